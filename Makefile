@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .tools/bin/uv
+
+.PHONY: install demo test lint constraints wire
+
+install: .venv/.installed
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+.venv/.installed: pyproject.toml constraints.txt | $(UV)
+	test -d .venv || $(UV) venv --quiet --python .tools/bin/python .venv
+	$(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt --editable . --group dev
+	touch $@
+
+demo: install
+	$(BIN)/tronplan demo
+
+test: install
+	$(BIN)/pytest -n 4 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+constraints: | $(UV)
+	echo '# The versions that the tests run against. `make constraints` renews them.' > constraints.txt
+	$(UV) export --quiet --upgrade --no-hashes --no-emit-project --no-annotate --no-header >> constraints.txt
+
+wire: install
+	$(BIN)/python -m grpc_tools.protoc -I src --python_out=src --pyi_out=src src/tronplan/tron/wire.proto

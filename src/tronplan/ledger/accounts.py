@@ -1,0 +1,77 @@
+"""The records that billing reads: accounts, their stake and usage, and the network's totals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from tronplan.tron.address import Address
+from tronplan.tron.transaction import Resource
+from tronplan.tvm.state import Permission, State
+
+WINDOW_SLOTS = 28_800
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """One account's stake in one resource, and its usage as stored at `used_at_slot`."""
+
+    staked_sun: int = 0  # Its own Stake 2.0 that is not delegated out.
+    legacy_staked_sun: int = 0  # Its own Stake 1.0.
+    delegated_in_sun: int = 0
+    delegated_out_sun: int = 0
+    usage: int = 0
+    used_at_slot: int = 0
+    window_millislots: int = WINDOW_SLOTS * 1000
+
+    @property
+    def usable_stake_sun(self) -> int:
+        return self.staked_sun + self.legacy_staked_sun + self.delegated_in_sun
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """An account's record but for its TRX balance, which a node serves more cheaply by itself."""
+
+    energy: Meter = Meter()
+    bandwidth: Meter = Meter()
+    free_usage: int = 0
+    free_used_at_slot: int = 0
+    is_contract: bool = False
+    created_ms: int = 0
+    last_operation_ms: int = 0
+    permissions: tuple[Permission, ...] = ()  # With none, the account's own key signs alone.
+    trc10: Mapping[int, int] = field(default_factory=dict)
+
+    def meter(self, resource: Resource) -> Meter:
+        return self.energy if resource == "energy" else self.bandwidth
+
+    def with_meter(self, resource: Resource, meter: Meter) -> "Account":
+        return replace(self, energy=meter) if resource == "energy" else replace(self, bandwidth=meter)
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """The whole network's daily supply of one resource, and the whole TRX staked for it."""
+
+    limit: int
+    weight_trx: int
+
+
+@dataclass(frozen=True, slots=True)
+class Delegation:
+    """What one account has delegated to another, of one resource."""
+
+    unlocked_sun: int = 0
+    locked_sun: int = 0
+    locked_until_ms: int = 0
+
+
+class Source(State, Protocol):
+    """Everything that applying a transaction reads."""
+
+    def account(self, address: Address) -> Account | None:
+        """Dear on a fork: ask only about those who pay or stake. For others, `exists` and `balance` will do."""
+
+    def pool(self, resource: Resource) -> Pool: ...
+
+    def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation: ...

@@ -1,0 +1,67 @@
+"""The configuration, after its file and the environment have been read."""
+
+from pydantic import Field, SecretStr
+
+from tronplan.model.base import Record
+from tronplan.tron.address import Address
+
+
+class Network(Record):
+    full_node: str
+    solidity_node: str | None = None  # Default: full_node.
+    json_rpc: str | None = None  # Default: full_node + /jsonrpc.
+    router: Address | None = None
+    tokens: dict[str, Address] = {}
+    requests_per_second: int | None = Field(default=None, gt=0)
+    explorer: str | None = None  # A transaction's page is this followed by its id.
+    note: str | None = None  # Repeated in every result.
+
+
+class ProviderSettings(Record):
+    """One `[providers.NAME]` table. The key and the secret come only from the environment."""
+
+    kind: str | None = None  # Which adapter; by default the one called NAME.
+    base_url: str | None = None
+    enabled: bool = True
+    wallet: str | None = None  # For `stake`: the name of the wallet that holds the stake.
+    key: SecretStr | None = None
+    secret: SecretStr | None = None
+
+
+class WalletSettings(Record):
+    """One `[wallets.NAME]` table."""
+
+    key_env: str | None = None  # The variable that holds its key. Default: the keystore file of that name.
+    address: Address | None = None  # The account that pays, if it is not the key's own.
+    permission_id: int = Field(default=0, ge=0)
+
+
+class PolicySettings(Record):
+    max_per_plan: tuple[str, ...] | None = None
+    max_per_day: tuple[str, ...] | None = None
+    approval_above: tuple[str, ...] | None = None
+    allowed_recipients: tuple[Address, ...] | None = None
+    allowed_contracts: tuple[Address, ...] | None = None
+    allow_unlimited_approval: bool = False
+
+
+class ChannelSettings(Record):
+    """One `[channels.NAME]` table: an Apprise URL or a webhook. A URL that holds a token belongs in a variable."""
+
+    apprise: SecretStr | None = None
+    apprise_env: str | None = None
+    webhook: SecretStr | None = None
+    secret_env: str | None = None  # The variable that holds the webhook's signing secret.
+    plans: bool = True  # Whether it hears of plans that need approval, stop part-way or have an unknown outcome.
+
+
+class Settings(Record):
+    network: str = "sandbox"
+    database_url: SecretStr | None = None
+    wallet: str | None = None  # The default among `wallets`.
+    delivery_timeout_seconds: int | None = Field(default=None, gt=0)  # Default: 30 blocks.
+    networks: dict[str, Network] = {}
+    providers: dict[str, ProviderSettings] = {}
+    wallets: dict[str, WalletSettings] = {}
+    policy: PolicySettings | None = None
+    channels: dict[str, ChannelSettings] = {}

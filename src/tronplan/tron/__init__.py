@@ -1,0 +1,1 @@
+"""TRON's own vocabulary: addresses, amounts, the ABI and transactions. No I/O."""

@@ -1,0 +1,1 @@
+"""The TRON virtual machine: the interpreter, its energy table and its precompiles. No I/O."""
