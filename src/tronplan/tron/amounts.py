@@ -6,7 +6,7 @@ from tronplan.errors import InputError
 
 TRX = "TRX"
 TRX_DECIMALS = 6
-SUN_PER_TRX = 10**TRX_DECIMALS
+SUN_PER_TRX = 1_000_000
 MAX_SUN = 2**63 - 1
 MAX_UINT256 = 2**256 - 1
 

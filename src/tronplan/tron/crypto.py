@@ -35,7 +35,8 @@ def sign(secret: bytes, digest: bytes) -> bytes:
 def recover(digest: bytes, signature: bytes) -> bytes | None:
     """The 21 address bytes of the signer, or None for a bad signature. Like a node, it reads the first 65 bytes."""
     from eth_keys.datatypes import Signature
-    from eth_keys.exceptions import BadSignature, ValidationError
+    from eth_keys.exceptions import BadSignature
+    from eth_utils.exceptions import ValidationError
 
     if len(signature) < SIGNATURE_BYTES:
         return None
