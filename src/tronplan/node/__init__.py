@@ -1,0 +1,1 @@
+"""java-tron's API, and state forked lazily from it."""
