@@ -1,0 +1,1 @@
+"""Signers, and the keystore that holds their keys encrypted."""
