@@ -1,0 +1,266 @@
+"""What the HTTP adapters share: one bounded request, and the rules by which an order is never bought twice."""
+
+import asyncio
+import base64
+import hmac
+import json
+import math
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from typing import Any, ClassVar
+from urllib.parse import quote as percent_encode
+
+import httpx2
+
+from tronplan.errors import ConfigError
+from tronplan.market.provider import NoKey, NotOffered, ProviderError, Quote
+from tronplan.market.wire import Credentials, Reply
+from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
+from tronplan.model.settings import ProviderSettings
+from tronplan.tron.amounts import trx_text
+from tronplan.tron.text import quoted
+
+# No provider documents a step for orders by API; whole thousands are what their own order books use.
+STEP = 1_000
+# These providers keep an order's id for 24 hours. The last one is left for clocks that disagree.
+DAY_WINDOW_SECONDS = 23 * HOUR_SECONDS
+# A request that fails authentication or a rate limit is turned away before it is acted on.
+TURNED_AWAY = (401, 429)
+
+_MAX_REPLY_BYTES = 1_000_000
+_CLOCK_SLACK_SECONDS = 60
+_TXID = re.compile(r"(?:0x)?([0-9a-fA-F]{64})")
+
+
+class NotSent(ProviderError):
+    """No connection was made, so the provider never saw the request."""
+
+
+class Adapter(ABC):
+    urls: ClassVar[Mapping[str, str]] = {}  # By network.
+    prefix: ClassVar[str] = ""
+    needs_secret: ClassVar[bool] = False
+    resend_window_seconds: ClassVar[int] = 0  # How long the same id surely returns the first order; 0: never resend.
+    check_interval_seconds: float = 1.0
+    one_order_at_a_time: bool = False
+    timeout_seconds: float = 10.0
+
+    def __init__(self, name: str, settings: ProviderSettings, http: httpx2.AsyncClient, network: str) -> None:
+        self.name = name
+        self._http = http
+        self._credentials = Credentials(settings)
+        self._variable = f"TRONPLAN_{re.sub('[^A-Z0-9]', '_', name.upper())}"
+        self._base_url = self._root(settings.base_url, network) + self.prefix
+        self._signed_at = datetime.min.replace(tzinfo=UTC)
+        if not re.fullmatch(r"[ -~]*", self._credentials.key):
+            raise ConfigError(f"{self._variable}_KEY has a character that no API key has; copy it again")
+
+    def _root(self, base_url: str | None, network: str) -> str:
+        if base_url is None and network not in self.urls:
+            raise ConfigError(
+                f"the provider {self.name} does not serve the network {network}",
+                remedy=f"Give [providers.{self.name}] a base_url, or set enabled = false there.",
+            )
+        root = (self.urls[network] if base_url is None else base_url).strip().rstrip("/").removesuffix(self.prefix)
+        try:
+            url = httpx2.URL(root)
+        except httpx2.InvalidURL:
+            url = httpx2.URL()
+        if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment or url.userinfo:
+            raise ConfigError(f"providers.{self.name}.base_url must look like https://host or http://host:port/path")
+        return root
+
+    @abstractmethod
+    async def quote(self, need: Need) -> Quote: ...
+
+    @abstractmethod
+    async def balance_sun(self) -> int | None: ...
+
+    @abstractmethod
+    async def _send_order(self, request: OrderRequest) -> Reply: ...
+
+    @abstractmethod
+    def _is_refusal(self, reply: Reply) -> bool:
+        """Whether this answer to an order is one that is known to mean that nothing was done."""
+
+    @abstractmethod
+    def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
+        """The order in this answer. Raises ProviderError if it holds none."""
+
+    @abstractmethod
+    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply: ...
+
+    @abstractmethod
+    async def _find_order(self, request: OrderRequest) -> OrderReply:
+        """Looks for an order whose id there we never learned. Raises ProviderError if it is not found."""
+
+    async def prepare(self, request: OrderRequest) -> dict[str, str]:
+        return {}
+
+    async def place(self, request: OrderRequest) -> OrderReply:
+        try:
+            reply = await self._send_order(request)
+            if self._is_refusal(reply):
+                return OrderReply(state="refused", message=self._failure(reply).message)
+            return self._read_order(request, reply)
+        except (NotSent, NoKey) as error:
+            return OrderReply(state="refused", message=error.message)
+        except Exception as error:
+            return unknown(error)
+
+    async def settle(self, request: OrderRequest, last: OrderReply | None) -> OrderReply:
+        try:
+            if last and last.provider_order_id:
+                return await self._fetch_order(request, last.provider_order_id)
+            return await self._find_order(request)
+        except Exception as error:
+            if not self._may_resend(request):
+                return unknown(error)
+        try:
+            reply = await self._send_order(request)
+            if self._is_refusal(reply):  # It says nothing about the first attempt.
+                return unknown(self._failure(reply))
+            return await self._read_resent(request, reply)
+        except Exception as error:
+            return unknown(error)
+
+    async def check(self, request: OrderRequest, last: OrderReply) -> OrderReply:
+        try:
+            if last.provider_order_id is None:
+                return await self._find_order(request)
+            return await self._fetch_order(request, last.provider_order_id)
+        except Exception:
+            return last
+
+    async def _read_resent(self, request: OrderRequest, reply: Reply) -> OrderReply:
+        return self._read_order(request, reply)
+
+    def _may_resend(self, request: OrderRequest) -> bool:
+        age_seconds = time.time() - request.attempted_at_ms / 1000
+        return self.resend_window_seconds > 0 and -_CLOCK_SLACK_SECONDS < age_seconds < self.resend_window_seconds
+
+    async def _send(self, method: str, path: str, headers: Mapping[str, str] | None = None, body: str = "") -> Reply:
+        """One request, with no retry and no redirect, bounded in time and size."""
+        try:
+            async with (
+                asyncio.timeout(self.timeout_seconds),
+                self._http.stream(
+                    method,
+                    self._base_url + path,
+                    headers={"Content-Type": "application/json", "Accept": "application/json", **(headers or {})},
+                    content=body.encode() or None,
+                    follow_redirects=False,
+                    # Connecting gives up first, so that a request that never left is known as such.
+                    timeout=httpx2.Timeout(self.timeout_seconds, connect=self.timeout_seconds / 2),
+                ) as response,
+            ):
+                received = bytearray()
+                async for chunk in response.aiter_bytes():
+                    received += chunk
+                    if len(received) > _MAX_REPLY_BYTES:
+                        raise ProviderError(f"its reply is longer than {_MAX_REPLY_BYTES:,} bytes")
+                return Reply(response.status_code, received.decode("utf-8-sig", errors="replace"))
+        # The library's own messages may quote a header, so only the kind of failure is kept.
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise NotSent(f"it could not be reached ({type(error).__name__})") from None
+        except (TimeoutError, httpx2.TimeoutException):
+            raise ProviderError(f"no answer within {self.timeout_seconds:g} s") from None
+        except httpx2.HTTPError as error:
+            raise ProviderError(f"its reply was cut off ({type(error).__name__})") from None
+
+    @property
+    def _has_key(self) -> bool:
+        return bool(self._credentials.key and (self._credentials.secret or not self.needs_secret))
+
+    def _key(self) -> str:
+        if not self._has_key:
+            secret = f" and {self._variable}_SECRET" if self.needs_secret else ""
+            raise NoKey(f"no key: set {self._variable}_KEY{secret}")
+        return self._credentials.key
+
+    def _signed(self, method: str, path: str, body: str = "") -> tuple[str, str]:
+        """A timestamp and the HMAC over it. No two are alike, since a signature may work only once."""
+        self._signed_at = max(datetime.now(UTC), self._signed_at + timedelta(milliseconds=1))
+        timestamp = self._signed_at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return timestamp, hmac_base64(self._credentials.secret, timestamp + method + self.prefix + path + body)
+
+    def _failure(self, reply: Reply) -> ProviderError:
+        text = reply.text if reply.json is None else json.dumps(reply.json, default=str, ensure_ascii=False)
+        return ProviderError(f"it answered HTTP {reply.status} {quoted(self._credentials.scrub(text))}")
+
+    def _body(self, reply: Reply) -> Any:
+        if not reply.ok or reply.json is None:
+            raise self._failure(reply)
+        return reply.json
+
+    def _placed(
+        self,
+        provider_order_id: str,
+        *,
+        cost_sun: int | None = None,
+        filled_amount: int | None = None,
+        filled_by: str | None = None,
+        txids: Iterable[str | None] = (),
+    ) -> OrderReply:
+        matches = (_TXID.fullmatch(self._credentials.scrub(txid)) for txid in txids if txid)
+        return OrderReply(
+            state="placed",
+            provider_order_id=self._credentials.scrub(provider_order_id),
+            cost_sun=cost_sun,
+            filled_amount=filled_amount,
+            filled_by=filled_by,
+            delegation_txids=tuple(match[1].lower() for match in matches if match),
+        )
+
+    def _failed(self, provider_order_id: str | None, status: str) -> OrderReply:
+        return OrderReply(
+            state="refused",
+            message=f"the order ended as {quoted(self._credentials.scrub(status))}",
+            provider_order_id=provider_order_id and self._credentials.scrub(provider_order_id),
+        )
+
+
+def unknown(error: BaseException) -> OrderReply:
+    known = isinstance(error, ProviderError)
+    return OrderReply(
+        state="unknown", message=str(error) if known else f"its adapter failed with {type(error).__name__}"
+    )
+
+
+def hmac_base64(secret: str, message: str) -> str:
+    return base64.b64encode(hmac.digest(secret.encode(), message.encode(), "sha256")).decode()
+
+
+def compact(fields: Mapping[str, object]) -> str:
+    return json.dumps(fields, separators=(",", ":"))
+
+
+def segment(text: str) -> str:
+    return percent_encode(text, safe="")
+
+
+def require_one_hour(need: Need) -> None:
+    if need.duration_seconds > HOUR_SECONDS:
+        raise NotOffered("it rents for one hour only")
+
+
+def require_within_cap(request: OrderRequest, total_sun: int) -> None:
+    """For providers that take no price cap: the last look at the price before ordering."""
+    if total_sun > request.max_total_sun:
+        raise ProviderError(f"its price is now {trx_text(total_sun)}, above {trx_text(request.max_total_sun)}")
+
+
+def unit_cap(request: OrderRequest, units: Fraction, *, exclusive: bool = False) -> int | float:
+    """The request's cap as a price per unit: whole if that admits the quoted price, else to a millionth of a sun.
+
+    An `exclusive` cap is one that the price must stay below. The float only carries these few digits into JSON.
+    """
+    cap, quoted_price = request.max_total_sun / units, request.purchase.total_sun / units
+    whole = math.floor(cap)
+    if whole > quoted_price or (whole == quoted_price and not exclusive):
+        return whole
+    return (math.floor(cap * 10**6) + exclusive) / 10**6

@@ -1,0 +1,124 @@
+"""CatFee: energy for one hour. Every call is signed, the price included, and an order takes no price cap."""
+
+import math
+from typing import Any
+from urllib.parse import urlencode
+
+from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, require_one_hour, require_within_cap, segment
+from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
+from tronplan.market.wire import Count, Price, Reply, Shape, read
+from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
+
+_MINIMUM = 65_000
+_MAXIMUM = 2**31 - 1
+_NOTHING_DONE = {"1", "2", "100", "101", "102", "106", "107", "108", "110", "201", "202"}
+_MAY_EXIST = {"114", "9999"}
+_NOT_ACCEPTED = {
+    "INSUFFICIENT_BALANCE",
+    "QUANTITY_TOO_HIGH",
+    "QUANTITY_TOO_LOW",
+    "ADDRESS_NOT_ACTIVATED",
+    "INVALID_ADDRESS",
+}
+_FAILED = _NOT_ACCEPTED | {"DELEGATE_FAIL", "DELEGATION_CONFIRMED_FAIL"}
+_DELIVERED = {"DELEGATION_CONFIRMED", "RECLAIM_CONFIRMED", "RECLAIM_CONFIRMED_FAIL"}
+
+
+class _Estimate(Shape):
+    data: Price  # The total, in sun.
+
+
+class _Account(Shape):
+    balance: Count
+
+
+class _Order(Shape):
+    id: str | None = None
+    status: str = ""
+    confirm_status: str = ""
+    quantity: Count | None = None
+    pay_amount_sun: Count | None = None
+    activate_amount_sun: Count = 0
+    delegate_hash: str | None = None
+
+
+class CatFee(Adapter):
+    urls = {"mainnet": "https://api.catfee.io", "nile": "https://nile.catfee.io"}
+    prefix = "/v1"
+    needs_secret = True
+    # It does not say how long it keeps an id. It must know the order for as long as the rental lasts.
+    resend_window_seconds = HOUR_SECONDS
+
+    async def quote(self, need: Need) -> Quote:
+        if need.resource != "energy":
+            raise NotOffered("it rents only energy")
+        require_one_hour(need)
+        amount = order_size(min(need.amount, _MAXIMUM - STEP), _MINIMUM, STEP)
+        return Quote(
+            price_sun=(await self._estimate(amount)).data / amount,
+            duration_seconds=HOUR_SECONDS,
+            minimum=_MINIMUM,
+            step=STEP,
+            maximum=_MAXIMUM,
+        )
+
+    async def balance_sun(self) -> int:
+        return read(_Account, self._data(await self._call("GET", "/account"))).balance
+
+    async def prepare(self, request: OrderRequest) -> dict[str, str]:
+        require_within_cap(request, math.ceil((await self._estimate(request.purchase.amount)).data))
+        return {}
+
+    async def _estimate(self, amount: int) -> _Estimate:
+        reply = await self._call("GET", "/estimate", quantity=amount, duration="1h")
+        return read(_Estimate, {"data": self._data(reply)})
+
+    async def _send_order(self, request: OrderRequest) -> Reply:
+        return await self._call(
+            "POST",
+            "/order",
+            quantity=request.purchase.amount,
+            receiver=str(request.purchase.receiver),
+            duration="1h",
+            client_order_id=request.order_id,
+            activate="false",
+        )
+
+    def _is_refusal(self, reply: Reply) -> bool:
+        code = reply.code("code")
+        if reply.status >= 500 or code in _MAY_EXIST:
+            return False
+        turned_down = code == "0" and reply.code("data", "status") in _NOT_ACCEPTED
+        return turned_down or code in _NOTHING_DONE or reply.status in TURNED_AWAY
+
+    def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
+        order = read(_Order, self._data(reply))
+        states = {order.status, order.confirm_status}
+        if failures := states & _FAILED:
+            return self._failed(order.id, min(failures))
+        if order.id is None:
+            raise ProviderError("its reply names no order")
+        return self._placed(
+            order.id,
+            cost_sun=None if order.pay_amount_sun is None else order.pay_amount_sun + order.activate_amount_sun,
+            filled_amount=order.quantity if states & _DELIVERED else None,
+            txids=[order.delegate_hash],
+        )
+
+    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
+        return self._read_order(request, await self._call("GET", f"/order/{segment(provider_order_id)}"))
+
+    async def _find_order(self, request: OrderRequest) -> OrderReply:
+        return self._read_order(request, await self._call("GET", "/order", client_order_id=request.order_id))
+
+    async def _call(self, method: str, path: str, **query: object) -> Reply:
+        key = self._key()
+        path += f"?{urlencode(query)}" if query else ""
+        timestamp, signature = self._signed(method, path)
+        headers = {"CF-ACCESS-KEY": key, "CF-ACCESS-TIMESTAMP": timestamp, "CF-ACCESS-SIGN": signature}
+        return await self._send(method, path, headers)
+
+    def _data(self, reply: Reply) -> Any:
+        if not reply.ok or reply.code("code") != "0":
+            raise self._failure(reply)
+        return reply.at("data")

@@ -1,0 +1,74 @@
+"""The sandbox's own providers: made-up prices, no key and no deposit."""
+
+from tronplan.market.adapter import DAY_WINDOW_SECONDS, Adapter, compact, segment
+from tronplan.market.provider import NotOffered, Quote
+from tronplan.market.wire import Count, Number, Reply, Shape, read
+from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
+from tronplan.tron.amounts import ceil_div
+
+
+class _Offer(Shape):
+    price_sun: Number  # Per unit and started hour.
+    minimum: Count
+    step: Count
+    available: Count
+
+
+class _Order(Shape):
+    id: str
+    status: str
+    amount: Count
+    total_sun: Count
+    txid: str | None = None
+
+
+class SandboxProvider(Adapter):
+    resend_window_seconds = DAY_WINDOW_SECONDS
+    check_interval_seconds = 0.1
+
+    async def quote(self, need: Need) -> Quote:
+        reply = await self._send("GET", "/offers")
+        self._body(reply)
+        if reply.at(need.resource) is None:
+            raise NotOffered(f"it rents no {need.resource}")
+        offer = read(_Offer, reply.at(need.resource))
+        hours = max(1, ceil_div(need.duration_seconds, HOUR_SECONDS))
+        return Quote(
+            price_sun=offer.price_sun * hours,
+            duration_seconds=hours * HOUR_SECONDS,
+            minimum=offer.minimum,
+            step=offer.step,
+            available=offer.available,
+            made_up=True,
+        )
+
+    async def balance_sun(self) -> None:
+        return None
+
+    async def _send_order(self, request: OrderRequest) -> Reply:
+        purchase = request.purchase
+        fields = {
+            "client_order_id": request.order_id,
+            "resource": purchase.resource,
+            "amount": purchase.amount,
+            "duration_seconds": purchase.duration_seconds,
+            "receiver": str(purchase.receiver),
+            "max_total_sun": request.max_total_sun,
+        }
+        return await self._send("POST", "/orders", body=compact(fields))
+
+    def _is_refusal(self, reply: Reply) -> bool:
+        return reply.status == 400 and reply.at("error") is not None
+
+    def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
+        order = read(_Order, self._body(reply))
+        if order.status == "failed":
+            return self._failed(order.id, order.status)
+        filled_amount = order.amount if order.status in ("delivered", "ended") else None
+        return self._placed(order.id, cost_sun=order.total_sun, filled_amount=filled_amount, txids=[order.txid])
+
+    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
+        return await self._find_order(request)
+
+    async def _find_order(self, request: OrderRequest) -> OrderReply:
+        return self._read_order(request, await self._send("GET", f"/orders/{segment(request.order_id)}"))

@@ -1,0 +1,147 @@
+"""TronZap: money in decimal TRX, prices by size of order, no price cap, and no promise to merge a repeated id."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from pydantic import AliasChoices, Field
+
+from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, require_one_hour, require_within_cap
+from tronplan.market.provider import NotOffered, ProviderError, Quote, terms_for
+from tronplan.market.wire import Count, Number, Price, Reply, Shape, read
+from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
+
+_NOTHING_DONE = {"1", "2", "5", "6", "10", "11", "12", "24", "25", "35", "50"}
+_LIST_PRICE = "its price for paying by transfer; the price with a key may differ"
+
+
+class _Tier(Shape):
+    duration: Count = 1  # Hours.
+    minimum: Count = Field(default=1, validation_alias=AliasChoices("min_amount", "min_energy"))
+    maximum: Count | None = Field(default=None, validation_alias=AliasChoices("max_amount", "max_energy"))
+    price: Price  # TRX for 1,000 units.
+
+
+class _Tiers(Shape):
+    tiers: list[_Tier] = []
+
+
+class _Calculation(Shape):
+    total: Price
+    activation_fee: Number = Fraction(0)
+
+
+class _Balance(Shape):
+    balance: Number
+
+
+class _Order(Shape):
+    id: str
+    status: str = ""
+    amount: Number | None = None  # The TRX charged.
+    hash: str | None = None
+
+
+class TronZap(Adapter):
+    urls = {"mainnet": "https://api.tronzap.com"}
+    prefix = "/v1"
+    needs_secret = True
+
+    async def quote(self, need: Need) -> Quote:
+        require_one_hour(need)
+        sizes = await self._sizes(need)
+        terms = terms_for(need.amount, sizes)
+        others = tuple(size for size in sizes if size is not terms)
+        if self._has_key and need.receiver and need.resource == "energy":
+            amount = terms.covering(need.amount)
+            amount = min(amount, terms.maximum or amount)
+            terms = replace(terms, price_sun=Fraction(await self._total_sun(need.receiver, amount), amount))
+        return replace(terms, other_sizes=others)
+
+    async def _sizes(self, need: Need) -> list[Quote]:
+        listed = need.resource == "energy" and not self._has_key
+        reply = await (
+            self._send("POST", "/direct-recharge-info", body="{}") if listed else self._call("/services", {})
+        )
+        self._result(reply)
+        tiers = read(_Tiers, {"tiers": reply.at("result", "rates" if listed else need.resource)}).tiers
+        sizes = [
+            Quote(
+                price_sun=tier.price * SUN_PER_TRX / 1_000,
+                duration_seconds=HOUR_SECONDS,
+                minimum=max(1, tier.minimum),
+                step=STEP,
+                maximum=tier.maximum or None,
+                note=_LIST_PRICE if listed else None,
+            )
+            for tier in tiers
+            if tier.duration == 1
+        ]
+        if not sizes:
+            raise NotOffered(f"it has no {need.resource} to rent now")
+        return sizes
+
+    async def _total_sun(self, receiver: Address, amount: int) -> int:
+        reply = await self._call("/calculate", {"address": str(receiver), "amount": amount, "duration": 1})
+        calculation = read(_Calculation, self._result(reply))
+        if calculation.total <= calculation.activation_fee:
+            raise ProviderError("its estimate leaves nothing for the rental itself")
+        return math.ceil((calculation.total - calculation.activation_fee) * SUN_PER_TRX)
+
+    async def balance_sun(self) -> int:
+        return math.floor(read(_Balance, self._result(await self._call("/balance", {}))).balance * SUN_PER_TRX)
+
+    async def prepare(self, request: OrderRequest) -> dict[str, str]:
+        purchase = request.purchase
+        if purchase.resource == "energy":
+            total_sun = await self._total_sun(purchase.receiver, purchase.amount)
+        else:
+            sizes = await self._sizes(Need(resource=purchase.resource, amount=purchase.amount))
+            total_sun = terms_for(purchase.amount, sizes).total_sun(purchase.amount)
+        require_within_cap(request, total_sun)
+        return {}
+
+    async def _send_order(self, request: OrderRequest) -> Reply:
+        purchase = request.purchase
+        params = {"address": str(purchase.receiver), "amounts": {purchase.resource: purchase.amount}, "duration": 1}
+        fields = {"service": purchase.resource, "params": params, "external_id": request.order_id}
+        return await self._call("/transaction/new", fields)
+
+    def _is_refusal(self, reply: Reply) -> bool:
+        code = reply.code("code")
+        return code in _NOTHING_DONE or (reply.status in TURNED_AWAY and code != "500")
+
+    def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
+        order = read(_Order, self._result(reply))
+        if order.status == "failed":
+            return self._failed(order.id, order.status)
+        return self._placed(
+            order.id,
+            cost_sun=math.ceil(order.amount * SUN_PER_TRX) if order.amount else None,
+            filled_amount=request.purchase.amount if order.status == "success" else None,
+            txids=[order.hash],
+        )
+
+    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
+        return self._read_order(request, await self._call("/transaction/check", {"id": provider_order_id}))
+
+    async def _find_order(self, request: OrderRequest) -> OrderReply:
+        return self._read_order(request, await self._call("/transaction/check", {"external_id": request.order_id}))
+
+    async def _call(self, path: str, fields: Mapping[str, object]) -> Reply:
+        body = json.dumps(fields)
+        signature = hashlib.sha256((body + self._credentials.secret).encode()).hexdigest()
+        return await self._send(
+            "POST", path, {"Authorization": f"Bearer {self._key()}", "X-Signature": signature}, body
+        )
+
+    def _result(self, reply: Reply) -> Any:
+        if not reply.ok or reply.code("code") != "0":
+            raise self._failure(reply)
+        return reply.at("result")
