@@ -9,6 +9,8 @@ from tronplan.tron.transaction import Resource
 from tronplan.tvm.state import Permission, State
 
 WINDOW_SLOTS = 28_800
+# The transaction types that a new account's active permission allows.
+_DEFAULT_OPERATIONS = bytes.fromhex("7fff1fc0033efb0f").ljust(32, b"\0")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,18 @@ class Account:
     last_operation_ms: int = 0
     permissions: tuple[Permission, ...] = ()  # With none, the account's own key signs alone.
     trc10: Mapping[int, int] = field(default_factory=dict)
+
+    @classmethod
+    def opened(cls, address: Address, time_ms: int) -> "Account":
+        """A plain account as a node creates it, with its own key as owner and as active."""
+        owner = Permission(0, 1, {address: 1}, name="owner")
+        active = Permission(2, 1, {address: 1}, _DEFAULT_OPERATIONS, "active")
+        return cls(created_ms=time_ms, permissions=(owner, active))
+
+    def permission(self, address: Address, permission_id: int) -> Permission | None:
+        """`address` is this account's own."""
+        default = Permission(0, 1, {address: 1}, name="owner") if permission_id == 0 else None
+        return next((permission for permission in self.permissions if permission.id == permission_id), default)
 
     def meter(self, resource: Resource) -> Meter:
         return self.energy if resource == "energy" else self.bandwidth

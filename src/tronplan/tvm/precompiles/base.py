@@ -1,0 +1,20 @@
+"""What every precompile has in common."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tronplan.tvm.frame import Context
+from tronplan.tvm.rules import Rules
+
+
+class BadInput(Exception):
+    """The call fails and its whole budget is lost. `output` still reaches the caller's memory."""
+
+    def __init__(self, output: bytes = b"") -> None:
+        self.output = output
+
+
+class Precompile(NamedTuple):
+    price: Callable[[bytes, Rules], int]
+    run: Callable[[bytes, Context], bytes]
+    switch: str = ""  # A field of Rules.
