@@ -122,10 +122,10 @@ def stage_contracts(stage):
     probe = chain.deploy(KEY, RECORDS[8]["reply"]["bytecode"], name="Probe")
     for number in (13, 136, 191):
         stage.cast(number, "contract_address", probe)
-    stage.play(29, *range(14), *range(18, 22), *range(25, 29), 30, 31, 32, 191)
+    stage.play(29, *range(14), *range(18, 22), *range(25, 29), 31, 32, 191)
     stage.play(22, call_value=10**15)
     stage.receipt(14, KEY, probe_call(OWNER, probe, 1))
-    stage.play(15, *range(75, 103))
+    stage.play(15, 30, *range(75, 103))
     stage.receipt(23, KEY, probe_call(OWNER, probe, 4), fee_limit=3 * TRX)
     stage.receipt(24, KEY, probe_call(OWNER, probe, 7, 0xABCDEF, value=5))
     child = chain.send(KEY, probe_call(OWNER, probe, 8)).return_data

@@ -55,8 +55,9 @@ class Sandbox:
                 blocks.begin_chain(self._store, self.now_ms(), block_time_ms or _DEFAULT_BLOCK_MS)
                 return
             self._store.refresh()
-            blocks.catch_up(self._store, self.now_ms())
-            self._store.meta.block_time_ms = block_time_ms or self._store.meta.block_time_ms
+            if block_time_ms and block_time_ms != self._store.meta.block_time_ms:
+                blocks.catch_up(self._store, self.now_ms())
+                self._store.meta.block_time_ms = block_time_ms
 
     def __enter__(self) -> Self:
         return self

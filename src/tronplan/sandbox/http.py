@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
@@ -170,8 +171,12 @@ class SandboxTransport(httpx2.AsyncBaseTransport):
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
+        # Requests take turns anyway, and must not fill the loop's own executor while they wait.
+        self._worker = ThreadPoolExecutor(1, "sandbox")
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         target, body = request.url.raw_path.decode(), await request.aread()
-        reply = await asyncio.to_thread(handle, self._sandbox, request.method, target, body)
+        reply = await asyncio.get_running_loop().run_in_executor(
+            self._worker, handle, self._sandbox, request.method, target, body
+        )
         return httpx2.Response(reply.status, headers={"Content-Type": reply.content_type}, content=reply.body)

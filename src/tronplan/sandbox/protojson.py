@@ -38,7 +38,7 @@ def show_address(raw: bytes, visible: bool) -> str:
 
 
 def show_text(text: str, visible: bool) -> str:
-    return text if visible else text.encode().hex()
+    return text if visible else text.encode(errors="replace").hex()
 
 
 def read_text(value: object) -> str:
@@ -95,7 +95,7 @@ def read(kind: type[M], fields: object, visible: bool) -> M:
     """Like a node, it ignores the fields that the message does not have."""
     try:
         return kind(**_arguments(kind.DESCRIPTOR, fields, visible))
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise JavaError(str(error)) from None
 
 
