@@ -1,4 +1,4 @@
-"""The BN128 curve. py_ecc is imported where it is used: it takes half a second, and few contracts need it."""
+"""Addition, multiplication and pairing on the BN128 curve."""
 
 from functools import lru_cache
 from typing import Any
@@ -12,15 +12,13 @@ _PAIR_BYTES = 192
 
 
 def add(data: bytes, context: Context) -> bytes:
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     context.count(600)
     return _encode(curve.add(_g1(data, 0), _g1(data, 64)))
 
 
 def multiply(data: bytes, context: Context) -> bytes:
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     context.count(30_000)
     return _encode(curve.multiply(_g1(data, 0), int.from_bytes(padded(data, 64, 32))))
 
@@ -40,8 +38,7 @@ def pairing(data: bytes, context: Context) -> bytes:
 @lru_cache(maxsize=64)
 def _product_is_one(data: bytes) -> bool:
     """Cached because a plan runs each step several times."""
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     pairs = [(_g2(data, offset + 64), _g1(data, offset)) for offset in range(0, len(data), _PAIR_BYTES)]
     product = curve.FQ12.one()
     for pair in pairs:
@@ -50,8 +47,7 @@ def _product_is_one(data: bytes) -> bool:
 
 
 def _g1(data: bytes, offset: int) -> Any:
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     x, y = _coordinates(data, offset, 2)
     point = (curve.FQ(x), curve.FQ(y), curve.FQ.one()) if x or y else curve.Z1
     if not curve.is_on_curve(point, curve.b):
@@ -60,8 +56,7 @@ def _g1(data: bytes, offset: int) -> Any:
 
 
 def _g2(data: bytes, offset: int) -> Any:
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     x_imaginary, x_real, y_imaginary, y_real = coordinates = _coordinates(data, offset, 4)
     if not any(coordinates):
         return curve.Z2
@@ -72,8 +67,7 @@ def _g2(data: bytes, offset: int) -> Any:
 
 
 def _coordinates(data: bytes, offset: int, count: int) -> list[int]:
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     coordinates = [int.from_bytes(padded(data, offset + 32 * n, 32)) for n in range(count)]
     if max(coordinates) >= curve.field_modulus:
         raise BadInput
@@ -81,8 +75,14 @@ def _coordinates(data: bytes, offset: int, count: int) -> list[int]:
 
 
 def _encode(point: Any) -> bytes:
-    from py_ecc import optimized_bn128 as curve
-
+    curve = _curve()
     if curve.is_inf(point):
         return bytes(64)
     return b"".join(int(coordinate).to_bytes(32) for coordinate in curve.normalize(point))
+
+
+def _curve() -> Any:
+    """Imported on first use: it takes half a second, and few contracts need it."""
+    from py_ecc import optimized_bn128
+
+    return optimized_bn128
