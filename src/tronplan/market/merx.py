@@ -204,7 +204,7 @@ class Merx(Adapter):
         # Its total may or may not include its fee; the fills show which.
         cost_sun = max(order.total_cost_sun or 0, fills_sun + order.total_fee_sun)
         done = order.status in ("FILLED", *_FAILED)
-        sellers = dict.fromkeys(fill.provider for fill in order.fills if fill.provider)
+        sellers = dict.fromkeys(self._credentials.scrub(fill.provider) for fill in order.fills if fill.provider)
         return self._placed(
             order_id,
             cost_sun=cost_sun if done and cost_sun else None,

@@ -1,6 +1,7 @@
 """Holds a third party's adapter to the promises of the protocol, which the engine relies on."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from importlib.metadata import EntryPoint
 from typing import TypeVar
 
@@ -35,7 +36,10 @@ class _Plugin:
         self._credentials = credentials
 
     async def quote(self, need: Need) -> Quote:
-        return await self._ask(lambda: self._adapter.quote(need))
+        quote = await self._ask(lambda: self._adapter.quote(need))
+        if not isinstance(quote, Quote):
+            raise ProviderError("its adapter returned no quote")
+        return self._scrubbed(quote)
 
     async def balance_sun(self) -> int | None:
         return await self._ask(lambda: self._adapter.balance_sun())
@@ -52,6 +56,19 @@ class _Plugin:
     async def check(self, request: OrderRequest, last: OrderReply) -> OrderReply:
         reply = await self._order(lambda: self._adapter.check(request, last))
         return last if reply.state == "unknown" else reply
+
+    def _text(self, text: str | None) -> str | None:
+        return text and self._credentials.scrub(text)
+
+    def _scrubbed(self, quote: Quote) -> Quote:
+        return replace(
+            quote,
+            filled_by=self._text(quote.filled_by),
+            note=self._text(quote.note),
+            blocked=self._text(quote.blocked),
+            other_sizes=tuple(map(self._scrubbed, quote.other_sizes)),
+            other_sellers=tuple(map(self._scrubbed, quote.other_sellers)),
+        )
 
     async def _ask(self, call: Callable[[], Awaitable[_T]]) -> _T:
         try:
@@ -70,4 +87,4 @@ class _Plugin:
             return OrderReply(state="unknown", message=error.message)
         if not isinstance(reply, OrderReply):
             return OrderReply(state="unknown", message="its adapter returned no reply")
-        return reply.model_copy(update={"message": self._credentials.scrub(reply.message)})
+        return reply.model_copy(update={"message": self._text(reply.message), "filled_by": self._text(reply.filled_by)})

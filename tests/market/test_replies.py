@@ -1,0 +1,151 @@
+"""Single replies that the providers document, or that a broken one could give, and what we make of each."""
+
+import json
+from fractions import Fraction
+
+import httpx2
+import pytest
+
+from tests.support.providers.orders import need, request_for
+from tronplan.market.provider import NotOffered, ProviderError
+from tronplan.market.registry import build_provider
+from tronplan.model.market import OrderReply
+from tronplan.model.settings import ProviderSettings
+
+pytestmark = pytest.mark.anyio
+PLACED = OrderReply(state="placed", provider_order_id="7")
+
+
+def answering(kind, status=200, body=None, **by_route):
+    """An adapter that gets `body` to every call, or the body named after the last part of the path."""
+
+    def answer(request):
+        chosen = by_route.get(request.url.path.rpartition("/")[2], body)
+        return httpx2.Response(status, text=chosen if isinstance(chosen, str) else json.dumps(chosen))
+
+    settings = ProviderSettings(base_url="http://127.0.0.1:1", key="the-key", secret="the-secret")
+    return build_provider(kind, settings, httpx2.AsyncClient(transport=httpx2.MockTransport(answer)), "local")
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "body", "state"),
+    [
+        ("catfee", 200, {"code": 114}, "unknown"),
+        ("catfee", 200, {"code": 9999}, "unknown"),
+        ("catfee", 200, {"code": 777}, "unknown"),
+        ("catfee", 500, {"code": 1}, "unknown"),
+        ("catfee", 200, {"code": 0, "data": {}}, "unknown"),
+        ("catfee", 200, {"code": "201"}, "refused"),
+        ("catfee", 429, "Too many requests", "refused"),
+        ("catfee", 200, {"code": 0, "data": {"status": "ADDRESS_NOT_ACTIVATED"}}, "refused"),
+        ("catfee", 200, {"code": 0, "data": {"id": 7, "status": "DELEGATE_FAIL"}}, "refused"),
+        ("catfee", 200, {"code": 0, "data": {"id": 7, "status": "SOMETHING_NEW"}}, "placed"),
+        ("tenergy", 409, {"error": {"code": 3010}}, "unknown"),
+        ("tenergy", 401, {"error": {"code": 1009}}, "unknown"),
+        ("tenergy", 400, {"error": {"code": 7777}}, "unknown"),
+        ("tenergy", 503, "<h1>Bad gateway</h1>", "unknown"),
+        ("tenergy", 503, {"error": {"code": 5002}}, "refused"),
+        ("tenergy", 201, {"id": "7", "status": "something_new"}, "placed"),
+        ("merx", 409, {"error": {"code": "DUPLICATE_REQUEST"}}, "unknown"),
+        ("merx", 500, {"error": {"code": "INTERNAL_ERROR"}}, "unknown"),
+        ("merx", 400, {"error": {"code": "SOMETHING_NEW"}}, "unknown"),
+        ("merx", 429, {"error": {"code": "RATE_LIMITED"}}, "refused"),
+        ("merx", 201, {"id": "7", "status": "CANCELLED"}, "refused"),
+        ("merx", 201, {"id": "7", "status": "FAILED", "fills": [{"amount": 5, "cost_sun": 150}]}, "placed"),
+        ("tronzap", 200, {"code": 500}, "unknown"),
+        ("tronzap", 400, {"code": 77}, "unknown"),
+        ("tronzap", 500, {"code": 6}, "refused"),
+        ("tronsave", 400, {"error": True, "message": "SOMETHING_NEW"}, "unknown"),
+        ("tronsave", 502, {"message": "CANNOT_FULFILLED"}, "unknown"),
+        ("tronsave", 200, {"error": False, "data": {}}, "unknown"),
+        ("tronsave", 400, {"code": "FST_ERR_VALIDATION"}, "refused"),
+        ("sandbox", 400, {"error": "too small"}, "refused"),
+        ("sandbox", 400, "Bad request", "unknown"),
+    ],
+)
+async def test_only_an_answer_known_to_charge_nothing_is_a_refusal(kind, status, body, state):
+    provider = answering(kind, status, body)
+    assert (await provider.place(request_for(provider))).state == state
+
+
+async def test_catfee_turning_down_a_resend_in_the_form_of_an_order_proves_nothing():
+    replies = {"GET": {"code": 112}, "POST": {"code": 0, "data": {"id": "8", "status": "INSUFFICIENT_BALANCE"}}}
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=replies[request.method]))
+    settings = ProviderSettings(base_url="http://127.0.0.1:1", key="the-key", secret="the-secret")
+    provider = build_provider("catfee", settings, httpx2.AsyncClient(transport=transport), "local")
+    assert (await provider.settle(request_for(provider), None)).state == "unknown"
+
+
+@pytest.mark.parametrize("total", ["0", "-5", "NaN", "1e999999999", "1e-999999999", "true", "null", '"cheap"', "[1]"])
+async def test_a_price_that_is_no_price_is_an_error(total):
+    with pytest.raises(ProviderError, match="no usable `data`"):
+        await answering("catfee", body=f'{{"code":0,"data":{total}}}').quote(need())
+
+
+async def test_an_endless_reply_is_cut_off():
+    with pytest.raises(ProviderError, match="longer than 1,000,000 bytes"):
+        await answering("merx", body=" " * 2_000_000).balance_sun()
+
+
+async def test_trx_is_read_as_a_decimal():
+    assert await answering("merx", body='{"trx": 9007199254.740993}').balance_sun() == 9_007_199_254_740_993
+    assert await answering("tronzap", body='{"code":0,"result":{"balance": 1.005}}').balance_sun() == 1_005_000
+
+
+async def test_tenergy_may_say_only_whether_it_has_stock():
+    def tenergy(available):
+        item = {"resource": "energy", "tier": "1h", "available": available, "min_amount": 32_000}
+        return answering("tenergy", prices={"items": [item]}, estimate={"total_amount_sun": 3_276_000})
+
+    quote = await tenergy(True).quote(need())
+    assert (quote.available, quote.total_sun(130_000)) == (None, 3_276_000)
+    with pytest.raises(NotOffered):
+        await tenergy(False).quote(need())
+
+
+async def test_tenergy_costs_what_is_left_after_a_refund():
+    order = {"id": "7", "status": "active", "delivered_amount": 5, "total_amount_sun": 900, "refunded_amount_sun": 750}
+    provider = answering("tenergy", body=order)
+    reply = await provider.check(request_for(provider), PLACED)
+    assert (reply.cost_sun, reply.filled_amount) == (150, 5)
+
+
+async def test_tronzap_prices_each_size_by_its_own_tier():
+    tiers = [
+        {"duration": 24, "min_amount": 50_000, "max_amount": 900_000, "price": 0.01},
+        {"duration": 1, "min_amount": 50_000, "max_amount": 131_000, "price": 0.04},
+        {"duration": 1, "min_amount": 131_001, "max_amount": 900_000, "price": "0.03"},
+    ]
+    quote = await answering("tronzap", body={"code": 0, "result": {"energy": tiers}}).quote(
+        need(200_000, receiver=None)
+    )
+    assert [(size.price_sun, size.minimum, size.maximum) for size in quote.sizes] == [
+        (30, 131_001, 900_000),
+        (40, 50_000, 131_000),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("best", "price_sun", "blocked"),
+    [
+        ({"provider": "sohu", "price_sun": 25, "cost_trx": 3.315, "duration_sec": 3_600}, Fraction(51, 2), False),
+        ({"provider": "netts", "price_sun": 9, "cost_trx": 1.17, "duration_sec": 300}, 25, False),
+        (None, 25, True),
+    ],
+)
+async def test_merx_is_priced_by_its_preview_if_that_is_for_a_term_long_enough(best, price_sun, blocked):
+    prices = [{"provider": "sohu", "energy_prices": [{"duration_sec": 3_600, "price_sun": 25}]}]
+    quote = await answering("merx", prices=prices, preview={"best": best}).quote(need())
+    assert (quote.filled_by, quote.price_sun, bool(quote.blocked)) == ("sohu", price_sun, blocked)
+
+
+@pytest.mark.parametrize("total_cost_sun", [1_000, 1_050])
+async def test_the_fee_of_merx_is_counted_once(total_cost_sun):
+    fills = [
+        {"provider": "sohu\x1b\n", "amount": 10, "cost_sun": 400},
+        {"provider": "itrx", "amount": 20, "cost_sun": 600},
+    ]
+    order = {"status": "FILLED", "total_cost_sun": total_cost_sun, "total_fee_sun": 50, "fills": fills}
+    provider = answering("merx", body=order)
+    reply = await provider.check(request_for(provider), PLACED)
+    assert (reply.cost_sun, reply.filled_amount, reply.filled_by) == (1_050, 30, "sohu, itrx")
