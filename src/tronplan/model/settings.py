@@ -51,6 +51,7 @@ class ChannelSettings(Record):
     apprise: SecretStr | None = None
     apprise_env: str | None = None
     webhook: SecretStr | None = None
+    webhook_env: str | None = None
     secret_env: str | None = None  # The variable that holds the webhook's signing secret.
     plans: bool = True  # Whether it hears of plans that need approval, stop part-way or have an unknown outcome.
 

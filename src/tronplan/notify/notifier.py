@@ -25,14 +25,19 @@ class Notifier:
 
 def _channel(name: str, settings: ChannelSettings, environment: Mapping[str, str]) -> Webhook | AppriseChannel:
     table = f"[channels.{name}]"
-    kinds = [kind for kind in ("apprise", "apprise_env", "webhook") if getattr(settings, kind) is not None]
+    kinds = [
+        kind for kind in ("apprise", "apprise_env", "webhook", "webhook_env") if getattr(settings, kind) is not None
+    ]
     if len(kinds) != 1:
         found = " and ".join(kinds) or "none"
-        raise ConfigError(f"{table} needs exactly one of apprise, apprise_env and webhook, but has {found}")
-    if settings.webhook is not None:
+        raise ConfigError(f"{table} needs exactly one of apprise, apprise_env, webhook and webhook_env; it has {found}")
+    if kinds[0].startswith("webhook"):
         if settings.secret_env is None:
             raise ConfigError(f"{table} needs secret_env, the variable that holds the secret that signs its notices")
-        url = settings.webhook.get_secret_value().strip()
+        if settings.webhook is not None:
+            url = settings.webhook.get_secret_value().strip()
+        else:
+            url = _variable(settings.webhook_env or "", f"{table} webhook_env", environment).strip()
         if not _is_http_url(url):
             raise ConfigError(f"{table} webhook is not an http:// or https:// URL")
         return Webhook(name, url, _variable(settings.secret_env, f"{table} secret_env", environment))

@@ -1,0 +1,102 @@
+"""From what a user wrote to a stored plan, judged by the policy. Nothing here spends."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from tronplan.client.repeats import check_repeated_rows
+from tronplan.client.runtime import Runtime
+from tronplan.errors import InputError, NodeUnavailable, Problem
+from tronplan.intent.parse import parse_intent
+from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
+from tronplan.model.intent import Intent, Step, Whole
+from tronplan.model.plan import Failure, Plan, PlanStatus
+from tronplan.model.results import SimulationResult
+from tronplan.model.run import StoredPlan
+from tronplan.planner.report import label, simulation_result
+from tronplan.store.admission import conflict
+from tronplan.tron.address import Address
+from tronplan.tron.crypto import sha256
+
+PLAN_LIFE_MS = 15 * MINUTE_MS
+APPROVAL_LIFE_MS = DAY_MS
+
+
+def steps_hash(sender: Address, steps: Sequence[Step]) -> str:
+    """The same for the same payments, however they were spelled. It is stored, so it must never change."""
+    ignored = {"row", "fee_limit_sun", "signature"}
+    plain = [step.model_dump(mode="json", exclude=ignored, exclude_none=True) for step in steps]
+    return sha256(json.dumps([str(sender), plain], sort_keys=True).encode()).hex()
+
+
+class Planning:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def parse(self, document: object, problems: Sequence[Problem] = ()) -> Intent:
+        """`problems` are those already found in the table that the document came from."""
+        runtime = self._runtime
+        if problems and isinstance(document, dict) and not document.get("steps"):
+            raise InputError.of(problems)
+        parsed = await asyncio.to_thread(parse_intent, document, runtime.names, runtime.wallets.find)
+        if parsed.intent and not problems:
+            return parsed.intent
+        found = [*problems, *parsed.problems]
+        if any(isinstance(getattr(step, "amount", None), Whole) for step in parsed.steps.values()):
+            with suppress(
+                NodeUnavailable, TimeoutError
+            ):  # Too many decimals is a mistake that only the chain can tell.
+                found += (await asyncio.wait_for(runtime.planner.resolve(parsed.steps), 5))[1]
+        raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))
+
+    async def run_with_key(self, intent: Intent) -> str | None:
+        """The run that the intent's idempotency key is bound to, if any."""
+        runtime, key = self._runtime, intent.idempotency_key
+        bound = await runtime.store.admission.bound_to(key) if key else []
+        for chain_id, run_id, digest in bound:
+            if key and chain_id == await runtime.chain_id(fresh=True):
+                steps, problems = await runtime.planner.resolve(dict(enumerate(intent.steps, 1)))
+                if problems:
+                    raise InputError.of(problems)
+                if steps_hash(intent.sender, steps) != digest:
+                    raise conflict(key, run_id)
+                return run_id
+        return None
+
+    async def simulate(
+        self, document: object, intent: Intent, *, trace: bool = False, warnings: Sequence[str] = (), **lineage: Any
+    ) -> SimulationResult:
+        runtime, store = self._runtime, self._runtime.store
+        wallet = runtime.wallets.by_address.get(intent.sender)
+        planned = await runtime.planner.plan(intent, permission_id=wallet.permission_id if wallet else 0, trace=trace)
+        plan = planned.plan.model_copy(update=lineage)
+        runtime.wallets.refuse_public_key(intent.sender, plan.chain_id)
+        repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
+        plan = plan.model_copy(
+            update={"warnings": (*warnings, *repeats, *await self._twin_warning(plan), *plan.warnings)}
+        )
+        status, reason = ("refused", repeated) if repeated else await self._judge(plan)
+        now = now_ms()
+        stored = StoredPlan(
+            plan, status, reason, now, now + (APPROVAL_LIFE_MS if status == "needs_approval" else PLAN_LIFE_MS)
+        )
+        first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
+        await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""))
+        return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, planned.traces)
+
+    async def _judge(self, plan: Plan) -> tuple[PlanStatus, Failure | None]:
+        if plan.failure:
+            return "simulation_failed", plan.failure
+        verdict = self._runtime.policy.judge(plan, await self._runtime.store.runs.spent_today(plan.chain_id))
+        return verdict.status, verdict.reason
+
+    async def _twin_warning(self, plan: Plan) -> list[str]:
+        intent = plan.intent
+        if plan.resumes or intent.again or intent.idempotency_key:
+            return []
+        twin = await self._runtime.store.admission.twin(plan.chain_id, steps_hash(intent.sender, intent.steps))
+        return (
+            [f"The same steps have just run, or are running, as {twin}. To repeat them, set `again`."] if twin else []
+        )

@@ -1,0 +1,90 @@
+"""What must hold, on fresh state, before anything is bought or signed. Each check raises Stop."""
+
+from collections.abc import Mapping, Sequence
+
+from tronplan.engine.parts import Parts
+from tronplan.engine.progress import Progress
+from tronplan.keys.wallet import Wallet
+from tronplan.ledger.accounts import Account
+from tronplan.model.intent import Asset, BuyResource
+from tronplan.model.plan import DERIVED_SLACK_PERCENT, Failure, Forecast, Plan, Token
+from tronplan.planner.planner import over_budget
+from tronplan.policy.policy import at_stake
+from tronplan.tron.transaction import TYPE_NUMBERS, Operation
+
+_RESUME = "Resume the run to simulate the rest again, as things stand now."
+
+
+class Stop(Exception):
+    """The run must not go on. Raised only while nothing is signed for the step that it names."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
+    """A derived amount, and whatever a contract takes, may rise only a little above what was shown and judged."""
+    planned, sender, step = plan.forecasts[number - 1], plan.intent.sender, plan.intent.steps[number - 1]
+    if isinstance(step, BuyResource):
+        return
+    shown = planned.outflows(sender)
+    rises = [(step.asset, fresh.amount, planned.amount)]
+    rises += [(asset, amount, shown.get(asset, 0)) for asset, amount in fresh.outflows(sender).items()]
+    allowed = {(grant.asset, grant.spender): grant.amount for grant in planned.grants}
+    rises += [(grant.asset, grant.amount, allowed.get((grant.asset, grant.spender), 0)) for grant in fresh.grants]
+    for asset, amount, before in rises:
+        if amount * 100 > before * (100 + DERIVED_SLACK_PERCENT):
+            token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
+            message = (
+                f"would now be for {token.text(amount)}, more than {DERIVED_SLACK_PERCENT} % above the "
+                f"{token.text(before)} that was simulated"
+            )
+            raise Stop(Failure(error="LIMIT_EXCEEDED", message=message, remedy=_RESUME, step=number))
+    strangers = fresh.recipients(sender) - planned.recipients(sender) - set(planned.pools)
+    if (strangers and not planned.inexact) or set(fresh.unmeasured) - set(planned.unmeasured):
+        message = f"would now give to {min(strangers or fresh.unmeasured)}, which the plan did not show"
+        raise Stop(Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number))
+
+
+def require_permission(wallet: Wallet, account: Account | None, operations: Sequence[Operation]) -> None:
+    """A node would refuse the signature, and proving that takes over a minute."""
+    permission = account.permission(wallet.address, wallet.permission_id) if account else None
+    where = f"permission {wallet.permission_id} of {wallet.address}"
+    cause = None
+    if permission is None:
+        cause = f"there is no {where}"
+    elif permission.weights.get(wallet.key_address, 0) < permission.threshold:
+        cause = f"the key of {wallet.key_address} cannot sign alone under {where}"
+    elif wallet.permission_id:
+        for kind in {type(operation) for operation in operations}:
+            if not int.from_bytes(permission.operations, "little") >> TYPE_NUMBERS[kind] & 1:
+                cause = f"{where} does not allow a {kind.__name__}"
+    if cause:
+        raise Stop(Failure(error="UNAUTHORIZED", message=cause, remedy="Check the wallet's key and permission_id."))
+
+
+async def require_affordable(
+    parts: Parts, progress: Progress, cost_sun: int, fresh: Mapping[int, Forecast], step: int | None
+) -> None:
+    """`cost_sun` is what the run will then have cost. It and the `fresh` figures are reserved against the policy."""
+    plan, run = progress.plan, progress.run
+    if failure := over_budget(cost_sun, plan.max_cost_sun, step):
+        raise Stop(failure)
+    forecasts = [fresh.get(number, each) for number, each in enumerate(progress.forecasts(rest=True), 1)]
+    amounts = at_stake(plan, forecasts, cost_sun)
+
+    def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
+        return parts.policy.judge(plan, spent_today, amounts).blocks(approved=run.approved)
+
+    if objection := over_caps(plan, amounts, run.caps) or await parts.store.runs.reserve(run, amounts, judge):
+        raise Stop(objection.model_copy(update={"step": step, "remedy": _RESUME}))
+
+
+def over_caps(plan: Plan, amounts: Mapping[Asset, int], caps: Mapping[Asset, int] | None) -> Failure | None:
+    for asset, amount in amounts.items() if caps is not None else ():
+        if caps is not None and asset in caps and amount > caps[asset]:
+            token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
+            message = f"it needs {token.text(amount)}, and its standing order has {token.text(caps[asset])} left"
+            return Failure(error="LIMIT_EXCEEDED", message=message)
+    return None

@@ -1,0 +1,173 @@
+"""Advances one run by one move. Safe to repeat, to cut short anywhere, and to run in two processes at once."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from tronplan.engine import stake
+from tronplan.engine.buying import Buying
+from tronplan.engine.checks import Stop
+from tronplan.engine.follower import Follower, WrongChain
+from tronplan.engine.opening import open_run
+from tronplan.engine.orders import Orders, require_delivered
+from tronplan.engine.parts import STALE_AFTER_MS, Parts
+from tronplan.engine.progress import Move, Progress
+from tronplan.engine.stepping import Stepping
+from tronplan.errors import Error, InputError, NodeUnavailable
+from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.plan import Failure, Plan
+from tronplan.model.run import Run
+from tronplan.policy.limits import exposure
+from tronplan.store.runs import Overtaken
+
+TOUCH_EVERY_MS = 10_000
+OPENING_PATIENCE_MS = 20_000  # With nothing bought or sent, a node that is down fails the run soon.
+MAX_FAULTS = 5
+
+_log = logging.getLogger("tronplan.engine")
+
+
+class Driver:
+    """Decides only on what is stored. What it keeps in memory saves requests, and may be lost at any time."""
+
+    def __init__(self, parts: Parts, plan: Plan, *, may_send: bool = True) -> None:
+        self._parts, self._plan, self._runs = parts, plan, parts.store.runs
+        self._follower = Follower(parts.planner.node, plan, may_send=may_send)
+        self._orders = Orders(parts)
+        self._buying = Buying(parts, self._orders)
+        self._stepping = Stepping(parts, self._buying)
+        self._run: Run | None = None
+        self._progress: Progress | None = None
+        self._troubled_since_ms: int | None = None
+        self._faults = 0
+        self.has_ended = False
+
+    async def load(self) -> Progress:
+        self._run = await self._runs.get(self._plan.id, self._run)
+        assert self._run is not None
+        if self._progress and self._progress.run.revision == self._run.revision:
+            self._progress.run = self._run
+        else:
+            self._progress = Progress(self._plan, self._run)
+        return self._progress
+
+    async def advance(self) -> float | None:
+        """Seconds until there may be more to do, or None if the run is settled or no longer ours."""
+        progress = await self.load()
+        run = progress.run
+        if run.settled or run.worker != self._parts.store.workers.own_id:
+            return None
+        try:
+            try:
+                moved = await self._move(progress)
+            except Stop as stop:
+                await self._runs.stop(run, stop.failure)
+                return 0
+            except WrongChain:
+                return None
+            except Overtaken:
+                raise
+            except Exception as error:
+                return await self._endure(await self.load(), error)
+        except Overtaken:
+            return 0
+        self._troubled_since_ms, self._faults = None, 0
+        if run.trouble:
+            await self._runs.set_trouble(run.id, None)
+        if now_ms() - run.touched_ms > TOUCH_EVERY_MS and run.phase == "active" and not run.stop:
+            wallet = str(self._plan.intent.sender)
+            await self._runs.touch(self._plan.chain_id, wallet, if_after_ms=now_ms() - STALE_AFTER_MS)
+        return 0 if moved else self._parts.poll_seconds * (4 if run.phase == "ended" else 1)
+
+    async def reconcile(self) -> None:
+        """Check what was sent against the chain, and correct the report. It signs and buys nothing."""
+        with suppress(Overtaken):
+            progress = await self.load()
+            if progress.unproved and await self._follow(progress):
+                progress = await self.load()
+            if not progress.run.settled and (move := progress.next_move()) in (Move.END, Move.SETTLE):
+                await self._end(progress, settled=move is Move.SETTLE)
+
+    async def _move(self, progress: Progress) -> bool:
+        run = progress.run
+        if run.phase != "ended" and not run.stop and (idle_ms := now_ms() - run.touched_ms) > STALE_AFTER_MS:
+            message = f"the run stood still for {idle_ms // MINUTE_MS:,} minutes, so the rest of its plan is stale"
+            raise Stop(Failure(error="PLAN_EXPIRED", message=message, remedy="Resume it to plan the rest afresh."))
+        if progress.unproved and await self._follow(progress):
+            return True
+        match progress.next_move():
+            case Move.TAKE_TURN:
+                return await self._runs.take_turn(run)
+            case Move.OPEN:
+                await open_run(self._parts, progress, await self._check_earlier_runs())
+            case Move.WAIT:
+                return False
+            case Move.TEND_ORDERS:
+                return await self._orders.tend(progress)
+            case Move.PROCEED:
+                require_delivered(progress)
+                return await self._stepping.proceed(progress, self._newest_block(progress))
+            case Move.RETURN_STAKE:
+                await stake.take_back(self._parts, progress)
+            case Move.END | Move.SETTLE as move:
+                await self._end(progress, settled=move is Move.SETTLE)
+        return True
+
+    async def _follow(self, progress: Progress) -> bool:
+        lost = None
+        try:
+            changed = await self._follower.follow(progress.unproved)
+        except WrongChain:
+            raise
+        except NodeUnavailable as error:
+            changed, lost = self._follower.learned(progress.unproved, node_lost=True), error
+        if changed:
+            run = progress.run
+            attempts = run.attempts | {txid: replace(run.attempts[txid], fate=fate) for txid, fate in changed.items()}
+            try:
+                await self._runs.set_fates(run, changed, Progress(self._plan, replace(run, attempts=attempts)).status())
+            except Exception:
+                self._follower.forget_head()
+                raise
+        if lost:
+            raise lost
+        return bool(changed)
+
+    async def _check_earlier_runs(self) -> int:
+        """A fork may have undone the wallet's last runs. Returns the block that our reads must have reached."""
+        wallet = str(self._plan.intent.sender)
+        unsettled, _ = await self._runs.earlier(self._plan.chain_id, wallet)
+        for run_id in unsettled:
+            earlier = Driver(self._parts, (await self._parts.store.plans.get(run_id)).plan)
+            if (await earlier.load()).run.worker != self._parts.store.workers.own_id:  # Ours are being followed.
+                await earlier.reconcile()
+        return (await self._runs.earlier(self._plan.chain_id, wallet))[1]
+
+    @staticmethod
+    def _newest_block(progress: Progress) -> int:
+        outcomes = (attempt.fate.outcome for attempt in progress.run.attempts.values())
+        opened = progress.run.opening.block if progress.run.opening else 0
+        return max([opened, *(outcome.block for outcome in outcomes if outcome)])
+
+    async def _end(self, progress: Progress, *, settled: bool) -> None:
+        spent = exposure(self._plan.intent, progress.forecasts(rest=False), progress.spent_sun)
+        await self._runs.end(progress.run, progress.status(ended=True), progress.spent_sun, spent if settled else None)
+        self.has_ended = True
+
+    async def _endure(self, progress: Progress, error: Exception) -> float:
+        """No fault may lose a run. It waits, or stops cleanly, and goes on watching what it sent."""
+        run, now = progress.run, now_ms()
+        if not isinstance(error, Error):
+            self._faults += 1
+            _log.error("Run %s met an unexpected fault", run.id, exc_info=error)
+            error = Error(f"an unexpected {type(error).__name__}; the log has more")
+        failure = Failure(error=error.error, message=error.message, remedy=error.remedy)
+        self._troubled_since_ms = self._troubled_since_ms or now
+        never_opened = run.opening is None and now - self._troubled_since_ms > OPENING_PATIENCE_MS
+        hopeless = isinstance(error, InputError) or self._faults >= MAX_FAULTS or never_opened
+        if hopeless and run.phase != "ended" and not run.stop:
+            await self._runs.stop(run, failure)
+            return 0
+        if run.trouble is None or run.trouble.error != failure.error:
+            await self._runs.set_trouble(run.id, failure)
+        return min(3.0, max(self._parts.poll_seconds, (now - self._troubled_since_ms) / 4_000))

@@ -1,0 +1,213 @@
+"""Sends stored transactions, and learns their fates from the chain.
+
+Only a receipt says that one landed. Only solidified blocks say that it is final, or that it never can land. A refused
+broadcast, an empty reply and the local clock prove nothing. What is kept here only saves requests.
+"""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+
+from tronplan.engine import receipts
+from tronplan.errors import NodeUnavailable
+from tronplan.model.plan import Plan
+from tronplan.model.run import Attempt, Fate
+from tronplan.node.api import Node
+from tronplan.tron.chain import Block, Receipt
+from tronplan.tron.transaction import Transaction
+
+RESEND_BLOCKS = 4
+DOUBT_BLOCKS = 8
+BY_ID_MOST = 3  # More transactions than this are looked for block by block.
+SCAN_BLOCKS_MOST = 25
+PROOF_CHUNK_BLOCKS = 8
+
+
+class WrongChain(NodeUnavailable):
+    def __init__(self) -> None:
+        super().__init__("The node is not on the chain that this plan was made for.")
+
+
+class Follower:
+    def __init__(self, node: Node, plan: Plan, *, may_send: bool = True) -> None:
+        self._node, self._plan, self._may_send = node, plan, may_send
+        self.head: Block | None = None
+        self._looks_at_head = 0
+        self._sent_at_block: dict[bytes, int] = {}
+        self._taken: set[bytes] = set()  # A node has said that it holds these.
+        self._scanned_block = 0
+        self._solid_blocks: dict[int, tuple[Block, frozenset[bytes]]] = {}
+        self._unsaved: dict[bytes, Fate] = {}
+
+    async def follow(self, attempts: Sequence[Attempt]) -> dict[bytes, Fate]:
+        """The fates of those that have changed. If the node fails part-way, `learned` still has some."""
+        self._unsaved = {attempt.txid: attempt.fate for attempt in attempts}
+        pending = self._in_state(attempts, "pending")
+        await self._send(a for a in pending if a.txid not in self._sent_at_block)
+        previous, head = self.head, await self._node.head()
+        is_new = previous is None or (head.id != previous.id and head.number >= previous.number)
+        if is_new:
+            self.head, self._looks_at_head = head, 0
+        self._looks_at_head += 1
+        if pending and self._looks_at_head <= 2:  # A receipt can show a moment after its block does.
+            await self._look_for(pending, head)
+        if is_new:
+            try:
+                if previous is None or head.parent_id != previous.id:
+                    await self._check_still_included(self._in_state(attempts, "included"), previous)
+                await self._chase(self._in_state(attempts, "pending"), head)
+                await self._prove(attempts, head)
+            except NodeUnavailable:
+                self.head = previous  # So that this block's work is done again.
+                raise
+        return self.learned(attempts)
+
+    def learned(self, attempts: Sequence[Attempt], *, node_lost: bool = False) -> dict[bytes, Fate]:
+        if node_lost:
+            for attempt in self._in_state(attempts, "pending"):
+                self._change(attempt, in_doubt=True)
+        return {a.txid: self._unsaved[a.txid] for a in attempts if self._unsaved[a.txid] != a.fate}
+
+    def forget_head(self) -> None:
+        """After findings could not be stored: look at everything again."""
+        self.head, self._scanned_block = None, 0
+
+    def _in_state(self, attempts: Iterable[Attempt], state: str) -> list[Attempt]:
+        return [attempt for attempt in attempts if self._unsaved[attempt.txid].state == state]
+
+    def _change(self, attempt: Attempt, **fields: object) -> None:
+        self._unsaved[attempt.txid] = self._unsaved[attempt.txid].model_copy(update=fields)
+
+    async def _send(self, attempts: Iterable[Attempt]) -> None:
+        async def send(attempt: Attempt) -> None:
+            block = max(attempt.signing.head_block, self.head.number if self.head else 0)
+            reply = await self._node.broadcast(Transaction.decode(attempt.signed))
+            if reply.outcome == "accepted":
+                self._taken.add(attempt.txid)
+                self._sent_at_block[attempt.txid] = block
+                self._change(attempt, refusal=None, refusal_message=None)
+                return
+            self._sent_at_block[attempt.txid] = block - RESEND_BLOCKS + 1  # Try again at the next block.
+            if attempt.txid not in self._taken:
+                self._change(attempt, in_doubt=True)
+                if reply.outcome == "refused" and reply.code != "TRANSACTION_EXPIRATION_ERROR":
+                    self._change(attempt, refusal=reply.code, refusal_message=reply.message)
+
+        if self._may_send:
+            await asyncio.gather(*map(send, attempts))
+
+    async def _look_for(self, pending: Sequence[Attempt], head: Block) -> None:
+        signed_at = min(attempt.signing.head_block for attempt in pending)
+        blocks = range(max(signed_at + 1, self._scanned_block), head.number + 1)
+        if len(pending) <= BY_ID_MOST or len(blocks) > SCAN_BLOCKS_MOST:
+            await self._look_by_id(pending if head.number > signed_at else ())
+        else:
+            txids = [attempt.txid for attempt in pending]
+            found = await asyncio.gather(*(self._node.receipts_in(number, txids) for number in blocks))
+            self._note(pending, [receipt for in_block in found for receipt in in_block], "included")
+        self._scanned_block = head.number
+
+    async def _look_by_id(self, attempts: Sequence[Attempt], *, solid: bool = False) -> None:
+        found = await asyncio.gather(*(self._node.receipt(attempt.txid, solid=solid) for attempt in attempts))
+        self._note(attempts, [receipt for receipt in found if receipt], "final" if solid else "included")
+
+    def _note(self, attempts: Sequence[Attempt], found: Iterable[Receipt], state: str) -> None:
+        by_id = {attempt.txid: attempt for attempt in attempts}
+        for receipt in found:
+            attempt = by_id[receipt.txid]
+            fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plan, attempt, receipt)
+            replaced = fate.replaced or (fate.outcome if fate.outcome != outcome else None)
+            self._unsaved[attempt.txid] = Fate.model_validate(
+                {"state": state, "outcome": outcome, "replaced": replaced}
+            )
+
+    async def _chase(self, pending: Sequence[Attempt], head: Block) -> None:
+        """Send again every few blocks: a pool drops what it has held for a minute, or loses it in a restart."""
+        due = [a for a in pending if head.number - self._sent_at_block.get(a.txid, 0) >= RESEND_BLOCKS]
+        if len(pending) > BY_ID_MOST:  # A node that lagged showed its block as empty.
+            await self._look_by_id([a for a in due if head.number - a.signing.head_block >= RESEND_BLOCKS])
+        await self._send(a for a in self._in_state(due, "pending") if head.time_ms < a.signing.expires_ms)
+        for attempt in self._in_state(due, "pending"):
+            if head.time_ms >= attempt.signing.expires_ms or not self._may_send:
+                self._sent_at_block[attempt.txid] = head.number
+        for attempt in self._in_state(pending, "pending"):
+            late = (
+                head.number - attempt.signing.head_block >= DOUBT_BLOCKS or head.time_ms >= attempt.signing.expires_ms
+            )
+            if late:
+                self._change(attempt, in_doubt=True)
+
+    async def _check_still_included(self, included: Sequence[Attempt], previous: Block | None) -> None:
+        """The head does not continue the last one seen, so blocks were skipped or replaced."""
+        if included and previous and (again := await self._node.block(previous.number)) and again.id == previous.id:
+            return
+        await asyncio.gather(*(self._recheck(number, group, solid=False) for number, group in self._by_block(included)))
+
+    def _by_block(self, included: Iterable[Attempt]) -> list[tuple[int, list[Attempt]]]:
+        groups: dict[int, list[Attempt]] = {}
+        for attempt in included:
+            if outcome := self._unsaved[attempt.txid].outcome:
+                groups.setdefault(outcome.block, []).append(attempt)
+        return list(groups.items())
+
+    async def _recheck(self, number: int, group: Sequence[Attempt], *, solid: bool) -> None:
+        if len(group) == 1:
+            found = [receipt] if (receipt := await self._node.receipt(group[0].txid, solid=solid)) else []
+        else:
+            found = await self._node.receipts_in(number, [attempt.txid for attempt in group], solid=solid)
+        self._note(group, found, "final" if solid else "included")
+        seen = {receipt.txid for receipt in found}
+        if len(seen) == len(group):
+            return
+        # No receipt may only mean a node that lags. A block at that height without the transaction means a fork.
+        if (await self._node.genesis_id())[-4:] != self._plan.chain_id.to_bytes(4):
+            raise WrongChain
+        if (contents := await self._node.block_contents(number, solid=solid)) is None:
+            return
+        gone = [attempt for attempt in group if attempt.txid not in seen | contents[1]]
+        for attempt in gone:
+            fate = self._unsaved[attempt.txid]
+            self._unsaved[attempt.txid] = Fate(in_doubt=True, replaced=fate.replaced or fate.outcome)
+            self._sent_at_block.pop(attempt.txid, None)
+        await self._look_by_id(gone)
+
+    async def _prove(self, attempts: Sequence[Attempt], head: Block) -> None:
+        included = self._in_state(attempts, "included")
+        expired = [a for a in self._in_state(attempts, "pending") if head.time_ms >= a.signing.expires_ms]
+        if not expired and all(number >= head.number for number, _ in self._by_block(included)):
+            return
+        solid = await self._node.head(solid=True)
+        self._node.observe_pace(solid, head)
+        due = [(number, group) for number, group in self._by_block(included) if number <= solid.number]
+        await asyncio.gather(*(self._recheck(number, group, solid=True) for number, group in due))
+        for attempt in expired:
+            if solid.time_ms >= attempt.signing.expires_ms:
+                await self._prove_dead(attempt, solid)
+
+    async def _prove_dead(self, attempt: Attempt, solid: Block) -> None:
+        """Dead only if absent from every solidified block up to and including the first at or past its expiration.
+
+        Each block is read, because a head and a look-up that finds nothing may come from two different nodes.
+        """
+        reference = attempt.signing.reference_block
+        for number in range(reference, solid.number + 1):
+            if (contents := await self._solid_block(number, solid.number)) is None:
+                return
+            block, txids = contents
+            if number == reference and block.id[8:16] != Transaction.decode(attempt.signed).raw.ref_block_hash:
+                raise WrongChain
+            if attempt.txid in txids:
+                await self._look_by_id([attempt], solid=True)
+                return
+            if block.time_ms >= attempt.signing.expires_ms:
+                self._change(attempt, state="dead", in_doubt=False)
+                return
+
+    async def _solid_block(self, number: int, newest: int) -> tuple[Block, frozenset[bytes]] | None:
+        async def fetch(wanted: int) -> None:
+            if contents := await self._node.block_contents(wanted, solid=True):
+                self._solid_blocks[wanted] = contents
+
+        if number not in self._solid_blocks:
+            chunk = range(number, min(newest + 1, number + PROOF_CHUNK_BLOCKS))
+            await asyncio.gather(*(fetch(wanted) for wanted in chunk if wanted not in self._solid_blocks))
+        return self._solid_blocks.get(number)

@@ -1,0 +1,56 @@
+"""The start of a run: every step is simulated again, on fresh state, before anything is bought or sent."""
+
+import asyncio
+
+from tronplan.engine import checks
+from tronplan.engine.checks import Stop
+from tronplan.engine.follower import WrongChain
+from tronplan.engine.parts import Parts
+from tronplan.engine.progress import Progress
+from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.plan import Failure
+from tronplan.model.run import Opening
+from tronplan.planner.shortfall import Stock
+from tronplan.tron.amounts import SUN_PER_TRX
+
+OLD_HEAD_MS = 10 * MINUTE_MS
+
+
+async def open_run(parts: Parts, progress: Progress, at_least: int) -> None:
+    plan, node = progress.plan, parts.planner.node
+    intent = plan.intent.model_copy(update={"max_cost_sun": plan.max_cost_sun})
+    wallet = parts.wallet(intent.sender)
+    routes = {number: forecast.route for number, forecast in enumerate(plan.forecasts, 1) if forecast.route}
+    # Nothing can be signed without the solidified service, so it must answer before anything is bought.
+    planned, solid, _ = await asyncio.gather(
+        parts.planner.plan(intent, permission_id=wallet.permission_id, routes=routes, at_least=at_least),
+        node.head(solid=True),
+        wallet.unlock(),
+    )
+    fresh, fork = planned.plan, planned.fork
+    if fresh.chain_id != plan.chain_id:
+        raise WrongChain
+    node.observe_pace(solid, fork.head)
+    if (age_ms := now_ms() - fork.head.time_ms) > OLD_HEAD_MS:
+        message = f"the node's newest block is {age_ms // MINUTE_MS:,} minutes old, so its state cannot be trusted"
+        raise Stop(Failure(error="NODE_UNAVAILABLE", message=message, remedy="Let the node catch up, then resume."))
+    if fresh.failure:
+        raise Stop(fresh.failure)
+    account = fork.account(intent.sender)
+    if planned.operations:
+        checks.require_permission(wallet, account, planned.operations)
+    for number, forecast in enumerate(fresh.forecasts, 1):
+        checks.require_within_plan(plan, number, forecast)
+    spent_today = await parts.store.runs.spent_today(plan.chain_id, but=plan.id)
+    if objection := parts.policy.judge(fresh, spent_today).blocks(approved=progress.run.approved):
+        raise Stop(objection.model_copy(update={"remedy": "Nothing was spent. Resume the run to plan it again."}))
+    await checks.require_affordable(parts, progress, fresh.cost_sun, dict(enumerate(fresh.forecasts, 1)), None)
+    held, pool = Stock.of(fork, intent.sender).energy, fork.pool("energy")
+    rented_trx = account.energy.delegated_in_sun // SUN_PER_TRX if account else 0
+    opening = Opening(
+        demands=tuple(forecast.demand for forecast in fresh.forecasts),
+        energy_held=held,
+        energy_held_rented=min(held, rented_trx * pool.limit // max(1, pool.weight_trx)),
+        block=fork.head.number,
+    )
+    await parts.store.runs.open(progress.run, opening)

@@ -1,0 +1,74 @@
+"""The one place where transactions are signed. They are stored here, and sent only once they have been read back."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tronplan.engine.parts import Parts
+from tronplan.engine.progress import Progress
+from tronplan.keys.wallet import Wallet
+from tronplan.model.clock import now_ms
+from tronplan.model.plan import Forecast
+from tronplan.model.run import Attempt, Fate, Purpose, Signing
+from tronplan.tron.transaction import Operation, Transaction
+
+_last_timestamp_ms = 0
+
+
+@dataclass(frozen=True)
+class Draft:
+    purpose: Purpose
+    number: int
+    operation: Operation
+    memo: str | None = None
+    forecast: Forecast | None = None
+    energy_by_node: int | None = None
+
+
+async def post(parts: Parts, progress: Progress, wallet: Wallet, drafts: Sequence[Draft], at_least: int = 0) -> None:
+    earlier = [progress.latest(draft.number, draft.purpose) for draft in drafts]
+    if any(attempt and attempt.fate.state != "dead" for attempt in earlier):
+        raise AssertionError("a step is signed anew only when its last transaction is proved dead")
+    node = parts.planner.node
+    # No fork can take a solidified block away, so that is the one to refer to.
+    head, solid = await asyncio.gather(node.head(at_least=at_least), node.head(solid=True))
+    node.observe_pace(solid, head)
+    expires_ms = head.time_ms + parts.expiry_ms
+    unsigned = [
+        Transaction.build(
+            draft.operation,
+            reference_block_id=solid.id,
+            expiration_ms=expires_ms,
+            timestamp_ms=_unique_timestamp_ms(),
+            fee_limit_sun=draft.forecast.fee_limit_sun if draft.forecast else 0,
+            memo=(draft.memo or "").encode(),
+            permission_id=wallet.permission_id,
+        )
+        for draft in drafts
+    ]
+    attempts = [
+        Attempt(
+            txid=transaction.txid,
+            purpose=draft.purpose,
+            number=draft.number,
+            attempt=last.attempt + 1 if last else 1,
+            signed=transaction.encode(),
+            signing=Signing(
+                reference_block=solid.number,
+                head_block=head.number,
+                expires_ms=expires_ms,
+                forecast=draft.forecast or Forecast(),
+                energy_by_node=draft.energy_by_node,
+            ),
+            fate=Fate(),
+        )
+        for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
+    ]
+    await parts.store.runs.add_attempts(progress.run, attempts)
+
+
+def _unique_timestamp_ms() -> int:
+    """There is no nonce, so this is all that gives two equal payments two ids. The store refuses a repeated id."""
+    global _last_timestamp_ms
+    _last_timestamp_ms = max(now_ms(), _last_timestamp_ms + 1)
+    return _last_timestamp_ms

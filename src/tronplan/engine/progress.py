@@ -1,0 +1,182 @@
+"""Where a run stands and what comes next: plain functions of what is stored."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from tronplan.model.intent import Asset, BuyResource
+from tronplan.model.plan import Failure, Forecast, Plan
+from tronplan.model.results import RunStatus
+from tronplan.model.run import Attempt, OrderEntry, Purpose, Run
+
+MAX_ATTEMPTS = 3
+DELIVERED_PERCENT = 98  # The network's ratio of stake to resource drifts between a provider's sums and ours.
+
+# A node that refused the bytes for one of these, until they expired, would refuse new ones too.
+_LASTING_REFUSALS = ("SIGERROR", "CONTRACT_VALIDATE_ERROR", "BANDWITH_ERROR", "TOO_BIG_TRANSACTION_ERROR")
+
+
+class Move(Enum):
+    TAKE_TURN = auto()
+    OPEN = auto()
+    WAIT = auto()
+    TEND_ORDERS = auto()
+    PROCEED = auto()
+    RETURN_STAKE = auto()
+    END = auto()
+    SETTLE = auto()
+
+
+def succeeded(attempt: Attempt | None) -> bool:
+    return bool(attempt and attempt.fate.outcome and not attempt.fate.outcome.failure)
+
+
+@dataclass
+class Progress:
+    plan: Plan
+    run: Run
+
+    @cached_property
+    def _latest(self) -> dict[tuple[Purpose, int], Attempt]:
+        ordered = sorted(self.run.attempts.values(), key=lambda attempt: attempt.attempt)
+        return {(attempt.purpose, attempt.number): attempt for attempt in ordered}
+
+    def latest(self, number: int, purpose: Purpose = "step") -> Attempt | None:
+        return self._latest.get((purpose, number))
+
+    @cached_property
+    def unproved(self) -> list[Attempt]:
+        return [attempt for attempt in self.run.attempts.values() if not attempt.fate.is_proved]
+
+    @property
+    def in_flight(self) -> list[Attempt]:
+        return [attempt for attempt in self.unproved if attempt.fate.state == "pending"]
+
+    def bought_for(self, number: int) -> int:
+        return sum(order.delivered for order in self.run.orders if order.explicit and order.step == number)
+
+    @cached_property
+    def completed(self) -> set[int]:
+        sent = {
+            number for (purpose, number), attempt in self._latest.items() if purpose == "step" and succeeded(attempt)
+        }
+        for number in {order.step for order in self.run.orders if order.explicit}:
+            step = self.plan.intent.steps[number - 1]
+            if isinstance(step, BuyResource) and self.bought_for(number) * 100 >= step.units * DELIVERED_PERCENT:
+                sent.add(number)
+        return sent
+
+    def may_be_done(self, number: int) -> bool:
+        """False only if the step has not taken effect and, as the run stands, never will."""
+        if number in self.completed or self.run.phase != "ended":
+            return True
+        attempt = self.latest(number)
+        if attempt is None or attempt.fate.state == "dead":
+            return False
+        return attempt.fate.outcome is None or attempt.fate.outcome.took_effect
+
+    @cached_property
+    def next_step(self) -> int | None:
+        return next((n for n in range(1, len(self.plan.intent.steps) + 1) if n not in self.completed), None)
+
+    @cached_property
+    def failures(self) -> dict[int, Failure]:
+        """By step: those on the chain, those that expired and will not be signed again, and the one it stopped at."""
+        attempts = {number: attempt for (purpose, number), attempt in self._latest.items() if purpose == "step"}
+        found = {n: a.fate.outcome.failure for n, a in attempts.items() if a.fate.outcome and a.fate.outcome.failure}
+        dead = {number: attempt for number, attempt in attempts.items() if attempt.fate.state == "dead"}
+        hopeless = any(a.attempt >= MAX_ATTEMPTS or a.fate.refusal in _LASTING_REFUSALS for a in dead.values())
+        if found or hopeless or self.run.stop or self.run.phase == "ended":
+            found |= {number: _expired(attempt) for number, attempt in dead.items()}
+        if (stop := self.run.stop) and (number := stop.step or self._first_unsent):
+            unsent = number not in attempts or number in dead
+            if unsent and number not in self.completed:
+                found[number] = stop
+        return {number: found[number].model_copy(update={"step": number}) for number in sorted(found)}
+
+    @property
+    def _first_unsent(self) -> int | None:
+        unsent = (
+            n for n in range(1, len(self.plan.intent.steps) + 1) if n not in self.completed and not self.latest(n)
+        )
+        return next(unsent, None)
+
+    @property
+    def outputs(self) -> dict[int, dict[Asset, int]]:
+        steps = ((number, attempt.fate.outcome) for (kind, number), attempt in self._latest.items() if kind == "step")
+        return {number: outcome.outputs for number, outcome in steps if outcome and outcome.outputs}
+
+    def order_cost_sun(self, order: OrderEntry) -> int:
+        """An order whose fate is unknown counts as spent."""
+        if order.staker:
+            own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == order.number)
+            return sum(attempt.fate.outcome.burn_sun for attempt in own if attempt.fate.outcome)
+        if order.state == "refused":
+            return 0
+        charged = order.reply.cost_sun if order.reply else None
+        return order.request.purchase.total_sun if charged is None else charged
+
+    @cached_property
+    def spent_sun(self) -> int:
+        steps = (attempt.fate.outcome for attempt in self.run.attempts.values() if attempt.purpose == "step")
+        return sum(outcome.burn_sun for outcome in steps if outcome) + sum(map(self.order_cost_sun, self.run.orders))
+
+    def forecasts(self, *, rest: bool) -> list[Forecast]:
+        """What each completed step was signed to do. The others are as planned with `rest`, and otherwise nothing."""
+        forecasts = list(self.plan.forecasts) if rest else [Forecast()] * len(self.plan.forecasts)
+        for (purpose, number), attempt in self._latest.items():
+            if purpose == "step" and attempt.fate.outcome and attempt.fate.outcome.took_effect:
+                forecasts[number - 1] = attempt.signing.forecast
+        return forecasts
+
+    @property
+    def stake_out(self) -> list[OrderEntry]:
+        """The user's own stake that is delegated, and whose return is still to be tried."""
+        out = []
+        for order in self.run.orders:
+            back = self.latest(order.number, "undelegate")
+            may_try = back is None or (back.fate.state == "dead" and back.attempt < 2 * MAX_ATTEMPTS)
+            if succeeded(self.latest(order.number, "delegate")) and may_try:
+                out.append(order)
+        return out
+
+    def status(self, *, ended: bool | None = None) -> RunStatus:
+        ended = self.run.phase == "ended" if ended is None else ended
+        if any(attempt.purpose == "step" and (ended or attempt.fate.in_doubt) for attempt in self.in_flight):
+            return "outcome_unknown"
+        if not ended:
+            return "queued" if self.run.phase == "queued" else "running"
+        if self.next_step is None:
+            return "all_steps_completed"
+        if self.run.cancelled and not self.failures:
+            return "cancelled"
+        return "partial_execution" if self.completed else "failed"
+
+    def next_move(self) -> Move:
+        run = self.run
+        is_over = run.phase == "ended" or bool(run.stop or run.cancelled or self.failures) or self.next_step is None
+        if run.phase == "queued" and not is_over:
+            return Move.TAKE_TURN
+        if self.in_flight:
+            return Move.WAIT
+        if any(order.is_open for order in run.orders):
+            return Move.TEND_ORDERS
+        wants_finality = self.plan.intent.confirmation == "solidified" and run.phase != "ended"
+        if wants_finality and any(attempt.purpose == "step" for attempt in self.unproved):
+            return Move.WAIT
+        if not is_over:
+            return Move.PROCEED if run.opening else Move.OPEN
+        if self.stake_out:
+            return Move.RETURN_STAKE
+        if not self.unproved:
+            return Move.SETTLE
+        return Move.WAIT if run.phase == "ended" else Move.END
+
+
+def _expired(attempt: Attempt) -> Failure:
+    fate = attempt.fate
+    cause = f"the node refused it ({fate.refusal}: {fate.refusal_message})" if fate.refusal else "it was in no block"
+    return Failure(
+        error="TRANSACTION_REJECTED" if fate.refusal else "TRANSACTION_EXPIRED",
+        message=f"{cause}, and it has provably expired: nothing was spent on it",
+    )

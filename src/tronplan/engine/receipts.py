@@ -1,0 +1,51 @@
+"""A real receipt, judged by the action that it is for."""
+
+from tronplan.intent.actions import ACTIONS, swap
+from tronplan.intent.view import StepFailed
+from tronplan.model.intent import Swap
+from tronplan.model.plan import Failure, Plan
+from tronplan.model.run import Attempt, Outcome
+from tronplan.tron.amounts import trx_text
+from tronplan.tron.chain import Receipt
+from tronplan.tron.reverts import explain_revert
+from tronplan.tron.text import clean
+from tronplan.tron.transaction import Transaction
+
+
+def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
+    outputs, failure = {}, None
+    if not receipt.succeeded:
+        failure = _failure(plan, attempt, receipt)
+    elif attempt.purpose == "step":
+        step = plan.intent.steps[attempt.number - 1]
+        try:
+            outputs = ACTIONS[step.action].judge(step, plan.intent.sender, receipt)
+        except StepFailed as failed:
+            # Money may have moved without an event, so this must never be read as "safe to send again".
+            remedy = "Check the balances on the chain before sending it again."
+            failure = failed.failure.model_copy(update={"remedy": remedy})
+    return Outcome(
+        block=receipt.block_number,
+        energy=receipt.energy_total,
+        energy_from_stake=receipt.energy_from_stake,
+        bandwidth=Transaction.decode(attempt.signed).billed_bytes,
+        burn_sun=receipt.fee_sun,
+        outputs=outputs,
+        failure=failure,
+        took_effect=receipt.succeeded,
+    )
+
+
+def _failure(plan: Plan, attempt: Attempt, receipt: Receipt) -> Failure:
+    step, route = plan.intent.steps[attempt.number - 1], attempt.signing.forecast.route
+    cost = f"it cost {trx_text(receipt.fee_sun)}"
+    if receipt.vm_result == "OUT_OF_ENERGY":
+        return Failure(error="OUT_OF_ENERGY", message=f"ran out of energy at {receipt.energy_total:,}; {cost}")
+    if receipt.vm_result != "REVERT":
+        result = clean(str(receipt.vm_result), 40)
+        return Failure(error="EXECUTION_FAILED", message=f"failed on the chain with {result}; {cost}")
+    reason = explain_revert(receipt.return_data)
+    if isinstance(step, Swap) and route and "INSUFFICIENT_OUTPUT_AMOUNT" in reason:
+        minimum = plan.tokens[step.to_asset].text(route.minimum_out)
+        return swap.slipped(f"Output below minimum {minimum}: the price moved after signing; {cost}").failure
+    return Failure(error="EXECUTION_REVERT", message=f"the contract reverted on the chain: {reason}; {cost}")

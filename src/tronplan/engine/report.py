@@ -1,0 +1,156 @@
+"""A run, as the result that users see."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tronplan.engine.progress import Progress, succeeded
+from tronplan.model.intent import BuyResource, Swap
+from tronplan.model.plan import Failure
+from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, Order, RunStatus, StepStatus
+from tronplan.model.run import OrderEntry, Outcome
+from tronplan.planner.report import heading, label, order_line
+from tronplan.tron.amounts import trx_number, trx_text
+
+MAX_WARNINGS = 50
+
+
+def execution_result(progress: Progress, explorer: str | None = None) -> ExecutionResult:
+    plan, run, status = progress.plan, progress.run, progress.status()
+    burned: Counter[int] = Counter()
+    outcomes = [(a.number, a.fate.outcome) for a in run.attempts.values() if a.purpose == "step" and a.fate.outcome]
+    for number, outcome in outcomes:
+        burned[number] += outcome.burn_sun
+    energy = [order for order in run.orders if order.request.purchase.resource == "energy"]
+    own = [order for order in energy if order.request.purchase.receiver == plan.intent.sender]
+    remaining, unused = _energy_left(progress, own, sum(outcome.energy_from_stake for _, outcome in outcomes))
+    execution = Execution(
+        status=status,
+        steps=[_step(progress, n, burned[n], explorer) for n in range(1, len(plan.intent.steps) + 1)],
+        step_count=len(plan.intent.steps),
+        completed_steps=len(progress.completed),
+        failed_step=next(iter(progress.failures), None),
+        failed_steps=list(progress.failures),
+        total_energy_used=sum(outcome.energy for _, outcome in outcomes),
+        total_energy_purchased=sum(order.request.purchase.amount for order in energy if order.state != "refused"),
+        energy_wasted=unused if run.phase == "ended" else 0,
+        remaining_energy=remaining,
+        total_cost_trx=trx_number(progress.spent_sun),
+        total_cost_sun=progress.spent_sun,
+        orders=[_order(progress, order) for order in run.orders],
+        warnings=list(_warnings(progress))[:MAX_WARNINGS],
+        final=run.settled,
+    )
+    fields = heading(plan, _reason(progress, status))
+    return ExecutionResult(**fields, status=status, resumed_by=run.resumed_by, execution=execution)
+
+
+def _energy_left(progress: Progress, orders: list[OrderEntry], used: int) -> tuple[int, int]:
+    """The rented energy that the wallet can still use, and how much of what was bought for these steps went unused."""
+    opening = progress.run.opening
+    if opening is None:
+        return 0, 0
+    bought = sum(order.delivered for order in orders if not order.staker)
+    lent = sum(order.delivered for order in orders if order.staker)
+    left = max(0, opening.energy_held + bought + lent - used)
+    unused = min(left, sum(order.delivered for order in orders if not order.explicit and not order.staker))
+    return min(left, opening.energy_held_rented + bought), unused
+
+
+def _reason(progress: Progress, status: RunStatus) -> Failure | None:
+    run_id = progress.run.id
+    if status == "outcome_unknown":
+        return Failure(
+            error="OUTCOME_UNKNOWN",
+            message="A transaction was sent, and the chain has not yet shown whether it went through.",
+            remedy=f"Do not retry: that could pay twice. The run keeps watching; check {run_id} again later.",
+        )
+    if status not in ("partial_execution", "failed"):
+        return None
+    fork = Failure(error="RUN_STOPPED", message="The run stopped at a failure that a fork has since undone.")
+    failure = next(iter(progress.failures.values()), progress.run.stop or fork)
+    advice = "Nothing was completed."
+    if progress.completed:
+        advice = "The completed steps stand: do not run the intent again."
+    if progress.run.resumed_by:
+        advice += f" It was resumed as {progress.run.resumed_by}."
+    else:
+        advice += f" Resume {run_id} to do the rest."
+    return failure.model_copy(update={"remedy": f"{failure.remedy} {advice}" if failure.remedy else advice})
+
+
+def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) -> ExecutedStep:
+    plan, attempt, failure = progress.plan, progress.latest(number), progress.failures.get(number)
+    step = plan.intent.steps[number - 1]
+    sent = attempt if attempt and attempt.fate.state != "dead" else None
+    outcome = sent.fate.outcome if sent else None
+    status: StepStatus = "skipped" if progress.run.phase == "ended" else "pending"
+    if number in progress.completed:
+        status = "completed"
+    elif failure:
+        status = "failed"
+    elif sent or any(order.explicit and order.step == number and order.is_open for order in progress.run.orders):
+        status = "sent"
+    output = None
+    if isinstance(step, Swap) and outcome and not outcome.failure:
+        output = plan.tokens[step.to_asset].number(outcome.outputs[step.to_asset])
+    is_final = attempt.fate.is_proved and status != "pending" if attempt else False
+    return ExecutedStep(
+        **label(plan, number, sent.signing.forecast.amount if sent else None),
+        status=status,
+        error=failure.error if failure else None,
+        message=failure.message if failure else None,
+        tx_hash=sent.txid.hex() if sent else None,
+        block=outcome.block if outcome else None,
+        final=is_final or (isinstance(step, BuyResource) and status == "completed" and progress.run.settled),
+        energy_used=outcome.energy if outcome else 0,
+        bandwidth_used=outcome.bandwidth if outcome else 0,
+        burn_sun=burn_sun,
+        output_amount=output,
+        energy_predicted=sent.signing.forecast.energy if sent else None,
+        energy_by_node=sent.signing.energy_by_node if sent else None,
+        explorer_url=explorer + sent.txid.hex() if explorer and sent else None,
+    )
+
+
+def _order(progress: Progress, order: OrderEntry) -> Order:
+    reply = order.reply
+    return order_line(
+        order.request.purchase,
+        order.step,
+        progress.order_cost_sun(order),
+        status=order.state,
+        order_id=order.request.order_id,
+        provider_order_id=reply.provider_order_id if reply else None,
+        filled_by=reply.filled_by if reply else None,
+        message=(reply.message or None) if reply else None,
+    )
+
+
+def _warnings(progress: Progress) -> Iterator[str]:
+    run = progress.run
+    if run.trouble and not run.settled:
+        yield f"The run is waiting: {run.trouble.message}"
+    for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
+        fate, signing = attempt.fate, attempt.signing
+        if fate.replaced:
+            now = _in_words(fate.outcome) if fate.outcome else "it expired" if fate.is_proved else "it is in no block"
+            yield f"Step {attempt.number}: a fork replaced its block. Before, {_in_words(fate.replaced)}; now {now}."
+        elif fate.state == "dead" and progress.latest(attempt.number) is not attempt:
+            yield f"Step {attempt.number}: transaction {attempt.txid.hex()} provably expired, so it was signed anew."
+        if signing.energy_by_node is not None:
+            yield (
+                f"Step {attempt.number}: the node's dry run gave {signing.energy_by_node:,} energy and our simulation "
+                f"{signing.forecast.energy:,}; the fee limit allows for the larger."
+            )
+    for order in run.orders:
+        purchase = order.request.purchase
+        if 0 < order.delivered < purchase.amount:
+            yield f"{purchase.provider} delivered {order.delivered:,} of {purchase.amount:,} {purchase.resource}."
+        lent = succeeded(progress.latest(order.number, "delegate"))
+        if lent and run.settled and not succeeded(progress.latest(order.number, "undelegate")):
+            yield f"The stake that {order.staker} lent could not be taken back; undelegate it yourself."
+
+
+def _in_words(outcome: Outcome) -> str:
+    result = f"failed ({outcome.failure.error})" if outcome.failure else "succeeded"
+    return f"it {result} in block {outcome.block} and burned {trx_text(outcome.burn_sun)}"

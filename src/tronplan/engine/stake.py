@@ -1,0 +1,65 @@
+"""Orders filled from the user's own stake: a delegation through the outbox, and its return when the run is over."""
+
+from collections.abc import Sequence
+
+from tronplan.engine import outbox
+from tronplan.engine.outbox import Draft
+from tronplan.engine.parts import Parts
+from tronplan.engine.progress import Progress, succeeded
+from tronplan.ledger.accounts import Pool
+from tronplan.ledger.resources import stake_for
+from tronplan.model.market import OrderReply, Purchase
+from tronplan.model.run import OrderEntry
+from tronplan.node import decode
+from tronplan.node.api import Node
+from tronplan.tron import transaction, wire_pb2
+from tronplan.tron.address import Address
+from tronplan.tron.transaction import Transaction
+
+
+async def _pool(node: Node, purchase: Purchase) -> Pool:
+    reply = await node.resources(purchase.receiver)
+    return decode.pools(reply)[purchase.resource] if reply else Pool(1, 1)
+
+
+async def units_for(node: Node, purchase: Purchase, stake_trx: int) -> int:
+    pool = await _pool(node, purchase)
+    return stake_trx * pool.limit // max(1, pool.weight_trx)
+
+
+async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[OrderEntry]) -> bool:
+    """Sign the delegation of an order that has none yet. True if there was one."""
+    for order in orders:
+        if order.staker and not progress.latest(order.number, "delegate") and not _is_unwanted(progress):
+            purchase, wallet = order.request.purchase, parts.wallet(Address.parse(order.staker))
+            # A thousandth more, since the network's ratio may slip before the last step.
+            stake_sun = stake_for(purchase.amount + purchase.amount // 1000, await _pool(parts.planner.node, purchase))
+            stake_sun = min(stake_sun, await parts.planner.node.delegatable_sun(wallet.address, purchase.resource))
+            operation = transaction.delegate(wallet.address, purchase.receiver, purchase.resource, stake_sun)
+            await outbox.post(parts, progress, wallet, [Draft("delegate", order.number, operation)])
+            return True
+    return False
+
+
+def outcome(progress: Progress, order: OrderEntry) -> OrderEntry:
+    """Called only while nothing is in flight, so the delegation has landed, is dead, or was never signed."""
+    attempt = progress.latest(order.number, "delegate")
+    if attempt and succeeded(attempt):
+        return order.model_copy(update={"state": "delivered", "delivered": order.request.purchase.amount})
+    cause = (attempt.fate.refusal_message if attempt else None) or "the delegation was not made"
+    return order.model_copy(update={"state": "refused", "reply": OrderReply(state="refused", message=cause)})
+
+
+async def take_back(parts: Parts, progress: Progress) -> None:
+    order = progress.stake_out[0]
+    attempt = progress.latest(order.number, "delegate")
+    assert attempt is not None
+    lent = Transaction.decode(attempt.signed).operation
+    assert isinstance(lent, wire_pb2.DelegateResourceContract)
+    purchase, wallet = order.request.purchase, parts.wallet(Address(lent.owner_address))
+    operation = transaction.undelegate(wallet.address, purchase.receiver, purchase.resource, lent.balance)
+    await outbox.post(parts, progress, wallet, [Draft("undelegate", order.number, operation)])
+
+
+def _is_unwanted(progress: Progress) -> bool:
+    return bool(progress.run.stop or progress.run.cancelled)

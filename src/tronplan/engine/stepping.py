@@ -1,0 +1,180 @@
+"""The next step, or group of transfers: simulated again, supplied, compared with the node, and signed."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from tronplan.engine import checks, outbox
+from tronplan.engine.buying import Buying, Supplied, window_end
+from tronplan.engine.checks import Stop
+from tronplan.engine.follower import WrongChain
+from tronplan.engine.outbox import Draft
+from tronplan.engine.parts import Parts
+from tronplan.engine.progress import Progress
+from tronplan.errors import NodeUnavailable
+from tronplan.model.intent import BuyResource, Transfer
+from tronplan.model.plan import Failure, Forecast
+from tronplan.node.api import Call, DryRun
+from tronplan.planner.rehearsal import kind_of
+from tronplan.planner.script import Rehearsal, Script
+from tronplan.planner.shortfall import Stock
+from tronplan.planner.simulator import Simulator
+from tronplan.tron import wire_pb2
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import ceil_div, trx_text
+from tronplan.tron.chain import Chain
+from tronplan.tron.reverts import explain_revert
+from tronplan.tron.text import quoted
+
+DISPUTE_BLOCKS = 3  # How long the node's dry run must go on failing before we believe it over our own.
+
+
+class Stepping:
+    def __init__(self, parts: Parts, buying: Buying) -> None:
+        self._parts, self._buying = parts, buying
+        self._disputed: tuple[int, int] | None = None  # The step, and the block since which.
+
+    async def proceed(self, progress: Progress, at_least: int) -> bool:
+        """True if it did something, False if it must wait."""
+        number, plan = progress.next_step, progress.plan
+        assert number is not None
+        if isinstance(step := plan.intent.steps[number - 1], BuyResource):
+            return await self._buying.buy_as_asked(progress, number, step)
+        wallet = self._parts.wallet(plan.intent.sender)
+        simulator = await self._open(progress, number, wallet.permission_id, at_least)
+        measured, _ = await simulator.measure()
+        fresh = _passing(measured, number)
+        for each, forecast in fresh.items():
+            checks.require_within_plan(plan, each, forecast)
+        supplied = await self._buying.supply(progress, simulator.fork, fresh)
+        if supplied is not Supplied.READY:
+            return supplied is Supplied.ORDERED
+        billed = await simulator.bill(measured)
+        fresh = _passing(billed, number)
+        if len(fresh) > 1 and (
+            billed.failure or billed.balance_left_sun < _order_risk_sun(fresh, simulator.fork.chain)
+        ):
+            fresh = {number: fresh[number]}
+        by_node = await self._ask_node(progress, billed, fresh, simulator.fork.head.number)
+        if by_node is None:
+            return False
+        drafts, burn_sun = _sized(progress, simulator, billed, fresh, by_node)
+        await checks.require_affordable(self._parts, progress, progress.spent_sun + burn_sun, fresh, number)
+        await outbox.post(self._parts, progress, wallet, drafts, at_least)
+        return True
+
+    async def _open(self, progress: Progress, number: int, permission_id: int, at_least: int) -> Simulator:
+        plan, planner = progress.plan, self._parts.planner
+        route = plan.forecasts[number - 1].route
+        script = Script(
+            plan.intent.sender,
+            plan.intent.steps[number - 1 : self._group_end(progress, number)],
+            planner.names,
+            permission_id,
+            first_number=number,
+            routes={number: route} if route else {},
+            outputs=progress.outputs,
+            same_block=True,
+        )
+        simulator = await Simulator.open(planner.node, planner.cache, script, at_least=at_least)
+        if simulator.fork.chain.chain_id != plan.chain_id:
+            raise WrongChain
+        return simulator
+
+    def _group_end(self, progress: Progress, first: int) -> int:
+        """Transfers of fixed amounts only take from the wallet, so if all succeed in one order they do in any."""
+        most = progress.plan.intent.max_in_flight
+        if rate := self._parts.planner.node.transport.pacer.per_second:
+            most = min(most, max(1, int(rate * self._parts.expiry_ms / 2_000 / 1.1) - 4))
+        steps = progress.plan.intent.steps
+
+        def may_share(number: int) -> bool:
+            step = steps[number - 1]
+            return isinstance(step, Transfer) and isinstance(step.amount, int) and number not in progress.completed
+
+        last, end = first, min(window_end(progress, first), first + most - 1)
+        while last < end and may_share(last) and may_share(last + 1):
+            last += 1
+        return last
+
+    async def _ask_node(
+        self, progress: Progress, billed: Rehearsal, fresh: Mapping[int, Forecast], head_block: int
+    ) -> dict[str, tuple[int, int]] | None:
+        """Our energy and the node's, for each kind of call where they differ. None while they disagree on success."""
+        steps, calls = progress.plan.intent.steps, dict[str, tuple[int, Call]]()
+        for number in fresh:
+            if isinstance(operation := billed.operations[number], wire_pb2.TriggerSmartContract):
+                owner, contract = Address(operation.owner_address), Address(operation.contract_address)
+                call = Call(owner, contract, operation.data, operation.call_value)
+                calls.setdefault(kind_of(steps[number - 1]), (number, call))
+        dry_runs = await asyncio.gather(*(self._dry_run(call) for _, call in calls.values()))
+        differences = {}
+        for (kind, (number, _)), dry_run in zip(calls.items(), dry_runs, strict=True):
+            if dry_run.outcome in ("revert", "failed"):
+                self._dispute(number, head_block, dry_run)
+                return None
+            if dry_run.outcome == "success" and dry_run.energy != fresh[number].energy:
+                differences[kind] = (fresh[number].energy, dry_run.energy)
+        return differences
+
+    async def _dry_run(self, call: Call) -> DryRun:
+        with suppress(NodeUnavailable):
+            return await self._parts.planner.node.dry_run(call)
+        return DryRun("unsupported")
+
+    def _dispute(self, number: int, head_block: int, dry_run: DryRun) -> None:
+        if self._disputed is None or self._disputed[0] != number:
+            self._disputed = (number, head_block)
+        if head_block - self._disputed[1] >= DISPUTE_BLOCKS:
+            reason = explain_revert(dry_run.output) if dry_run.outcome == "revert" else quoted(dry_run.message)
+            message = f"passes our simulation, but the node's own dry run fails ({reason}), so it was not sent"
+            raise Stop(Failure(error="SIMULATION_REVERT", message=message, step=number))
+
+
+def _passing(rehearsal: Rehearsal, first: int) -> dict[int, Forecast]:
+    """The steps before the first that fails. That one stops the run when its turn comes."""
+    if failure := rehearsal.forecasts[0].failure:
+        raise Stop(failure)
+    return {number: each for number, each in enumerate(rehearsal.forecasts, first) if not each.failure}
+
+
+def _order_risk_sun(group: Mapping[int, Forecast], chain: Chain) -> int:
+    """How much more a group could burn in another order: others would get the bandwidth that costs nothing."""
+    unburned = [each for each in group.values() if not each.bandwidth_burn_sun]
+    if len(unburned) == len(group):
+        return 0
+    return max(each.bandwidth for each in group.values()) * chain.byte_price_sun * (len(unburned) + 1)
+
+
+def _sized(
+    progress: Progress,
+    simulator: Simulator,
+    billed: Rehearsal,
+    fresh: Mapping[int, Forecast],
+    by_node: Mapping[str, tuple[int, int]],
+) -> tuple[list[Draft], int]:
+    """The drafts and their burn, going by the node's figure wherever it is the larger."""
+    plan, chain = progress.plan, simulator.fork.chain
+    drafts, extra_energy = [], 0
+    for number, forecast in fresh.items():
+        step = plan.intent.steps[number - 1]
+        ours, theirs = by_node.get(kind_of(step), (1, 1))
+        node_energy = ceil_div(forecast.energy * theirs, ours) if ours else theirs
+        if node_energy > forecast.energy:
+            extra_energy += node_energy - forecast.energy
+            limit_sun = forecast.fee_limit_sun
+            if getattr(step, "fee_limit_sun", None) is None:
+                limit_sun = min(chain["getMaxFeeLimit"], ceil_div(limit_sun * node_energy, max(1, forecast.energy)))
+            if (node_energy - forecast.energy_from_contract) * chain.energy_price_sun > limit_sun:
+                message = f"needs {node_energy:,} energy by the node's dry run, more than its fee limit allows"
+                raise Stop(Failure(error="OUT_OF_ENERGY", message=message, step=number))
+            forecast = forecast.model_copy(update={"fee_limit_sun": limit_sun})
+        noted = node_energy if node_energy != forecast.energy else None
+        drafts.append(Draft("step", number, billed.operations[number], getattr(step, "memo", None), forecast, noted))
+    own_energy = sum(each.energy - each.energy_from_contract for each in fresh.values())
+    spare_energy = max(0, Stock.of(simulator.fork, plan.intent.sender).energy - own_energy)
+    extra_sun = max(0, extra_energy - spare_energy) * chain.energy_price_sun
+    if extra_sun > billed.balance_left_sun:
+        message = f"by the node's dry run it burns {trx_text(extra_sun)} more than we found, which the wallet lacks"
+        raise Stop(Failure(error="INSUFFICIENT_BALANCE", message=message, step=min(fresh)))
+    return drafts, extra_sun + sum(each.burn_sun for each in fresh.values())

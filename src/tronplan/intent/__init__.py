@@ -1,0 +1,1 @@
+"""What users ask for: reading an intent, and the six actions."""

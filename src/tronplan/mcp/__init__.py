@@ -1,0 +1,1 @@
+"""The face for agents: MCP tools over the library."""

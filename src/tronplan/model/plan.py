@@ -1,0 +1,140 @@
+"""A plan: an intent, what its simulation foresaw, and what it will rent. Stored as it is, so only add to it."""
+
+from typing import Literal
+
+from tronplan.model.base import Record
+from tronplan.model.intent import Asset, Intent
+from tronplan.model.market import Purchase
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import to_whole
+
+INEXACT_MARGIN_PERCENT = 20
+DERIVED_SLACK_PERCENT = 10  # How far a derived amount may rise above the simulated one.
+
+PlanStatus = Literal["ready_to_execute", "needs_approval", "refused", "simulation_failed"]
+
+
+class Token(Record):
+    symbol: str  # From the network's list; for any other token, its address.
+    decimals: int | None  # None if it does not say.
+
+    def number(self, base_units: int) -> str:
+        return to_whole(base_units, self.decimals or 0)
+
+    def text(self, base_units: int) -> str:
+        unit = self.symbol if self.decimals is not None else f"base units of {self.symbol}"
+        return f"{self.number(base_units)} {unit}"
+
+
+class Failure(Record):
+    error: str
+    message: str
+    remedy: str | None = None
+    step: int | None = None
+
+
+class Route(Record):
+    """What a plan fixes about a swap."""
+
+    path: tuple[Address, ...]
+    amount_in: int
+    minimum_out: int
+    impact_millionths: int = 0
+
+
+class Change(Record):
+    holder: Address
+    asset: Asset
+    delta: int
+
+
+class Grant(Record):
+    """An allowance that the sender gives."""
+
+    asset: Asset
+    spender: Address
+    amount: int
+
+
+class Demand(Record):
+    """What one step asks of the sender's resources."""
+
+    energy: int = 0
+    bandwidth: int = 0
+    activates_account: bool = False
+    flat_fee_sun: int = 0  # Activation and memo, which no resource pays for.
+
+
+class Forecast(Record):
+    """One step as it was simulated."""
+
+    amount: int = 0
+    route: Route | None = None
+    pools: tuple[Address, ...] = ()  # The router's own parties to a swap, which are not recipients.
+    energy: int = 0
+    energy_from_contract: int = 0
+    energy_burn_sun: int = 0
+    bandwidth: int = 0
+    bandwidth_burn_sun: int = 0
+    activates_account: bool = False
+    burn_sun: int = 0
+    fee_limit_sun: int = 0
+    vm_result: str | None = None
+    return_data: bytes = b""
+    outputs: dict[Asset, int] = {}
+    changes: tuple[Change, ...] = ()
+    grants: tuple[Grant, ...] = ()
+    unmeasured: tuple[Address, ...] = ()  # Contracts that moved something of the sender's which is not a TRC-20.
+    inexact: str | None = None
+    failure: Failure | None = None
+
+    @property
+    def margin_energy(self) -> int:
+        return self.energy * INEXACT_MARGIN_PERCENT // 100 if self.inexact else 0
+
+    @property
+    def demand(self) -> Demand:
+        return Demand(
+            energy=self.energy - self.energy_from_contract + self.margin_energy,
+            bandwidth=self.bandwidth,
+            activates_account=self.activates_account,
+            flat_fee_sun=self.burn_sun - self.energy_burn_sun - self.bandwidth_burn_sun,
+        )
+
+    def outflows(self, sender: Address) -> dict[Asset, int]:
+        return {change.asset: -change.delta for change in self.changes if change.holder == sender and change.delta < 0}
+
+    def recipients(self, sender: Address) -> set[Address]:
+        return {change.holder for change in self.changes if change.delta > 0} - {sender, *self.pools}
+
+
+class PlannedOrder(Record):
+    purchase: Purchase
+    step: int  # The buy_resource step that asks for it, or else the step before which it is bought.
+    explicit: bool = False
+
+
+class Plan(Record):
+    id: str
+    network: str
+    note: str | None = None
+    chain_id: int
+    intent: Intent
+    forecasts: tuple[Forecast, ...]  # Up to and including a step that failed.
+    orders: tuple[PlannedOrder, ...] = ()
+    steps_per_order: int  # How many steps each purchase is for: all, one, or as many as a rental lasts.
+    tokens: dict[Asset, Token]
+    burn_only_sun: int
+    max_cost_sun: int
+    warnings: tuple[str, ...] = ()
+    failure: Failure | None = None
+    resumes: str | None = None  # The stopped run that this plan continues,
+    resumed_steps: tuple[int, ...] = ()  # and the number that each step had there.
+
+    @property
+    def rent_sun(self) -> int:
+        return sum(order.purchase.total_sun for order in self.orders)
+
+    @property
+    def cost_sun(self) -> int:
+        return self.rent_sun + sum(forecast.burn_sun for forecast in self.forecasts)

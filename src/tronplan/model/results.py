@@ -1,0 +1,237 @@
+"""What the library returns, the commands print and the tools answer. A promise to users: only add to it.
+
+Fields named `*_trx` and `price` are numbers in TRX, for reading; `*_sun` are exact; token amounts are strings.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tronplan.model.market import PriceRow
+from tronplan.model.plan import PlanStatus
+from tronplan.tron.transaction import Resource
+
+RunStatus = Literal[
+    "queued", "running", "all_steps_completed", "partial_execution", "failed", "cancelled", "outcome_unknown"
+]
+StepStatus = Literal["pending", "sent", "completed", "failed", "skipped"]
+OrderStatus = Literal["planned", "unknown", "placed", "delivered", "refused", "undelivered"]
+
+T = TypeVar("T")
+Omissible = Annotated[T | None, Field(exclude_if=lambda value: value is None)]  # Left out of JSON when absent.
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, serialize_by_alias=True, validate_by_name=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class NetworkResult(Result):
+    network: str
+    note: Omissible[str] = None
+
+
+class BalanceChange(Result):
+    address: str
+    token: str
+    symbol: str
+    delta: str
+    delta_text: str  # In whole tokens, with the unit.
+
+
+class Approval(Result):
+    token: str
+    symbol: str
+    spender: str
+    amount: str  # Base units, or "unlimited".
+    amount_text: str
+
+
+class Frame(Result):
+    """One call in a trace. Its energy includes that of the calls it made."""
+
+    kind: str
+    caller: str
+    to: str
+    function: Omissible[str] = None
+    value_sun: int
+    energy_used: int
+    result: str
+    reason: Omissible[str] = None
+    calls: list["Frame"]
+
+
+class StepLabel(Result):
+    step: int
+    action: str
+    summary: str
+    to: Omissible[str] = None
+    token: Omissible[str] = None
+    symbol: Omissible[str] = None
+    amount: Omissible[str] = None  # In whole tokens.
+    memo: Omissible[str] = None
+    reference: Omissible[str] = None
+    row: Omissible[int] = None
+    resumed_step: Omissible[int] = None
+    error: Omissible[str] = None
+    message: Omissible[str] = None
+
+
+class SimulatedStep(StepLabel):
+    simulated_success: bool
+    exact: bool
+    inexact_reason: Omissible[str] = None
+    margin_percent: Omissible[int] = None
+    energy_required: int
+    energy_paid_by_contract: int
+    bandwidth_required: int
+    burn_sun: int
+    fee_limit_sun: int
+    estimated_cost_trx: float
+    balance_changes: list[BalanceChange]
+    approvals: Omissible[list[Approval]] = None
+    estimated_output: Omissible[str] = None
+    minimum_output: Omissible[str] = None
+    route: Omissible[list[str]] = None
+    price_impact_percent: Omissible[float] = None
+    vm_result: Omissible[str] = None
+    return_data: Omissible[str] = None
+    trace: Omissible[Frame] = None
+
+
+class Order(Result):
+    provider: str
+    filled_by: Omissible[str] = None
+    resource_type: Resource
+    amount: int
+    duration_seconds: int
+    target_address: str
+    price: float
+    cost_sun: int
+    step: int
+    status: OrderStatus
+    order_id: Omissible[str] = None
+    provider_order_id: Omissible[str] = None
+    message: Omissible[str] = None
+
+
+class ResourcePurchase(Result):
+    energy: int
+    price: float
+    provider: str
+
+
+class Simulation(Result):
+    steps: list[SimulatedStep]
+    step_count: int
+    resource_strategy: str
+    total_energy: int
+    total_bandwidth: int
+    total_cost_trx: float
+    total_cost_sun: int
+    burn_only_cost_trx: float
+    burn_only_cost_sun: int
+    max_cost_trx: float
+    max_cost_sun: int
+    worst_case_cost_trx: float
+    resource_purchase: ResourcePurchase | None
+    orders: list[Order]
+    balance_changes: list[BalanceChange]
+    approvals: list[Approval]
+    warnings: list[str]
+    failed_step: int | None
+
+
+class PlanResult(NetworkResult):
+    plan_id: str
+    from_: str = Field(validation_alias="from", serialization_alias="from")
+    resumes: Omissible[str] = None
+    error: Omissible[str] = None
+    message: Omissible[str] = None
+    remedy: Omissible[str] = None
+    retryable: Omissible[bool] = None
+
+
+class SimulationResult(PlanResult):
+    status: PlanStatus
+    expires_at: datetime
+    simulation: Simulation
+
+
+class ExecutedStep(StepLabel):
+    status: StepStatus
+    tx_hash: str | None
+    block: int | None
+    final: bool
+    energy_used: int
+    bandwidth_used: int
+    burn_sun: int  # Of all its transactions, a failed one included.
+    output_amount: Omissible[str] = None
+    energy_predicted: Omissible[int] = None  # By us, just before signing.
+    energy_by_node: Omissible[int] = None  # The node's dry run at that moment, if it differed.
+    explorer_url: Omissible[str] = None
+
+
+class Execution(Result):
+    status: RunStatus
+    steps: list[ExecutedStep]
+    step_count: int
+    completed_steps: int
+    failed_step: int | None
+    failed_steps: list[int]
+    total_energy_used: int
+    total_energy_purchased: int
+    energy_wasted: int
+    remaining_energy: int
+    total_cost_trx: float
+    total_cost_sun: int
+    orders: list[Order]
+    warnings: list[str]
+    final: bool  # Nothing in this report can change any more.
+
+
+class ExecutionResult(PlanResult):
+    status: RunStatus
+    resumed_by: Omissible[str] = None
+    execution: Execution
+
+
+class PlanSummary(Result):
+    plan_id: str
+    status: PlanStatus | RunStatus | Literal["expired"]
+    network: str
+    from_: str = Field(validation_alias="from", serialization_alias="from")
+    summary: str
+    step_count: int
+    created_at: datetime
+    cost_sun: int  # Estimated, until its run has ended.
+    burn_only_cost_sun: int
+
+
+class PlanList(NetworkResult):
+    plans: list[PlanSummary]
+
+
+class Prices(NetworkResult):
+    resource_type: Resource
+    amount: int
+    duration_seconds: int
+    prices: list[PriceRow]
+    best: PriceRow | None
+    burn_price_sun: int | None  # None if the node could not be asked.
+    burn_cost_trx: float | None
+    warnings: list[str]
+
+
+class PricePoint(Result):
+    at: datetime
+    provider: str
+    price_sun: float
+
+
+class PriceHistory(NetworkResult):
+    resource_type: Resource
+    points: list[PricePoint]

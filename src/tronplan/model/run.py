@@ -1,0 +1,128 @@
+"""A run, its transactions and its orders, as they are stored. Only add to these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tronplan.model.base import Record
+from tronplan.model.intent import Asset
+from tronplan.model.market import OrderReply, OrderRequest
+from tronplan.model.plan import Demand, Failure, Forecast, Plan, PlanStatus
+from tronplan.model.results import RunStatus
+
+Phase = Literal["queued", "active", "ended"]  # An active run has its wallet's turn.
+Purpose = Literal["step", "delegate", "undelegate"]
+
+
+@dataclass(frozen=True)
+class StoredPlan:
+    plan: Plan
+    status: PlanStatus
+    reason: Failure | None
+    created_ms: int
+    expires_ms: int
+    approved_ms: int | None = None
+
+
+class Opening(Record):
+    """What the simulation at the start of the run found."""
+
+    demands: tuple[Demand, ...]
+    energy_held: int
+    energy_held_rented: int  # The part of that which was delegated in, by an earlier run perhaps.
+    block: int
+
+
+class Signing(Record):
+    """What was known when a transaction was signed."""
+
+    reference_block: int
+    head_block: int
+    expires_ms: int
+    forecast: Forecast = Forecast()
+    energy_by_node: int | None = None  # The node's dry run, if it differed from ours.
+
+
+class Outcome(Record):
+    """A receipt, judged."""
+
+    block: int
+    energy: int = 0
+    energy_from_stake: int = 0
+    bandwidth: int = 0
+    burn_sun: int = 0
+    outputs: dict[Asset, int] = {}
+    failure: Failure | None = None
+    took_effect: bool = True  # With a failure: the chain kept its changes, though they are not what was asked.
+
+
+class Fate(Record):
+    """`final` and `dead` are proved by solidified blocks, and never change."""
+
+    state: Literal["pending", "included", "final", "dead"] = "pending"
+    outcome: Outcome | None = None
+    in_doubt: bool = False  # Pending, and no node is known to hold it.
+    refusal: str | None = None  # The node's code, if it refused the bytes and was never seen to take them.
+    refusal_message: str | None = None
+    replaced: Outcome | None = None  # What had been reported before a fork took that block away.
+
+    @property
+    def is_proved(self) -> bool:
+        return self.state in ("final", "dead")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One signed transaction. `number` is its step's or, for a delegation and its return, its order's."""
+
+    txid: bytes
+    purpose: Purpose
+    number: int
+    attempt: int
+    signed: bytes
+    signing: Signing
+    fate: Fate
+
+
+class OrderEntry(Record):
+    """`unknown` from before it is placed until the provider or the chain says otherwise."""
+
+    number: int
+    step: int
+    explicit: bool
+    request: OrderRequest
+    limit_before: int  # The receiver's limit of the resource, against which arrival is measured.
+    state: Literal["unknown", "placed", "delivered", "refused", "undelivered"] = "unknown"
+    reply: OrderReply | None = None
+    waiting_since_ms: int
+    delivered: int = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("unknown", "placed")
+
+    @property
+    def staker(self) -> str | None:
+        return self.request.memo.get("staker")
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that is stored about a run, at one revision. A decision is written only if the revision still stands."""
+
+    id: str
+    revision: int
+    phase: Phase
+    status: RunStatus
+    settled: bool  # Ended, and every transaction's fate is proved.
+    approved: bool
+    cancelled: bool
+    caps: dict[Asset, int] | None  # A standing order's budget, which holds beside the policy.
+    stop: Failure | None
+    trouble: Failure | None  # Why it cannot move just now.
+    worker: str | None
+    resumed_by: str | None
+    created_ms: int
+    touched_ms: int
+    opening: Opening | None
+    attempts: dict[bytes, Attempt]
+    orders: tuple[OrderEntry, ...]

@@ -1,0 +1,301 @@
+"""A node's state, read by speculation.
+
+A read that we lack counts as zero and is noted. The computation goes on, all its misses are fetched together, and it
+is run again until it has none. Round trips so grow with the depth of the dependencies, not with the number of reads.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from tronplan.errors import InputError
+from tronplan.ledger.accounts import Account, Delegation, Pool
+from tronplan.node import decode
+from tronplan.node.api import Call, DryRun, JsonRpcOff, Node, RpcCall
+from tronplan.node.cache import Cycle, NodeCache
+from tronplan.tron.address import ZERO_ADDRESS, Address
+from tronplan.tron.chain import BLOCK_MS, Block, Chain
+from tronplan.tron.transaction import Resource
+from tronplan.tvm.faults import Unsupported
+from tronplan.tvm.state import Contract, Permission
+
+MAX_ROUNDS = 48
+MAX_HABIT_KEYS = 48
+FEW = 3  # Up to so many, asking for whole records is quicker than a batch that only tells which ones to ask for.
+MANY = 20  # So many callees in one round are mostly plain accounts being paid.
+
+JSON_RPC_OFF = "the node has JSON-RPC switched off (node.jsonrpc.httpFullNodeEnable), so storage cannot be read"
+
+T = TypeVar("T")
+Key = tuple[Any, ...]  # A kind of read, then what it is about.
+_BATCHED = ("slot", "balance", "code")
+
+
+class ReadLimit(Exception):
+    """One computation read more of the state than it is allowed."""
+
+
+class Fork:
+    """A `ledger.accounts.Source`. Reading is synchronous and does no I/O; `settle` does the fetching."""
+
+    def __init__(self, node: Node, cache: NodeCache, cycle: Cycle, head: Block, *, fresh: bool, at_least: int) -> None:
+        self.head = head
+        self.chain = Chain(bytes.fromhex(cycle.genesis_id), cycle.parameters)
+        self.cycle_ends_ms = cycle.ends_ms
+        self.json_rpc_off = False
+        self.misses = 0  # In this pass, so that a caller can tell whether its work so far rests on a guess.
+        self._node, self._cache, self._cycle = node, cache, cycle
+        self._fresh, self._at_least = fresh, at_least
+        self._known: dict[Key, Any] = {("contract", ZERO_ADDRESS): None}
+        self._missing: set[Key] = set()
+        self._hinted: set[Key] = set()
+        self._targets: set[Address] = set()
+        self._pools: dict[Resource, Pool] = {"energy": Pool(1, 1), "bandwidth": Pool(1, 1)}
+        self._reads: set[Key] = set()
+        self._max_reads: int | None = None
+        self._quiet = False
+
+    @classmethod
+    async def open(
+        cls,
+        node: Node,
+        cache: NodeCache,
+        payer: Address | None,
+        contracts: Collection[Address] = (),
+        *,
+        fresh: bool = False,
+        at_least: int = 0,
+    ) -> "Fork":
+        """Read in one round all that is sure to be needed.
+
+        `fresh` trusts nothing cached. `at_least` is a block whose effects every read must show.
+        """
+        cycle = cache.cycle
+        cold = fresh or not cycle.ends_ms
+        wanted = [address for address in contracts if cold or address.hex() not in cycle.contracts][:MANY]
+        head, genesis_id, rules, payer_records, replies = await asyncio.gather(
+            node.head(at_least=at_least),
+            node.genesis_id(),
+            _rules(node) if cold else asyncio.sleep(0, None),
+            asyncio.gather(*([node.account(payer), node.resources(payer)] if payer else [])),
+            asyncio.gather(*map(node.contract, wanted)),
+        )
+        if cold or cycle.genesis_id != genesis_id.hex() or head.time_ms >= cycle.ends_ms:
+            ends_ms, parameters = rules or await _rules(node)
+            cycle = cache.start_cycle(genesis_id, ends_ms, parameters)
+            if ends_ms - head.time_ms > parameters.get("getMaintenanceTimeInterval", 0) - BLOCK_MS:
+                cache.cycle = Cycle(habits=cycle.habits)  # These reads may straddle a maintenance: keep none.
+        fork = cls(node, cache, cycle, head, fresh=fresh, at_least=at_least)
+        fork._targets.update(contracts)
+        for address, reply in zip(wanted, replies, strict=True):
+            fork._learn_contract(address, reply)
+        if payer:
+            account, resources = payer_records
+            fork._learn_account(payer, account)
+            if resources:
+                fork._pools = decode.pools(resources)
+            if at_least:
+                fork._missing.add(("balance", payer))  # Only a batch can prove which block it has reached.
+        return fork
+
+    def _get(self, key: Key, guess: Any) -> Any:
+        if not self._quiet:
+            self._reads.add(key)
+            if self._max_reads is not None and len(self._reads) > self._max_reads:
+                raise ReadLimit
+        try:
+            return self._known[key]
+        except KeyError:
+            if not self._quiet:
+                self._missing.add(key)
+                self.misses += 1
+            return guess
+
+    def storage(self, address: Address, slot: int) -> int:
+        if self.json_rpc_off:
+            raise Unsupported(JSON_RPC_OFF)
+        value: int = self._get(("slot", address, slot), 0)
+        return value
+
+    def balance(self, address: Address) -> int:
+        sun: int = self._get(("balance", address), 0)
+        return sun
+
+    def account(self, address: Address) -> Account | None:
+        account: Account | None = self._get(("account", address), None)
+        return account
+
+    def exists(self, address: Address) -> bool:
+        if ("account", address) not in self._known:
+            if self._known.get(("contract", address)) or self._known.get(("balance", address)):
+                return True
+            if ("balance", address) not in self._known:  # A balance comes in a batch, and usually settles it.
+                return bool(self._get(("exists", address), True))
+        return self.account(address) is not None
+
+    def contract(self, address: Address) -> Contract | None:
+        key = ("contract", address)
+        if key not in self._known and not self._fresh and (cached := self._cache.contract(self._cycle, address)):
+            self._known[key] = cached
+        contract: Contract | None = self._get(key, None)
+        return contract
+
+    def code(self, address: Address) -> bytes:
+        """Cheaper than `contract` for many addresses, and unknown (empty) without JSON-RPC."""
+        code: bytes = b"" if self.json_rpc_off else self._get(("code", address), b"")
+        return code
+
+    def token_balance(self, address: Address, token_id: int) -> int:
+        account = self.account(address)
+        return account.trc10.get(token_id, 0) if account else 0
+
+    def permission(self, address: Address, permission_id: int) -> Permission | None:
+        account = self.account(address)
+        if account and not account.permissions and permission_id == 0:
+            return Permission(0, 1, {address: 1})
+        return next((p for p in account.permissions if p.id == permission_id), None) if account else None
+
+    def block_id(self, number: int) -> bytes:
+        if number >= self.head.number:
+            return self.head.id if number == self.head.number else b""
+        block_id: bytes = self._get(("block", number), b"")
+        return block_id
+
+    def pool(self, resource: Resource) -> Pool:
+        return self._pools[resource]
+
+    def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation:
+        raise Unsupported("it changes a delegation")
+
+    def dry_run(self, call: Call) -> DryRun:
+        result: DryRun = self._get(("dry run", call), DryRun("failed"))
+        return result
+
+    @contextmanager
+    def recording(self, max_reads: int | None = None) -> Iterator[set[Key]]:
+        """Collect the keys read in the block, raising ReadLimit past `max_reads`."""
+        outer = self._reads, self._max_reads
+        self._reads, self._max_reads = set(), max_reads
+        try:
+            yield self._reads
+        finally:
+            self._reads, self._max_reads = outer
+
+    @contextmanager
+    def probing(self) -> Iterator[None]:
+        """Misses in the block are not fetched: for asking whether something changed, not what it is."""
+        outer, self._quiet = self._quiet, True
+        try:
+            yield
+        finally:
+            self._quiet = outer
+
+    def expect(self, kinds: Iterable[str]) -> None:
+        """Have the next batch bring what these kinds of call read last time."""
+        for kind in kinds:
+            for text in self._cycle.habits.get(kind, ()):
+                name, address, *slot = text.split()
+                self._hinted.add((name, Address.from_hex(address), *(int(digits, 16) for digits in slot)))
+
+    def remember(self, kind: str, keys: Iterable[Key]) -> None:
+        texts = {" ".join([key[0], key[1].hex(), *map(hex, key[2:])]) for key in keys if key[0] in _BATCHED}
+        self._cycle.habits[kind] = sorted(texts)[:MAX_HABIT_KEYS]
+
+    def save(self) -> None:
+        self._cache.save()
+
+    async def settle(self, compute: Callable[[], T]) -> T:
+        """Run `compute`, off the event loop, until it rests on no guess."""
+        for _ in range(MAX_ROUNDS):
+            self.misses = 0
+            result = await asyncio.to_thread(compute)
+            if not self._missing:
+                return result
+            await self._fetch_missing()
+        raise InputError(
+            f"The plan still needs more of the chain's state after {MAX_ROUNDS} rounds of reads.",
+            code="LIMIT_EXCEEDED",
+            remedy="Nothing was spent. Look for a call that walks through storage without end, or split the plan.",
+        )
+
+    async def has_moved(self, keys: Iterable[Key]) -> bool:
+        """Read these again, all together, and keep the new values. A node gives no snapshot; this is the only check."""
+        before = {key: self._known[key] for key in keys if key[0] in ("slot", "balance") and key in self._known}
+        if not self.json_rpc_off:
+            await self._fetch_batch(sorted(before))
+        return any(self._known[key] != value for key, value in before.items())
+
+    async def _fetch_missing(self) -> None:
+        wanted: dict[str, list[Key]] = {}
+        for key in self._missing | (self._hinted - self._known.keys()):
+            wanted.setdefault(key[0], []).append(key)
+        self._missing, self._hinted = set(), set()
+        batch = [key for kind in _BATCHED for key in wanted.get(kind, ())]
+        accounts = {key[1] for key in wanted.get("account", ())}
+        contracts = {key[1] for key in wanted.get("contract", ())}
+        unsure = {key[1] for key in wanted.get("exists", ())} - accounts
+        if self.json_rpc_off:
+            accounts |= unsure | {key[1] for key in wanted.get("balance", ())}
+            batch = []
+        else:
+            if len(unsure) > FEW:
+                batch += [("balance", address) for address in unsure]
+            else:
+                accounts |= unsure
+            if len(callees := contracts - self._targets) > MANY:
+                unseen = {address for address in callees if ("code", address) not in self._known}
+                batch += [("code", address) for address in unseen]
+                # A contract with no code at all, which only ISCONTRACT could tell apart, then passes for an account.
+                plain = {address for address in callees if self._known.get(("code", address)) == b""}
+                self._known.update({("contract", address): None for address in plain})
+                contracts -= unseen | plain
+        await asyncio.gather(
+            self._fetch_batch(sorted(set(batch))),
+            *map(self._fetch_account, accounts),
+            *map(self._fetch_contract, contracts),
+            *(self._fetch_block(key[1]) for key in wanted.get("block", ())),
+            *(self._fetch_dry_run(key[1]) for key in wanted.get("dry run", ())),
+        )
+
+    async def _fetch_batch(self, keys: list[Key]) -> None:
+        try:
+            results = await self._node.rpc(list(map(_rpc_call, keys)), at_least=self._at_least)
+        except JsonRpcOff:
+            self.json_rpc_off = True
+            return
+        for key, result in zip(keys, results, strict=True):
+            self._known[key] = bytes.fromhex(result[2:]) if key[0] == "code" else int(result, 16)
+
+    async def _fetch_account(self, address: Address) -> None:
+        self._learn_account(address, await self._node.account(address))
+
+    async def _fetch_contract(self, address: Address) -> None:
+        self._learn_contract(address, await self._node.contract(address))
+
+    async def _fetch_block(self, number: int) -> None:
+        block = await self._node.block(number)
+        self._known["block", number] = block.id if block else b""
+
+    async def _fetch_dry_run(self, call: Call) -> None:
+        self._known["dry run", call] = await self._node.dry_run(call)
+
+    def _learn_account(self, address: Address, reply: decode.Json) -> None:
+        self._known["account", address] = decode.account(reply, self.head.time_ms)
+        self._known.setdefault(("balance", address), reply.get("balance", 0))
+
+    def _learn_contract(self, address: Address, reply: decode.Json) -> None:
+        self._known["contract", address] = decode.contract(reply)
+        if reply:
+            self._cache.keep_contract(self._cycle, address, reply)
+
+
+async def _rules(node: Node) -> tuple[int, dict[str, int]]:
+    return await asyncio.gather(node.next_maintenance_ms(), node.parameters())
+
+
+def _rpc_call(key: Key) -> RpcCall:
+    address = f"0x{key[1][1:].hex()}"
+    if key[0] == "slot":
+        return "eth_getStorageAt", [address, f"0x{key[2]:064x}", "latest"]
+    return ("eth_getBalance" if key[0] == "balance" else "eth_getCode"), [address, "latest"]

@@ -1,0 +1,132 @@
+"""Requests to a node: paced, retried, and never mistaken for an answer when they fail."""
+
+import asyncio
+import json
+import re
+import time
+from collections import deque
+from typing import Any
+
+import httpx2
+
+from tronplan.errors import NodeUnavailable
+from tronplan.tron.text import quoted
+
+MAX_AT_ONCE = 16
+RETRY_DELAYS_SECONDS = (0.1, 0.3, 0.9)
+MAX_THROTTLED_SECONDS = 75  # How long one request sits out suspensions before it gives up.
+
+_SUSPENSION = re.compile(r"suspended for (\d{1,6}) ?s")
+_ALLOWED_RATE = re.compile(r"(?:allowed_rps|frequency limit)\(([1-9]\d{0,5})\)")
+_THROTTLED = re.compile(r"request rate exceeded|frequency limit|lack of computing resources")
+
+
+class EndpointMissing(NodeUnavailable):
+    """Nothing listens there, or it does not serve this path."""
+
+
+class Pacer:
+    """Keeps requests within a rate, and holds all of them back during a suspension."""
+
+    def __init__(self, per_second: int | None) -> None:
+        self.per_second = per_second
+        self._starts: deque[float] = deque(maxlen=1000)
+        self._resume_at = 0.0
+        self._turn = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._turn:
+            while (delay := self._next_start() - time.monotonic()) > 0:
+                await asyncio.sleep(delay)
+            self._starts.append(time.monotonic())
+
+    def _next_start(self) -> float:
+        if self.per_second and len(self._starts) >= self.per_second:
+            # The node counts arrivals, which bunch up, so our second is a little longer than its own.
+            return max(self._resume_at, self._starts[-self.per_second] + 1.1)
+        return self._resume_at
+
+    def suspend(self, seconds: float, allowed_per_second: int | None) -> None:
+        self._resume_at = max(self._resume_at, time.monotonic() + seconds)
+        if allowed_per_second:
+            self.per_second = min(allowed_per_second, self.per_second or allowed_per_second)
+
+
+class Transport:
+    def __init__(self, http: httpx2.AsyncClient, requests_per_second: int | None, api_key: str | None = None) -> None:
+        self.pacer = Pacer(requests_per_second)
+        self._http = http
+        self._api_key = api_key
+        self._headers = {"Content-Type": "application/json"} | ({"TRON-PRO-API-KEY": api_key} if api_key else {})
+        self._slots = asyncio.Semaphore(MAX_AT_ONCE)
+
+    async def post(self, url: str, body: object, *, retry: bool = True) -> Any:
+        """The reply's JSON. A throttled request was not carried out, so it is sent again even without `retry`."""
+        content = json.dumps(body).encode()
+        delays = iter(RETRY_DELAYS_SECONDS if retry else ())
+        throttled_seconds = 0.0
+        while True:
+            try:
+                response = await self._send(url, content)
+                pause_seconds = self._suspension(response, throttled_seconds)
+                if pause_seconds is None:
+                    return self._read(url, response)
+            except NodeUnavailable:
+                if (delay := next(delays, None)) is None:
+                    raise
+                await asyncio.sleep(delay)
+                continue
+            throttled_seconds += pause_seconds
+            if throttled_seconds > MAX_THROTTLED_SECONDS:
+                raise NodeUnavailable(
+                    f"The node at {_host(url)} keeps limiting our requests: {self._excerpt(response.text)}",
+                    remedy="Wait a little, set TRONGRID_API_KEY, or lower the network's requests_per_second.",
+                )
+            rate = _ALLOWED_RATE.search(response.text)
+            self.pacer.suspend(pause_seconds, int(rate[1]) if rate else None)
+
+    async def _send(self, url: str, content: bytes) -> httpx2.Response:
+        async with self._slots:
+            await self.pacer.wait()
+            try:
+                return await self._http.post(url, content=content, headers=self._headers)
+            except httpx2.ConnectError:
+                raise EndpointMissing(f"Cannot connect to the node at {_host(url)}.") from None
+            except httpx2.HTTPError as error:
+                raise NodeUnavailable(f"No reply from the node at {_host(url)} ({type(error).__name__}).") from None
+
+    @staticmethod
+    def _suspension(response: httpx2.Response, waited_seconds: float) -> float | None:
+        """How long we are told to wait, or None if this is no throttling. Some of it comes with status 200."""
+        text = response.text if len(response.content) < 1000 else ""
+        if response.status_code != 429 and not ('"Error"' in text and _THROTTLED.search(text)):
+            return None
+        if named := _SUSPENSION.search(text):
+            return int(named[1]) + 0.2
+        after = response.headers.get("Retry-After", "")
+        if after.isdecimal():
+            return int(after[:6]) + 0.2
+        # With no time named, back off for a few seconds in all and then give up.
+        return max(0.25, waited_seconds) if waited_seconds < 8 else MAX_THROTTLED_SECONDS
+
+    def _read(self, url: str, response: httpx2.Response) -> Any:
+        endpoint = url.rsplit("/", 1)[-1]
+        what = f"The node at {_host(url)}" + (f", asked for {endpoint}," if "/wallet" in url else "")
+        if response.status_code != 200:
+            kind = EndpointMissing if response.status_code in (404, 405) else NodeUnavailable
+            raise kind(f"{what} answered HTTP {response.status_code}: {self._excerpt(response.text)}")
+        try:
+            reply = json.loads(response.content)
+        except ValueError:
+            raise NodeUnavailable(f"{what} did not answer in JSON: {self._excerpt(response.text)}") from None
+        if isinstance(reply, dict) and "Error" in reply:
+            raise NodeUnavailable(f"{what} answered with an error: {self._excerpt(str(reply['Error']))}")
+        return reply
+
+    def _excerpt(self, text: str) -> str:
+        return quoted(text.replace(self._api_key, "…") if self._api_key else text, 160)
+
+
+def _host(url: str) -> str:
+    """Hosted nodes put keys in the path or before the host, so only the host is ever named."""
+    return httpx2.URL(url).netloc.decode()

@@ -1,0 +1,1 @@
+"""Intent, state and quotes in; a Plan out."""

@@ -1,0 +1,134 @@
+"""Simulates an intent, prices what it lacks, and gives the Plan."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tronplan.errors import InputError, Problem
+from tronplan.intent.fields import Names
+from tronplan.market.market import Market
+from tronplan.model.intent import Intent, Step
+from tronplan.model.plan import Failure, Forecast, Plan, Route
+from tronplan.model.results import Frame
+from tronplan.node.api import Node
+from tronplan.node.cache import NodeCache
+from tronplan.node.fork import Fork
+from tronplan.planner import advice, costs
+from tronplan.planner.purchases import Buyer, Shopping
+from tronplan.planner.resolve import resolve_amounts
+from tronplan.planner.script import Rehearsal, Script
+from tronplan.planner.shortfall import Stock
+from tronplan.planner.simulator import Simulator, contracts_of
+from tronplan.planner.view import ForkView
+from tronplan.tron.address import ZERO_ADDRESS
+from tronplan.tron.amounts import TRX, trx_text
+from tronplan.tron.transaction import Operation
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    traces: Mapping[int, Frame]
+    operations: Sequence[Operation]
+    fork: Fork
+
+
+@dataclass(frozen=True)
+class Planner:
+    node: Node
+    cache: NodeCache
+    market: Market
+    names: Names
+    network: str
+    note: str | None = None
+
+    async def plan(
+        self,
+        intent: Intent,
+        *,
+        permission_id: int = 0,
+        trace: bool = False,
+        routes: Mapping[int, Route] | None = None,
+        at_least: int = 0,
+    ) -> Planned:
+        """`routes` is for a plan that is about to run: its swaps are kept as fixed, and nothing cached is trusted."""
+        script = Script(intent.sender, intent.steps, self.names, permission_id, routes=routes or {}, trace=trace)
+        is_new = routes is None
+        simulator = await Simulator.open(
+            self.node, self.cache, script, fresh=not is_new, at_least=at_least, advise=is_new
+        )
+        fork = simulator.fork
+        buyer = Buyer(self.market, intent, Stock.of(fork, intent.sender), fork.chain)
+
+        async def shop(measured: Rehearsal) -> Shopping:
+            return await buyer.shop([forecast.demand for forecast in measured.forecasts if not forecast.failure])
+
+        measured, shopping = await simulator.measure(shop)
+        assert shopping is not None
+        _refuse_missing_output(measured.failure, intent)
+        if shopping.failure and shopping.failure.step:
+            measured.forecasts[shopping.failure.step - 1 :] = [Forecast(failure=shopping.failure)]
+        billed = await simulator.bill(measured, shopping.deliveries(intent.sender))
+        forecasts, steps = billed.forecasts, tuple(simulator.script.steps)
+        orders = () if billed.failure else tuple(shopping.orders)
+        step_costs_sun = costs.step_costs_sun(forecasts, orders)
+        cost_sun, tokens = sum(step_costs_sun), dict(simulator.tokens)
+
+        def finish() -> list[str]:
+            simulator.tokens = dict(tokens)
+            view = simulator.view()
+            for asset in (TRX, *(getattr(step, name, TRX) for step in steps for name in ("asset", "to_asset"))):
+                view.token(asset)
+            return advice.fee_warnings(steps, forecasts, step_costs_sun, view) if is_new else []
+
+        fee_warnings = await fork.settle(finish)
+        fork.save()
+        max_cost_sun = intent.max_cost_sun
+        if max_cost_sun is None:
+            max_cost_sun = costs.default_max_cost_sun(cost_sun, forecasts, fork.chain.energy_price_sun)
+        plan = Plan(
+            id=f"plan_{secrets.token_hex(10)}",
+            network=self.network,
+            note=self.note,
+            chain_id=fork.chain.chain_id,
+            intent=intent.model_copy(update={"steps": steps}),
+            forecasts=tuple(forecasts),
+            orders=orders,
+            steps_per_order=shopping.steps_per_order,
+            tokens=simulator.tokens,
+            burn_only_sun=billed.burn_only_sun,
+            max_cost_sun=max_cost_sun,
+            warnings=(
+                *simulator.warnings,
+                *advice.plan_warnings(steps, forecasts, fork),
+                *fee_warnings,
+                *shopping.warnings,
+            ),
+            failure=billed.failure or over_budget(cost_sun, max_cost_sun),
+        )
+        return Planned(plan, billed.traces, list(billed.operations.values()), fork)
+
+    async def resolve(self, steps: Mapping[int, Step]) -> tuple[list[Step], list[Problem]]:
+        """The steps with their amounts in base units, without simulating them."""
+        fork = await Fork.open(self.node, self.cache, None, contracts_of(list(steps.values())))
+        return await fork.settle(
+            lambda: resolve_amounts(steps.items(), ForkView(fork, fork, fork.head, ZERO_ADDRESS, self.names))
+        )
+
+
+def over_budget(cost_sun: int, max_cost_sun: int, step: int | None = None) -> Failure | None:
+    if cost_sun <= max_cost_sun:
+        return None
+    return Failure(
+        error="COST_EXCEEDED",
+        message=f"the plan would cost {trx_text(cost_sun)}, above its max_cost_trx of {trx_text(max_cost_sun)}",
+        remedy="Raise max_cost_trx, or wait for a lower price.",
+        step=step,
+    )
+
+
+def _refuse_missing_output(failure: Failure | None, intent: Intent) -> None:
+    """Only the simulation can tell that a contract call delivers nothing to refer to. It is still bad input."""
+    if failure and failure.step and failure.error == "INVALID_AMOUNT":
+        row = intent.steps[failure.step - 1].row
+        raise InputError.of([Problem(failure.error, failure.message, failure.step, "amount", row)])

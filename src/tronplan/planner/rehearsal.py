@@ -1,0 +1,139 @@
+"""One pass over a script: each step in its own block, on what the ones before it left. Synchronous, and no I/O."""
+
+from dataclasses import replace
+
+from tronplan.ledger.billing import rebill
+from tronplan.ledger.resources import stake_for
+from tronplan.ledger.world import World
+from tronplan.model.intent import Asset, BuyResource, CallContract, OnChainStep, Step, Swap
+from tronplan.model.plan import Failure, Forecast, Token
+from tronplan.node.fork import Fork, Key, ReadLimit
+from tronplan.planner import failures
+from tronplan.planner.fallback import Blindness
+from tronplan.planner.script import Rehearsal, Script, Supply
+from tronplan.planner.step import StepSimulation
+from tronplan.planner.view import ForkView
+from tronplan.tron.address import Address
+from tronplan.tron.chain import BLOCK_MS, Block
+from tronplan.tron.transaction import Resource
+
+MAX_STEP_READS = 2_000
+UNLIMITED_UNITS = 10**13
+REMEMBERED_READS = 48
+
+
+def kind_of(step: Step) -> str:
+    """Calls of one kind read much the same keys."""
+    if isinstance(step, CallContract):
+        return f"{step.contract} {step.data[:4].hex()}"
+    return " ".join([step.action, getattr(step, "asset", ""), getattr(step, "to_asset", "")])
+
+
+def rehearse(fork: Fork, script: Script, supply: Supply, tokens: dict[Asset, Token]) -> Rehearsal:
+    return _Pass(fork, script, supply, tokens).run()
+
+
+class _Pass:
+    def __init__(self, fork: Fork, script: Script, supply: Supply, tokens: dict[Asset, Token]) -> None:
+        self.fork, self.script, self.supply, self.tokens = fork, script, supply, tokens
+        self.world = World(fork)
+        self.nothing_rented = World(fork)
+        self.blindness = Blindness()
+        self.outputs = dict(script.outputs)
+        self.result = Rehearsal()
+        self.read_before: set[Key] = set()
+        self.blocks = 0
+
+    def run(self) -> Rehearsal:
+        if self.supply.measured is None:
+            self._deliver("energy", UNLIMITED_UNITS)
+            self._deliver("bandwidth", UNLIMITED_UNITS)
+        for number, step in enumerate(self.script.steps, self.script.first_number):
+            for resource, amount in self.supply.deliveries.get(number, ()):
+                self._deliver(resource, amount)
+            with self.fork.recording(MAX_STEP_READS) as reads:
+                forecast = self._forecast(step, number)
+            self._note_reads(step, reads)
+            self.result.forecasts.append(forecast)
+            # A failure that rests on a guess may be none: go on, to learn in this same round what the rest read.
+            if forecast.failure and (self.fork.misses == 0 or forecast.failure.error == "LIMIT_EXCEEDED"):
+                break
+        self.result.balance_left_sun = self.world.balance(self.script.sender)
+        return self.result
+
+    def _deliver(self, resource: Resource, amount: int) -> None:
+        if account := self.world.account(self.script.sender):
+            meter = account.meter(resource)
+            stake_sun = meter.delegated_in_sun + stake_for(amount, self.world.pool(resource))
+            self.world.accounts[self.script.sender] = account.with_meter(
+                resource, replace(meter, delegated_in_sun=stake_sun)
+            )
+
+    def _forecast(self, step: Step, number: int) -> Forecast:
+        payer = step.target if isinstance(step, BuyResource) else self.script.sender
+        if (account := self.world.account(payer)) is None:
+            message = f"{payer} has never been activated, so it can neither send nor be given energy, whatever it holds"
+            return _failed(number, "ACCOUNT_NOT_ACTIVATED", message, "Send it some TRX first.")
+        if isinstance(step, BuyResource):
+            return self._check_target(step, number, account.is_contract)
+        try:
+            return self._simulate(step, number)
+        except ReadLimit:
+            return _failed(number, "LIMIT_EXCEEDED", f"reads more than the limit of {MAX_STEP_READS:,} items of state")
+
+    def _check_target(self, step: BuyResource, number: int, is_contract: bool) -> Forecast:
+        if is_contract:
+            return _failed(number, "INVALID_ADDRESS", f"{step.target} is a contract, which cannot be delegated to")
+        return Forecast(amount=step.units)
+
+    def _simulate(self, step: OnChainStep, number: int) -> Forecast:
+        script, head, index = self.script, self.fork.head, number - self.script.first_number
+        self.blocks = 1 if script.same_block else self.blocks + 1
+        block = Block(head.number + self.blocks, head.time_ms + self.blocks * BLOCK_MS)
+        view = ForkView(
+            self.fork,
+            self.world,
+            block,
+            script.sender,
+            script.names,
+            number - 1,
+            self.tokens,
+            self.blindness.token_deltas,
+        )
+        measured = self.supply.measured.forecasts[index] if self.supply.measured else None
+        simulation = StepSimulation(step, number, script, self.world, view, self.blindness, self.outputs, measured)
+        forecast, trial = simulation.run(), simulation.trial
+        for asset in {step.asset, getattr(step, "to_asset", step.asset), *(c.asset for c in forecast.changes)}:
+            view.token(asset)
+        for grant in forecast.grants:
+            view.token(grant.asset)
+        if trial and trial.applied.trace:
+            self.result.traces[number] = failures.call_tree(trial.applied.trace, trial.layer)
+        if trial is None or forecast.failure:
+            return forecast
+        self.world.absorb(trial.layer)
+        self.outputs[number] = forecast.outputs
+        self.result.operations[number] = trial.prepared.operation
+        if trial.dry:
+            self.blindness.note_dry_run(number, forecast, trial.applied.touched, script.sender)
+        else:
+            changed: set[Address] = {address for address, _ in trial.layer.slots} | trial.layer.balances.keys()
+            self.blindness.note(number, (changed | trial.layer.contracts.keys()) - {script.sender})
+        if measured:
+            parent_ms = block.time_ms - BLOCK_MS
+            self.result.burn_only_sun += rebill(
+                self.nothing_rented, trial.transaction, trial.applied, parent_ms, self.fork.chain
+            )
+        return forecast
+
+    def _note_reads(self, step: Step, reads: set[Key]) -> None:
+        # A slot that only one transfer reads is its recipient's own, and cannot disagree with any other.
+        self.result.shared_reads |= reads if isinstance(step, Swap | CallContract) else reads & self.read_before
+        self.read_before |= reads
+        remembered = self.result.reads_by_kind.setdefault(kind_of(step), set())
+        if len(remembered) < REMEMBERED_READS // 2:
+            remembered |= reads
+
+
+def _failed(number: int, error: str, message: str, remedy: str | None = None) -> Forecast:
+    return Forecast(failure=Failure(error=error, message=message, remedy=remedy, step=number))

@@ -1,0 +1,208 @@
+"""A Plan, as the result that users see."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from tronplan.intent.actions import ACTIONS
+from tronplan.model.intent import MILLION, Approve, BuyResource, CallContract, Share, Step, Swap
+from tronplan.model.market import Purchase
+from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
+from tronplan.model.results import (
+    Approval,
+    BalanceChange,
+    Frame,
+    Order,
+    ResourcePurchase,
+    SimulatedStep,
+    Simulation,
+    SimulationResult,
+)
+from tronplan.planner import costs
+from tronplan.planner.advice import place
+from tronplan.tron.amounts import MAX_UINT256, trx_number
+
+
+def simulation_result(
+    plan: Plan,
+    status: PlanStatus,
+    reason: Failure | None,
+    expires_at_ms: int,
+    traces: Mapping[int, Frame] | None = None,
+) -> SimulationResult:
+    """`reason` says why it failed, is refused or needs approval."""
+    forecasts = plan.forecasts
+    step_costs_sun = costs.step_costs_sun(forecasts, plan.orders)
+    steps = [
+        _step(plan, number, forecast, cost_sun, (traces or {}).get(number))
+        for number, (forecast, cost_sun) in enumerate(zip(forecasts, step_costs_sun, strict=True), 1)
+    ]
+    totals: Counter[tuple[Any, str]] = Counter()
+    for change in (change for forecast in forecasts for change in forecast.changes):
+        totals[change.holder, change.asset] += change.delta
+    energy = [order.purchase for order in plan.orders if order.purchase.resource == "energy"]
+    simulation = Simulation(
+        steps=steps,
+        step_count=len(plan.intent.steps),
+        resource_strategy=plan.intent.resource_strategy,
+        total_energy=sum(forecast.energy for forecast in forecasts),
+        total_bandwidth=sum(forecast.bandwidth for forecast in forecasts),
+        total_cost_trx=trx_number(plan.cost_sun),
+        total_cost_sun=plan.cost_sun,
+        burn_only_cost_trx=trx_number(plan.burn_only_sun),
+        burn_only_cost_sun=plan.burn_only_sun,
+        max_cost_trx=trx_number(plan.max_cost_sun),
+        max_cost_sun=plan.max_cost_sun,
+        worst_case_cost_trx=trx_number(costs.worst_case_sun(plan)),
+        resource_purchase=_energy_purchase(energy) if energy else None,
+        orders=[order_line(order.purchase, order.step, status="planned") for order in plan.orders],
+        balance_changes=_changes(plan, (Change(holder=h, asset=a, delta=d) for (h, a), d in totals.items() if d)),
+        approvals=[_approval(plan, grant) for forecast in forecasts for grant in forecast.grants],
+        warnings=list(plan.warnings),
+        failed_step=plan.failure.step if plan.failure else None,
+    )
+    return SimulationResult(
+        **heading(plan, reason),
+        status=status,
+        expires_at=datetime.fromtimestamp(expires_at_ms // 1000, UTC),
+        simulation=simulation,
+    )
+
+
+def heading(plan: Plan, reason: Failure | None) -> dict[str, Any]:
+    fields = {
+        "plan_id": plan.id,
+        "network": plan.network,
+        "note": plan.note,
+        "from_": str(plan.intent.sender),
+        "resumes": plan.resumes,
+    }
+    if reason is None:
+        return fields
+    message = reason.message
+    if reason.step:
+        step = plan.intent.steps[reason.step - 1]
+        message = f"{place(reason.step, step)} ({step.action}): {message}"
+    remedy = reason.remedy or "Correct the cause, and simulate again."
+    return fields | {"error": reason.error, "message": message, "remedy": remedy, "retryable": False}
+
+
+def label(plan: Plan, number: int, amount: int | None) -> dict[str, Any]:
+    """What names a step in a simulation and in a run alike. `amount` is None while a derived one is not known."""
+    step = plan.intent.steps[number - 1]
+    fields: dict[str, Any] = {
+        "step": number,
+        "action": step.action,
+        "reference": step.reference,
+        "row": step.row,
+        "resumed_step": plan.resumed_steps[number - 1] if plan.resumed_steps else None,
+    }
+    if isinstance(step, BuyResource):
+        return fields | {"summary": ACTIONS[step.action].describe(step, "", plan.tokens), "to": str(step.target)}
+    token = plan.tokens[step.asset]
+    amount = step.amount if isinstance(step.amount, int) else amount
+    if isinstance(step, Approve) and amount == MAX_UINT256:
+        text, number_text = f"unlimited {token.symbol}", "unlimited"
+    elif amount is not None:
+        text, number_text = token.text(amount), token.number(amount)
+    else:
+        text, number_text = _derived_text(step, token.symbol), None
+    to = getattr(step, "to", None) or getattr(step, "spender", None) or getattr(step, "contract", None)
+    return fields | {
+        "summary": ACTIONS[step.action].describe(step, text, plan.tokens),
+        "to": str(to) if to else None,
+        "token": step.asset,
+        "symbol": token.symbol,
+        "amount": number_text,
+        "memo": step.memo,
+    }
+
+
+def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fields: Any) -> Order:
+    cost_sun = purchase.total_sun if cost_sun is None else cost_sun
+    return Order(
+        provider=purchase.provider,
+        filled_by=fields.pop("filled_by", None) or purchase.filled_by,
+        resource_type=purchase.resource,
+        amount=purchase.amount,
+        duration_seconds=purchase.duration_seconds,
+        target_address=str(purchase.receiver),
+        price=trx_number(cost_sun),
+        cost_sun=cost_sun,
+        step=step,
+        **fields,
+    )
+
+
+def _derived_text(step: Step, symbol: str) -> str:
+    if isinstance(share := getattr(step, "amount", None), Share):
+        return f"{share.millionths * 100 / MILLION:g} % of the {symbol} from step {share.from_step}"
+    return f"all {symbol}"
+
+
+def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: Frame | None) -> SimulatedStep:
+    step, failure = plan.intent.steps[number - 1], forecast.failure
+    details: dict[str, Any] = {}
+    if isinstance(step, Swap) and forecast.route:
+        token = plan.tokens[step.to_asset]
+        details = {
+            "estimated_output": None if failure else token.text(forecast.outputs[step.to_asset]),
+            "minimum_output": token.text(forecast.route.minimum_out),
+            "route": [str(address) for address in forecast.route.path],
+            "price_impact_percent": round(forecast.route.impact_millionths * 100 / MILLION, 3),
+        }
+    if forecast.vm_result:
+        details["vm_result"] = forecast.vm_result
+        details["return_data"] = forecast.return_data.hex() if isinstance(step, CallContract) or failure else None
+    return SimulatedStep(
+        **label(plan, number, forecast.amount or None),
+        **details,
+        simulated_success=failure is None,
+        error=failure.error if failure else None,
+        message=failure.message if failure else None,
+        exact=forecast.inexact is None,
+        inexact_reason=forecast.inexact,
+        margin_percent=INEXACT_MARGIN_PERCENT if forecast.inexact else None,
+        energy_required=forecast.energy,
+        energy_paid_by_contract=forecast.energy_from_contract,
+        bandwidth_required=forecast.bandwidth,
+        burn_sun=forecast.burn_sun,
+        fee_limit_sun=forecast.fee_limit_sun,
+        estimated_cost_trx=trx_number(cost_sun),
+        balance_changes=_changes(plan, forecast.changes),
+        approvals=[_approval(plan, grant) for grant in forecast.grants] or None,
+        trace=trace,
+    )
+
+
+def _changes(plan: Plan, changes: Iterable[Change]) -> list[BalanceChange]:
+    return [
+        BalanceChange(
+            address=str(change.holder),
+            token=change.asset,
+            symbol=plan.tokens[change.asset].symbol,
+            delta=str(change.delta),
+            delta_text=("+" if change.delta > 0 else "") + plan.tokens[change.asset].text(change.delta),
+        )
+        for change in changes
+    ]
+
+
+def _approval(plan: Plan, grant: Grant) -> Approval:
+    token, unlimited = plan.tokens[grant.asset], grant.amount == MAX_UINT256
+    return Approval(
+        token=grant.asset,
+        symbol=token.symbol,
+        spender=str(grant.spender),
+        amount="unlimited" if unlimited else str(grant.amount),
+        amount_text=f"unlimited {token.symbol}" if unlimited else token.text(grant.amount),
+    )
+
+
+def _energy_purchase(purchases: list[Purchase]) -> ResourcePurchase:
+    return ResourcePurchase(
+        energy=sum(purchase.amount for purchase in purchases),
+        price=trx_number(sum(purchase.total_sun for purchase in purchases)),
+        provider=", ".join(dict.fromkeys(purchase.provider for purchase in purchases)),
+    )

@@ -1,0 +1,52 @@
+"""The input and the output of one pass over a list of steps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tronplan.intent.fields import Names
+from tronplan.model.intent import Asset, Step
+from tronplan.model.plan import Failure, Forecast, Route
+from tronplan.model.results import Frame
+from tronplan.node.fork import Key
+from tronplan.tron.address import Address
+from tronplan.tron.transaction import Operation, Resource
+
+
+@dataclass(frozen=True)
+class Script:
+    """The steps to simulate: a whole intent, or the next few of a run."""
+
+    sender: Address
+    steps: Sequence[Step]
+    names: Names
+    permission_id: int = 0
+    first_number: int = 1
+    routes: Mapping[int, Route] = field(default_factory=dict)  # By step, where a plan has fixed them.
+    outputs: Mapping[int, Mapping[Asset, int]] = field(default_factory=dict)  # Of the steps that have run.
+    same_block: bool = False
+    trace: bool = False
+
+
+@dataclass
+class Rehearsal:
+    """Ends with the first step that failed."""
+
+    forecasts: list[Forecast] = field(default_factory=list)
+    operations: dict[int, Operation] = field(default_factory=dict)
+    traces: dict[int, Frame] = field(default_factory=dict)
+    burn_only_sun: int = 0
+    balance_left_sun: int = 0
+    shared_reads: set[Key] = field(default_factory=set)  # What others may be changing while we read.
+    reads_by_kind: dict[str, set[Key]] = field(default_factory=dict)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.forecasts[-1].failure if self.forecasts else None
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What the sender has to pay with. With no `measured` pass to go by, energy and bandwidth are unlimited."""
+
+    measured: Rehearsal | None = None
+    deliveries: Mapping[int, Sequence[tuple[Resource, int]]] = field(default_factory=dict)  # Before each step.

@@ -1,0 +1,141 @@
+"""Runs a script against a node: first to measure what it needs, then to bill it with what it will have."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from tronplan.errors import InputError, NodeUnavailable, Problem
+from tronplan.model.intent import Asset, BuyResource, CallContract, Step, Swap
+from tronplan.model.plan import Token
+from tronplan.node.api import Node
+from tronplan.node.cache import NodeCache
+from tronplan.node.fork import Fork
+from tronplan.planner.advice import recipient_warnings
+from tronplan.planner.rehearsal import kind_of, rehearse
+from tronplan.planner.resolve import resolve_amounts
+from tronplan.planner.script import Rehearsal, Script, Supply
+from tronplan.planner.view import ForkView
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+from tronplan.tron.transaction import Resource
+
+MAX_REREADS = 4
+LONG_SCRIPT_STEPS = 200
+WARM_UP_STEPS = 8
+RECIPIENTS = "recipients"
+
+T = TypeVar("T")
+
+
+def contracts_of(steps: Sequence[Step]) -> list[Address]:
+    found: dict[Address, None] = {}
+    for step in steps:
+        if isinstance(step, Swap | CallContract):
+            found[step.router if isinstance(step, Swap) else step.contract] = None
+        if not isinstance(step, BuyResource):
+            assets = (step.asset, getattr(step, "to_asset", TRX))
+            found.update({Address.parse(asset): None for asset in assets if asset != TRX})
+    return list(found)
+
+
+class Simulator:
+    def __init__(self, fork: Fork, script: Script, *, advise: bool) -> None:
+        self.fork = fork
+        self.script = script  # Its amounts are in base units once it has been measured.
+        self.tokens: dict[Asset, Token] = {}
+        self.warnings: list[str] = []
+        self._written = script
+        self._advise = advise
+        self._problems: list[Problem] = []
+
+    @classmethod
+    async def open(
+        cls,
+        node: Node,
+        cache: NodeCache,
+        script: Script,
+        *,
+        fresh: bool = False,
+        at_least: int = 0,
+        advise: bool = False,
+    ) -> "Simulator":
+        fork = await Fork.open(node, cache, script.sender, contracts_of(script.steps), fresh=fresh, at_least=at_least)
+        fork.expect({kind_of(step) for step in script.steps} | ({RECIPIENTS} if advise else set()))
+        return cls(fork, script, advise=advise)
+
+    def view(self) -> ForkView:
+        """Of the state before the first step."""
+        return ForkView(self.fork, self.fork, self.fork.head, self.script.sender, self.script.names, tokens=self.tokens)
+
+    async def measure(self, then: Callable[[Rehearsal], Awaitable[T]] | None = None) -> tuple[Rehearsal, T | None]:
+        """With unlimited resources, on a state that held still. `then` runs beside the check that it did."""
+        if len(self._written.steps) > LONG_SCRIPT_STEPS:  # Learn what all steps share from a few, not from all.
+            await self.fork.settle(lambda: self._measure(WARM_UP_STEPS))
+        earlier: Rehearsal | None = None
+        for _ in range(MAX_REREADS):
+            measured = await self.fork.settle(lambda: self._measure(len(self._written.steps)))
+            if self._problems:
+                raise InputError.of(self._problems)
+            moved, extra = await asyncio.gather(
+                self.fork.has_moved(measured.shared_reads), then(measured) if then else asyncio.sleep(0, None)
+            )
+            # A busy pool never holds still. Values read in one batch agree with each other, and two passes that
+            # succeed with the same energy show that the movement does not matter.
+            if not moved or (earlier and _agree(earlier, measured)):
+                break
+            earlier = measured
+        else:
+            if measured.failure and not (earlier and _same_shortage(earlier, measured)):
+                raise NodeUnavailable(
+                    f"Step {measured.failure.step} failed on a state that changed during each of {MAX_REREADS} "
+                    f"readings, so the failure may be false: {measured.failure.message}"
+                )
+        for kind, reads in measured.reads_by_kind.items():
+            self.fork.remember(kind, reads)
+        self.fork.save()
+        return measured, extra
+
+    async def bill(
+        self, measured: Rehearsal, deliveries: Mapping[int, Sequence[tuple[Resource, int]]] | None = None
+    ) -> Rehearsal:
+        """With the fee limits that were derived, the sender's own resources, and what is to be delivered."""
+        if measured.failure and measured.failure.error == "LIMIT_EXCEEDED":
+            script = replace(self.script, steps=self.script.steps[: len(measured.forecasts) - 1])
+        else:
+            script = replace(self.script, steps=self.script.steps[: len(measured.forecasts)])
+        supply = Supply(measured, deliveries or {})
+        billed = await self.fork.settle(lambda: rehearse(self.fork, script, supply, self._own_tokens()))
+        if measured.failure and not billed.failure:
+            billed.forecasts[len(measured.forecasts) - 1 :] = measured.forecasts[-1:]
+        return billed
+
+    def _own_tokens(self) -> dict[Asset, Token]:
+        self.tokens = {}  # An earlier pass may have guessed their decimals.
+        return self.tokens
+
+    def _measure(self, count: int) -> Rehearsal:
+        self._own_tokens()
+        first = self._written.first_number
+        with self.fork.recording() as other_reads:
+            steps, self._problems = resolve_amounts(enumerate(self._written.steps[:count], first), self.view())
+        self.script = replace(self._written, steps=steps)
+        if self._problems and not self.fork.misses:
+            return Rehearsal()
+        measured = rehearse(self.fork, self.script, Supply(), self.tokens)
+        if self._advise:
+            with self.fork.recording() as advice_reads:
+                self.warnings = recipient_warnings(steps, self.view())
+            measured.reads_by_kind[RECIPIENTS] = other_reads | (advice_reads if count <= WARM_UP_STEPS else set())
+        return measured
+
+
+def _agree(earlier: Rehearsal, later: Rehearsal) -> bool:
+    energies = [[forecast.energy for forecast in rehearsal.forecasts] for rehearsal in (earlier, later)]
+    return not earlier.failure and not later.failure and energies[0] == energies[1]
+
+
+def _same_shortage(earlier: Rehearsal, later: Rehearsal) -> bool:
+    """A failure with a known cause, seen twice, is real however busy the pool. A bare revert may be a torn read."""
+    first, second = earlier.failure, later.failure
+    return bool(first and second and first.step == second.step and first.error == second.error != "SIMULATION_REVERT")

@@ -1,0 +1,67 @@
+"""Limits by asset, written as in "5000 TRX", and what a plan puts at stake against them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from tronplan.errors import InputError
+from tronplan.intent.fields import Names
+from tronplan.model.intent import Asset, CallContract, Intent, Swap
+from tronplan.model.plan import Forecast, Token
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+
+UNLIMITED_FROM = 2**255  # An allowance that is not counted: it needs a person, or the policy's leave.
+
+_LIMIT = re.compile(r"\s*([0-9]{1,40}(?:\.[0-9]{1,40})?)\s+(\S+)\s*")
+
+
+@dataclass(frozen=True)
+class Limits:
+    whole_tokens: Mapping[Asset, Fraction]
+
+    @classmethod
+    def parse(cls, texts: Iterable[str], names: Names) -> "Limits":
+        limits: dict[Asset, Fraction] = {}
+        for text in texts:
+            if not (match := _LIMIT.fullmatch(text)):
+                raise InputError(f'{text[:80]!r} is not an amount with its token, such as "5000 TRX"')
+            if (asset := names.asset(match[2])) in limits:
+                raise InputError(f"{match[2]} has two limits in one list")
+            limits[asset] = Fraction(match[1])
+        return cls(limits)
+
+    def of(self, asset: Asset, token: Token) -> int | None:
+        """In base units."""
+        limit = self.whole_tokens.get(asset)
+        return None if limit is None else int(limit * 10 ** (token.decimals or 0))
+
+
+def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> dict[Asset, int]:
+    """All that leaves the wallet or may be taken from it: payments, swaps' inputs, allowances, fees and rent.
+
+    What comes back is not subtracted, since a swap's proceeds may be worthless. An allowance that a later step uses
+    is counted once, as that step's payment.
+    """
+    totals: Counter[Asset] = Counter({TRX: cost_sun})
+    unused: dict[tuple[Asset, Address], int] = {}
+    for step, forecast in zip(intent.steps, forecasts, strict=False):
+        callee = step.router if isinstance(step, Swap) else step.contract if isinstance(step, CallContract) else None
+        for asset, amount in forecast.outflows(intent.sender).items():
+            used = min(amount, unused.get((asset, callee), 0)) if callee else 0
+            if callee and used:
+                unused[asset, callee] -= used
+            totals[asset] += amount - used
+        for grant in forecast.grants:
+            unused[grant.asset, grant.spender] = counted = grant.amount if grant.amount < UNLIMITED_FROM else 0
+            totals[grant.asset] += counted
+    return {asset: amount for asset, amount in totals.items() if amount}
+
+
+def unforeseen_burn_sun(intent: Intent, forecasts: Sequence[Forecast]) -> int:
+    """An arbitrary contract can burn the whole of a fee limit that the intent itself has set."""
+    pairs = zip(intent.steps, forecasts, strict=False)
+    chosen = [(step.fee_limit_sun, forecast) for step, forecast in pairs if isinstance(step, CallContract)]
+    return max([0, *(limit - forecast.energy_burn_sun for limit, forecast in chosen if limit)])

@@ -1,0 +1,1 @@
+"""Our tables, which are the only truth about plans and runs."""

@@ -1,0 +1,163 @@
+"""The one door from plan to run. All its checks and the reservation are one transaction that runs alone."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from tronplan.errors import Refused
+from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
+from tronplan.model.intent import Asset
+from tronplan.model.plan import Failure, Plan
+from tronplan.store import spending
+from tronplan.store.database import Database, off_loop
+from tronplan.store.tables import plans, runs
+
+DUPLICATE_WINDOW_MS = 10 * MINUTE_MS
+STOPPED_TABLE_WINDOW_MS = 90 * DAY_MS
+
+
+@dataclass(frozen=True)
+class Application:
+    plan: Plan
+    steps_hash: str
+    idempotency_key: str | None
+    again: bool
+    approved: bool
+    amounts: Mapping[Asset, int]
+    caps: Mapping[Asset, int] | None = None
+
+
+class Admission:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @off_loop
+    def admit(self, application: Application, judge: spending.Judge) -> str | Failure:
+        """The id of the run that answers for the plan, which may be an earlier one, or the reason against it."""
+        plan, now = application.plan, now_ms()
+        may_repeat = application.idempotency_key or application.again
+        with self._database.write(alone=True) as connection:
+            if existing := self._existing(connection, application):
+                return existing
+            origin_hash = application.steps_hash
+            if plan.resumes:
+                parent = connection.execute(sa.select(runs).filter_by(id=plan.resumes)).one()
+                if parent.resumed_by:
+                    raise _duplicate(parent.resumed_by, f"{plan.resumes} has been resumed already, as")
+                origin_hash = parent.origin_hash
+            elif not may_repeat and (twin := _twin(connection, plan.chain_id, application.steps_hash)):
+                raise _duplicate(twin, "The same steps ran in the last 10 minutes, or are still running, as")
+            if objection := judge(spending.last_day(connection, plan.chain_id, but=plan.id)):
+                return objection
+            connection.execute(runs.insert(), self._row(connection, application, origin_hash, now))
+            spending.replace(connection, plan.id, application.amounts)
+            if plan.resumes:
+                change = runs.update().filter_by(id=plan.resumes)
+                connection.execute(change.values(resumed_by=plan.id, revision=runs.c.revision + 1))
+            if application.approved:
+                connection.execute(plans.update().filter_by(id=plan.id).values(approved_ms=now))
+        return plan.id
+
+    @off_loop
+    def cancel_unrun(self, plan: Plan) -> None:
+        """A plan runs once, so giving it a run that is over already withdraws it for good."""
+        application, now = Application(plan, "", None, again=False, approved=False, amounts={}), now_ms()
+        over = {"phase": "ended", "status": "cancelled", "settled": True, "cancelled": True, "ended_ms": now}
+        with self._database.write(alone=True) as connection:
+            if not self._existing(connection, application):
+                connection.execute(runs.insert(), self._row(connection, application, "", now) | over)
+
+    @off_loop
+    def twin(self, chain_id: int, steps_hash: str) -> str | None:
+        with self._database.read() as connection:
+            return _twin(connection, chain_id, steps_hash)
+
+    @off_loop
+    def bound_to(self, key: str) -> list[tuple[int, str, str]]:
+        """The chain, id and steps' hash of each run that has this key."""
+        query = sa.select(runs.c.chain_id, runs.c.id, runs.c.steps_hash).filter_by(idempotency_key=key)
+        with self._database.read() as connection:
+            return [(row.chain_id, row.id, row.steps_hash) for row in connection.execute(query)]
+
+    @off_loop
+    def table_runs(self, chain_id: int, wallet: str) -> list[str]:
+        """The wallet's payouts of the last day, and older ones that stopped and were never resumed."""
+        now = now_ms()
+        stopped = (runs.c.status != "all_steps_completed") & runs.c.resumed_by.is_(None)
+        window_ms = sa.case((stopped, sa.cast(STOPPED_TABLE_WINDOW_MS, sa.BigInteger)), else_=DAY_MS)
+        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=wallet, from_table=True)
+        recent = runs.c.ended_ms.is_(None) | (runs.c.ended_ms + window_ms > now)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.where(recent).order_by(runs.c.position.desc())))
+
+    @staticmethod
+    def _existing(connection: sa.Connection, application: Application) -> str | None:
+        plan, key = application.plan, application.idempotency_key
+        if connection.scalar(sa.select(runs.c.id).filter_by(id=plan.id)):
+            return plan.id
+        query = sa.select(runs.c.id, runs.c.steps_hash).filter_by(chain_id=plan.chain_id, idempotency_key=key)
+        if key and (bound := connection.execute(query).first()):
+            if bound.steps_hash != application.steps_hash:
+                raise conflict(key, bound.id)
+            return str(bound.id)
+        return None
+
+    @staticmethod
+    def _row(connection: sa.Connection, application: Application, origin_hash: str, now: int) -> dict[str, Any]:
+        plan, wallet = application.plan, str(application.plan.intent.sender)
+        last = sa.select(sa.func.max(runs.c.position)).filter_by(chain_id=plan.chain_id, wallet=wallet)
+        return {
+            "id": plan.id,
+            "chain_id": plan.chain_id,
+            "wallet": wallet,
+            "position": (connection.scalar(last) or 0) + 1,
+            "revision": 0,
+            "phase": "queued",
+            "status": "queued",
+            "settled": False,
+            "approved": application.approved,
+            "cancelled": False,
+            "from_table": any(step.row for step in plan.intent.steps),
+            "steps_hash": application.steps_hash,
+            "origin_hash": origin_hash,
+            "idempotency_key": application.idempotency_key,
+            "caps": None if application.caps is None else json.dumps(dict(application.caps)),
+            "claims": 0,
+            "cost_sun": 0,
+            "last_block": 0,
+            "created_ms": now,
+            "touched_ms": now,
+        }
+
+
+def _twin(connection: sa.Connection, chain_id: int, steps_hash: str) -> str | None:
+    unfinished = runs.c.ended_ms.is_(None) | (runs.c.status == "outcome_unknown")
+    query = sa.select(runs.c.id).where(
+        runs.c.chain_id == chain_id,
+        (runs.c.steps_hash == steps_hash) | (runs.c.origin_hash == steps_hash),
+        unfinished | (runs.c.ended_ms > now_ms() - DUPLICATE_WINDOW_MS),
+    )
+    twin: str | None = connection.scalar(query.order_by(runs.c.position.desc()).limit(1))
+    return twin
+
+
+def conflict(key: str, run_id: str) -> Refused:
+    return Refused(
+        f"The idempotency key {key!r} belongs to {run_id}, which has other steps.",
+        code="IDEMPOTENCY_CONFLICT",
+        remedy="Nothing was spent. Use a new key for new steps.",
+        plan_id=run_id,
+    )
+
+
+def _duplicate(run_id: str, lead: str) -> Refused:
+    return Refused(
+        f"{lead} {run_id}.",
+        code="DUPLICATE_INTENT",
+        remedy=f"Nothing was spent. Check the status of {run_id}, and resume it if it stopped. "
+        "To really repeat the steps, set `again`.",
+        plan_id=run_id,
+    )

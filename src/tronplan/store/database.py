@@ -1,0 +1,115 @@
+"""The connection to SQLite or PostgreSQL, its transactions, and its migrations."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+from tronplan.errors import ConfigError, Error
+from tronplan.tron.text import clean
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+VERSION_TABLE = "tronplan_version"
+WRITE_LOCK = 0x74726F6E706C616E  # A PostgreSQL advisory lock: "tronplan".
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class DatabaseUnavailable(Error):
+    default_code = "DATABASE_UNAVAILABLE"
+    default_remedy = "Check the database with `tronplan doctor`, then the plan's status."
+    retryable = True
+
+
+def off_loop(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """A query can wait for a lock or a disk, so it runs in a thread."""
+
+    @functools.wraps(work)
+    async def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(work, *args, **kwargs)
+
+    return run
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
+        # SQLite keeps its rollback journal: before 3.51.3, WAL can lose a commit when several processes write.
+        arguments: dict[str, Any] = {"timeout": 60, "isolation_level": None, "check_same_thread": False}
+        if self.file is None:
+            # A frozen worker must not keep the write lock.
+            arguments = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=10000"}
+        self.engine = sa.create_engine(
+            self.url, connect_args=arguments, pool_pre_ping=self.file is None, pool_size=3, hide_parameters=True
+        )
+        self._migrate()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self.translated_errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, *, alone: bool = False) -> Iterator[sa.Connection]:
+        """One transaction. Those that are `alone` run one after another, across all processes."""
+        with self.translated_errors(), self.engine.begin() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif alone:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(WRITE_LOCK)))
+            yield connection
+
+    @contextmanager
+    def translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.IntegrityError:
+            raise
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).replace(self.url.password, "…") if self.url.password else str(error.orig)
+            where = self.file or f"{self.url.host or 'localhost'}/{self.url.database}"
+            raise DatabaseUnavailable(f"The database at {where} cannot be used: {clean(cause)}") from None
+
+    def _migrate(self) -> None:
+        known = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+        with self.read() as connection:
+            version = None
+            if sa.inspect(connection).has_table(VERSION_TABLE):
+                version = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if version == known[-1]:
+            return
+        if version is not None and version not in known:
+            raise ConfigError(
+                f"The database is at version {version}, from a newer tronplan.", remedy="Upgrade tronplan."
+            )
+        from alembic import command, config  # Slow to import, and seldom needed.
+
+        with _MIGRATING, self.write(alone=True) as connection:
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(settings, "head")
+
+
+_MIGRATING = threading.Lock()  # Alembic keeps its context in globals.
+
+
+def _parse(url: str) -> sa.URL:
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed and parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed and parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed
+    raise ConfigError("database_url is neither postgresql://USER:PASSWORD@HOST/NAME nor sqlite:///PATH.")

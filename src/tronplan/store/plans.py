@@ -1,0 +1,114 @@
+"""Plans. One is written once; after that only its approval is noted."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tronplan.errors import InputError
+from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.plan import Failure, Plan
+from tronplan.model.results import PlanSummary
+from tronplan.model.run import StoredPlan
+from tronplan.store.database import Database, off_loop
+from tronplan.store.tables import plans, runs
+
+KEEP_UNRUN_MS = 7 * DAY_MS
+
+
+def not_found(plan_id: str) -> InputError:
+    return InputError(
+        f"There is no plan {plan_id[:60]!r}.",
+        code="NOT_FOUND",
+        remedy="Check the id, and that TRONPLAN_HOME is the same.",
+    )
+
+
+class PlanStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @off_loop
+    def add(self, stored: StoredPlan, document: object, summary: str) -> None:
+        plan = stored.plan
+        row = {
+            "id": plan.id,
+            "chain_id": plan.chain_id,
+            "network": plan.network,
+            "wallet": str(plan.intent.sender),
+            "status": stored.status,
+            "reason": stored.reason.model_dump_json() if stored.reason else None,
+            "summary": summary,
+            "step_count": len(plan.intent.steps),
+            "cost_sun": plan.cost_sun,
+            "burn_only_sun": plan.burn_only_sun,
+            "created_ms": stored.created_ms,
+            "expires_ms": stored.expires_ms,
+            "document": json.dumps(document),
+            "plan": plan.model_dump_json(exclude_none=True),
+        }
+        with self._database.write() as connection:
+            connection.execute(plans.insert(), row)
+            long_expired = plans.c.expires_ms < stored.created_ms - KEEP_UNRUN_MS
+            connection.execute(plans.delete().where(long_expired, plans.c.id.not_in(sa.select(runs.c.id))))
+
+    @off_loop
+    def get(self, plan_id: str) -> StoredPlan:
+        columns = [column for column in plans.c if column.name != "document"]
+        row = self._row(plan_id, *columns)
+        reason = Failure.model_validate_json(row.reason) if row.reason else None
+        plan = Plan.model_validate_json(row.plan)
+        return StoredPlan(plan, row.status, reason, row.created_ms, row.expires_ms, row.approved_ms)
+
+    @off_loop
+    def document(self, plan_id: str) -> Any:
+        return json.loads(self._row(plan_id, plans.c.document).document)
+
+    def _row(self, plan_id: str, *columns: Any) -> Any:
+        if not plan_id.isascii() or not plan_id.isprintable():
+            raise not_found(plan_id)
+        with self._database.read() as connection:
+            row = connection.execute(sa.select(*columns).where(plans.c.id == plan_id)).first()
+        if row is None:
+            raise not_found(plan_id)
+        return row
+
+    @off_loop
+    def hold_for_approval(self, plan_id: str, reason: Failure, expires_ms: int) -> None:
+        """For a plan that the policy would have let through when it was made, and no longer does."""
+        change = plans.update().where(plans.c.id == plan_id, plans.c.status == "ready_to_execute")
+        with self._database.write() as connection:
+            connection.execute(
+                change.values(status="needs_approval", reason=reason.model_dump_json(), expires_ms=expires_ms)
+            )
+
+    @off_loop
+    def summaries(self, network: str, status: str | None, limit: int, offset: int = 0) -> list[PlanSummary]:
+        """Newest first."""
+        waiting = plans.c.status.in_(["ready_to_execute", "needs_approval"])
+        unrun = sa.case((waiting & (plans.c.expires_ms <= now_ms()), "expired"), else_=plans.c.status)
+        shown = sa.func.coalesce(runs.c.status, unrun)
+        query = (
+            sa.select(
+                plans.c.id.label("plan_id"),
+                plans.c.network,
+                plans.c.wallet.label("from_"),
+                plans.c.summary,
+                plans.c.step_count,
+                plans.c.created_ms,
+                plans.c.burn_only_sun.label("burn_only_cost_sun"),
+                shown.label("status"),
+                sa.case((runs.c.phase == "ended", runs.c.cost_sun), else_=plans.c.cost_sun).label("cost_sun"),
+            )
+            .outerjoin_from(plans, runs, plans.c.id == runs.c.id)
+            .where(plans.c.network == network, shown == status if status else sa.true())
+            .order_by(plans.c.created_ms.desc(), plans.c.id)
+            .limit(limit)
+            .offset(offset)
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(query).all()
+        return [
+            PlanSummary(**row._mapping, created_at=datetime.fromtimestamp(row.created_ms // 1000, UTC)) for row in rows
+        ]

@@ -1,0 +1,243 @@
+"""Runs. Every write is made against the revision it was decided on, so of two processes only one can act."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from tronplan.model.clock import now_ms
+from tronplan.model.intent import Asset
+from tronplan.model.plan import Failure
+from tronplan.model.run import Attempt, Fate, Opening, OrderEntry, Run, Signing
+from tronplan.store import spending
+from tronplan.store.database import Database, off_loop
+from tronplan.store.tables import fates, orders, runs, transactions
+
+
+class Overtaken(Exception):
+    """The run changed after it was read, and nothing was written. Read it again."""
+
+
+class RunStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @off_loop
+    def get(self, run_id: str, known: Run | None = None) -> Run | None:
+        """With `known`, an earlier reading of the same run, only what changed since is read."""
+        columns = [column for column in runs.c if not (column.name == "opening" and known and known.opening)]
+        with self._database.read() as connection:
+            # The revision is read first, so whatever changes during the other reads makes it stale.
+            row = connection.execute(sa.select(*columns).where(runs.c.id == run_id)).first()
+            if row is None:
+                return None
+            if known and known.revision == row.revision:
+                attempts, entries = known.attempts, known.orders
+            else:
+                attempts = (known.attempts if known else {}) | _attempts(connection, run_id, known)
+                texts = connection.scalars(sa.select(orders.c.entry).filter_by(run_id=run_id).order_by(orders.c.number))
+                entries = tuple(map(OrderEntry.model_validate_json, texts))
+        opening = known.opening if known else None
+        if opening is None and row.opening:
+            opening = Opening.model_validate_json(row.opening)
+        return Run(
+            id=row.id,
+            revision=row.revision,
+            phase=row.phase,
+            status=row.status,
+            settled=row.settled,
+            approved=row.approved,
+            cancelled=row.cancelled,
+            caps=json.loads(row.caps) if row.caps else None,
+            stop=Failure.model_validate_json(row.stop) if row.stop else None,
+            trouble=Failure.model_validate_json(row.trouble) if row.trouble else None,
+            worker=row.worker,
+            resumed_by=row.resumed_by,
+            created_ms=row.created_ms,
+            touched_ms=row.touched_ms,
+            opening=opening,
+            attempts=attempts,
+            orders=entries,
+        )
+
+    @contextmanager
+    def _revise(self, run: Run, *, alone: bool = False, **values: Any) -> Iterator[sa.Connection]:
+        change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
+        with self._database.write(alone=alone) as connection:
+            if not connection.execute(change.values(revision=run.revision + 1, **values)).rowcount:
+                raise Overtaken
+            yield connection
+
+    @off_loop
+    def take_turn(self, run: Run) -> bool:
+        """Make it its wallet's one active run, if it is first in line."""
+        mine, other = runs.alias("mine"), runs.alias("other")
+        ahead = sa.select(other.c.id).where(
+            mine.c.id == run.id,
+            (other.c.chain_id == mine.c.chain_id) & (other.c.wallet == mine.c.wallet) & (other.c.id != run.id),
+            (other.c.phase == "active") | ((other.c.phase == "queued") & (other.c.position < mine.c.position)),
+        )
+        with self._database.write(alone=True) as connection:
+            if connection.scalar(ahead.limit(1)):
+                return False
+            change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
+            return bool(
+                connection.execute(change.values(revision=run.revision + 1, phase="active", status="running")).rowcount
+            )
+
+    @off_loop
+    def open(self, run: Run, opening: Opening) -> None:
+        with self._revise(run, opening=opening.model_dump_json()):
+            pass
+
+    @off_loop
+    def stop(self, run: Run, reason: Failure) -> None:
+        with self._revise(run, stop=reason.model_dump_json()):
+            pass
+
+    @off_loop
+    def add_attempts(self, run: Run, attempts: Sequence[Attempt]) -> None:
+        rows = [
+            {
+                "txid": attempt.txid.hex(),
+                "run_id": run.id,
+                "purpose": attempt.purpose,
+                "number": attempt.number,
+                "attempt": attempt.attempt,
+                "signed": attempt.signed,
+                "signing": attempt.signing.model_dump_json(exclude_defaults=True),
+            }
+            for attempt in attempts
+        ]
+        first_fate = {"run_id": run.id, "revision": run.revision + 1, "fate": "{}"}
+        try:
+            with self._revise(run) as connection:
+                connection.execute(transactions.insert(), rows)
+                connection.execute(fates.insert(), [first_fate | {"txid": row["txid"]} for row in rows])
+        except sa.exc.IntegrityError:
+            raise Overtaken from None  # Another transaction has that id; signing again gives a new one.
+
+    @off_loop
+    def set_fates(self, run: Run, changed: Mapping[bytes, Fate], status: str) -> None:
+        rows = [{"id": txid.hex(), "fate": f.model_dump_json(exclude_defaults=True)} for txid, f in changed.items()]
+        newest = max([0, *(fate.outcome.block for fate in changed.values() if fate.outcome)])
+        last_block = sa.case((runs.c.last_block < newest, newest), else_=runs.c.last_block)
+        with self._revise(run, status=status, last_block=last_block) as connection:
+            change = fates.update().where(fates.c.txid == sa.bindparam("id")).values(revision=run.revision + 1)
+            connection.execute(change, rows)
+
+    @off_loop
+    def add_order(self, run: Run, entry: OrderEntry, *, one_at_a_time: bool) -> bool:
+        """Mark an order as attempted. False if the provider takes one at a time and has one unsettled."""
+        provider = entry.request.purchase.provider
+        unsettled = sa.select(orders.c.run_id).where(orders.c.provider == provider, orders.c.state == "unknown")
+        live = unsettled.where(orders.c.run_id.in_(sa.select(runs.c.id).where(runs.c.touched_ms > now_ms() - 120_000)))
+        try:
+            with self._revise(run, alone=True) as connection:
+                if one_at_a_time and connection.scalar(live.limit(1)):
+                    raise _Busy
+                connection.execute(orders.insert(), {"run_id": run.id, "provider": provider, **_order_row(entry)})
+        except _Busy:
+            return False
+        return True
+
+    @off_loop
+    def update_orders(self, run_id: str, entries: Sequence[OrderEntry]) -> None:
+        """What a provider or the chain said holds whatever the revision, but never reopens a closed order."""
+        with self._database.write() as connection:
+            connection.execute(runs.update().where(runs.c.id == run_id).values(revision=runs.c.revision + 1))
+            for entry in entries:
+                earlier = ["unknown"] if entry.state == "unknown" else ["unknown", "placed"]
+                change = orders.update().filter_by(run_id=run_id, number=entry.number)
+                connection.execute(change.where(orders.c.state.in_(earlier)).values(_order_row(entry)))
+
+    @off_loop
+    def reserve(self, run: Run, amounts: Mapping[Asset, int], judge: spending.Judge) -> Failure | None:
+        """Raise the run's reservation to at least `amounts`, unless `judge` objects. The revision stays."""
+        with self._database.read() as connection:
+            held = spending.of_run(connection, run.id)
+        if all(amount <= held.get(asset, 0) for asset, amount in amounts.items()):
+            return None
+        with self._database.write(alone=True) as connection:
+            chain_id = connection.scalars(sa.select(runs.c.chain_id).where(runs.c.id == run.id)).one()
+            if objection := judge(spending.last_day(connection, chain_id, but=run.id)):
+                return objection
+            spending.replace(connection, run.id, held | {a: max(n, held.get(a, 0)) for a, n in amounts.items()})
+        return None
+
+    @off_loop
+    def end(self, run: Run, status: str, cost_sun: int, spent: Mapping[Asset, int] | None) -> None:
+        """Give up the wallet's turn. With `spent` the run is settled too, and what it did not spend is released."""
+        ended_ms = sa.func.coalesce(runs.c.ended_ms, now_ms())
+        values: dict[str, Any] = {"status": status, "cost_sun": cost_sun, "settled": spent is not None}
+        with self._revise(run, phase="ended", trouble=None, ended_ms=ended_ms, **values) as connection:
+            if spent is not None:
+                spending.replace(connection, run.id, spent)
+
+    @off_loop
+    def cancel(self, run_id: str) -> None:
+        change = runs.update().where(runs.c.id == run_id, runs.c.phase != "ended")
+        with self._database.write() as connection:
+            connection.execute(change.values(cancelled=True, revision=runs.c.revision + 1))
+
+    @off_loop
+    def set_trouble(self, run_id: str, trouble: Failure | None) -> None:
+        with self._database.write() as connection:
+            text = trouble.model_dump_json() if trouble else None
+            connection.execute(runs.update().where(runs.c.id == run_id).values(trouble=text))
+
+    @off_loop
+    def touch(self, chain_id: int, wallet: str, *, if_after_ms: int) -> None:
+        """Note that the wallet's line is moving. Runs that are stale already stay so."""
+        line = runs.update().filter_by(chain_id=chain_id, wallet=wallet, settled=False)
+        with self._database.write() as connection:
+            connection.execute(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms()))
+
+    @off_loop
+    def earlier(self, chain_id: int, wallet: str) -> tuple[list[str], int]:
+        """The wallet's runs that ended and are not settled, and the newest block with a transaction of its."""
+        own = (runs.c.chain_id == chain_id) & (runs.c.wallet == wallet)
+        with self._database.read() as connection:
+            open_ids = connection.scalars(sa.select(runs.c.id).where(own, runs.c.phase == "ended", ~runs.c.settled))
+            return list(open_ids), connection.scalar(sa.select(sa.func.max(runs.c.last_block)).where(own)) or 0
+
+    @off_loop
+    def spent(self, run_id: str) -> dict[Asset, int]:
+        with self._database.read() as connection:
+            return spending.of_run(connection, run_id)
+
+    @off_loop
+    def spent_today(self, chain_id: int, but: str = "") -> dict[Asset, int]:
+        with self._database.read() as connection:
+            return spending.last_day(connection, chain_id, but=but)
+
+
+class _Busy(Exception):
+    pass
+
+
+def _order_row(entry: OrderEntry) -> dict[str, Any]:
+    return {"number": entry.number, "state": entry.state, "entry": entry.model_dump_json(exclude_none=True)}
+
+
+def _attempts(connection: sa.Connection, run_id: str, known: Run | None) -> dict[bytes, Attempt]:
+    query = (
+        sa.select(transactions, fates.c.fate)
+        .join_from(fates, transactions, fates.c.txid == transactions.c.txid)
+        .where(fates.c.run_id == run_id, fates.c.revision > (known.revision if known else -1))
+        .order_by(transactions.c.number, transactions.c.attempt)
+    )
+    return {
+        bytes.fromhex(row.txid): Attempt(
+            bytes.fromhex(row.txid),
+            row.purpose,
+            row.number,
+            row.attempt,
+            row.signed,
+            Signing.model_validate_json(row.signing),
+            Fate.model_validate_json(row.fate),
+        )
+        for row in connection.execute(query).all()
+    }

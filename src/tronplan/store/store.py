@@ -1,0 +1,21 @@
+"""All our tables, over one database."""
+
+from tronplan.store.admission import Admission
+from tronplan.store.database import Database
+from tronplan.store.plans import PlanStore
+from tronplan.store.prices import PriceStore
+from tronplan.store.runs import RunStore
+from tronplan.store.workers import Workers
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.database = Database(url)
+        self.plans = PlanStore(self.database)
+        self.admission = Admission(self.database)
+        self.runs = RunStore(self.database)
+        self.workers = Workers(self.database)
+        self.prices = PriceStore(self.database)
+
+    def close(self) -> None:
+        self.database.close()
