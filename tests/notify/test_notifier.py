@@ -143,7 +143,7 @@ def test_a_url_that_apprise_does_not_know_is_not_worth_retrying():
 def test_the_event_loop_runs_while_apprise_waits(server):
     async def answer_from_the_loop():
         sending = asyncio.create_task(apprise(server.server_port).send("ops", NOTICE))
-        while not server.received and not sending.done():  # noqa: ASYNC110
+        while not server.received and not sending.done():
             await asyncio.sleep(0.01)
         assert not sending.done()
         server.may_answer.set()
