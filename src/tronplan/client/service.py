@@ -4,6 +4,7 @@ from typing import Self
 
 from tronplan.client.config import Config
 from tronplan.client.plans import Plans
+from tronplan.client.rules import Rules
 from tronplan.client.runtime import EngineMode, Runtime
 from tronplan.keys.signer import Signer
 
@@ -16,6 +17,7 @@ class Service:
     ) -> None:
         self.runtime = Runtime(config, signer=signer, read_only=read_only, engine=engine)
         self.plans = Plans(self.runtime)
+        self.rules = Rules(self.runtime, self.plans)
 
     async def __aenter__(self) -> Self:
         await self.runtime.__aenter__()
