@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.postgres import postgres, postgres_url  # noqa: F401  Fixtures.
 from tests.support.stage import Stage
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
@@ -33,3 +34,14 @@ def stage(tmp_path, monkeypatch, _own_home):
 def client(stage):
     with stage.client() as client:
         yield client
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI nothing may be skipped for want of a tool. Only the public vectors, which we cannot ship, may be absent."""
+    report = yield
+    is_required = os.environ.get("TRONPLAN_TEST_REQUIRE_ALL") and "vectors" not in str(report.longrepr)
+    if report.skipped and is_required and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"{item.nodeid} may not be skipped here: {report.longrepr}"
+    return report
