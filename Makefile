@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
 
-.PHONY: install demo test lint constraints wire
+.PHONY: install demo test lint test-live bench soak constraints wire
 
 install: .venv/.installed
 
@@ -26,6 +26,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs a private java-tron node: see docs/development.md.
+test-live: install
+	$(BIN)/pytest -m live tests/live
+
+bench: install
+	$(BIN)/python -m bench
+
+soak: install
+	$(BIN)/python -m soak
 
 constraints: | $(UV)
 	echo '# The versions that the tests run against. `make constraints` renews them.' > constraints.txt

@@ -38,9 +38,9 @@ def client(stage):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """In CI nothing may be skipped for want of a tool. Only the public vectors, which we cannot ship, may be absent."""
+    """In CI nothing may be skipped for want of a tool. Only data that we cannot ship may be absent."""
     report = yield
-    is_required = os.environ.get("TRONPLAN_TEST_REQUIRE_ALL") and "vectors" not in str(report.longrepr)
+    is_required = os.environ.get("TRONPLAN_TEST_REQUIRE_ALL") and "public transactions" not in str(report.longrepr)
     if report.skipped and is_required and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"{item.nodeid} may not be skipped here: {report.longrepr}"

@@ -9,6 +9,7 @@ from pathlib import Path
 import tronplan
 from tests.support.sandbox import Chain
 from tronplan.client.config import load_config
+from tronplan.keys.signer import KeySigner
 from tronplan.sandbox.accounts import account_address, account_key
 from tronplan.sandbox.server import config_text
 from tronplan.tron.address import Address
@@ -88,3 +89,18 @@ class Stage:
         """The installed command, in a process of its own."""
         options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
         return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, env=os.environ, **options)
+
+
+class WatchfulSigner:
+    """A user's own signer that calls `hooks[n]` just before its nth signature: after that step's last simulation."""
+
+    def __init__(self, index=0, **hooks):
+        self._key = KeySigner(account_key(index))
+        self.address = self._key.address
+        self.hooks = {int(name.removeprefix("before_")): hook for name, hook in hooks.items()}
+        self.count = 0
+
+    def sign(self, digest):
+        self.count += 1
+        self.hooks.get(self.count, lambda: None)()
+        return self._key.sign(digest)
