@@ -1,0 +1,69 @@
+"""`tronplan serve`: MCP, the web page, the health routes and a worker, in one process on one port."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+
+import uvicorn
+from starlette.routing import Mount, Router
+
+from tronplan.client.config import Config
+from tronplan.client.service import Service
+from tronplan.errors import InputError
+from tronplan.mcp.hosts import HOSTS_VARIABLE, LOOPBACK, HostCheck, parse_hosts
+from tronplan.mcp.http import TOKEN_VARIABLE, open_routes
+from tronplan.web import health
+from tronplan.web.app import build_app
+
+SHUTDOWN_SECONDS = 3
+
+
+def run(config: Config, *, host: str, port: int, read_only: bool) -> None:
+    names = parse_hosts(config.secret(HOSTS_VARIABLE)) | ({host.lower()} - LOOPBACK)
+    with _listen(host, port) as listener:
+        asyncio.run(_serve(config, listener, names, read_only=read_only))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Before anything else starts, so that a port in use costs nothing."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError, TypeError) as error:
+        is_system = isinstance(error, OSError) and (error.errno or 0) > 0
+        cause = os.strerror(error.errno) if is_system else "there is no such address"  # type: ignore
+        message = f"tronplan cannot listen on {host[:60]!r}, port {port}: {cause}."
+        raise InputError(message, remedy="Choose another --host or --port.") from None
+
+
+async def _serve(config: Config, listener: socket.socket, names: frozenset[str], *, read_only: bool) -> None:
+    async with Service(config, read_only=read_only, engine="lasting") as service, open_routes(service) as mcp_routes:
+        app = HostCheck(Router([*mcp_routes, *health.routes(service), Mount("/", build_app(service))]), names)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                app,
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            )
+        )
+        # Uvicorn raises a signal again once it has stopped, which by default would cut short the engine's own stop.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        _announce(config, listener)
+        await server.serve([listener])
+
+
+def _announce(config: Config, listener: socket.socket) -> None:
+    host, port = listener.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    lines = [f"tronplan serves {config.settings.network} at {url}, with MCP at {url}/mcp and {url}/mcp/sse"]
+    if not config.secret(TOKEN_VARIABLE):
+        lines.append(f"{TOKEN_VARIABLE} is not set, so only chain and price reads are served.")
+    elif host not in LOOPBACK:
+        lines.append("This is plain HTTP: put a TLS proxy in front, or the token can be read on the way.")
+    print(*lines, sep="\n", file=sys.stderr, flush=True)

@@ -1,0 +1,61 @@
+"""How a tool is declared. Its function gets the arguments exactly as they were sent, and returns a result."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tronplan.client.arguments import reading
+from tronplan.client.runtime import Runtime
+from tronplan.client.service import Service
+from tronplan.intent.fields import Fields
+from tronplan.model.results import Result
+
+# Most clients give up on a call after 60 s.
+WAIT_SECONDS = 45
+
+# public: anyone may call it. operator: over HTTP it needs the token. spending: so does this, and it is absent from a
+# server that is read-only or has no wallet.
+Access = Literal["public", "operator", "spending"]
+# reads: it changes nothing. records: it changes only our own records. spends: funds may move, now or later.
+Effect = Literal["reads", "records", "spends"]
+
+
+@dataclass(frozen=True)
+class Call:
+    service: Service
+    price_runtimes: Mapping[str, Runtime]  # By network, the default first.
+    arguments: dict[str, Any]
+    is_operator: bool
+    report_progress: Callable[[str], None]
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self.began + WAIT_SECONDS - time.monotonic())
+
+    @contextmanager
+    def fields(self) -> Iterator[Fields]:
+        """Read the arguments in the block. Leaving it raises all their mistakes, unknown names included."""
+        with reading(self.arguments) as fields:
+            yield fields
+
+
+@dataclass(frozen=True)
+class Tool:
+    """The schema only informs the caller. `run` checks the arguments, by `Call.fields` or a parser of the library."""
+
+    name: str
+    title: str
+    description: str
+    input_schema: dict[str, Any]
+    results: tuple[type[Result], ...]
+    run: Callable[[Call], Awaitable[Result]]
+    access: Access
+    effect: Effect
+    idempotent: bool = False  # A tool that only reads always is.
+
+
+def arguments_schema(properties: Mapping[str, Any], required: Sequence[str] = ()) -> dict[str, Any]:
+    return {"type": "object", "properties": dict(properties), "required": list(required), "additionalProperties": False}
