@@ -226,6 +226,13 @@ class Fork:
             await self._fetch_batch(sorted(before))
         return any(self._known[key] != value for key, value in before.items())
 
+    async def advance_head(self) -> bool:
+        """Storage read after the head may hold the time of a later block, which to a contract is the future."""
+        head = await self._node.head()
+        is_later = head.number > self.head.number
+        self.head = head if is_later else self.head
+        return is_later
+
     async def _fetch_missing(self) -> None:
         wanted: dict[str, list[Key]] = {}
         for key in self._missing | (self._hinted - self._known.keys()):

@@ -73,13 +73,16 @@ class Simulator:
         if len(self._written.steps) > LONG_SCRIPT_STEPS:  # Learn what all steps share from a few, not from all.
             await self.fork.settle(lambda: self._measure(WARM_UP_STEPS))
         earlier: Rehearsal | None = None
+        minds_time = any(isinstance(step, Swap | CallContract) for step in self._written.steps)
         for _ in range(MAX_REREADS):
-            measured = await self.fork.settle(lambda: self._measure(len(self._written.steps)))
-            if self._problems:
-                raise InputError.of(self._problems)
-            moved, extra = await asyncio.gather(
-                self.fork.has_moved(measured.shared_reads), then(measured) if then else asyncio.sleep(0, None)
+            measured = await self._measure_all()
+            moved, is_later, extra = await asyncio.gather(
+                self.fork.has_moved(measured.shared_reads),
+                self.fork.advance_head() if minds_time else asyncio.sleep(0, False),
+                then(measured) if then else asyncio.sleep(0, None),
             )
+            if is_later and not moved:
+                moved = _outcomes(await self._measure_all()) != _outcomes(measured)
             # A busy pool never holds still. Values read in one batch agree with each other, and two passes that
             # succeed with the same energy show that the movement does not matter.
             if not moved or (earlier and _agree(earlier, measured)):
@@ -110,6 +113,12 @@ class Simulator:
             billed.forecasts[len(measured.forecasts) - 1 :] = measured.forecasts[-1:]
         return billed
 
+    async def _measure_all(self) -> Rehearsal:
+        measured = await self.fork.settle(lambda: self._measure(len(self._written.steps)))
+        if self._problems:
+            raise InputError.of(self._problems)
+        return measured
+
     def _own_tokens(self) -> dict[Asset, Token]:
         self.tokens = {}  # An earlier pass may have guessed their decimals.
         return self.tokens
@@ -130,9 +139,12 @@ class Simulator:
         return measured
 
 
+def _outcomes(rehearsal: Rehearsal) -> list[tuple[int, str | None]]:
+    return [(each.energy, each.failure.error if each.failure else None) for each in rehearsal.forecasts]
+
+
 def _agree(earlier: Rehearsal, later: Rehearsal) -> bool:
-    energies = [[forecast.energy for forecast in rehearsal.forecasts] for rehearsal in (earlier, later)]
-    return not earlier.failure and not later.failure and energies[0] == energies[1]
+    return not later.failure and _outcomes(earlier) == _outcomes(later)
 
 
 def _same_shortage(earlier: Rehearsal, later: Rehearsal) -> bool:
