@@ -1,0 +1,5 @@
+import sys
+
+from tronplan.cli import main
+
+sys.exit(main())

@@ -1,0 +1,130 @@
+"""Each command's arguments and help. The work is imported only when a command runs, to keep `--help` quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tronplan.errors import InputError
+
+Token = Annotated[str | None, Option("--token", metavar="TOKEN", help="For the rows of a table that name no token.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. This is never an approval.")]
+InFull = Annotated[bool, Option("--full", help="List every step of a long plan.")]
+ReadOnly = Annotated[bool, Option("--read-only", help="Offer nothing that spends.")]
+PlanId = Annotated[str, Argument(metavar="PLAN_ID", show_default=False)]
+
+DEFAULT_PORT, DEFAULT_SANDBOX_PORT, MAX_PORT = 8000, 8090, 65_535
+
+
+def simulate(
+    file: Annotated[str, Argument(metavar="FILE", help="An intent in JSON, - for standard input, or a payout table.")],
+    token: Token = None,
+    trace: Annotated[bool, Option("--trace", help="Show each step's calls, with the energy of each.")] = False,
+    in_full: InFull = False,
+) -> None:
+    """Show a plan and its id. Spends nothing."""
+    from tronplan.cli import planning
+
+    planning.simulate(file, token=token, trace=trace, in_full=in_full)
+
+
+def execute(
+    target: Annotated[str, Argument(metavar="FILE|PLAN_ID", help="What `simulate` takes, or the id that it gave.")],
+    token: Token = None,
+    yes: Yes = False,
+    again: Annotated[bool, Option("--again", help="Really repeat steps that have just run.")] = False,
+    key: Annotated[
+        str | None, Option("--idempotency-key", metavar="KEY", help="The same key later reports the same run.")
+    ] = None,
+    in_full: InFull = False,
+) -> None:
+    """Show a plan, ask, run it and wait."""
+    from tronplan.cli import planning
+
+    planning.execute(target, token=token, yes=yes, again=again, key=key, in_full=in_full)
+
+
+def status(
+    plan_id: Annotated[str | None, Argument(metavar="[PLAN_ID]", show_default=False)] = None,
+    wait: Annotated[bool, Option("--wait", help="Wait for its end, and carry it on if its process died.")] = False,
+    limit: Annotated[int, Option(min=1, max=10_000, metavar="N", help="How many plans to list.")] = 20,
+    in_full: InFull = False,
+) -> None:
+    """Show a plan or its run, or list the latest plans."""
+    from tronplan.cli import runs
+
+    if plan_id is None:
+        if wait:
+            raise InputError("--wait needs a plan's id.", remedy="`tronplan status` lists the plans.")
+        runs.list_plans(limit)
+    else:
+        runs.status(plan_id, wait=wait, in_full=in_full)
+
+
+def approve(identifier: Annotated[str, Argument(metavar="PLAN_ID|ORDER_ID", show_default=False)]) -> None:
+    """Approve a plan or a standing order, in person.
+
+    It needs a terminal, and no flag skips the question. Approving a plan starts it.
+    """
+    from tronplan.cli import planning
+
+    planning.approve(identifier)
+
+
+def mcp(read_only: ReadOnly = False) -> None:
+    """Serve MCP on standard input and output."""
+    from tronplan.client.config import load_config
+    from tronplan.mcp import stdio
+
+    stdio.run(load_config(), read_only=read_only)
+
+
+def serve(
+    host: Annotated[str, Option("--host", metavar="HOST", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option("--port", min=0, max=MAX_PORT, metavar="PORT")] = DEFAULT_PORT,
+    read_only: ReadOnly = False,
+) -> None:
+    """Serve MCP and the web page over HTTP, with a worker."""
+    from tronplan.cli import serve as server
+    from tronplan.client.config import load_config
+
+    server.run(load_config(), host=host, port=port, read_only=read_only)
+
+
+def worker() -> None:
+    """Run plans, standing orders and monitors."""
+    from tronplan.cli import services
+
+    services.work()
+
+
+def sandbox_serve(
+    port: Annotated[
+        int, Option("--port", min=0, max=MAX_PORT, metavar="PORT", help="0 takes any free port.")
+    ] = DEFAULT_SANDBOX_PORT,
+    block_time: Annotated[float | None, Option(metavar="SECONDS", help="It is remembered. At first it is 1.")] = None,
+    write_config: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a configuration that points another tronplan here.")
+    ] = None,
+) -> None:
+    """Serve the sandbox's node and providers on 127.0.0.1."""
+    from tronplan.cli import services
+
+    services.serve_sandbox(port, block_time, write_config)
+
+
+def sandbox_reset() -> None:
+    """Start the sandbox again from a new genesis."""
+    from tronplan.cli import services
+
+    services.reset_sandbox()
+
+
+def register(app: typer.Typer) -> None:
+    for command in (simulate, execute, status, approve, mcp, serve, worker):
+        app.command()(command)
+    sandbox = typer.Typer(help="A TRON chain on this machine, with no real funds.")
+    sandbox.command("serve")(sandbox_serve)
+    sandbox.command("reset")(sandbox_reset)
+    app.add_typer(sandbox, name="sandbox")

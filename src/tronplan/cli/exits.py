@@ -1,0 +1,17 @@
+"""The exit statuses, which are a promise to scripts."""
+
+from tronplan.errors import Error, InputError
+
+DONE, FAILED, BAD_INPUT, NOT_KNOWN_YET = 0, 1, 2, 3
+
+
+def of_status(status: str) -> int:
+    if status in ("ready_to_execute", "all_steps_completed"):
+        return DONE
+    return NOT_KNOWN_YET if status in ("queued", "running", "outcome_unknown") else FAILED
+
+
+def of_error(error: Error) -> int:
+    if isinstance(error, InputError):
+        return BAD_INPUT
+    return NOT_KNOWN_YET if error.error in ("OUTCOME_UNKNOWN", "RUN_NOT_SETTLED") else FAILED

@@ -1,0 +1,106 @@
+"""Starts a run, shows its progress until it ends, and gives the command's answer."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import typer
+
+from tronplan.cli import asking, exits, output
+from tronplan.cli.session import call
+from tronplan.cli.views.plan import plan_view
+from tronplan.cli.views.progress import ProgressView
+from tronplan.cli.views.run import run_view
+from tronplan.client.config import Config
+from tronplan.client.plans import Report
+from tronplan.client.service import Service
+from tronplan.errors import Error
+from tronplan.model.results import ExecutionResult, SimulationResult
+
+
+def answer(report: Report, *, in_full: bool = False) -> NoReturn:
+    show_report(report, in_full=in_full)
+    raise typer.Exit(exits.of_status(report.status))
+
+
+def leave(*, is_done: bool) -> NoReturn:
+    raise typer.Exit(exits.DONE if is_done else exits.FAILED)
+
+
+def show_report(report: Report, *, in_full: bool = False) -> None:
+    if isinstance(report, ExecutionResult):
+        output.show(report, lambda: run_view(report, in_full=in_full))
+    else:
+        output.show(report, lambda: plan_view(report, in_full=in_full))
+
+
+def start(config: Config, plan: SimulationResult, **options: Any) -> Report:
+    """Ctrl-C cancels the run: whoever presses it must not find later that another process has paid the rest."""
+
+    async def work(service: Service) -> Report:
+        stop_watching = asyncio.Event()
+        cancelling: list[asyncio.Task[Report]] = []
+
+        def interrupt() -> None:
+            if cancelling:
+                stop_watching.set()
+                return
+            output.say("Stopping: what was sent is followed to its end. Ctrl-C again leaves at once.", stderr=True)
+            cancelling.append(asyncio.create_task(service.plans.cancel(plan.plan_id)))
+
+        with on_signal(interrupt, signal.SIGINT):
+            try:
+                return await _follow(service, await service.plans.start(plan.plan_id, **options), stop_watching)
+            finally:
+                await asyncio.gather(*cancelling, return_exceptions=True)
+
+    return call(work, asking.unlocked(config, plan.from_), engine="on")
+
+
+def watch(config: Config, report: Report) -> Report:
+    """Runs the engine too, which finishes a run whose process has died. Ctrl-C only stops watching."""
+    if exits.of_status(report.status) != exits.NOT_KNOWN_YET:
+        return report
+
+    async def work(service: Service) -> Report:
+        stop_watching = asyncio.Event()
+        with on_signal(stop_watching.set, signal.SIGINT):
+            return await _follow(service, report, stop_watching)
+
+    return call(work, asking.unlocked(config, report.from_), engine="on")
+
+
+@contextmanager
+def on_signal(callback: Callable[[], object], *numbers: signal.Signals) -> Iterator[None]:
+    """Calls back on the running event loop."""
+    loop = asyncio.get_running_loop()
+    earlier = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(callback)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+async def _follow(service: Service, report: Report, stop_watching: asyncio.Event) -> Report:
+    if not isinstance(report, ExecutionResult):
+        return report
+    with ProgressView(report) as progress:
+        waiting = asyncio.create_task(service.plans.wait(report, on_progress=progress.update))
+        stopped = asyncio.create_task(stop_watching.wait())
+        await asyncio.wait([waiting, stopped], return_when=asyncio.FIRST_COMPLETED)
+        stopped.cancel()
+        try:
+            last = await (service.plans.status(report.plan_id, check=False) if waiting.cancel() else waiting)
+        except Error as error:  # It has started, so this must not read as a failure that is safe to retry.
+            raise Error(
+                f"{report.plan_id} has started, and could not be followed: {error.message}",
+                code="OUTCOME_UNKNOWN",
+                remedy=f"Do not send it again. Run `tronplan status {report.plan_id} --wait`.",
+                plan_id=report.plan_id,
+            ) from error
+        assert isinstance(last, ExecutionResult)
+        await progress.update(last)
+        return last

@@ -1,0 +1,120 @@
+"""simulate, execute and approve: from a file or an id, past a person, to a run."""
+
+import os
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from tronplan.cli import asking, following, output
+from tronplan.cli.inputs import read_intent
+from tronplan.cli.session import call
+from tronplan.cli.views.plan import cost_line, plan_view
+from tronplan.cli.views.rule import order_view
+from tronplan.client.config import Config, load_config
+from tronplan.client.plans import Report
+from tronplan.errors import ConfigError, InputError
+from tronplan.model.results import ExecutionResult, SimulationResult
+
+PLAN_PREFIX, ORDER_PREFIX = "plan_", "order_"
+
+
+def simulate(file: str, *, token: str | None, trace: bool, in_full: bool) -> NoReturn:
+    config = load_config()
+    source = read_intent(file, token, config)
+    result = call(
+        lambda s: s.plans.simulate(source.intent, trace=trace, problems=source.problems, warnings=source.warnings),
+        config,
+    )
+    following.answer(result, in_full=in_full)
+
+
+def execute(target: str, *, token: str | None, yes: bool, again: bool, key: str | None, in_full: bool) -> NoReturn:
+    config = load_config()
+    if _is_plan_id(target):
+        if token is not None:
+            raise InputError("--token is for a payout table; a plan's tokens are fixed.")
+        report = call(lambda service: service.plans.status(target), config)
+    else:
+        source = read_intent(target, token, config)
+        document = _with_flags(source.intent, again, key)
+        report = call(lambda s: s.plans.prepare(document, problems=source.problems, warnings=source.warnings), config)
+        if document.get("dry_run"):
+            following.answer(report, in_full=in_full)
+    carry_out(config, report, yes=yes, again=again, key=key, in_full=in_full)
+
+
+def carry_out(
+    config: Config, report: Report, *, yes: bool, in_full: bool, again: bool = False, key: str | None = None
+) -> NoReturn:
+    """Asks, starts and follows. A plan that has a run already is only followed."""
+    options: dict[str, Any] = {"again": again, "idempotency_key": key}
+    if isinstance(report, SimulationResult):
+        if report.status == "ready_to_execute" or (again and report.error == "DUPLICATE_INTENT"):
+            _agree(report, yes=yes, in_full=in_full)
+            following.answer(following.start(config, report, **options), in_full=in_full)
+        report = _real_obstacle(config, report, options, yes=yes)
+    following.answer(following.watch(config, report), in_full=in_full)
+
+
+def approve(identifier: str) -> NoReturn:
+    if not asking.has_terminal():
+        raise InputError(
+            "Approval is a person's act, and standard input is not a terminal.",
+            code="APPROVAL_REQUIRED",
+            remedy="Nothing was spent. Run `tronplan approve` at a terminal, or use the web page.",
+        )
+    config = load_config()
+    if identifier.startswith(ORDER_PREFIX):
+        _approve_order(config, identifier)
+    report = call(lambda service: service.plans.status(identifier), config)
+    if isinstance(report, ExecutionResult) or report.status not in ("needs_approval", "ready_to_execute"):
+        following.answer(following.watch(config, report))
+    question = f"Approve and execute {report.plan_id} {cost_line(report)}?"
+    asking.confirm(plan_view(report, in_full=True, hint=False), question, plan_id=report.plan_id)
+    following.answer(following.start(config, report, approved=True))
+
+
+def _approve_order(config: Config, order_id: str) -> NoReturn:
+    order = call(lambda service: service.rules.get(order_id), config)
+    if order.status == "needs_approval":
+        asking.confirm(order_view(order), f"Approve {order.id} on {order.network}, to run without asking again?")
+        order = call(lambda service: service.rules.approve(order_id), config)
+    output.show(order, lambda: output.Lines(f"{order.id} is {order.status}. {order.message or ''}".rstrip()))
+    following.leave(is_done=order.status == "active")
+
+
+def _is_plan_id(target: str) -> bool:
+    return target.startswith(PLAN_PREFIX) and "." not in target and not os.path.lexists(target)
+
+
+def _with_flags(document: Any, again: bool, key: str | None) -> Any:
+    if not isinstance(document, dict):
+        return document
+    if key is not None and document.get("idempotency_key") not in (None, key):
+        raise InputError("The file has an idempotency_key, and --idempotency-key gives another. Keep one of them.")
+    return document | ({"again": True} if again else {}) | ({} if key is None else {"idempotency_key": key})
+
+
+def _agree(plan: SimulationResult, *, yes: bool, in_full: bool) -> None:
+    if not yes and asking.has_terminal():
+        view = plan_view(plan, in_full=in_full, hint=False)
+        asking.confirm(view, f"Execute {plan.plan_id} {cost_line(plan)}?", plan_id=plan.plan_id)
+        return
+    if not output.is_json():
+        output.say(plan_view(plan, in_full=in_full, hint=False))
+    if not yes:
+        raise InputError(
+            "There is no terminal to ask at, and --yes was not given.",
+            code="CONFIRMATION_REQUIRED",
+            remedy=f"Nothing was spent. To run this plan: `tronplan execute {plan.plan_id} --yes`.",
+            plan_id=plan.plan_id,
+        )
+
+
+def _real_obstacle(config: Config, plan: SimulationResult, options: dict[str, Any], *, yes: bool) -> Report:
+    """Starting a plan that cannot run tells whether it has run before, which is often why it now fails."""
+    if plan.error == "DUPLICATE_INTENT":  # This refusal can lapse, and nobody has agreed to the plan.
+        return plan
+    needs_engine = yes and plan.status == "needs_approval"
+    with suppress(ConfigError):  # A locked key is for whoever approves the plan to mend.
+        return call(lambda s: s.plans.start(plan.plan_id, **options), config, engine="on" if needs_engine else "off")
+    return plan

@@ -1,0 +1,21 @@
+"""Opens the product for the length of one piece of work."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from tronplan.client.config import Config, load_config
+from tronplan.client.runtime import EngineMode
+from tronplan.client.service import Service
+
+T = TypeVar("T")
+
+
+def call(work: Callable[[Service], Awaitable[T]], config: Config | None = None, *, engine: EngineMode = "off") -> T:
+    """An engine also takes up runs that others left behind, so only work that waits for a run should ask for one."""
+
+    async def run() -> T:
+        async with Service(config or load_config(), engine=engine) as service:
+            return await work(service)
+
+    return asyncio.run(run())

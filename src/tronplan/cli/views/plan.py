@@ -1,0 +1,126 @@
+"""A plan: its steps, what moves, and what it costs."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from rich.tree import Tree
+
+from tronplan.cli.output import Lines
+from tronplan.cli.views import parts
+from tronplan.model.results import Frame, SimulatedStep, Simulation, SimulationResult
+from tronplan.tron.amounts import trx_text
+
+
+def plan_view(plan: SimulationResult, *, in_full: bool = False, hint: bool = True) -> RenderableType:
+    """With `hint`, it ends with the command that comes next."""
+    simulation = plan.simulation
+    heading = [("Plan", Text.assemble((plan.plan_id, "bold"), ", ", parts.status_text(plan.status)))]
+    heading += [("Resumes", Text(plan.resumes))] if plan.resumes else []
+    heading += [("From", Text(plan.from_)), ("On", parts.network_line(plan))]
+    views = [parts.facts(heading), parts.section(_steps(simulation, in_full)), *_traces(simulation, in_full)]
+    if plan.status != "simulation_failed":
+        views += [parts.section(_changes(plan, in_full))] if simulation.balance_changes else []
+        views.append(parts.section(parts.facts(_costs(plan, in_full))))
+    views += parts.warning_lines(simulation.warnings)
+    if plan.error:
+        style = "yellow" if plan.status == "needs_approval" else "red"
+        views.append(Lines("\n" + parts.line(f"{plan.error}: {plan.message}"), style))
+        views += [Lines(parts.line(plan.remedy))] if hint and plan.remedy else []
+    if hint and plan.status in ("ready_to_execute", "needs_approval"):
+        verb = "execute" if plan.status == "ready_to_execute" else "approve"
+        until = f"{plan.expires_at:%Y-%m-%d %H:%M} UTC"
+        views.append(Lines(f"\nNothing was spent. To {verb} it, until {until}:\n  tronplan {verb} {plan.plan_id}"))
+    return Group(*views)
+
+
+def cost_line(plan: SimulationResult) -> str:
+    return f"on {plan.network}, with fees of at most {trx_text(plan.simulation.max_cost_sun)}"
+
+
+def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
+    first = parts.number_header(simulation.steps)
+    figures = ("Energy", "Bandwidth", "Cost, TRX")
+    table = parts.table(first, "Step", *figures, numbers=(first, *figures))
+    for step in parts.shortened(simulation.steps, in_full=in_full, is_notable=lambda s: s.error or not s.exact):
+        if isinstance(step, int):
+            table.add_row("", parts.gap_text(step))
+            continue
+        cost = f"{step.estimated_cost_trx:.6f}".rstrip("0").rstrip(".")
+        energy = f"{'' if step.exact else '~'}{step.energy_required:,}"
+        row = (energy, f"{step.bandwidth_required:,}", cost) if step.simulated_success else ()
+        table.add_row(str(step.row or step.step), parts.step_text(step, *_details(step)), *row)
+    if unreached := simulation.step_count - len(simulation.steps):
+        table.add_row("", Text(f"{parts.count(unreached, 'later step')}, not simulated", "dim"))
+    elif simulation.step_count > 1 and not simulation.failed_step:
+        totals = (f"{simulation.total_energy:,}", f"{simulation.total_bandwidth:,}")
+        total_text = f"Total of {simulation.step_count:,} steps"
+        table.add_row("", total_text, *totals, parts.trx(simulation.total_cost_sun), style="bold")
+    return table
+
+
+def _details(step: SimulatedStep) -> Iterator[str | Text]:
+    if step.estimated_output:
+        yield f"gives {step.estimated_output}, at least {step.minimum_output}"
+    if step.action == "call_contract" and step.return_data and step.simulated_success:
+        yield f"returns 0x{step.return_data[:128]}{'...' if len(step.return_data) > 128 else ''}"
+    if step.energy_paid_by_contract:
+        yield f"the contract pays {step.energy_paid_by_contract:,} of the energy"
+    if not step.exact:
+        yield Text(parts.line(f"not exact, margin {step.margin_percent} %: {step.inexact_reason}"), "yellow")
+
+
+def _changes(plan: SimulationResult, in_full: bool) -> RenderableType:
+    table = parts.table("Account", "Change, fees apart", "")
+    table.columns[1].justify = "right"
+    changes = sorted(plan.simulation.balance_changes, key=lambda change: change.address != plan.from_)
+    for change in parts.shortened(changes, in_full=in_full, is_notable=lambda c: c.address == plan.from_):
+        if isinstance(change, int):
+            table.add_row(parts.gap_text(change))
+            continue
+        delta = Text(change.delta_text, "red" if change.delta.startswith("-") else "green")
+        table.add_row(change.address, delta, Text("this wallet" if change.address == plan.from_ else "", "dim"))
+    return table
+
+
+def _costs(plan: SimulationResult, in_full: bool) -> Iterator[tuple[str, RenderableType]]:
+    simulation = plan.simulation
+    for approval in simulation.approvals:
+        yield "Allows", Text(f"{approval.spender} to spend {approval.amount_text}", "yellow")
+    for order in parts.shortened(simulation.orders, in_full=in_full):
+        if isinstance(order, int):
+            yield "", parts.gap_text(order)
+        else:
+            receiver = "" if order.target_address == plan.from_ else f", for {order.target_address}"
+            yield "Rents", parts.order_text(order) + receiver
+    cost_sun, burn_sun = simulation.total_cost_sun, simulation.burn_only_cost_sun
+    limit = f", and at most {trx_text(simulation.max_cost_sun)}"
+    yield "Costs", Text.assemble((trx_text(cost_sun), "bold"), limit)
+    if burn_sun > cost_sun:
+        saving = f"{trx_text(burn_sun - cost_sun)} ({(burn_sun - cost_sun) * 100 // burn_sun} %)"
+        yield "Saves", Text.assemble((saving, "bold green"), f" against burning {trx_text(burn_sun)}")
+
+
+def _traces(simulation: Simulation, in_full: bool) -> Iterator[RenderableType]:
+    traced = [step for step in simulation.steps if step.trace]
+    for step in parts.shortened(traced, in_full=in_full, is_notable=lambda s: s.error):
+        if isinstance(step, int):
+            yield parts.section(parts.gap_text(step))
+        elif step.trace:
+            tree = Tree(Text(f"Calls of {parts.place(step)}, with their energy", "bold"), guide_style="dim")
+            _add_frame(tree, step.trace)
+            yield parts.section(tree)
+
+
+def _add_frame(parent: Tree, frame: Frame) -> None:
+    label = Text.assemble((f"[{frame.energy_used:,}] ", "cyan"), frame.to, overflow="fold")
+    label.append(f" {parts.line(frame.function)}" if frame.function else "", "bold")
+    label.append("" if frame.kind == "CALL" else f" {frame.kind.lower()}", "dim")
+    label.append(f" with {trx_text(frame.value_sun)}" if frame.value_sun else "")
+    if frame.result != "SUCCESS":
+        label.append(
+            parts.line(f"- {frame.result}: {frame.reason}" if frame.reason else f"- {frame.result}")[1:], "red"
+        )
+    branch = parent.add(label)
+    for inner in frame.calls:
+        _add_frame(branch, inner)
