@@ -18,6 +18,7 @@ class Service:
         self.runtime = Runtime(config, signer=signer, read_only=read_only, engine=engine)
         self.plans = Plans(self.runtime)
         self.rules = Rules(self.runtime, self.plans)
+        self.sweeper = None
 
     async def __aenter__(self) -> Self:
         await self.runtime.__aenter__()

@@ -61,6 +61,7 @@ class Settings(Record):
     database_url: SecretStr | None = None
     wallet: str | None = None  # The default among `wallets`.
     delivery_timeout_seconds: int | None = Field(default=None, gt=0)  # Default: 30 blocks.
+    check_seconds: int | None = Field(default=None, gt=0)  # Between readings for rules. Default: 10 blocks.
     networks: dict[str, Network] = {}
     providers: dict[str, ProviderSettings] = {}
     wallets: dict[str, WalletSettings] = {}

@@ -2,8 +2,11 @@
 
 from tronplan.store.admission import Admission
 from tronplan.store.database import Database
+from tronplan.store.notices import NoticeStore
 from tronplan.store.plans import PlanStore
 from tronplan.store.prices import PriceStore
+from tronplan.store.rules import RuleStore
+from tronplan.store.rules_usage import UsageStore
 from tronplan.store.runs import RunStore
 from tronplan.store.workers import Workers
 
@@ -16,6 +19,9 @@ class Store:
         self.runs = RunStore(self.database)
         self.workers = Workers(self.database)
         self.prices = PriceStore(self.database)
+        self.rules = RuleStore(self.database)
+        self.usage = UsageStore(self.database)
+        self.notices = NoticeStore(self.database)
 
     def close(self) -> None:
         self.database.close()

@@ -1,0 +1,181 @@
+"""A standing order or a monitor, as it is stored. Only add to these."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from tronplan.model.base import Record
+from tronplan.model.intent import Asset
+from tronplan.model.plan import Token
+from tronplan.model.rules import RuleKind, RuleStatus
+from tronplan.tron.address import Address
+from tronplan.tron.transaction import Resource
+
+MILLISUN_PER_SUN = 1_000  # A price per unit is finer than a sun.
+LIVE_STATUSES: tuple[RuleStatus, ...] = ("active", "needs_approval", "paused")
+
+
+class Balance(Record):
+    kind: Literal["balance"] = "balance"
+    address: Address
+    asset: Asset | Resource
+
+
+class Price(Record):
+    """Per unit, at the provider whose total for this order is the lowest."""
+
+    kind: Literal["price"] = "price"
+    resource: Resource
+    amount: int
+    duration_seconds: int
+    buyable: bool = False  # Whether only providers that we can buy from count.
+
+
+class Rentals(Record):
+    """How much rented resource ends within the window and has not been renewed."""
+
+    kind: Literal["rentals"] = "rentals"
+    address: Address
+    resource: Resource
+    window_seconds: int
+
+
+Gauge = Annotated[Balance | Price | Rentals, Field(discriminator="kind")]
+
+
+class Condition(Record):
+    gauge: Gauge
+    side: Literal["below", "above"]
+    level: int  # Base units, units of a resource, or millisun.
+
+
+class Schedule(Record):
+    cron: str
+    timezone: str
+    grace_ms: int  # How late a tick may still fire.
+
+
+class Execute(Record):
+    kind: Literal["execute"] = "execute"
+    intent: dict[str, Any]  # As it was written.
+
+
+class Buy(Record):
+    kind: Literal["buy"] = "buy"
+    resource: Resource
+    amount: int | None  # None for as much as is about to end.
+    duration_seconds: int
+    target: Address
+    max_price_millisun: int | None = None
+
+
+class Ensure(Record):
+    kind: Literal["ensure"] = "ensure"
+    target: Address
+    energy: int
+    bandwidth: int
+    duration_seconds: int
+
+
+Action = Annotated[Execute | Buy | Ensure, Field(discriminator="kind")]
+
+
+class Constraints(Record):
+    total: dict[Asset, int] = {}
+    daily: dict[Asset, int] = {}
+    max_executions: int | None = None
+    max_executions_per_day: int | None = None
+    min_interval_ms: int | None = None
+    expires_ms: int | None = None
+
+
+class Terms(Record):
+    """What a rule does. They never change, so an approval is of exactly these."""
+
+    kind: RuleKind
+    name: str | None = None
+    schedule: Schedule | None = None
+    conditions: tuple[Condition, ...] = ()  # Any one of them is enough.
+    action: Action | None = None  # None if it only notifies.
+    repeats: bool = False  # Whether it fires again while its condition goes on holding.
+    sender: Address | None = None
+    message: str | None = None
+    channels: tuple[str, ...] = ()  # None named means all.
+    constraints: Constraints = Constraints()
+    tokens: dict[Asset, Token] = {}
+    recipients: tuple[Address, ...] = ()
+    unmeasured: tuple[Address, ...] = ()  # As in a forecast.
+
+
+class Firing(Record):
+    """A tick that has no run yet. Of all the plans made for it, only the one named here is ever started."""
+
+    tick_ms: int
+    deadline_ms: int
+    cause: str
+    units: int = 0  # Of the rentals that end, or of the order that was priced.
+    worker: str | None = None  # Who is planning it.
+    plan_id: str | None = None
+    caps: dict[Asset, int] = {}
+    awaits_settling: bool = False  # It does not fit the budget, unless earlier runs give some back.
+
+
+class State(Record):
+    next_tick_ms: int | None = None
+    holding: tuple[bool, ...] | None = None  # For each condition, at the last good reading.
+    failed_reads: int = 0
+    answered: bool = False  # It has fired since its condition began.
+    not_before_ms: int = 0
+    last_alert_ms: int = 0
+    last_setback: str | None = None  # So that a condition's retries are not all reported.
+    firing: Firing | None = None
+    running: tuple[str, ...] = ()  # Its runs that are not settled.
+    spent: dict[Asset, int] = {}  # By those that are.
+    executions: int = 0
+    last_executed_ms: int | None = None
+    last_tick_ms: int = 0
+    failures: int = 0  # In a row.
+    reason: str | None = None  # Why it is not active.
+    approved_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    event: str
+    message: str
+    plan_id: str | None = None
+    notifies: bool = True
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One revision of a rule, and what has happened to it since. A change is written only if that revision stands."""
+
+    id: str
+    chain_id: int
+    network: str
+    revision: int
+    created_ms: int
+    terms: Terms
+    status: RuleStatus
+    state: State
+    events: tuple[Event, ...] = ()
+
+    def having(self, **fields: Any) -> Self:
+        return replace(self, state=self.state.model_copy(update=fields))
+
+    def noting(self, event: str, message: str, plan_id: str | None = None, *, notifies: bool = True) -> Self:
+        return replace(self, events=(*self.events, Event(event, message, plan_id, notifies)))
+
+    def becoming(self, status: RuleStatus, reason: str, *, notifies: bool = True) -> Self:
+        return replace(self, status=status).having(reason=reason).noting(status, reason, notifies=notifies)
+
+    @property
+    def due_ms(self) -> int | None:
+        """When a worker next has something to do for it, readings apart."""
+        if self.state.firing or self.state.running:
+            return 0
+        tick_ms = self.state.next_tick_ms if self.status == "active" else None
+        expires_ms = self.terms.constraints.expires_ms if self.status in LIVE_STATUSES else None
+        return min((moment for moment in (tick_ms, expires_ms) if moment), default=None)

@@ -1,0 +1,168 @@
+"""Rules and their history. Every write is made against the revision it was decided on, so one worker's stands."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tronplan.errors import InputError, Refused
+from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.rule import LIVE_STATUSES, Rule, State, Terms
+from tronplan.model.rules import RuleEvent, RuleKind
+from tronplan.store.database import Database, off_loop
+from tronplan.store.notices import Letter, post
+from tronplan.store.rules_tables import duties, rule_events, rules
+from tronplan.store.tables import runs
+from tronplan.tron.crypto import sha256
+
+MAX_LIVE_RULES = 10_000
+KEEP_HISTORY_MS = 400 * DAY_MS
+
+Writer = Callable[[Rule], Iterable[Letter]]  # Gives the notices of a rule's new events.
+
+_RULES = sa.select(*rules.c["id", "chain_id", "network", "revision", "created_ms", "terms", "status", "state"])
+
+
+class RuleStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @off_loop
+    def add(self, rule: Rule, definition: object, write: Writer) -> None:
+        terms = rule.terms.model_dump_json()
+        digest = sha256(json.dumps(json.loads(terms), sort_keys=True).encode()).hex()
+        fixed = {name: getattr(rule, name) for name in ("id", "chain_id", "network", "revision", "created_ms")}
+        fixed |= {"kind": rule.terms.kind, "watches": bool(rule.terms.conditions), "digest": digest, "terms": terms}
+        is_live = (rules.c.chain_id == rule.chain_id) & rules.c.status.in_(LIVE_STATUSES)
+        with self._database.write(alone=True) as connection:
+            twins = sa.select(rules.c.id).where(is_live, rules.c.digest == digest).limit(1)
+            if rule.terms.action and (twin := connection.scalar(twins)):
+                remedy = "Nothing was created. To really have both, give this one another `name`."
+                raise Refused(f"The same rule exists already, as {twin}.", code="DUPLICATE_INTENT", remedy=remedy)
+            if connection.scalars(sa.select(sa.func.count()).where(is_live)).one() >= MAX_LIVE_RULES:
+                message = f"There are {MAX_LIVE_RULES:,} live rules, which is the limit."
+                raise Refused(message, code="LIMIT_EXCEEDED", remedy="Cancel some first.")
+            connection.execute(rules.insert(), fixed | _changing(rule) | {"definition": json.dumps(definition)})
+            _record(connection, rule, write)
+
+    @off_loop
+    def save(self, changed: Sequence[Rule], write: Writer) -> list[Rule]:
+        """Those that were written, at their new revisions. Another process had changed the others first."""
+        saved = []
+        with self._database.write(alone=True) as connection:
+            for rule in changed:
+                change = rules.update().filter_by(id=rule.id, revision=rule.revision)
+                if connection.execute(change.values(revision=rule.revision + 1, **_changing(rule))).rowcount:
+                    _record(connection, rule, write)
+                    saved.append(replace(rule, revision=rule.revision + 1, events=()))
+        return saved
+
+    @off_loop
+    def find(self, rule_id: str) -> Rule | None:
+        is_possible = rule_id.isascii() and rule_id.isprintable()
+        return next(iter(self._load(_RULES.where(rules.c.id == rule_id))), None) if is_possible else None
+
+    async def get(self, rule_id: str) -> Rule:
+        if rule := await self.find(rule_id):
+            return rule
+        remedy = "Check the id, and that TRONPLAN_HOME is the same."
+        raise InputError(f"There is no standing order or monitor {rule_id[:60]!r}.", code="NOT_FOUND", remedy=remedy)
+
+    @off_loop
+    def definition(self, rule_id: str) -> Any:
+        with self._database.read() as connection:
+            return json.loads(connection.scalars(sa.select(rules.c.definition).filter_by(id=rule_id)).one())
+
+    @off_loop
+    def page(
+        self, chain_id: int, kind: RuleKind, status: str | None, limit: int, offset: int
+    ) -> tuple[list[Rule], int]:
+        """The newest first, and how many there are on all pages."""
+        matches = (
+            rules.c.chain_id == chain_id,
+            rules.c.kind == kind,
+            rules.c.status == status if status else sa.true(),
+        )
+        with self._database.read() as connection:
+            total = connection.scalars(sa.select(sa.func.count()).where(*matches)).one()
+        query = _RULES.where(*matches).order_by(rules.c.created_ms.desc(), rules.c.id)
+        return self._load(query.limit(limit).offset(offset)), total
+
+    @off_loop
+    def due(self, chain_id: int, by_ms: int) -> list[tuple[str, int]]:
+        """The id of each rule that has work by then, and when."""
+        query = sa.select(rules.c.id, rules.c.due_ms).where(rules.c.chain_id == chain_id, rules.c.due_ms <= by_ms)
+        with self._database.read() as connection:
+            return list(connection.execute(query.order_by(rules.c.due_ms, rules.c.created_ms)).tuples())
+
+    @off_loop
+    def watching(self, chain_id: int, *, only_unread: bool) -> list[Rule]:
+        query = _RULES.filter_by(chain_id=chain_id, status="active", watches=True)
+        return self._load(query.filter_by(unread=True) if only_unread else query)
+
+    @off_loop
+    def newest_chain_id(self, network: str) -> int | None:
+        query = sa.select(rules.c.chain_id).filter_by(network=network).order_by(rules.c.created_ms.desc())
+        with self._database.read() as connection:
+            chain_id: int | None = connection.scalar(query.limit(1))
+        return chain_id
+
+    @off_loop
+    def history(self, rule_id: str, limit: int, offset: int) -> list[RuleEvent]:
+        status = sa.case((runs.c.steps_hash != "", runs.c.status)).label("plan_status")  # A withdrawn plan never ran.
+        query = (
+            sa.select(*rule_events.c["at_ms", "event", "message", "plan_id"], status)
+            .outerjoin_from(rule_events, runs, rule_events.c.plan_id == runs.c.id)
+            .where(rule_events.c.rule_id == rule_id)
+            .order_by(rule_events.c.id.desc())
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(query.limit(limit).offset(offset)).all()
+        return [RuleEvent(**row._mapping, at=datetime.fromtimestamp(row.at_ms // 1000, UTC)) for row in rows]
+
+    @off_loop
+    def take_duty(self, name: str, every_ms: int) -> bool:
+        """True for one of all the workers that ask, once in each period."""
+        now, last = now_ms(), sa.select(duties.c.taken_ms).filter_by(name=name)
+        with self._database.read() as connection:
+            taken_ms = connection.scalar(last)
+        if taken_ms is not None and abs(now - taken_ms) < every_ms:  # A clock that was set back must not stop it.
+            return False
+        with self._database.write(alone=True) as connection:
+            if connection.scalar(last) != taken_ms:
+                return False
+            connection.execute(duties.delete().filter_by(name=name))
+            connection.execute(duties.insert(), {"name": name, "taken_ms": now})
+        return True
+
+    @off_loop
+    def prune(self) -> None:
+        with self._database.write() as connection:
+            connection.execute(rule_events.delete().where(rule_events.c.at_ms < now_ms() - KEEP_HISTORY_MS))
+
+    def _load(self, query: sa.Select[Any]) -> list[Rule]:
+        with self._database.read() as connection:
+            rows: Collection[sa.Row[Any]] = connection.execute(query).all()
+        return [
+            Rule(*row[:5], Terms.model_validate_json(row.terms), row.status, State.model_validate_json(row.state))
+            for row in rows
+        ]
+
+
+def _changing(rule: Rule) -> dict[str, Any]:
+    return {
+        "status": rule.status,
+        "due_ms": rule.due_ms,
+        "unread": bool(rule.terms.conditions) and rule.state.holding is None and not rule.state.failed_reads,
+        "state": rule.state.model_dump_json(exclude_defaults=True),
+    }
+
+
+def _record(connection: sa.Connection, rule: Rule, write: Writer) -> None:
+    place = {"rule_id": rule.id, "at_ms": now_ms()}
+    if rows := [place | {"event": e.event, "message": e.message, "plan_id": e.plan_id} for e in rule.events]:
+        connection.execute(rule_events.insert(), rows)
+        post(connection, write(rule))

@@ -1,0 +1,65 @@
+"""The tables of standing orders, monitors and notices. Each change needs a migration."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, String, Table, Text, UniqueConstraint
+
+from tronplan.store.tables import metadata, plans
+
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only a key of this type by itself.
+
+rules = Table(
+    "rules",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("chain_id", BigInteger, nullable=False),
+    Column("network", String, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("status", String, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("due_ms", BigInteger),
+    Column("watches", Boolean, nullable=False),  # It has conditions to read.
+    Column("unread", Boolean, nullable=False),  # None has been tried since it became active.
+    Column("created_ms", BigInteger, nullable=False),
+    Column("digest", String, nullable=False),  # Of its terms.
+    Column("state", Text, nullable=False),
+    Column("terms", Text, nullable=False),
+    Column("definition", Text, nullable=False),  # As it was written.
+    Index("rules_by_status", "chain_id", "status", "unread"),
+    Index("rules_due", "chain_id", "due_ms"),
+)
+
+rule_events = Table(
+    "rule_events",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("rule_id", String, nullable=False),
+    Column("at_ms", BigInteger, nullable=False),
+    Column("event", String, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("plan_id", String),
+    Index("rule_events_by_rule", "rule_id", "at_ms"),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("number", _SERIAL, primary_key=True),
+    Column("id", String, nullable=False),
+    Column("channel", String, nullable=False),
+    Column("subject", String, nullable=False),  # The rule or the plan. Notices about one go out in order.
+    Column("state", String, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_ms", BigInteger, nullable=False),
+    Column("notice", Text, nullable=False),
+    UniqueConstraint("id", "channel", name="notices_once"),
+    Index("notices_by_state", "state", "channel", "subject"),
+)
+
+# Recurring work that one worker does for all.
+duties = Table(
+    "duties",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("taken_ms", BigInteger, nullable=False),
+)
+
+Index("plans_by_network", plans.c.network, plans.c.created_ms)

@@ -1,0 +1,79 @@
+"""What rules and their runs have used, and counts for the metrics. It only reads."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.intent import Asset
+from tronplan.model.rule import Rule
+from tronplan.model.run import OrderEntry
+from tronplan.store import spending as run_spending
+from tronplan.store.database import Database, off_loop
+from tronplan.store.rules_tables import rule_events, rules
+from tronplan.store.tables import orders, runs, spending
+
+LONGEST_RUN_MS = 2 * DAY_MS
+LONGEST_RENTAL_MS = 31 * DAY_MS
+
+
+@dataclass
+class Usage:
+    """With what unsettled runs have reserved."""
+
+    total: Counter[Asset]
+    today: Counter[Asset] = field(default_factory=Counter)
+    executions_today: int = 0
+
+
+class UsageStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @off_loop
+    def of(self, wanted: Sequence[Rule]) -> list[Usage]:
+        with self._database.read() as connection:
+            return [_usage(connection, rule) for rule in wanted]
+
+    @off_loop
+    def rentals(self, chain_id: int) -> list[OrderEntry]:
+        """The delivered orders that may not have ended."""
+        query = sa.select(orders.c.entry).join_from(orders, runs, orders.c.run_id == runs.c.id)
+        recent = (runs.c.chain_id == chain_id) & (runs.c.created_ms > now_ms() - LONGEST_RENTAL_MS)
+        with self._database.read() as connection:
+            entries = connection.scalars(query.where(recent, orders.c.state == "delivered")).all()
+        return list(map(OrderEntry.model_validate_json, entries))
+
+    @off_loop
+    def runs_by_status(self) -> dict[str, int]:
+        with self._database.read() as connection:
+            return dict(
+                connection.execute(sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status)).tuples().all()
+            )
+
+    @off_loop
+    def rules_by_status(self) -> Collection[tuple[str, str, int]]:
+        query = sa.select(rules.c.kind, rules.c.status, sa.func.count()).group_by(rules.c.kind, rules.c.status)
+        with self._database.read() as connection:
+            return connection.execute(query).tuples().all()
+
+
+def _usage(connection: sa.Connection, rule: Rule) -> Usage:
+    """A run counts against a day's budget until 24 hours after its end, as it does against the policy."""
+    now, usage = now_ms(), Usage(Counter(rule.state.spent))
+    if not rule.state.executions:
+        return usage
+    for run_id in rule.state.running:
+        usage.total.update(run_spending.of_run(connection, run_id))
+    fired = (rule_events.c.rule_id == rule.id) & (rule_events.c.event == "fired")
+    usage.executions_today = connection.scalars(
+        sa.select(sa.func.count()).where(fired, rule_events.c.at_ms > now - DAY_MS)
+    ).one()
+    recent = sa.select(rule_events.c.plan_id).where(fired, rule_events.c.at_ms > now - DAY_MS - LONGEST_RUN_MS)
+    query = sa.select(spending.c.asset, spending.c.amount).join_from(spending, runs, spending.c.run_id == runs.c.id)
+    query = query.where(runs.c.id.in_(recent), runs.c.ended_ms.is_(None) | (runs.c.ended_ms > now - DAY_MS))
+    for asset, amount in connection.execute(query).all():
+        usage.today[asset] += int(amount)
+    return usage
