@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
 
-.PHONY: install demo test lint test-live bench soak constraints wire
+.PHONY: install demo test lint test-live bench soak constraints schema wire
 
 install: .venv/.installed
 
@@ -40,6 +40,9 @@ soak: install
 constraints: | $(UV)
 	echo '# The versions that the tests run against. `make constraints` renews them.' > constraints.txt
 	$(UV) export --quiet --upgrade --no-hashes --no-emit-project --no-annotate --no-header >> constraints.txt
+
+schema: install
+	$(BIN)/python -m tronplan.intent.schema > docs/intent.schema.json
 
 wire: install
 	$(BIN)/python -m grpc_tools.protoc -I src --python_out=src --pyi_out=src src/tronplan/tron/wire.proto

@@ -58,9 +58,9 @@ def test_closing_a_client_sees_the_runs_it_did_not_wait_for_to_their_end(stage):
 
 
 def test_an_unreachable_node_is_an_error_that_may_be_retried(stage):
-    with tronplan.Client({"network": "gone", "networks": {"gone": {"full_node": f"{stage.url}/nothing"}}}) as client:
-        with pytest.raises(tronplan.Error) as raised:
-            client.simulate(intent(send_trx(HOLDER, "1 TRX")))
+    config = {"network": "gone", "networks": {"gone": {"full_node": f"{stage.url}/nothing"}}}
+    with tronplan.Client(config) as client, pytest.raises(tronplan.Error) as raised:
+        client.simulate(intent(send_trx(HOLDER, "1 TRX")))
     assert (raised.value.error, raised.value.retryable) == ("NODE_UNAVAILABLE", True)
 
 

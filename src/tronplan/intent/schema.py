@@ -1,5 +1,6 @@
 """The JSON Schema of an intent, in its own spellings. The parser also takes some of MERX's, and has the last word."""
 
+import json
 from typing import Any
 
 from tronplan.intent.actions import ACTIONS
@@ -63,3 +64,8 @@ def intent_schema() -> dict[str, Any]:
 
 def _closed(properties: dict[str, Any], required: tuple[str, ...]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+if __name__ == "__main__":
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A tronplan intent"}
+    print(json.dumps(header | intent_schema(), indent=2))
