@@ -1,0 +1,74 @@
+"""The operator's page, as an application for `tronplan serve` to mount at the root."""
+
+from http import HTTPStatus
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from tronplan.client.service import Service
+from tronplan.errors import Error, InputError
+from tronplan.web.gate import Gate
+from tronplan.web.login import Login
+from tronplan.web.pages import Pages
+from tronplan.web.rendering import HEADERS, ProtectiveHeaders, Renderer
+
+MAX_FORM_BYTES = 16 * 1024
+
+_STATUS_CODES = {"NOT_FOUND": 404, "UNAUTHORIZED": 403, "NODE_UNAVAILABLE": 503, "DATABASE_UNAVAILABLE": 503}
+
+
+def build_app(service: Service) -> Starlette:
+    """Raises ConfigError if the password is one that cannot protect the page."""
+    login = Login(service.runtime.config)
+    render = Renderer(service.runtime, login)
+    gate, pages = Gate(login, render), Pages(service, render)
+    views = {
+        "/": pages.home,
+        "/runs": pages.runs,
+        "/plans/{id}": pages.plan,
+        "/rules": pages.rules,
+        "/rules/{id}": pages.rule,
+        "/savings": pages.savings,
+    }
+    actions = {
+        "/plans/{id}/approve": pages.approve_plan,
+        "/plans/{id}/cancel": pages.cancel_plan,
+        "/rules/{id}/approve": pages.approve_rule,
+        "/rules/{id}/pause": pages.pause_rule,
+        "/rules/{id}/resume": pages.resume_rule,
+        "/rules/{id}/cancel": pages.cancel_rule,
+        "/logout": gate.sign_out,
+    }
+
+    async def explain(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            response = render.problem(request, error.status_code, HTTPStatus(error.status_code).phrase)
+            response.headers.update(error.headers or {})
+            return response
+        if not isinstance(error, Error):
+            lines = ("The server's log has the cause.", Error.default_remedy)
+            response = render.problem(request, 500, "Something went wrong", *lines)
+            response.headers.update(HEADERS)  # This response is made outside all middleware.
+            return response
+        status_code = _STATUS_CODES.get(error.error, 400 if isinstance(error, InputError) else 409)
+        title = "That did not go through" if request.method == "POST" else "This cannot be shown"
+        return render.problem(request, status_code, title, error.message, error.remedy, plan_id=error.plan_id)
+
+    app = Starlette(
+        routes=[
+            *(Route(path, gate.guard(view)) for path, view in views.items()),
+            *(Route(path, gate.guard(action), methods=["POST"]) for path, action in actions.items()),
+            Route("/login", gate.sign_in, methods=["GET", "POST"]),
+            Mount("/static", StaticFiles(packages=[("tronplan.web", "static")])),
+        ],
+        middleware=[Middleware(ProtectiveHeaders)],
+        exception_handlers={HTTPException: explain, Error: explain, Exception: explain},
+        max_body_size=MAX_FORM_BYTES,
+    )
+    app.router.redirect_slashes = False  # Its redirects are built from the Host header.
+    return app

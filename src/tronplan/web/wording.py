@@ -1,0 +1,84 @@
+"""How amounts, times and statuses read on the page. These return plain text, which the templates escape."""
+
+import re
+from datetime import UTC, datetime
+
+from tronplan.model.clock import now_ms
+from tronplan.tron.amounts import trx_text
+from tronplan.tron.text import clean
+
+_ADDRESS = re.compile(r"\b(T[1-9A-HJ-NP-Za-km-z]{33})\b")
+_AMOUNT = re.compile(r"(?<![\w.,])[0-9]{4,}(?=(?:\.[0-9]+)? [A-Za-z])")
+
+# A status that is not here reads as it is spelled, in no colour.
+_STATUSES = {
+    "needs_approval": ("Needs approval", "warn"),
+    "ready_to_execute": ("Simulated, not run", "plain"),
+    "simulation_failed": ("Simulation failed", "bad"),
+    "refused": ("Will not run", "bad"),
+    "queued": ("Queued", "busy"),
+    "running": ("Running", "busy"),
+    "all_steps_completed": ("Completed", "good"),
+    "partial_execution": ("Stopped part-way", "bad"),
+    "failed": ("Failed", "bad"),
+    "outcome_unknown": ("Outcome unknown", "warn"),
+    "sent": ("Sent", "busy"),
+    "completed": ("Completed", "good"),
+    "placed": ("Placed", "busy"),
+    "delivered": ("Delivered", "good"),
+    "undelivered": ("Not delivered", "bad"),
+    "unknown": ("Unknown", "warn"),
+    "active": ("Active", "good"),
+    "paused": ("Paused", "warn"),
+}
+
+
+def status_words(status: str) -> tuple[str, str]:
+    """Its name and its tone."""
+    return _STATUSES.get(status, (sentence(status.replace("_", " ")), "plain"))
+
+
+def visible(text: str) -> str:
+    """All of it, but for what could reorder or hide the words around it."""
+    return clean(text, len(text) + 1)
+
+
+def pieces(text: str) -> list[str]:
+    """Words and addresses by turns, words first."""
+    return _ADDRESS.split(visible(text))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def grouped(text: str) -> str:
+    """ "12500.25 USDT" as "12,500.25 USDT". No digit is dropped."""
+    return _AMOUNT.sub(lambda match: f"{int(match[0]):,}", text)
+
+
+def trx(sun: int) -> str:
+    return grouped(trx_text(sun))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def span(seconds: int) -> str:
+    """Rounded down, so that the time left is never overstated."""
+    for unit, length, least in (("day", 86_400, 2), ("hour", 3_600, 1), ("minute", 60, 1)):
+        if seconds >= least * length:
+            return counted(seconds // length, unit)
+    return "under a minute"
+
+
+def relative(moment: datetime) -> str:
+    seconds = int(moment.timestamp()) - now_ms() // 1000
+    if -60 < seconds <= 0:
+        return "just now"
+    return f"in {span(seconds)}" if seconds > 0 else f"{span(-seconds)} ago"
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
