@@ -23,6 +23,10 @@ async def current_prices(
     runtime: Runtime, amount: int | None = None, resource_type: str = "energy", duration_hours: float = 1
 ) -> Prices:
     need = _need({"amount": amount, "resource_type": resource_type, "duration_hours": duration_hours})
+    return await prices_of(runtime, need)
+
+
+async def prices_of(runtime: Runtime, need: Need) -> Prices:
     answers, burn_price_sun = await asyncio.gather(runtime.market.quote(need), _burn_price_sun(runtime, need.resource))
     rows = price_rows(need, answers)
     await runtime.store.prices.add(runtime.network_name, need.resource, rows)

@@ -6,11 +6,11 @@ from typing import Any
 import mcp_types as types
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from tronplan.mcp import rules
+from tronplan.mcp import actions, plans, prices, reads, rules
 from tronplan.mcp.tool import Tool
 from tronplan.model.results import Omissible, Result
 
-TOOLS = {tool.name: tool for module in (rules,) for tool in module.TOOLS}
+TOOLS = {tool.name: tool for module in (plans, actions, prices, reads, rules) for tool in module.TOOLS}
 
 
 class Mistake(Result):

@@ -4,23 +4,29 @@ import asyncio
 import itertools
 import json
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
 
+from tronplan.client.reads import heading
 from tronplan.client.runtime import Runtime
 from tronplan.client.service import Service
 from tronplan.errors import Error, InputError, Refused
 from tronplan.intent.fields import suggestion
 from tronplan.mcp.catalog import TOOLS, described
-from tronplan.mcp.tool import Call, Tool
+from tronplan.mcp.prompts import PROMPTS
+from tronplan.mcp.resources import RESOURCES
+from tronplan.mcp.tool import Call, Tool, needs_token
+from tronplan.model.results import Result
 
 HEARTBEAT_SECONDS = 5
+JSON = "application/json"
 
 INSTRUCTIONS = """\
 tronplan simulates a whole TRON plan, rents its energy in one order, and executes each step at most once.
@@ -45,6 +51,7 @@ class Face:
     ) -> None:
         self._service, self._price_runtimes, self._is_operator = service, price_runtimes, is_operator
         self._unanswered_spending = 0
+        self._open_turn = asyncio.Lock()
         self.server: Server[Any] = Server(
             "tronplan",
             version=version("tronplan"),
@@ -52,6 +59,11 @@ class Face:
             get_tool_input_schema=lambda name: TOOLS[name].input_schema if name in TOOLS else None,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
+            on_list_resources=self._list_resources,
+            on_list_resource_templates=_list_resource_templates,
+            on_read_resource=self._read_resource,
+            on_list_prompts=_list_prompts,
+            on_get_prompt=_get_prompt,
         )
 
     @property
@@ -79,8 +91,7 @@ class Face:
     async def _call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             if (tool := TOOLS.get(request.name)) is None:
-                message = f"There is no tool {request.name[:60]!r}{suggestion(request.name, TOOLS)}"
-                raise InputError(message, code="NOT_FOUND", remedy="List the tools, and call one of those.")
+                raise _unknown("tool", request.name, TOOLS)
             if refusal := self._refusal(tool, context):
                 raise refusal
             return _answer(await self._run(tool, request.arguments or {}, context))
@@ -95,7 +106,7 @@ class Face:
         """In a task of its own, which a client that leaves cancels once; the SDK would cancel it at every await."""
         news: asyncio.Queue[str | None] = asyncio.Queue()
         call = Call(self._service, self._price_runtimes, arguments, self._is_operator(context), news.put_nowait)
-        work = asyncio.ensure_future(tool.run(call))
+        work = asyncio.create_task(self._in_turn(tool, call))
         work.add_done_callback(lambda _: news.put_nowait(None))
         self._unanswered_spending += tool.effect == "spends"
         try:
@@ -104,6 +115,62 @@ class Face:
             work.cancel()
         self._unanswered_spending -= tool.effect == "spends"
         return work.result().as_json()
+
+    async def _in_turn(self, tool: Tool, call: Call) -> Result:
+        async with self._open_turn if tool.simulates and not call.is_operator else nullcontext():
+            return await tool.run(call)
+
+    async def _list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(
+            resources=[
+                types.Resource(uri=uri, name=resource.name, description=resource.description, mime_type=JSON)
+                for uri, resource in RESOURCES.items()
+                if resource.is_public or self._is_operator(context)
+            ]
+        )
+
+    async def _read_resource(
+        self, context: Context, request: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        runtime = self._service.runtime
+        with _as_protocol_error():
+            if (resource := RESOURCES.get(request.uri)) is None:
+                raise _unknown("resource", request.uri, RESOURCES)
+            if not resource.is_public and not self._is_operator(context):
+                raise needs_token(request.uri)
+            text = _as_text(heading(runtime) | await resource.read(runtime))
+        contents = types.TextResourceContents(uri=request.uri, mime_type=JSON, text=text)
+        return types.ReadResourceResult(contents=[contents])
+
+
+async def _list_resource_templates(*_: object) -> types.ListResourceTemplatesResult:
+    return types.ListResourceTemplatesResult(resource_templates=[])
+
+
+async def _list_prompts(*_: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[prompt.listed(name) for name, prompt in PROMPTS.items()])
+
+
+async def _get_prompt(_: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
+    with _as_protocol_error():
+        if request.name not in PROMPTS:
+            raise _unknown("prompt", request.name, PROMPTS)
+        return PROMPTS[request.name].filled(request.arguments or {})
+
+
+@contextmanager
+def _as_protocol_error() -> Iterator[None]:
+    """Only a tool's result can say that it is an error."""
+    try:
+        yield
+    except Error as error:
+        code = types.INTERNAL_ERROR if error.retryable else types.INVALID_PARAMS
+        raise MCPError(code, error.message, error.as_json()) from None
+
+
+def _unknown(kind: str, name: str, known: Collection[str]) -> InputError:
+    message = f"There is no {kind} {name[:60]!r}{suggestion(name, known)}"
+    return InputError(message, code="NOT_FOUND", remedy=f"List the {kind}s, and use one of those.")
 
 
 async def _relay_progress(news: "asyncio.Queue[str | None]", context: Context) -> None:
@@ -118,16 +185,12 @@ async def _relay_progress(news: "asyncio.Queue[str | None]", context: Context) -
 
 
 def _answer(document: dict[str, Any], *, is_error: bool = False) -> types.CallToolResult:
-    text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
-    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=document, is_error=is_error)
+    content = types.TextContent(text=_as_text(document))
+    return types.CallToolResult(content=[content], structured_content=document, is_error=is_error)
 
 
-def needs_token(what: str) -> Refused:
-    return Refused(
-        f"{what} needs the operator's token.",
-        code="UNAUTHORIZED",
-        remedy="Send `Authorization: Bearer TOKEN`, with the TRONPLAN_API_TOKEN that the server was started with.",
-    )
+def _as_text(document: dict[str, Any]) -> str:
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from tronplan.client.arguments import reading
 from tronplan.client.runtime import Runtime
 from tronplan.client.service import Service
+from tronplan.errors import Refused
 from tronplan.intent.fields import Fields
 from tronplan.model.results import Result
 
@@ -55,7 +56,16 @@ class Tool:
     access: Access
     effect: Effect
     idempotent: bool = False  # A tool that only reads always is.
+    simulates: bool = False  # It can keep a core busy, so callers without the token take turns.
 
 
 def arguments_schema(properties: Mapping[str, Any], required: Sequence[str] = ()) -> dict[str, Any]:
     return {"type": "object", "properties": dict(properties), "required": list(required), "additionalProperties": False}
+
+
+def needs_token(what: str) -> Refused:
+    return Refused(
+        f"{what} needs the operator's token.",
+        code="UNAUTHORIZED",
+        remedy="Send `Authorization: Bearer TOKEN`, with the TRONPLAN_API_TOKEN that the server was started with.",
+    )

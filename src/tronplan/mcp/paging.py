@@ -1,0 +1,63 @@
+"""A long plan, cut to what a model can read. Totals stay whole, and failed steps are on every page."""
+
+from typing import Any, TypeVar
+
+from tronplan.client.plans import Report
+from tronplan.model.results import ExecutedStep, ExecutionResult, Omissible, Result, SimulatedStep, SimulationResult
+
+PAGE_STEPS = 20
+MAX_PAGE_STEPS = 100
+MAX_FAILURES_SHOWN = 20
+MAX_TEXT_LENGTH = 1_000
+
+_LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings")
+
+AnyStep = TypeVar("AnyStep", SimulatedStep, ExecutedStep)
+
+
+class Page(Result):
+    offset: int
+    limit: int
+    next_offset: int | None
+    totals: dict[str, int]  # The whole length of each list that is cut.
+    note: str
+
+
+class PagedSimulation(SimulationResult):
+    page: Omissible[Page] = None
+
+
+class PagedExecution(ExecutionResult):
+    page: Omissible[Page] = None
+
+
+PLAN_RESULTS = (PagedSimulation, PagedExecution)
+
+
+def paged(report: Report, offset: int = 0, limit: int = PAGE_STEPS) -> PagedSimulation | PagedExecution:
+    body = report.execution if isinstance(report, ExecutionResult) else report.simulation
+    lists: dict[str, list[Any]] = {name: getattr(body, name, []) for name in _LISTS}
+    lists["balance_changes"] = sorted(lists["balance_changes"], key=lambda change: change.address != report.from_)
+    totals = {name: len(items) for name, items in lists.items() if len(items) > limit or (offset and name == "steps")}
+    shown = {name: lists[name][offset : offset + limit] for name in totals}
+    failed = [step for step in body.steps if step.error][:MAX_FAILURES_SHOWN]
+    steps = {step.step: step for step in (*shown.get("steps", body.steps), *failed)}
+    shown["steps"] = [_shortened(steps[number]) for number in sorted(steps)]
+    fields = dict(report) | {"page": _page(report, totals, offset, limit) if totals else None}
+    if isinstance(report, ExecutionResult):
+        return PagedExecution(**fields | {"execution": body.model_copy(update=shown)})
+    return PagedSimulation(**fields | {"simulation": body.model_copy(update=shown)})
+
+
+def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> Page:
+    next_offset = offset + limit if offset + limit < max(totals.values()) else None
+    note = "The lists in `totals` are cut to this page, with failed steps added. All figures are for the whole plan."
+    if next_offset:
+        note += f" For more, call get_intent with plan_id {report.plan_id} and offset {next_offset}."
+    return Page(offset=offset, limit=limit, next_offset=next_offset, totals=totals, note=note)
+
+
+def _shortened(step: AnyStep) -> AnyStep:
+    texts = {name: getattr(step, name, None) or "" for name in ("memo", "return_data")}
+    cut: dict[str, Any] = {name: text[:MAX_TEXT_LENGTH] + "…" for name, text in texts.items() if text[MAX_TEXT_LENGTH:]}
+    return step.model_copy(update=cut)

@@ -1,0 +1,138 @@
+"""What the tools that only read answer. A promise like `results`: only add to it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tronplan.model.market import PriceRow
+from tronplan.model.results import NetworkResult, Omissible, Order, Result
+from tronplan.tron.transaction import Resource
+
+
+class TrxBalance(NetworkResult):
+    address: str
+    activated: bool
+    balance: str  # In whole TRX.
+    balance_trx: float
+    balance_sun: int
+
+
+class Holding(Result):
+    token: str
+    symbol: str
+    decimals: int | None
+    balance: str  # In whole tokens; in base units if the token states no decimals.
+    balance_base_units: str
+
+
+class TokenBalance(Holding, NetworkResult):
+    address: str
+
+
+class Energy(Result):
+    available: int
+    total: int
+    used: int
+
+
+class Bandwidth(Energy):
+    """A transaction draws on staked bandwidth or on the free allowance, never on both."""
+
+    free_available: int
+    free_total: int
+
+
+class Resources(TrxBalance):
+    energy: Energy
+    bandwidth: Bandwidth
+
+
+class NoActionNeeded(Resources):
+    status: Literal["no_action_needed"]
+
+
+class Delegation(Resources):
+    status: Literal["delivered", "waiting", "undelivered"]
+    message: str
+    plan_id: Omissible[str] = None
+    orders: Omissible[list[Order]] = None
+
+
+class ContractRead(NetworkResult):
+    contract_address: str
+    energy_required: int
+    return_data: str  # Hex.
+    return_bytes: int  # More than `return_data` holds, if that was cut.
+    output_types: Omissible[list[str]] = None
+    decoded: Omissible[list[Any]] = None
+    message: Omissible[str] = None  # Why it is not decoded.
+
+
+class TokenTransfer(Result):
+    token: str
+    symbol: str
+    from_: str = Field(validation_alias="from", serialization_alias="from")
+    to: str
+    amount_base_units: str
+
+
+class TransactionInfo(NetworkResult):
+    tx_hash: str
+    status: Literal["pending", "success", "failed"]
+    final: bool
+    type: Omissible[str] = None
+    from_: Omissible[str] = Field(default=None, validation_alias="from", serialization_alias="from")
+    to: Omissible[str] = None
+    value_sun: Omissible[int] = None
+    memo: Omissible[str] = None
+    block: Omissible[int] = None
+    time: Omissible[datetime] = None
+    energy_used: Omissible[int] = None
+    bandwidth_used: Omissible[int] = None
+    burn_sun: Omissible[int] = None
+    vm_result: Omissible[str] = None
+    message: Omissible[str] = None
+    token_transfers: Omissible[list[TokenTransfer]] = None
+    token_transfer_count: Omissible[int] = None
+    explorer_url: Omissible[str] = None
+
+
+class SwapQuote(NetworkResult):
+    input_amount: str  # These three have their unit.
+    output_amount: str
+    minimum_received: str
+    output_base_units: str
+    price_impact_percent: float
+    route: list[str]
+    # For the swap and any approval that it needs. Known only for a sender that can make it.
+    energy_required: Omissible[int] = None
+    total_cost_trx: Omissible[float] = None
+    warnings: list[str]
+
+
+class CostEstimate(NetworkResult):
+    from_: str = Field(validation_alias="from", serialization_alias="from")
+    summary: str
+    exact: bool
+    energy_required: int
+    bandwidth_required: int
+    total_cost_trx: float  # Rent plus burn, as a plan would pay them now.
+    total_cost_sun: int
+    burn_only_cost_trx: float
+    burn_only_cost_sun: int
+    savings_percent: float
+    warnings: list[str]
+
+
+class BestPrice(NetworkResult):
+    resource_type: Resource
+    amount: int
+    duration_seconds: int
+    provider: str | None
+    best_price: float | None  # The total, in TRX.
+    total_sun: int | None
+    price_sun: float | None  # For one unit.
+    burn_cost_trx: float | None
+    all_prices: list[PriceRow]
+    warnings: list[str]
