@@ -35,13 +35,14 @@ class Cycle:
 class NodeCache:
     def __init__(self, folder: Path, node_url: str) -> None:
         self._folder = folder
-        self._path = folder / f"node-{sha256(node_url.encode()).hex()[:16]}.json"
+        self._path = folder / f"node-{_digest(node_url)[:16]}"
         self._code: dict[str, str] = {}
         self._saved = ""
         self.cycle = Cycle()
         with suppress(OSError, ValueError, TypeError):
-            self._saved = self._path.read_text(encoding="utf-8")
-            self.cycle = Cycle(**json.loads(self._saved))
+            digest, text = self._path.read_text(encoding="utf-8").split("\n")
+            if digest == _digest(text):  # Damage that leaves it valid JSON would give wrong figures.
+                self.cycle, self._saved = Cycle(**json.loads(text)), text
 
     def start_cycle(self, genesis_id: bytes, ends_ms: int, parameters: dict[str, int]) -> Cycle:
         old = self.cycle
@@ -61,7 +62,7 @@ class NodeCache:
 
     def keep_contract(self, cycle: Cycle, address: Address, reply: decode.Json) -> None:
         code = reply.get("runtimecode", "")
-        digest = sha256(code.encode()).hex()
+        digest = _digest(code)
         if digest not in self._code:
             self._code[digest] = code
             self._write(self._folder / "code" / digest, code)
@@ -78,12 +79,12 @@ class NodeCache:
         text = json.dumps(vars(self.cycle))
         if text != self._saved:
             self._saved = text
-            self._write(self._path, text)
+            self._write(self._path, f"{_digest(text)}\n{text}")
 
     def _read_code(self, digest: str) -> str:
         if digest not in self._code:
             code = (self._folder / "code" / digest).read_text(encoding="ascii")
-            if sha256(code.encode()).hex() != digest:
+            if _digest(code) != digest:
                 raise ValueError("damaged")
             self._code[digest] = code
         return self._code[digest]
@@ -96,3 +97,7 @@ class NodeCache:
             with os.fdopen(descriptor, "w", encoding="utf-8") as file:
                 file.write(text)
             Path(scratch).replace(path)
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hex()

@@ -85,7 +85,8 @@ class Fork:
             ends_ms, parameters = rules or await _rules(node)
             cycle = cache.start_cycle(genesis_id, ends_ms, parameters)
             if ends_ms - head.time_ms > parameters.get("getMaintenanceTimeInterval", 0) - BLOCK_MS:
-                cache.cycle = Cycle(habits=cycle.habits)  # These reads may straddle a maintenance: keep none.
+                # These reads may straddle a maintenance: keep none.
+                cache.cycle = Cycle(cycle.genesis_id, habits=cycle.habits)
         fork = cls(node, cache, cycle, head, fresh=fresh, at_least=at_least)
         fork._targets.update(contracts)
         for address, reply in zip(wanted, replies, strict=True):

@@ -173,9 +173,11 @@ def getchainparameters(request: Request) -> Json:
 
 
 def getnextmaintenancetime(request: Request) -> Json:
-    """Energy factors never change here, so the next maintenance is always at least one interval away."""
-    interval_ms = request.store.meta.parameters["getMaintenanceTimeInterval"]
-    return {"num": (request.head.time_ms // interval_ms + 2) * interval_ms}
+    """Nothing happens then. A new sandbox is half way through a cycle, whatever the time of day."""
+    interval_ms, first = request.store.meta.parameters["getMaintenanceTimeInterval"], request.store.block(1)
+    assert first is not None
+    into_cycle_ms = (request.head.time_ms - first.time_ms + interval_ms // 2) % interval_ms
+    return {"num": request.head.time_ms - into_cycle_ms + interval_ms}
 
 
 def getenergyprices(request: Request) -> Json:
