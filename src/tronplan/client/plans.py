@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +32,7 @@ OnProgress = Callable[[ExecutionResult], Awaitable[None]]
 POLL_SECONDS = 0.05
 RECONCILE_SECONDS = 10
 FINALITY_SECONDS = 120
+UNTOUCHED_MS = 60_000  # Then no worker is going to claim it: its node is down, or on another chain.
 
 
 class Plans:
@@ -135,6 +135,9 @@ class Plans:
         workers = await self._runtime.store.workers.alive()
         return any(str(plan.intent.sender) in worker.wallets and worker.lasting >= lasting for worker in workers)
 
+    async def _is_claimed(self, run: Run) -> bool:
+        return run.worker in {worker.id for worker in await self._runtime.store.workers.alive()}
+
     async def _held_back(self, stored: StoredPlan, reason: Failure) -> SimulationResult:
         status: PlanStatus = "simulation_failed" if reason == stored.plan.failure else "refused"
         if reason.error == "APPROVAL_REQUIRED":
@@ -163,13 +166,15 @@ class Plans:
 
     async def _reconciled(self, plan: Plan, run: Run) -> Run:
         runtime = self._runtime
-        if run.phase != "ended" and run.worker in {worker.id for worker in await runtime.store.workers.alive()}:
+        if run.phase != "ended" and await self._is_claimed(run):
             return run  # Its own worker is at it.
         driver = Driver(runtime.parts, plan, may_send=not runtime.read_only)
-        with suppress(NodeUnavailable, TimeoutError):  # What is stored is still the truth as far as it is known.
+        try:
             async with asyncio.timeout(RECONCILE_SECONDS):
                 if not run.attempts or plan.chain_id == await runtime.chain_id():
                     await driver.reconcile()
+        except (NodeUnavailable, TimeoutError):  # What is stored is still the truth as far as it is known.
+            await driver.doubt()
         return (await driver.load()).run
 
     async def _report(self, plan: Plan, run: Run) -> ExecutionResult:
@@ -192,7 +197,8 @@ class Plans:
             if now - checked_at > 1:
                 checked_at, is_tended = now, await self._has_worker(plan)
                 run = run if is_tended and self._runtime.host else await self._reconciled(plan, run)
-                is_stalled = run.status == "outcome_unknown" or run.trouble or not is_tended
+                is_neglected = now_ms() - run.touched_ms > UNTOUCHED_MS and not await self._is_claimed(run)
+                is_stalled = run.status == "outcome_unknown" or run.trouble or is_neglected or not is_tended
                 stalled_since = (stalled_since or now) if is_stalled else None
             # Long enough for a lost transaction to expire, and for solidified blocks to prove it.
             gives_up = stalled_since and now - stalled_since > 3 * self._runtime.parts.expiry_ms / 1000
@@ -216,7 +222,7 @@ class Plans:
         """Plan the rest of a stopped run. If it has been resumed already, the answer is that run instead."""
         store = self._runtime.store
         plan, run = (await store.plans.get(plan_id)).plan, await store.runs.get(plan_id)
-        if run is None:
+        if run is None or run.withdrawn:  # A withdrawn plan passed no check for duplicates, and its twin may have run.
             raise InputError(f"{plan_id} has not been executed, so there is nothing to resume.")
         if run.resumed_by and (skip or changes):
             message = f"{plan_id} has been resumed already, as {run.resumed_by}; resume that one to change more."
@@ -272,7 +278,7 @@ class Plans:
     async def drain(self) -> None:
         """Before closing: see the runs that were started here to their end, unless a lasting worker will."""
         store = self._runtime.store
-        for plan_id in self._started if self._runtime.host else ():
+        for plan_id in list(self._started) if self._runtime.host else ():
             run = await store.runs.get(plan_id)
             if (
                 run

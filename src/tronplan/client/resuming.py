@@ -10,6 +10,8 @@ from tronplan.intent.parse import params_of
 from tronplan.model.intent import MILLION
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
 
+_MAY_BE_PAID = "went through without the expected event and may have moved funds; check the chain, and skip it"
+_MAY_BE_BOUGHT = "placed an order that may have been charged and may still arrive; ask the provider, and skip it"
 _AMOUNT_FIELDS = ("amount", "amount_sun", "call_value")
 _SPELLINGS = (
     {"amount", "amount_sun", "amount_trx", "energy_amount"},
@@ -30,9 +32,7 @@ def continuation(
     problems += [_problem(n, "is done, so it cannot be changed") for n in changes if n in progress.completed]
     kept = [n for n in range(1, count + 1) if n not in progress.completed and n not in skip]
     problems += [
-        _problem(n, "went through without the expected event and may have moved funds; check the chain, and skip it")
-        for n in kept
-        if progress.may_be_done(n)
+        _problem(n, _MAY_BE_PAID if progress.latest(n) else _MAY_BE_BOUGHT) for n in kept if progress.may_be_done(n)
     ]
     new_numbers = {old: new for new, old in enumerate(kept, 1)}
     steps = []

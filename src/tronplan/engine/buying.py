@@ -20,11 +20,13 @@ from tronplan.model.plan import Demand, Forecast
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import need_of, no_provider
 from tronplan.planner.shortfall import Gains, Shortfall, Stock, term_seconds, use
+from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 
 MAX_TOP_UPS = 3
 ASK_AGAIN_UNITS = 1_000
 CONFIRMING_READS = 4
+LAG_BLOCKS = 10  # For so long after a delivery, its absence is put down to a node that lags, or to a fork.
 
 
 class Supplied(Enum):
@@ -56,7 +58,7 @@ class Buying:
             refusals = [order for order in own if order.state == "refused"]
             said = "".join(f"; {o.request.purchase.provider} refused: {o.reply.message}" for o in refusals if o.reply)
             raise Stop(failure.model_copy(update={"message": failure.message + said}))
-        cost_sun = progress.spent_sun + choice.rent_sun
+        cost_sun = progress.committed_sun + choice.rent_sun
         await checks.require_affordable(self._parts, progress, cost_sun, {}, number)
         spare_sun = progress.plan.max_cost_sun - cost_sun
         return await self._orders.place(progress, choice.purchases, number, explicit=True, spare_sun=spare_sun)
@@ -78,7 +80,7 @@ class Buying:
         purchases = await self._choose(progress, shortfalls, number, last)
         stock = stock.plus([(purchase.resource, purchase.amount) for purchase in purchases])
         cost_sun = (
-            progress.spent_sun
+            progress.committed_sun
             + sum(purchase.total_sun for purchase in purchases)
             + sum(o.purchase.total_sun for o in plan.orders if o.explicit and number <= o.step <= last)
             + use(stock, demands, gains, fork.chain).burn_sun
@@ -92,7 +94,8 @@ class Buying:
         if not purchases:
             return Supplied.READY
         spare_sun = plan.max_cost_sun - cost_sun
-        placed = await self._orders.place(progress, purchases, number, explicit=False, spare_sun=spare_sun)
+        held = {resource: _limit(fork, plan.intent.sender, resource) for resource in shortfalls}
+        placed = await self._orders.place(progress, purchases, number, explicit=False, spare_sun=spare_sun, held=held)
         return Supplied.ORDERED if placed else Supplied.NOT_YET
 
     async def _choose(
@@ -128,20 +131,25 @@ class Buying:
             and order.request.purchase.receiver == sender
             and order.request.purchase.resource in shortfalls
         ]
-        if not suspect or (account := fork.account(sender)) is None:
+        if not suspect:
             return True
         order = suspect[-1]
         resource = order.request.purchase.resource
-        seen = reported_limit(account.meter(resource), fork.pool(resource), fork.chain)
+        seen = _limit(fork, sender, resource)
         if seen >= order.limit_before + order.delivered * DELIVERED_PERCENT // 100:
             return True
         readings = [await resource_limit(node, sender, resource) for _ in range(CONFIRMING_READS)]
         if max(readings) > seen + ASK_AGAIN_UNITS or self._doubted_at_block is None:
             self._doubted_at_block = fork.head.number
-        if fork.head.number < self._doubted_at_block + 2:
+        if fork.head.number < max(self._doubted_at_block + 2, order.closed_block + LAG_BLOCKS):
             return False
         self._doubted_at_block = None
         return True
+
+
+def _limit(fork: Fork, address: Address, resource: Resource) -> int:
+    account = fork.account(address)
+    return reported_limit(account.meter(resource), fork.pool(resource), fork.chain) if account else 0
 
 
 def _coming(progress: Progress, first: int, last: int, fresh: Mapping[int, Forecast]) -> tuple[list[Demand], Gains]:

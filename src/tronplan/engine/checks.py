@@ -1,15 +1,18 @@
-"""What must hold, on fresh state, before anything is bought or signed. Each check raises Stop."""
+"""What must hold, on fresh state, before anything is bought or signed. A check that fails raises Stop."""
 
 from collections.abc import Mapping, Sequence
 
-from tronplan.engine.parts import Parts
+from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Progress
 from tronplan.keys.wallet import Wallet
 from tronplan.ledger.accounts import Account
+from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.model.intent import Asset, BuyResource
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Failure, Forecast, Plan, Token
+from tronplan.node.fork import Fork
 from tronplan.planner.planner import over_budget
 from tronplan.policy.policy import at_stake
+from tronplan.tron.address import Address
 from tronplan.tron.transaction import TYPE_NUMBERS, Operation
 
 _RESUME = "Resume the run to simulate the rest again, as things stand now."
@@ -21,6 +24,26 @@ class Stop(Exception):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
+
+
+class Lagging(Exception):
+    """A read came from a node that is behind. Decide nothing on it, and read again."""
+
+
+def require_not_stale(progress: Progress) -> None:
+    if not progress.is_over and (idle_ms := now_ms() - progress.run.touched_ms) > STALE_AFTER_MS:
+        message = f"the run stood still for {idle_ms // MINUTE_MS:,} minutes, so the rest of its plan is stale"
+        raise Stop(Failure(error="PLAN_EXPIRED", message=message, remedy="Resume it to plan the rest afresh."))
+
+
+def require_caught_up(parts: Parts, fork: Fork, sender: Address, signed_ms: int) -> None:
+    """An account that lacks our last step shows energy that is gone, and the next step would burn past its cap.
+
+    A fork may have removed that step for good, so after its expiry the account is taken as it is.
+    """
+    account = fork.account(sender)
+    if account and account.last_operation_ms < signed_ms and fork.head.time_ms < signed_ms + 2 * parts.expiry_ms:
+        raise Lagging
 
 
 def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:

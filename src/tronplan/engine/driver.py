@@ -1,12 +1,13 @@
 """Advances one run by one move. Safe to repeat, to cut short anywhere, and to run in two processes at once."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from tronplan.engine import stake
 from tronplan.engine.buying import Buying
-from tronplan.engine.checks import Stop
+from tronplan.engine.checks import Lagging, Stop, require_not_stale
 from tronplan.engine.follower import Follower, WrongChain
 from tronplan.engine.opening import open_run
 from tronplan.engine.orders import Orders, require_delivered
@@ -14,9 +15,9 @@ from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Move, Progress
 from tronplan.engine.stepping import Stepping
 from tronplan.errors import Error, InputError, NodeUnavailable
-from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.clock import now_ms
 from tronplan.model.plan import Failure, Plan
-from tronplan.model.run import Run
+from tronplan.model.run import Fate, Run
 from tronplan.policy.limits import exposure
 from tronplan.store.runs import Overtaken
 
@@ -63,6 +64,8 @@ class Driver:
             except Stop as stop:
                 await self._runs.stop(run, stop.failure)
                 return 0
+            except Lagging:
+                moved = False
             except WrongChain:
                 return None
             except Overtaken:
@@ -88,25 +91,36 @@ class Driver:
             if not progress.run.settled and (move := progress.next_move()) in (Move.END, Move.SETTLE):
                 await self._end(progress, settled=move is Move.SETTLE)
 
+    async def doubt(self) -> None:
+        """With no node to ask, whatever is in flight has an unknown outcome."""
+        with suppress(Overtaken):
+            progress = await self.load()
+            sure = [attempt for attempt in progress.in_flight if not attempt.fate.in_doubt]
+            if sure:
+                await self._store_fates(progress, {a.txid: a.fate.model_copy(update={"in_doubt": True}) for a in sure})
+
     async def _move(self, progress: Progress) -> bool:
         run = progress.run
-        if run.phase != "ended" and not run.stop and (idle_ms := now_ms() - run.touched_ms) > STALE_AFTER_MS:
-            message = f"the run stood still for {idle_ms // MINUTE_MS:,} minutes, so the rest of its plan is stale"
-            raise Stop(Failure(error="PLAN_EXPIRED", message=message, remedy="Resume it to plan the rest afresh."))
-        if progress.unproved and await self._follow(progress):
-            return True
+        require_not_stale(progress)
+        try:
+            if progress.unproved and await self._follow(progress):
+                return True
+        except NodeUnavailable:
+            if progress.next_move() is not Move.END:  # Every receipt is in, and finality can be awaited afterwards.
+                raise
         match progress.next_move():
             case Move.TAKE_TURN:
                 return await self._runs.take_turn(run)
             case Move.OPEN:
-                await open_run(self._parts, progress, await self._check_earlier_runs())
+                await self._check_earlier_runs()
+                await open_run(self._parts, progress)
             case Move.WAIT:
                 return False
             case Move.TEND_ORDERS:
                 return await self._orders.tend(progress)
             case Move.PROCEED:
                 require_delivered(progress)
-                return await self._stepping.proceed(progress, self._newest_block(progress))
+                return await self._stepping.proceed(progress)
             case Move.RETURN_STAKE:
                 await stake.take_back(self._parts, progress)
             case Move.END | Move.SETTLE as move:
@@ -122,10 +136,8 @@ class Driver:
         except NodeUnavailable as error:
             changed, lost = self._follower.learned(progress.unproved, node_lost=True), error
         if changed:
-            run = progress.run
-            attempts = run.attempts | {txid: replace(run.attempts[txid], fate=fate) for txid, fate in changed.items()}
             try:
-                await self._runs.set_fates(run, changed, Progress(self._plan, replace(run, attempts=attempts)).status())
+                await self._store_fates(progress, changed)
             except Exception:
                 self._follower.forget_head()
                 raise
@@ -133,21 +145,17 @@ class Driver:
             raise lost
         return bool(changed)
 
-    async def _check_earlier_runs(self) -> int:
-        """A fork may have undone the wallet's last runs. Returns the block that our reads must have reached."""
-        wallet = str(self._plan.intent.sender)
-        unsettled, _ = await self._runs.earlier(self._plan.chain_id, wallet)
-        for run_id in unsettled:
+    async def _store_fates(self, progress: Progress, changed: Mapping[bytes, Fate]) -> None:
+        run = progress.run
+        attempts = run.attempts | {txid: replace(run.attempts[txid], fate=fate) for txid, fate in changed.items()}
+        await self._runs.set_fates(run, changed, Progress(self._plan, replace(run, attempts=attempts)).status())
+
+    async def _check_earlier_runs(self) -> None:
+        """A fork may have undone the wallet's last runs."""
+        for run_id in await self._runs.ended_unsettled(self._plan.chain_id, str(self._plan.intent.sender)):
             earlier = Driver(self._parts, (await self._parts.store.plans.get(run_id)).plan)
             if (await earlier.load()).run.worker != self._parts.store.workers.own_id:  # Ours are being followed.
                 await earlier.reconcile()
-        return (await self._runs.earlier(self._plan.chain_id, wallet))[1]
-
-    @staticmethod
-    def _newest_block(progress: Progress) -> int:
-        outcomes = (attempt.fate.outcome for attempt in progress.run.attempts.values())
-        opened = progress.run.opening.block if progress.run.opening else 0
-        return max([opened, *(outcome.block for outcome in outcomes if outcome)])
 
     async def _end(self, progress: Progress, *, settled: bool) -> None:
         spent = exposure(self._plan.intent, progress.forecasts(rest=False), progress.spent_sun)

@@ -6,12 +6,10 @@ carry a run on. So claims are made in our own tables, and every process is an ex
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID, _dbos
-from filelock import FileLock
 
 from tronplan.errors import ConfigError
 from tronplan.store.database import Database
@@ -61,7 +59,7 @@ async def acquire(database: Database) -> None:
                     remedy="Pass run_engine=False to the client, and start `tronplan worker` beside it.",
                 )
             try:
-                with _one_at_a_time(database):
+                with database.setting_up():  # Two first launches would both create DBOS's tables.
                     DBOS(config=_configuration(database))
                     DBOS.launch()
             except BaseException:
@@ -78,13 +76,6 @@ async def release() -> None:
             loop = asyncio.get_running_loop()
             loop.set_default_executor(ThreadPoolExecutor(32))  # DBOS has replaced it with one that it now shuts down.
             await asyncio.to_thread(DBOS.destroy)
-
-
-@contextmanager
-def _one_at_a_time(database: Database) -> Iterator[None]:
-    """Two first launches would both create DBOS's tables."""
-    with FileLock(database.file.with_suffix(".launch.lock")) if database.file else database.write(alone=True):
-        yield
 
 
 def _configuration(database: Database) -> DBOSConfig:

@@ -5,7 +5,9 @@ broadcast, an empty reply and the local clock prove nothing. What is kept here o
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Awaitable, Iterable, Sequence
+from typing import TypeVar
 
 from tronplan.engine import receipts
 from tronplan.errors import NodeUnavailable
@@ -17,14 +19,28 @@ from tronplan.tron.transaction import Transaction
 
 RESEND_BLOCKS = 4
 DOUBT_BLOCKS = 8
+DOUBT_SECONDS_LEAST = 3  # However fast the blocks come,
+DOUBT_SECONDS_MOST = 30  # and even if none comes.
 BY_ID_MOST = 3  # More transactions than this are looked for block by block.
 SCAN_BLOCKS_MOST = 25
 PROOF_CHUNK_BLOCKS = 8
+
+T = TypeVar("T")
 
 
 class WrongChain(NodeUnavailable):
     def __init__(self) -> None:
         super().__init__("The node is not on the chain that this plan was made for.")
+
+
+async def _each(requests: Iterable[Awaitable[T]]) -> list[T]:
+    """Unlike `gather`, it leaves none running after one has failed, to note an old finding over a newer one."""
+    tasks = [asyncio.ensure_future(request) for request in requests]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 class Follower:
@@ -33,6 +49,7 @@ class Follower:
         self.head: Block | None = None
         self._looks_at_head = 0
         self._sent_at_block: dict[bytes, int] = {}
+        self._watched_since: dict[bytes, tuple[int, float]] = {}  # A block, and the monotonic clock.
         self._taken: set[bytes] = set()  # A node has said that it holds these.
         self._scanned_block = 0
         self._solid_blocks: dict[int, tuple[Block, frozenset[bytes]]] = {}
@@ -42,23 +59,29 @@ class Follower:
         """The fates of those that have changed. If the node fails part-way, `learned` still has some."""
         self._unsaved = {attempt.txid: attempt.fate for attempt in attempts}
         pending = self._in_state(attempts, "pending")
-        await self._send(a for a in pending if a.txid not in self._sent_at_block)
+        unsent = [attempt for attempt in pending if attempt.txid not in self._sent_at_block]
+        await self._send(unsent)
         previous, head = self.head, await self._node.head()
+        # Under a rate limit sending takes blocks, and those are not the node's delay.
+        self._sent_at_block |= {attempt.txid: head.number for attempt in unsent if attempt.txid in self._taken}
         is_new = previous is None or (head.id != previous.id and head.number >= previous.number)
         if is_new:
             self.head, self._looks_at_head = head, 0
         self._looks_at_head += 1
-        if pending and self._looks_at_head <= 2:  # A receipt can show a moment after its block does.
-            await self._look_for(pending, head)
-        if is_new:
-            try:
+        try:
+            if pending and self._looks_at_head <= 2:  # A receipt can show a moment after its block does.
+                await self._look_for(pending, head)
+            if is_new:
                 if previous is None or head.parent_id != previous.id:
                     await self._check_still_included(self._in_state(attempts, "included"), previous)
                 await self._chase(self._in_state(attempts, "pending"), head)
                 await self._prove(attempts, head)
-            except NodeUnavailable:
-                self.head = previous  # So that this block's work is done again.
-                raise
+        except NodeUnavailable:
+            self.head = previous  # So that this block's work is done again.
+            raise
+        for attempt in self._in_state(pending, "pending"):
+            if self._is_late(attempt, head):
+                self._change(attempt, in_doubt=True)
         return self.learned(attempts)
 
     def learned(self, attempts: Sequence[Attempt], *, node_lost: bool = False) -> dict[bytes, Fate]:
@@ -93,7 +116,7 @@ class Follower:
                     self._change(attempt, refusal=reply.code, refusal_message=reply.message)
 
         if self._may_send:
-            await asyncio.gather(*map(send, attempts))
+            await _each(map(send, attempts))
 
     async def _look_for(self, pending: Sequence[Attempt], head: Block) -> None:
         signed_at = min(attempt.signing.head_block for attempt in pending)
@@ -102,12 +125,12 @@ class Follower:
             await self._look_by_id(pending if head.number > signed_at else ())
         else:
             txids = [attempt.txid for attempt in pending]
-            found = await asyncio.gather(*(self._node.receipts_in(number, txids) for number in blocks))
+            found = await _each(self._node.receipts_in(number, txids) for number in blocks)
             self._note(pending, [receipt for in_block in found for receipt in in_block], "included")
         self._scanned_block = head.number
 
     async def _look_by_id(self, attempts: Sequence[Attempt], *, solid: bool = False) -> None:
-        found = await asyncio.gather(*(self._node.receipt(attempt.txid, solid=solid) for attempt in attempts))
+        found = await _each(self._node.receipt(attempt.txid, solid=solid) for attempt in attempts)
         self._note(attempts, [receipt for receipt in found if receipt], "final" if solid else "included")
 
     def _note(self, attempts: Sequence[Attempt], found: Iterable[Receipt], state: str) -> None:
@@ -129,18 +152,17 @@ class Follower:
         for attempt in self._in_state(due, "pending"):
             if head.time_ms >= attempt.signing.expires_ms or not self._may_send:
                 self._sent_at_block[attempt.txid] = head.number
-        for attempt in self._in_state(pending, "pending"):
-            late = (
-                head.number - attempt.signing.head_block >= DOUBT_BLOCKS or head.time_ms >= attempt.signing.expires_ms
-            )
-            if late:
-                self._change(attempt, in_doubt=True)
+
+    def _is_late(self, attempt: Attempt, head: Block) -> bool:
+        block, since = self._watched_since.setdefault(attempt.txid, (head.number, time.monotonic()))
+        patience_seconds = DOUBT_SECONDS_LEAST if head.number - block >= DOUBT_BLOCKS else DOUBT_SECONDS_MOST
+        return head.time_ms >= attempt.signing.expires_ms or time.monotonic() - since > patience_seconds
 
     async def _check_still_included(self, included: Sequence[Attempt], previous: Block | None) -> None:
         """The head does not continue the last one seen, so blocks were skipped or replaced."""
         if included and previous and (again := await self._node.block(previous.number)) and again.id == previous.id:
             return
-        await asyncio.gather(*(self._recheck(number, group, solid=False) for number, group in self._by_block(included)))
+        await _each(self._recheck(number, group, solid=False) for number, group in self._by_block(included))
 
     def _by_block(self, included: Iterable[Attempt]) -> list[tuple[int, list[Attempt]]]:
         groups: dict[int, list[Attempt]] = {}
@@ -178,7 +200,7 @@ class Follower:
         solid = await self._node.head(solid=True)
         self._node.observe_pace(solid, head)
         due = [(number, group) for number, group in self._by_block(included) if number <= solid.number]
-        await asyncio.gather(*(self._recheck(number, group, solid=True) for number, group in due))
+        await _each(self._recheck(number, group, solid=True) for number, group in due)
         for attempt in expired:
             if solid.time_ms >= attempt.signing.expires_ms:
                 await self._prove_dead(attempt, solid)
@@ -209,5 +231,5 @@ class Follower:
 
         if number not in self._solid_blocks:
             chunk = range(number, min(newest + 1, number + PROOF_CHUNK_BLOCKS))
-            await asyncio.gather(*(fetch(wanted) for wanted in chunk if wanted not in self._solid_blocks))
+            await _each(fetch(wanted) for wanted in chunk if wanted not in self._solid_blocks)
         return self._solid_blocks.get(number)

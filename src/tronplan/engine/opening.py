@@ -16,14 +16,15 @@ from tronplan.tron.amounts import SUN_PER_TRX
 OLD_HEAD_MS = 10 * MINUTE_MS
 
 
-async def open_run(parts: Parts, progress: Progress, at_least: int) -> None:
+async def open_run(parts: Parts, progress: Progress) -> None:
     plan, node = progress.plan, parts.planner.node
+    trace = await parts.store.runs.trace(plan.chain_id, str(plan.intent.sender))
     intent = plan.intent.model_copy(update={"max_cost_sun": plan.max_cost_sun})
     wallet = parts.wallet(intent.sender)
     routes = {number: forecast.route for number, forecast in enumerate(plan.forecasts, 1) if forecast.route}
     # Nothing can be signed without the solidified service, so it must answer before anything is bought.
     planned, solid, _ = await asyncio.gather(
-        parts.planner.plan(intent, permission_id=wallet.permission_id, routes=routes, at_least=at_least),
+        parts.planner.plan(intent, permission_id=wallet.permission_id, routes=routes, at_least=trace.block),
         node.head(solid=True),
         wallet.unlock(),
     )
@@ -34,6 +35,7 @@ async def open_run(parts: Parts, progress: Progress, at_least: int) -> None:
     if (age_ms := now_ms() - fork.head.time_ms) > OLD_HEAD_MS:
         message = f"the node's newest block is {age_ms // MINUTE_MS:,} minutes old, so its state cannot be trusted"
         raise Stop(Failure(error="NODE_UNAVAILABLE", message=message, remedy="Let the node catch up, then resume."))
+    checks.require_caught_up(parts, fork, intent.sender, trace.signed_ms)
     if fresh.failure:
         raise Stop(fresh.failure)
     account = fork.account(intent.sender)
@@ -52,5 +54,6 @@ async def open_run(parts: Parts, progress: Progress, at_least: int) -> None:
         energy_held=held,
         energy_held_rented=min(held, rented_trx * pool.limit // max(1, pool.weight_trx)),
         block=fork.head.number,
+        last_operation_ms=account.last_operation_ms if account else 0,
     )
     await parts.store.runs.open(progress.run, opening)

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tronplan.engine import stake
-from tronplan.engine.checks import Stop
+from tronplan.engine.checks import Stop, require_not_stale
 from tronplan.engine.parts import Parts
 from tronplan.engine.progress import DELIVERED_PERCENT, Progress
 from tronplan.market.provider import ProviderError
@@ -36,9 +36,19 @@ class Orders:
         self._first_seen_block: dict[int, int] = {}
 
     async def place(
-        self, progress: Progress, purchases: Sequence[Purchase], step: int, *, explicit: bool, spare_sun: int
+        self,
+        progress: Progress,
+        purchases: Sequence[Purchase],
+        step: int,
+        *,
+        explicit: bool,
+        spare_sun: int,
+        held: Mapping[Resource, int] | None = None,
     ) -> bool:
-        """One after another, stopping at the first that is not surely placed. False if it must wait its turn."""
+        """One after another, stopping at the first that is not surely placed. False if it must wait its turn.
+
+        `held` is the limits already seen. Below them, a lagging node would make an older rental pass for this one.
+        """
         limits = {p.resource: await resource_limit(self._node, p.receiver, p.resource) for p in purchases}
         run = progress.run
         for purchase in purchases:
@@ -55,7 +65,7 @@ class Orders:
                 step=step,
                 explicit=explicit,
                 request=request,
-                limit_before=limits[purchase.resource],
+                limit_before=max(limits[purchase.resource], (held or {}).get(purchase.resource, 0)),
                 waiting_since_ms=now_ms(),
             )
             try:
@@ -63,13 +73,14 @@ class Orders:
                 entry = entry.model_copy(update={"request": request})
             except ProviderError as error:
                 entry = _with_reply(entry, OrderReply(state="refused", message=error.message))
+            require_not_stale(progress)
             if not await self._parts.store.runs.add_order(run, entry, one_at_a_time=provider.one_order_at_a_time):
                 return False
             if entry.state == "refused":
                 break
             entry = _with_reply(entry, await provider.place(request))
             self._asked_at[number] = time.monotonic()
-            await self._parts.store.runs.update_orders(run.id, [entry])
+            await self._parts.store.runs.update_orders(run, [entry])
             latest = await self._parts.store.runs.get(run.id, run)
             if entry.state != "placed" or latest is None or latest.revision != run.revision + 2:
                 break
@@ -85,7 +96,7 @@ class Orders:
         head = await self._node.head()
         orders = [stake.outcome(progress, order) if order.staker else order for order in before]
         if any(order.staker for order in before) and orders != before:
-            await self._parts.store.runs.update_orders(run.id, orders)
+            await self._parts.store.runs.update_orders(run, orders)
             return True
         # Settling may resend, which would buy an order that was never placed for a run that has no use for it.
         wanted = not (run.stop or run.cancelled)
@@ -98,7 +109,7 @@ class Orders:
             orders = [closed.get(order.number, order) for order in orders]
         changed = [order for order, old in zip(orders, before, strict=True) if order != old]
         if changed:
-            await self._parts.store.runs.update_orders(run.id, changed)
+            await self._parts.store.runs.update_orders(run, changed)
         return bool(changed)
 
     async def _ask(self, order: OrderEntry, *, may_resend: bool, now: bool = False) -> OrderEntry:
@@ -137,7 +148,7 @@ class Orders:
             share = amount if is_whole else min(amount, max(0, arrived))  # Under 1 % is only the ratio's drift.
             arrived -= share
             state = "delivered" if share * 100 >= amount else "undelivered"
-            update = {"state": state, "delivered": share if state == "delivered" else 0}
+            update = {"state": state, "delivered": share if state == "delivered" else 0, "closed_block": head_block}
             closed.append(order.model_copy(update=update) if order.is_open else order)
         return closed
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tronplan.engine.checks import require_not_stale
 from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress
 from tronplan.keys.wallet import Wallet
@@ -56,6 +57,7 @@ async def post(parts: Parts, progress: Progress, wallet: Wallet, drafts: Sequenc
             signing=Signing(
                 reference_block=solid.number,
                 head_block=head.number,
+                head_ms=head.time_ms,
                 expires_ms=expires_ms,
                 forecast=draft.forecast or Forecast(),
                 energy_by_node=draft.energy_by_node,
@@ -64,6 +66,7 @@ async def post(parts: Parts, progress: Progress, wallet: Wallet, drafts: Sequenc
         )
         for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
     ]
+    require_not_stale(progress)  # The process may have slept since it simulated.
     await parts.store.runs.add_attempts(progress.run, attempts)
 
 

@@ -8,6 +8,7 @@ from tronplan.model.intent import Asset, BuyResource
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
 from tronplan.model.run import Attempt, OrderEntry, Purpose, Run
+from tronplan.store.runs import Trace
 
 MAX_ATTEMPTS = 3
 DELIVERED_PERCENT = 98  # The network's ratio of stake to resource drifts between a provider's sums and ours.
@@ -70,10 +71,9 @@ class Progress:
         """False only if the step has not taken effect and, as the run stands, never will."""
         if number in self.completed or self.run.phase != "ended":
             return True
-        attempt = self.latest(number)
-        if attempt is None or attempt.fate.state == "dead":
-            return False
-        return attempt.fate.outcome is None or attempt.fate.outcome.took_effect
+        if attempt := self.latest(number):
+            return not attempt.fate.is_proved or bool(attempt.fate.outcome and attempt.fate.outcome.took_effect)
+        return any(order.explicit and order.step == number and order.state != "refused" for order in self.run.orders)
 
     @cached_property
     def next_step(self) -> int | None:
@@ -121,6 +121,23 @@ class Progress:
         steps = (attempt.fate.outcome for attempt in self.run.attempts.values() if attempt.purpose == "step")
         return sum(outcome.burn_sun for outcome in steps if outcome) + sum(map(self.order_cost_sun, self.run.orders))
 
+    @property
+    def committed_sun(self) -> int:
+        """With what it will still cost to take back the user's own stake."""
+        returns = (order.request.purchase.total_sun - self.order_cost_sun(order) for order in self.stake_out)
+        return self.spent_sun + sum(max(0, sun) for sun in returns)
+
+    @property
+    def trace(self) -> Trace:
+        opening, orders = self.run.opening, self.run.orders
+        landed = [(attempt, attempt.fate.outcome) for attempt in self.run.attempts.values() if attempt.fate.outcome]
+        blocks = [outcome.block for _, outcome in landed] + [order.closed_block for order in orders]
+        times_ms = [attempt.signing.head_ms for attempt, _ in landed if attempt.purpose == "step"]
+        return Trace(
+            max([opening.block if opening else 0, *blocks]),
+            max([opening.last_operation_ms if opening else 0, *times_ms]),
+        )
+
     def forecasts(self, *, rest: bool) -> list[Forecast]:
         """What each completed step was signed to do. The others are as planned with `rest`, and otherwise nothing."""
         forecasts = list(self.plan.forecasts) if rest else [Forecast()] * len(self.plan.forecasts)
@@ -152,9 +169,14 @@ class Progress:
             return "cancelled"
         return "partial_execution" if self.completed else "failed"
 
-    def next_move(self) -> Move:
+    @property
+    def is_over(self) -> bool:
+        """No further step will be signed."""
         run = self.run
-        is_over = run.phase == "ended" or bool(run.stop or run.cancelled or self.failures) or self.next_step is None
+        return run.phase == "ended" or bool(run.stop or run.cancelled or self.failures) or self.next_step is None
+
+    def next_move(self) -> Move:
+        run, is_over = self.run, self.is_over
         if run.phase == "queued" and not is_over:
             return Move.TAKE_TURN
         if self.in_flight:

@@ -44,8 +44,9 @@ async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[Or
 def outcome(progress: Progress, order: OrderEntry) -> OrderEntry:
     """Called only while nothing is in flight, so the delegation has landed, is dead, or was never signed."""
     attempt = progress.latest(order.number, "delegate")
-    if attempt and succeeded(attempt):
-        return order.model_copy(update={"state": "delivered", "delivered": order.request.purchase.amount})
+    if attempt and attempt.fate.outcome and succeeded(attempt):
+        amount, block = order.request.purchase.amount, attempt.fate.outcome.block
+        return order.model_copy(update={"state": "delivered", "delivered": amount, "closed_block": block})
     cause = (attempt.fate.refusal_message if attempt else None) or "the delegation was not made"
     return order.model_copy(update={"state": "refused", "reply": OrderReply(state="refused", message=cause)})
 

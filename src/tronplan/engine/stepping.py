@@ -34,14 +34,16 @@ class Stepping:
         self._parts, self._buying = parts, buying
         self._disputed: tuple[int, int] | None = None  # The step, and the block since which.
 
-    async def proceed(self, progress: Progress, at_least: int) -> bool:
+    async def proceed(self, progress: Progress) -> bool:
         """True if it did something, False if it must wait."""
         number, plan = progress.next_step, progress.plan
         assert number is not None
         if isinstance(step := plan.intent.steps[number - 1], BuyResource):
             return await self._buying.buy_as_asked(progress, number, step)
         wallet = self._parts.wallet(plan.intent.sender)
+        at_least, signed_ms = progress.trace
         simulator = await self._open(progress, number, wallet.permission_id, at_least)
+        checks.require_caught_up(self._parts, simulator.fork, wallet.address, signed_ms)
         measured, _ = await simulator.measure()
         fresh = _passing(measured, number)
         for each, forecast in fresh.items():
@@ -59,7 +61,7 @@ class Stepping:
         if by_node is None:
             return False
         drafts, burn_sun = _sized(progress, simulator, billed, fresh, by_node)
-        await checks.require_affordable(self._parts, progress, progress.spent_sun + burn_sun, fresh, number)
+        await checks.require_affordable(self._parts, progress, progress.committed_sun + burn_sun, fresh, number)
         await outbox.post(self._parts, progress, wallet, drafts, at_least)
         return True
 

@@ -30,6 +30,7 @@ class Opening(Record):
     energy_held: int
     energy_held_rented: int  # The part of that which was delegated in, by an earlier run perhaps.
     block: int
+    last_operation_ms: int = 0  # Of the wallet's account, by which an older reading of it is known.
 
 
 class Signing(Record):
@@ -37,6 +38,7 @@ class Signing(Record):
 
     reference_block: int
     head_block: int
+    head_ms: int
     expires_ms: int
     forecast: Forecast = Forecast()
     energy_by_node: int | None = None  # The node's dry run, if it differed from ours.
@@ -95,6 +97,7 @@ class OrderEntry(Record):
     reply: OrderReply | None = None
     waiting_since_ms: int
     delivered: int = 0
+    closed_block: int = 0
 
     @property
     def is_open(self) -> bool:
@@ -116,6 +119,7 @@ class Run:
     settled: bool  # Ended, and every transaction's fate is proved.
     approved: bool
     cancelled: bool
+    withdrawn: bool  # Cancelled before it was ever executed.
     caps: dict[Asset, int] | None  # A standing order's budget, which holds beside the policy.
     stop: Failure | None
     trouble: Failure | None  # Why it cannot move just now.

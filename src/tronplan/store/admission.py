@@ -47,6 +47,8 @@ class Admission:
                 parent = connection.execute(sa.select(runs).filter_by(id=plan.resumes)).one()
                 if parent.resumed_by:
                     raise _duplicate(parent.resumed_by, f"{plan.resumes} has been resumed already, as")
+                if not may_repeat and (twin := _later_twin(connection, parent, application.steps_hash)):
+                    raise _duplicate(twin, f"The steps that {plan.resumes} left have been executed since, as")
                 origin_hash = parent.origin_hash
             elif not may_repeat and (twin := _twin(connection, plan.chain_id, application.steps_hash)):
                 raise _duplicate(twin, "The same steps ran in the last 10 minutes, or are still running, as")
@@ -84,9 +86,12 @@ class Admission:
 
     @off_loop
     def table_runs(self, chain_id: int, wallet: str) -> list[str]:
-        """The wallet's payouts of the last day, and older ones that stopped and were never resumed."""
-        now = now_ms()
-        stopped = (runs.c.status != "all_steps_completed") & runs.c.resumed_by.is_(None)
+        """The wallet's payouts of the last day, and older ones that stopped and that no resume has finished."""
+        now, later = now_ms(), runs.alias("later")
+        stopped = ~sa.exists().where(
+            (later.c.chain_id == chain_id) & (later.c.wallet == wallet) & (later.c.position >= runs.c.position),
+            (later.c.origin_hash == runs.c.origin_hash) & (later.c.status == "all_steps_completed"),
+        )
         window_ms = sa.case((stopped, sa.cast(STOPPED_TABLE_WINDOW_MS, sa.BigInteger)), else_=DAY_MS)
         query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=wallet, from_table=True)
         recent = runs.c.ended_ms.is_(None) | (runs.c.ended_ms + window_ms > now)
@@ -128,6 +133,7 @@ class Admission:
             "claims": 0,
             "cost_sun": 0,
             "last_block": 0,
+            "last_signed_ms": 0,
             "created_ms": now,
             "touched_ms": now,
         }
@@ -141,6 +147,19 @@ def _twin(connection: sa.Connection, chain_id: int, steps_hash: str) -> str | No
         unfinished | (runs.c.ended_ms > now_ms() - DUPLICATE_WINDOW_MS),
     )
     twin: str | None = connection.scalar(query.order_by(runs.c.position.desc()).limit(1))
+    return twin
+
+
+def _later_twin(connection: sa.Connection, stopped: sa.Row[Any], rest_hash: str) -> str | None:
+    """A run that was started by hand in place of a resume. One with a key of its own is another payment."""
+    query = sa.select(runs.c.id).where(
+        runs.c.chain_id == stopped.chain_id,
+        runs.c.steps_hash == rest_hash,
+        runs.c.position > stopped.position,
+        runs.c.idempotency_key.is_(None),
+        runs.c.status != "failed",
+    )
+    twin: str | None = connection.scalar(query.limit(1))
     return twin
 
 

@@ -3,12 +3,14 @@
 import asyncio
 import functools
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import sqlalchemy as sa
+from filelock import FileLock
 
 from tronplan.errors import ConfigError, Error
 from tronplan.tron.text import clean
@@ -16,6 +18,8 @@ from tronplan.tron.text import clean
 MIGRATIONS = Path(__file__).parent / "migrations"
 VERSION_TABLE = "tronplan_version"
 WRITE_LOCK = 0x74726F6E706C616E  # A PostgreSQL advisory lock: "tronplan".
+
+SET_UP_LOCK = WRITE_LOCK + 1
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -70,13 +74,31 @@ class Database:
             yield connection
 
     @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """One process at a time. It holds no transaction, so it may take long and keeps no run waiting."""
+        if self.file:
+            with FileLock(self.file.with_suffix(".launch.lock")):
+                yield
+            return
+        with self.read() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            # Polled: a statement that waits is a transaction, which an index being built would wait for in turn.
+            while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(SET_UP_LOCK))):
+                time.sleep(0.05)
+            try:
+                yield
+            finally:
+                connection.invalidate()  # Really closed, not pooled: that frees the lock.
+
+    @contextmanager
     def translated_errors(self) -> Iterator[None]:
         try:
             yield
         except sa.exc.IntegrityError:
             raise
-        except sa.exc.DBAPIError as error:
-            cause = str(error.orig).replace(self.url.password, "…") if self.url.password else str(error.orig)
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", "all our connections to it are busy"))
+            cause = cause.replace(self.url.password, "…") if self.url.password else cause
             where = self.file or f"{self.url.host or 'localhost'}/{self.url.database}"
             raise DatabaseUnavailable(f"The database at {where} cannot be used: {clean(cause)}") from None
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,6 +18,13 @@ from tronplan.store.tables import fates, orders, runs, transactions
 
 class Overtaken(Exception):
     """The run changed after it was read, and nothing was written. Read it again."""
+
+
+class Trace(NamedTuple):
+    """What a node must show before its picture of a wallet is believed."""
+
+    block: int
+    signed_ms: int
 
 
 class RunStore:
@@ -50,6 +57,7 @@ class RunStore:
             settled=row.settled,
             approved=row.approved,
             cancelled=row.cancelled,
+            withdrawn=not row.steps_hash,
             caps=json.loads(row.caps) if row.caps else None,
             stop=Failure.model_validate_json(row.stop) if row.stop else None,
             trouble=Failure.model_validate_json(row.trouble) if row.trouble else None,
@@ -123,8 +131,13 @@ class RunStore:
     def set_fates(self, run: Run, changed: Mapping[bytes, Fate], status: str) -> None:
         rows = [{"id": txid.hex(), "fate": f.model_dump_json(exclude_defaults=True)} for txid, f in changed.items()]
         newest = max([0, *(fate.outcome.block for fate in changed.values() if fate.outcome)])
-        last_block = sa.case((runs.c.last_block < newest, newest), else_=runs.c.last_block)
-        with self._revise(run, status=status, last_block=last_block) as connection:
+        landed = [run.attempts[txid] for txid, fate in changed.items() if fate.outcome]
+        signed_ms = max([0, *(attempt.signing.head_ms for attempt in landed if attempt.purpose == "step")])
+        trace = {
+            "last_block": _at_least("last_block", newest),
+            "last_signed_ms": _at_least("last_signed_ms", signed_ms),
+        }
+        with self._revise(run, status=status, **trace) as connection:
             change = fates.update().where(fates.c.txid == sa.bindparam("id")).values(revision=run.revision + 1)
             connection.execute(change, rows)
 
@@ -144,13 +157,18 @@ class RunStore:
         return True
 
     @off_loop
-    def update_orders(self, run_id: str, entries: Sequence[OrderEntry]) -> None:
-        """What a provider or the chain said holds whatever the revision, but never reopens a closed order."""
+    def update_orders(self, run: Run, entries: Sequence[OrderEntry]) -> None:
+        """What a provider or the chain said holds whatever the revision, but never reopens a closed order.
+
+        A worker that has lost the run is not heard: its "refused" may be about an order that the next has resent.
+        """
+        still_ours = runs.update().filter_by(id=run.id, worker=run.worker)
         with self._database.write() as connection:
-            connection.execute(runs.update().where(runs.c.id == run_id).values(revision=runs.c.revision + 1))
+            if not connection.execute(still_ours.values(revision=runs.c.revision + 1)).rowcount:
+                raise Overtaken
             for entry in entries:
                 earlier = ["unknown"] if entry.state == "unknown" else ["unknown", "placed"]
-                change = orders.update().filter_by(run_id=run_id, number=entry.number)
+                change = orders.update().filter_by(run_id=run.id, number=entry.number)
                 connection.execute(change.where(orders.c.state.in_(earlier)).values(_order_row(entry)))
 
     @off_loop
@@ -196,12 +214,17 @@ class RunStore:
             connection.execute(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms()))
 
     @off_loop
-    def earlier(self, chain_id: int, wallet: str) -> tuple[list[str], int]:
-        """The wallet's runs that ended and are not settled, and the newest block with a transaction of its."""
-        own = (runs.c.chain_id == chain_id) & (runs.c.wallet == wallet)
+    def ended_unsettled(self, chain_id: int, wallet: str) -> list[str]:
+        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=wallet, phase="ended", settled=False)
         with self._database.read() as connection:
-            open_ids = connection.scalars(sa.select(runs.c.id).where(own, runs.c.phase == "ended", ~runs.c.settled))
-            return list(open_ids), connection.scalar(sa.select(sa.func.max(runs.c.last_block)).where(own)) or 0
+            return list(connection.scalars(query))
+
+    @off_loop
+    def trace(self, chain_id: int, wallet: str) -> Trace:
+        query = sa.select(sa.func.max(runs.c.last_block), sa.func.max(runs.c.last_signed_ms))
+        with self._database.read() as connection:
+            block, signed_ms = connection.execute(query.filter_by(chain_id=chain_id, wallet=wallet)).one()
+        return Trace(block or 0, signed_ms or 0)
 
     @off_loop
     def spent(self, run_id: str) -> dict[Asset, int]:
@@ -216,6 +239,10 @@ class RunStore:
 
 class _Busy(Exception):
     pass
+
+
+def _at_least(name: str, value: int) -> sa.Case[int]:
+    return sa.case((runs.c[name] < value, sa.cast(value, sa.BigInteger)), else_=runs.c[name])
 
 
 def _order_row(entry: OrderEntry) -> dict[str, Any]:

@@ -63,6 +63,7 @@ runs = Table(
     Column("resumed_by", String),
     Column("cost_sun", BigInteger, nullable=False),
     Column("last_block", BigInteger, nullable=False),  # The newest with one of its transactions.
+    Column("last_signed_ms", BigInteger, nullable=False),  # The chain's time at the signing of its last landed step.
     Column("created_ms", BigInteger, nullable=False),
     Column("touched_ms", BigInteger, nullable=False),
     Column("ended_ms", BigInteger),

@@ -52,6 +52,7 @@ def upgrade() -> None:
         sa.Column("resumed_by", sa.String),
         sa.Column("cost_sun", sa.BigInteger, nullable=False),
         sa.Column("last_block", sa.BigInteger, nullable=False),
+        sa.Column("last_signed_ms", sa.BigInteger, nullable=False),
         sa.Column("created_ms", sa.BigInteger, nullable=False),
         sa.Column("touched_ms", sa.BigInteger, nullable=False),
         sa.Column("ended_ms", sa.BigInteger),
