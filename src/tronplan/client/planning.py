@@ -71,7 +71,8 @@ class Planning:
         runtime, store = self._runtime, self._runtime.store
         wallet = runtime.wallets.by_address.get(intent.sender)
         planned = await runtime.planner.plan(intent, permission_id=wallet.permission_id if wallet else 0, trace=trace)
-        plan = planned.plan.model_copy(update=lineage)
+        plan, traces = planned.plan.model_copy(update=lineage), planned.traces
+        del planned  # It holds all the state that was read, which for a long plan is as large as the report.
         runtime.wallets.refuse_public_key(intent.sender, plan.chain_id)
         repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
         plan = plan.model_copy(
@@ -84,7 +85,7 @@ class Planning:
         )
         first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
         await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""))
-        return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, planned.traces)
+        return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
 
     async def _judge(self, plan: Plan) -> tuple[PlanStatus, Failure | None]:
         if plan.failure:

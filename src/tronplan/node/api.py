@@ -236,7 +236,7 @@ class Node:
 def _is_hex(result: object, method: str) -> bool:
     if not isinstance(result, str) or not result.startswith("0x") or result[2:].strip("0123456789abcdefABCDEF"):
         return False
-    return len(result) > 2 or method == "eth_getCode"
+    return len(result) % 2 == 0 if method == "eth_getCode" else len(result) > 2
 
 
 def _or_none(read: Callable[[decode.Json], T]) -> Callable[[decode.Json], T | None]:

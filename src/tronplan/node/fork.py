@@ -213,6 +213,7 @@ class Fork:
             result = await asyncio.to_thread(compute)
             if not self._missing:
                 return result
+            del result  # Of a long plan it is tens of megabytes, which the next pass can use.
             await self._fetch_missing()
         raise InputError(
             f"The plan still needs more of the chain's state after {MAX_ROUNDS} rounds of reads.",

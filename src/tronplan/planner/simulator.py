@@ -76,6 +76,8 @@ class Simulator:
         minds_time = any(isinstance(step, Swap | CallContract) for step in self._written.steps)
         for _ in range(MAX_REREADS):
             measured = await self._measure_all()
+            if measured.failure and measured.failure.error == "LIMIT_EXCEEDED":
+                measured.shared_reads.clear()  # No trade causes that, and reading so much again takes seconds.
             moved, is_later, extra = await asyncio.gather(
                 self.fork.has_moved(measured.shared_reads),
                 self.fork.advance_head() if minds_time else asyncio.sleep(0, False),
