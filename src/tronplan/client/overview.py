@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from tronplan.client.runtime import Runtime
 from tronplan.errors import InputError
 from tronplan.model.clock import now_ms
-from tronplan.model.intent import Asset, BuyResource, CallContract, Share
+from tronplan.model.intent import Asset, BuyResource, CallContract, Share, Swap
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
 from tronplan.model.results import RunStatus
 from tronplan.model.run import OrderEntry
@@ -46,6 +46,7 @@ class Review:
     recipients: list[Recipient]  # By asset, the largest first, so that a long plan cannot bury one.
     recipient_count: int
     call_data: dict[int, str]  # In hex, by step.
+    output_symbols: dict[int, str]  # Of what each swap buys, by step.
     cautions: list[str]  # For whoever approves, beside the plan's own warnings.
 
 
@@ -191,6 +192,7 @@ def _review(plan: Plan, created_at: datetime, approved_at: datetime | None) -> R
         recipients=recipients,
         recipient_count=len({recipient.address for recipient in recipients}),
         call_data={number: step.data.hex() for number, step in numbered if isinstance(step, CallContract)},
+        output_symbols={n: plan.tokens[step.to_asset].symbol for n, step in numbered if isinstance(step, Swap)},
         cautions=list(_cautions(plan)),
     )
 

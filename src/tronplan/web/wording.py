@@ -8,7 +8,7 @@ from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import clean
 
 _ADDRESS = re.compile(r"\b(T[1-9A-HJ-NP-Za-km-z]{33})\b")
-_AMOUNT = re.compile(r"(?<![\w.,])[0-9]{4,}(?=(?:\.[0-9]+)? [A-Za-z])")
+_AMOUNT = re.compile(r"(?<![\w.,])[0-9]{4,80}(?=(?:\.[0-9]+)? [A-Za-z])")
 
 # A status that is not here reads as it is spelled, in no colour.
 _STATUSES = {
@@ -53,7 +53,7 @@ def sentence(text: str) -> str:
 
 
 def grouped(text: str) -> str:
-    """ "12500.25 USDT" as "12,500.25 USDT". No digit is dropped."""
+    """With commas in each amount, as in 12,500.25 USDT. No digit is dropped."""
     return _AMOUNT.sub(lambda match: f"{int(match[0]):,}", text)
 
 

@@ -1,7 +1,6 @@
 // Keeps a page current by fetching it again. The server renders everything; this only patches in what changed.
 "use strict";
 
-const LEAST_PAUSE_MS = 1500;
 const DEADLINE_MS = 60000;
 
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
@@ -28,9 +27,10 @@ async function refresh() {
 
 async function follow() {
   const connection = document.getElementById("connection");
-  let pauseMs = LEAST_PAUSE_MS;
-  while (document.querySelector("main[data-live]")) {
-    await sleep(pauseMs);
+  let tookMs = 0;
+  for (let main; (main = document.querySelector("main[data-refresh-seconds]")); ) {
+    // The server also executes plans, so a page that is slow to make is asked for less often.
+    await sleep(Math.max(1000 * main.dataset.refreshSeconds, Math.min(DEADLINE_MS, 4 * tookMs)));
     if (document.hidden) continue;
     const began = performance.now();
     let trouble = "";
@@ -40,8 +40,7 @@ async function follow() {
       trouble = "The server is not answering, so this page may be out of date. Trying again.";
     }
     if (connection.textContent !== trouble) connection.textContent = trouble;
-    // The server also executes plans, so a page that is slow to make is asked for less often.
-    pauseMs = Math.min(DEADLINE_MS, Math.max(LEAST_PAUSE_MS, 4 * (performance.now() - began)));
+    tookMs = performance.now() - began;
   }
 }
 

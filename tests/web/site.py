@@ -1,0 +1,76 @@
+"""The page in this process, on a real service, and a visitor who reads it as a browser without scripts would."""
+
+import html
+import re
+from contextlib import contextmanager
+
+from anyio.from_thread import start_blocking_portal
+from starlette.testclient import TestClient
+
+from tronplan.client.config import load_config
+from tronplan.client.service import Service
+from tronplan.web.app import build_app
+
+PASSWORD = "correct horse battery staple"
+API_TOKEN = "the-agent-token-0123456789abcdef"
+POLICY = '[policy]\napproval_above = ["5 TRX", "5 USDT"]\n'
+
+
+def words(response, section=None):
+    """The text of a page, or of its section with that id."""
+    markup = response.text
+    if section:
+        markup = re.search(rf'<section[^>]* id="{section}".*?</section>', markup, re.S)[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+
+
+def form_token(response):
+    return re.search(r'name="form_token" value="([^"]+)"', response.text)[1]
+
+
+def buttons(response):
+    """Where each form leads, by the words on its button."""
+    forms = re.findall(r'<form[^>]* action="([^"]+)".*?<button[^>]*>([^<]+)', response.text, re.S)
+    return {label: action for action, label in forms}
+
+
+class Visitor(TestClient):
+    def sign_in(self, password=PASSWORD, headers=None, **fields):
+        form = {"form_token": form_token(self.get("/login")), "password": password, **fields}
+        return self.post("/login", data=form, headers=headers, follow_redirects=False)
+
+    def press(self, page, label):
+        return self.post(buttons(page)[label], data={"form_token": form_token(page)})
+
+
+class Site:
+    def __init__(self, portal, service):
+        self.service, self.call = service, portal.call
+        self._portal, self._app = portal, build_app(service)
+
+    def visitor(self, address="127.0.0.1", url="http://localhost"):
+        visitor = Visitor(self._app, base_url=url, client=(address, 1))
+        visitor.portal = self._portal  # The service stays on the loop that opened it.
+        return visitor
+
+    def operator(self):
+        visitor = self.visitor()
+        assert visitor.sign_in().status_code == 303
+        return visitor
+
+    def plan(self, document):
+        """The path of a new plan's page."""
+        return f"/plans/{self.call(self.service.plans.simulate, document).plan_id}"
+
+    def status(self, path):
+        return self.call(self.service.plans.status, path.removeprefix("/plans/"))
+
+    def finish(self, path):
+        return self.call(self.service.plans.wait, self.status(path))
+
+
+@contextmanager
+def open_site(config=None, **options):
+    service = Service(config or load_config(), **options)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(service):
+        yield Site(portal, service)
