@@ -1,19 +1,21 @@
 """The `tronplan` command: whatever happens inside, it ends in one answer and one exit status."""
 
-import io
 import logging
+import re
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 from typer.core import TyperGroup
 
 from tronplan.cli import commands, exits, output, rules
 from tronplan.errors import Error, InputError
 
 JSON_FLAG = "--json"
+
+_KEY_LIKE = re.compile(r"[0-9a-fA-F]{48,}")  # A private key given as an argument is not repeated.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         remedy = f"See `{context.command_path if context else 'tronplan'} --help`."
-        failure: Error = InputError(error.format_message(), remedy=remedy)
+        failure: Error = InputError(_KEY_LIKE.sub("(hidden)", error.format_message()), remedy=remedy)
     except (KeyboardInterrupt, typer.Abort):
         failure = Error("Interrupted.", code="INTERRUPTED", remedy="`tronplan status` lists the plans.")
     except Error as error:
@@ -44,46 +46,45 @@ def build_command() -> Any:
         "2 bad input or configuration; 3 not known yet.",
         add_completion=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": []},
     )
     commands.register(app)
     rules.register(app)
     command = typer.main.get_command(app)
-    _add_to_all(command, _json_option())
+    _add_to_all(command, _shared_options())
     return command
 
 
-def _json_option() -> Any:
-    """Only so that every command's help lists it: the parser never sees the flag."""
-    option = typer.Option(JSON_FLAG, expose_value=False, help="Print the result, or the error, as one JSON document.")
+def _shared_options() -> list[Any]:
+    def show_help(context: typer.Context, wanted: bool) -> None:
+        if wanted:
+            output.show({"help": context.get_help()}, lambda: output.Lines(context.get_help()))
+            raise typer.Exit
 
-    def holder(_: Annotated[bool, option] = False) -> None: ...
+    def holder(
+        # Only listed: the parser never sees this flag.
+        _json: Annotated[bool, Option(JSON_FLAG, expose_value=False, help="Answer with one JSON document.")] = False,
+        _help: Annotated[
+            bool, Option("--help", "-h", expose_value=False, is_eager=True, callback=show_help, help="Show this text.")
+        ] = False,
+    ) -> None: ...
 
     app = typer.Typer(add_completion=False)
     app.command()(holder)
-    return typer.main.get_command(app).params[0]
+    return list(typer.main.get_command(app).params)
 
 
-def _add_to_all(command: Any, option: Any) -> None:
-    if isinstance(command, TyperGroup):
-        for child in command.commands.values():
-            _add_to_all(child, option)
-    else:
-        command.params.append(option)
+def _add_to_all(command: Any, options: list[Any]) -> None:
+    command.params += options
+    for child in command.commands.values() if isinstance(command, TyperGroup) else ():
+        _add_to_all(child, options)
 
 
 def _run(arguments: list[str]) -> int:
     command = build_command()
-    help_text = io.StringIO()
-    wants_help = not {"-h", "--help"}.isdisjoint(arguments)
     try:
-        with (
-            redirect_stdout(help_text if wants_help else sys.stdout),
-            command.make_context("tronplan", arguments) as context,
-        ):
+        with command.make_context("tronplan", arguments) as context:
             command.invoke(context)
     except typer.Exit as stop:
-        if text := help_text.getvalue():
-            output.show({"help": text}, lambda: output.Lines(text.rstrip()))
         return stop.exit_code
     return exits.DONE

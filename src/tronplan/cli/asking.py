@@ -16,7 +16,7 @@ PASSPHRASE_VARIABLE = "TRONPLAN_PASSPHRASE"
 
 
 def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
+    return sys.stdin.isatty()
 
 
 def confirm(subject: RenderableType, question: str, *, plan_id: str | None = None) -> None:

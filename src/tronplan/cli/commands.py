@@ -13,8 +13,17 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. This is never an a
 InFull = Annotated[bool, Option("--full", help="List every step of a long plan.")]
 ReadOnly = Annotated[bool, Option("--read-only", help="Offer nothing that spends.")]
 PlanId = Annotated[str, Argument(metavar="PLAN_ID", show_default=False)]
+WalletName = Annotated[str, Argument(metavar="[NAME]")]
+Network = Annotated[str | None, Option("--network", metavar="NAME", help="Another than the configured one.")]
 
 DEFAULT_PORT, DEFAULT_SANDBOX_PORT, MAX_PORT = 8000, 8090, 65_535
+
+
+def demo() -> None:
+    """Run an example on a throwaway sandbox."""
+    from tronplan.cli import demo as example
+
+    example.run()
 
 
 def simulate(
@@ -48,18 +57,47 @@ def execute(
 def status(
     plan_id: Annotated[str | None, Argument(metavar="[PLAN_ID]", show_default=False)] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for its end, and carry it on if its process died.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Write each row's transaction, result and cost.")] = False,
+    unpaid: Annotated[bool, Option("--unpaid", help="With --csv: only the rows that are proved unpaid.")] = False,
     limit: Annotated[int, Option(min=1, max=10_000, metavar="N", help="How many plans to list.")] = 20,
     in_full: InFull = False,
 ) -> None:
     """Show a plan or its run, or list the latest plans."""
     from tronplan.cli import runs
 
+    if unpaid and not as_csv:
+        raise InputError("--unpaid goes with --csv.", remedy="Add --csv.")
     if plan_id is None:
-        if wait:
-            raise InputError("--wait needs a plan's id.", remedy="`tronplan status` lists the plans.")
+        if wait or as_csv:
+            raise InputError("--wait and --csv need a plan's id.", remedy="`tronplan status` lists the plans.")
         runs.list_plans(limit)
+    elif as_csv:
+        runs.write_csv(plan_id, wait=wait, only_unpaid=unpaid)
     else:
         runs.status(plan_id, wait=wait, in_full=in_full)
+
+
+def resume(
+    plan_id: PlanId,
+    skip: Annotated[list[str] | None, Option(metavar="STEP", help="Leave a step out: 3, or row:212.")] = None,
+    change: Annotated[
+        list[str] | None, Option(metavar="STEP.FIELD=VALUE", help="Such as 2.slippage=1 or row:212.to=ADDRESS.")
+    ] = None,
+    max_cost_trx: Annotated[str | None, Option(metavar="TRX", help="The most that the rest may cost.")] = None,
+    yes: Yes = False,
+    in_full: InFull = False,
+) -> None:
+    """Do the steps that a stopped run did not do."""
+    from tronplan.cli import runs
+
+    runs.resume(plan_id, skip=skip or (), change=change or (), max_cost_trx=max_cost_trx, yes=yes, in_full=in_full)
+
+
+def cancel(plan_id: PlanId) -> None:
+    """Stop a run between steps, or withdraw a plan."""
+    from tronplan.cli import runs
+
+    runs.cancel(plan_id)
 
 
 def approve(identifier: Annotated[str, Argument(metavar="PLAN_ID|ORDER_ID", show_default=False)]) -> None:
@@ -70,6 +108,33 @@ def approve(identifier: Annotated[str, Argument(metavar="PLAN_ID|ORDER_ID", show
     from tronplan.cli import planning
 
     planning.approve(identifier)
+
+
+def prices(
+    amount: Annotated[int | None, Option(metavar="N", help="Units. By default, enough for a USDT transfer.")] = None,
+    network: Network = None,
+    resource: Annotated[str, Option(metavar="energy|bandwidth")] = "energy",
+    hours: Annotated[float, Option(metavar="N", help="The term of the rental.")] = 1,
+    history: Annotated[bool, Option("--history", help="Plot the prices seen before.")] = False,
+    days: Annotated[int, Option(min=1, max=90, metavar="N", help="How far back --history goes.")] = 7,
+) -> None:
+    """Compare the providers' prices with burning TRX.
+
+    With no configuration at all, the network is mainnet.
+    """
+    from tronplan.cli import prices as market
+
+    if history:
+        market.history(network, resource, days)
+    else:
+        market.current(network, resource, amount, hours)
+
+
+def doctor(network: Network = None) -> None:
+    """Check node, contracts, providers, key and database."""
+    from tronplan.cli import doctor as checks
+
+    checks.run(network)
 
 
 def mcp(read_only: ReadOnly = False) -> None:
@@ -121,9 +186,38 @@ def sandbox_reset() -> None:
     services.reset_sandbox()
 
 
+def wallet_new(name: WalletName = "default") -> None:
+    """Make a key, and store it encrypted."""
+    from tronplan.cli import wallet
+
+    wallet.new(name)
+
+
+def wallet_import(name: WalletName = "default") -> None:
+    """Store a key of yours, encrypted.
+
+    The key is read from a hidden prompt, standard input or TRON_PRIVATE_KEY, and never from an argument.
+    """
+    from tronplan.cli import wallet
+
+    wallet.bring(name)
+
+
+def wallet_show(name: Annotated[str | None, Argument(metavar="[NAME]", show_default=False)] = None) -> None:
+    """List the wallets and their addresses."""
+    from tronplan.cli import wallet
+
+    wallet.show(name)
+
+
 def register(app: typer.Typer) -> None:
-    for command in (simulate, execute, status, approve, mcp, serve, worker):
+    for command in (demo, simulate, execute, status, resume, cancel, approve, prices, doctor, mcp, serve, worker):
         app.command()(command)
+    wallet = typer.Typer(help="Keys, in an encrypted keystore.")
+    wallet.command("new")(wallet_new)
+    wallet.command("import")(wallet_import)
+    wallet.command("show")(wallet_show)
+    app.add_typer(wallet, name="wallet")
     sandbox = typer.Typer(help="A TRON chain on this machine, with no real funds.")
     sandbox.command("serve")(sandbox_serve)
     sandbox.command("reset")(sandbox_reset)

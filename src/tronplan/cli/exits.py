@@ -1,8 +1,16 @@
 """The exit statuses, which are a promise to scripts."""
 
+from typing import NoReturn
+
+import typer
+
 from tronplan.errors import Error, InputError
 
 DONE, FAILED, BAD_INPUT, NOT_KNOWN_YET = 0, 1, 2, 3
+
+
+def leave(*, is_done: bool) -> NoReturn:
+    raise typer.Exit(DONE if is_done else FAILED)
 
 
 def of_status(status: str) -> int:

@@ -25,10 +25,6 @@ def answer(report: Report, *, in_full: bool = False) -> NoReturn:
     raise typer.Exit(exits.of_status(report.status))
 
 
-def leave(*, is_done: bool) -> NoReturn:
-    raise typer.Exit(exits.DONE if is_done else exits.FAILED)
-
-
 def show_report(report: Report, *, in_full: bool = False) -> None:
     if isinstance(report, ExecutionResult):
         output.show(report, lambda: run_view(report, in_full=in_full))

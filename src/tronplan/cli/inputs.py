@@ -36,7 +36,7 @@ def _read(name: str, limit_bytes: int) -> bytes:
     """One byte past the limit is enough for the reader to refuse it."""
     try:
         if name == "-":
-            return sys.stdin.buffer.read(limit_bytes + 1) if sys.stdin else b""
+            return sys.stdin.buffer.read(limit_bytes + 1)
         with Path(name).open("rb") as file:
             return file.read(limit_bytes + 1)
     except OSError as error:

@@ -8,10 +8,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.segment import Segment
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from tronplan.errors import Error
@@ -59,16 +60,23 @@ class _PlainConsole(Console):
 class _State:
     as_json: bool = False
     has_answered: bool = False
+    is_stdout_reserved: bool = False
 
 
 _state = _State()
 
 
 def begin(*, as_json: bool) -> None:
-    _state.as_json, _state.has_answered = as_json, False
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    _state.as_json, _state.has_answered, _state.is_stdout_reserved = as_json, False, as_json
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:  # Closed by whoever started us.
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+
+
+def reserve_stdout() -> None:
+    _state.is_stdout_reserved = True
 
 
 def is_json() -> bool:
@@ -76,8 +84,8 @@ def is_json() -> bool:
 
 
 def console(*, stderr: bool = False) -> Console:
-    """For people: standard output, unless that is kept for JSON."""
-    return _PlainConsole(stderr=stderr or _state.as_json)
+    """For people: standard output, unless that is reserved for a program."""
+    return _PlainConsole(stderr=stderr or _state.is_stdout_reserved)
 
 
 def show(result: HasJson | Mapping[str, Any], view: Callable[[], RenderableType]) -> None:
@@ -85,12 +93,19 @@ def show(result: HasJson | Mapping[str, Any], view: Callable[[], RenderableType]
     if _state.as_json:
         _write_json(result)
     else:
-        console().print(view(), crop=False)
+        say(view())
 
 
 def say(view: RenderableType, *, stderr: bool = False) -> None:
     """Anything on the way to the answer."""
-    console(stderr=stderr).print(view, crop=False)
+    screen = console(stderr=stderr)
+    segments: list[Segment] = []
+    for line in Segment.split_lines(screen.render(view)):
+        while line and not line[-1].text.strip():  # The padding of tables.
+            line.pop()
+        last = [Segment(line[-1].text.rstrip(), line[-1].style)] if line else []
+        segments += [*line[:-1], *last, Segment.line()]
+    screen.print(Segments(segments), crop=False)
 
 
 def write(text: str) -> None:
@@ -131,5 +146,5 @@ def _visible(text: str) -> str:
 
 
 def _discard(stream: Any) -> None:
-    with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+    with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from tronplan.cli import asking, following, output
+from tronplan.cli import asking, exits, following, output
 from tronplan.cli.inputs import read_intent
 from tronplan.cli.session import call
 from tronplan.cli.views.plan import cost_line, plan_view
@@ -79,7 +79,7 @@ def _approve_order(config: Config, order_id: str) -> NoReturn:
         asking.confirm(order_view(order), f"Approve {order.id} on {order.network}, to run without asking again?")
         order = call(lambda service: service.rules.approve(order_id), config)
     output.show(order, lambda: output.Lines(f"{order.id} is {order.status}. {order.message or ''}".rstrip()))
-    following.leave(is_done=order.status == "active")
+    exits.leave(is_done=order.status == "active")
 
 
 def _is_plan_id(target: str) -> bool:

@@ -1,11 +1,26 @@
 """status, resume and cancel: what can be done with a plan that exists."""
 
+import csv
+import io
+import re
+from collections.abc import Sequence
 from typing import NoReturn
 
-from tronplan.cli import following, output
+import typer
+
+from tronplan.cli import amendments, exits, following, output
+from tronplan.cli.planning import carry_out
 from tronplan.cli.session import call
+from tronplan.cli.views import parts
 from tronplan.cli.views.run import list_view
 from tronplan.client.config import load_config
+from tronplan.client.payouts import Payout, payouts
+from tronplan.client.plans import Report
+from tronplan.client.service import Service
+from tronplan.model.results import ExecutionResult
+
+# Where semicolons separate columns, what follows one begins a cell too. \uff.. are the full-width forms.
+_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def list_plans(limit: int) -> None:
@@ -17,3 +32,60 @@ def status(plan_id: str, *, wait: bool, in_full: bool) -> NoReturn:
     config = load_config()
     report = call(lambda service: service.plans.status(plan_id), config)
     following.answer(following.watch(config, report) if wait else report, in_full=in_full)
+
+
+def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
+    output.reserve_stdout()
+    config = load_config()
+    result = call(lambda service: payouts(service, plan_id), config)
+    if wait:
+        following.watch(config, call(lambda service: service.plans.status(result.plan_id), config))
+        result = call(lambda service: payouts(service, plan_id), config)
+    unknown = sum(row.paid == "unknown" for row in result.rows)
+    if only_unpaid:
+        result = result.model_copy(update={"rows": [row for row in result.rows if row.paid == "no"]})
+        if unknown:
+            output.say(f"Left out: {parts.count(unknown, 'row')} that may yet prove to be paid. Ask again later.")
+    if output.is_json():
+        output.show(result, str)
+    else:
+        output.write(_csv_text(result.rows))
+    raise typer.Exit(exits.NOT_KNOWN_YET if unknown else exits.of_status(result.status))
+
+
+def resume(
+    plan_id: str, *, skip: Sequence[str], change: Sequence[str], max_cost_trx: str | None, yes: bool, in_full: bool
+) -> NoReturn:
+    async def prepare(service: Service) -> Report:
+        report = await service.plans.status(plan_id)
+        if not isinstance(report, ExecutionResult):
+            return await service.plans.prepare_resume(plan_id)
+        steps = report.execution.steps
+        skipped, changes = amendments.skipped_steps(skip, steps), amendments.changed_steps(change, steps)
+        if not report.execution.final and exits.of_status(report.status) == exits.FAILED:
+            output.say("Waiting until the run's transactions are solidified.", stderr=True)
+        return await service.plans.prepare_resume(plan_id, skip=skipped, changes=changes, max_cost_trx=max_cost_trx)
+
+    config = load_config()
+    carry_out(config, call(prepare, config), yes=yes, in_full=in_full)
+
+
+def cancel(plan_id: str) -> NoReturn:
+    config = load_config()
+    report = following.watch(config, call(lambda service: service.plans.cancel(plan_id), config))
+    following.show_report(report)
+    raise typer.Exit(exits.DONE if report.status == "cancelled" else exits.of_status(report.status))
+
+
+def _csv_text(rows: Sequence[Payout]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(Payout.model_fields)
+    writer.writerows(map(_cell, row.as_json().values()) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return _FORMULA_START.sub(r"\1'", parts.line(value)) if isinstance(value, str) else value

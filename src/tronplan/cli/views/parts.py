@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from rich import box
-from rich.console import RenderableType
-from rich.padding import Padding
+from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from tronplan.model.results import NetworkResult, Order, StepLabel
+from tronplan.cli.output import Lines
+from tronplan.model.results import ExecutionResult, NetworkResult, Order, SimulationResult, StepLabel
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole, trx_text
 from tronplan.tron.text import clean, quoted
 
@@ -47,15 +47,22 @@ def facts(rows: Iterable[tuple[RenderableType, RenderableType]]) -> Table:
 
 
 def section(view: RenderableType) -> RenderableType:
-    return Padding(view, (1, 0, 0, 0), expand=False)
+    return Group("", view)
 
 
 def status_text(status: str) -> Text:
     return Text(status.replace("_", " "), _STYLES.get(status, "dim"))
 
 
-def network_line(result: NetworkResult) -> Text:
-    return Text.assemble((result.network, "bold"), (f"\n{result.note}" if result.note else "", "dim"))
+def heading(result: NetworkResult, rows: Iterable[tuple[str, RenderableType]]) -> RenderableType:
+    grid = facts([*rows, ("Network", Text(result.network, "bold"))])
+    return Group(grid, Lines(result.note, "dim")) if result.note else grid
+
+
+def plan_heading(kind: str, result: SimulationResult | ExecutionResult) -> RenderableType:
+    lineage = {"Resumes": result.resumes, "Resumed as": getattr(result, "resumed_by", None), "From": result.from_}
+    title = Text.assemble((result.plan_id, "bold"), ", ", status_text(result.status))
+    return heading(result, [(kind, title), *((name, value) for name, value in lineage.items() if value)])
 
 
 def warning_lines(warnings: Sequence[str]) -> list[RenderableType]:
@@ -86,7 +93,8 @@ def place(step: StepLabel) -> str:
 def step_text(step: StepLabel, *details: str | Text | None) -> Text:
     labels = (("memo", step.memo), ("reference", step.reference))
     notes = [*(f"{name} {quoted(text, LONGEST_TEXT)}" for name, text in labels if text), *filter(None, details)]
-    lines = [Text(line(step.summary)), *(Text(line(n), "dim") if isinstance(n, str) else n for n in notes)]
+    summary = line(step.summary).replace(f" to {step.to}", f"\nto {step.to}")
+    lines = [Text(summary), *(Text(line(n), "dim") if isinstance(n, str) else n for n in notes)]
     if step.error:
         lines.append(Text(line(f"{step.error}: {step.message}"), "red"))
     return Text("\n").join(lines)
@@ -94,9 +102,12 @@ def step_text(step: StepLabel, *details: str | Text | None) -> Text:
 
 def order_text(order: Order) -> str:
     seller = f"{line(order.filled_by)} via {order.provider}" if order.filled_by else order.provider
-    minutes = order.duration_seconds // 60
-    term = f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
-    return f"{order.amount:,} {order.resource_type} for {term} from {seller}: {trx_text(order.cost_sun)}"
+    rental = f"{order.amount:,} {order.resource_type} for {term(order.duration_seconds)}"
+    return f"{rental} from {seller}: {trx_text(order.cost_sun)}"
+
+
+def term(seconds: int) -> str:
+    return f"{seconds / 60:g} min" if seconds % 3_600 else f"{seconds // 3_600} h"
 
 
 def shortened(items: Sequence[T], *, in_full: bool, is_notable: Callable[[T], object] | None = None) -> list[T | int]:

@@ -15,10 +15,8 @@ from tronplan.tron.amounts import trx_text
 def plan_view(plan: SimulationResult, *, in_full: bool = False, hint: bool = True) -> RenderableType:
     """With `hint`, it ends with the command that comes next."""
     simulation = plan.simulation
-    heading = [("Plan", Text.assemble((plan.plan_id, "bold"), ", ", parts.status_text(plan.status)))]
-    heading += [("Resumes", Text(plan.resumes))] if plan.resumes else []
-    heading += [("From", Text(plan.from_)), ("On", parts.network_line(plan))]
-    views = [parts.facts(heading), parts.section(_steps(simulation, in_full)), *_traces(simulation, in_full)]
+    views = [parts.plan_heading("Plan", plan), parts.section(_steps(simulation, in_full))]
+    views += _traces(simulation, in_full)
     if plan.status != "simulation_failed":
         views += [parts.section(_changes(plan, in_full))] if simulation.balance_changes else []
         views.append(parts.section(parts.facts(_costs(plan, in_full))))
@@ -46,7 +44,7 @@ def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
         if isinstance(step, int):
             table.add_row("", parts.gap_text(step))
             continue
-        cost = f"{step.estimated_cost_trx:.6f}".rstrip("0").rstrip(".")
+        cost = f"{step.estimated_cost_trx:.6f}"
         energy = f"{'' if step.exact else '~'}{step.energy_required:,}"
         row = (energy, f"{step.bandwidth_required:,}", cost) if step.simulated_success else ()
         table.add_row(str(step.row or step.step), parts.step_text(step, *_details(step)), *row)
@@ -55,13 +53,13 @@ def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
     elif simulation.step_count > 1 and not simulation.failed_step:
         totals = (f"{simulation.total_energy:,}", f"{simulation.total_bandwidth:,}")
         total_text = f"Total of {simulation.step_count:,} steps"
-        table.add_row("", total_text, *totals, parts.trx(simulation.total_cost_sun), style="bold")
+        table.add_row("", total_text, *totals, f"{simulation.total_cost_trx:.6f}", style="bold")
     return table
 
 
 def _details(step: SimulatedStep) -> Iterator[str | Text]:
     if step.estimated_output:
-        yield f"gives {step.estimated_output}, at least {step.minimum_output}"
+        yield f"gives {step.estimated_output}, at least {(step.minimum_output or '').split(' ')[0]}"
     if step.action == "call_contract" and step.return_data and step.simulated_success:
         yield f"returns 0x{step.return_data[:128]}{'...' if len(step.return_data) > 128 else ''}"
     if step.energy_paid_by_contract:
@@ -72,15 +70,22 @@ def _details(step: SimulatedStep) -> Iterator[str | Text]:
 
 def _changes(plan: SimulationResult, in_full: bool) -> RenderableType:
     table = parts.table("Account", "Change, fees apart", "")
-    table.columns[1].justify = "right"
+    table.columns[0].no_wrap, table.columns[1].justify, roles = True, "right", _roles(plan)
     changes = sorted(plan.simulation.balance_changes, key=lambda change: change.address != plan.from_)
     for change in parts.shortened(changes, in_full=in_full, is_notable=lambda c: c.address == plan.from_):
         if isinstance(change, int):
             table.add_row(parts.gap_text(change))
             continue
         delta = Text(change.delta_text, "red" if change.delta.startswith("-") else "green")
-        table.add_row(change.address, delta, Text("this wallet" if change.address == plan.from_ else "", "dim"))
+        table.add_row(change.address, delta, Text(roles.get(change.address, ""), "dim"))
     return table
+
+
+def _roles(plan: SimulationResult) -> dict[str, str]:
+    steps = plan.simulation.steps
+    roles = {c.address: "part of the swap" for step in steps if step.action == "swap" for c in step.balance_changes}
+    roles |= {step.to: parts.place(step) for step in reversed(steps) if step.to}
+    return roles | {plan.from_: "this wallet"}
 
 
 def _costs(plan: SimulationResult, in_full: bool) -> Iterator[tuple[str, RenderableType]]:
@@ -118,9 +123,7 @@ def _add_frame(parent: Tree, frame: Frame) -> None:
     label.append("" if frame.kind == "CALL" else f" {frame.kind.lower()}", "dim")
     label.append(f" with {trx_text(frame.value_sun)}" if frame.value_sun else "")
     if frame.result != "SUCCESS":
-        label.append(
-            parts.line(f"- {frame.result}: {frame.reason}" if frame.reason else f"- {frame.result}")[1:], "red"
-        )
+        label.append(" " + parts.line(f"{frame.result}: {frame.reason}" if frame.reason else frame.result), "red")
     branch = parent.add(label)
     for inner in frame.calls:
         _add_frame(branch, inner)

@@ -23,7 +23,7 @@ class ProgressView:
         self._plan_id = run.plan_id
 
     def __enter__(self) -> Self:
-        self._console.print(Text(f"\nRunning {self._plan_id}", "bold"))
+        self._console.print(Text.assemble("\nRunning ", (self._plan_id, "bold")))
         if not self._bar.disable:
             self._bar.start()
         return self

@@ -15,7 +15,6 @@ def order_view(order: RuleResult) -> RenderableType:
         ("Order", Text.assemble((order.id, "bold"), ", ", parts.status_text(order.status))),
         *([("Name", quoted(order.name))] if order.name else []),
         ("From", order.from_ or ""),
-        ("On", parts.network_line(order)),
         ("Does", parts.line(order.summary)),
         *((f"Step {number}", parts.line(step)) for number, step in enumerate(order.steps, 1)),
         *(("May pay", recipient) for recipient in order.recipients),
@@ -25,4 +24,4 @@ def order_view(order: RuleResult) -> RenderableType:
         ("As written", json.dumps(order.definition)),
         *([("Because", parts.line(order.message))] if order.message else []),
     ]
-    return Group(parts.facts(rows), *parts.warning_lines(order.warnings))
+    return Group(parts.heading(order, rows), *parts.warning_lines(order.warnings))

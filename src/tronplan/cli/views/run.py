@@ -13,11 +13,8 @@ from tronplan.tron.amounts import trx_text
 
 def run_view(run: ExecutionResult, *, in_full: bool = False) -> RenderableType:
     execution = run.execution
-    heading = [("Run", Text.assemble((run.plan_id, "bold"), ", ", parts.status_text(run.status)))]
-    heading += [("Resumes", Text(run.resumes))] if run.resumes else []
-    heading += [("Resumed as", Text(run.resumed_by))] if run.resumed_by else []
-    heading += [("From", Text(run.from_)), ("On", parts.network_line(run))]
-    views = [parts.facts(heading), parts.section(_steps(execution, in_full)), *_transactions(execution, in_full)]
+    views = [parts.plan_heading("Run", run), parts.section(_steps(execution, in_full))]
+    views += _transactions(execution, in_full)
     views += [parts.section(parts.facts(_totals(execution, in_full))), *parts.warning_lines(execution.warnings)]
     if run.error:
         views += [Lines("\n" + parts.line(f"{run.error}: {run.message}"), "red"), Lines(parts.line(run.remedy or ""))]
@@ -31,12 +28,12 @@ def run_view(run: ExecutionResult, *, in_full: bool = False) -> RenderableType:
 def list_view(plans: PlanList) -> RenderableType:
     if not plans.plans:
         return f"There is no plan on {plans.network} yet. `tronplan simulate FILE` makes one."
-    table = parts.table("Plan, made (UTC)", "Status", "Steps", "Cost, TRX", numbers=["Cost, TRX"])
-    table.columns[0].no_wrap = True
+    views = [parts.heading(plans, [])]
     for plan in plans.plans:
-        label = Text.assemble(plan.plan_id, (f"\n{plan.created_at:%Y-%m-%d %H:%M}", "dim"))
-        table.add_row(label, parts.status_text(plan.status), parts.line(plan.summary), parts.trx(plan.cost_sun))
-    return Group(parts.facts([("On", parts.network_line(plans))]), parts.section(table))
+        title = Text.assemble((plan.plan_id, "bold"), f"  {plan.created_at:%Y-%m-%d %H:%M} UTC  ")
+        views += ["", title + parts.status_text(plan.status)]
+        views.append(Lines(f"  {parts.line(plan.summary)}; fees {trx_text(plan.cost_sun)}"))
+    return Group(*views)
 
 
 def _steps(execution: Execution, in_full: bool) -> RenderableType:

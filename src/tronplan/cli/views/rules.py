@@ -1,0 +1,58 @@
+"""Standing orders and monitors as they stand: one with its history, or a list."""
+
+from datetime import datetime
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from tronplan.cli.views import parts
+from tronplan.model.rules import RuleList, RuleResult, RuleSummary
+from tronplan.tron.text import quoted
+
+
+def rule_view(rule: RuleResult) -> RenderableType:
+    most = f" of {rule.max_executions:,}" if rule.max_executions else ""
+    rows: list[tuple[str, RenderableType | None]] = [
+        ("Monitor" if rule.kind == "monitor" else "Order", Text.assemble((rule.id, "bold"), ", ", _status(rule))),
+        ("Name", rule.name and quoted(rule.name)),
+        ("On", parts.network_line(rule)),
+        ("From", rule.from_),
+        ("Does", parts.line(rule.summary)),
+        *(("Spent", line) for line in _spent(rule)),
+        ("Fired", f"{rule.executions:,}{most}, {rule.executions_today:,} in the last 24 hours"),
+        ("Next", _time(rule.next_run_at)),
+        ("Expires", _time(rule.expires_at)),
+        ("Tells", ", ".join(rule.channels)),
+        ("Because", rule.message and parts.line(rule.message)),
+        ("To go on", rule.remedy),
+    ]
+    history = parts.table("When (UTC)", "Event", "What")
+    for event in rule.history:
+        plan = f" {event.plan_id}: {event.plan_status or 'not run'}" if event.plan_id else ""
+        history.add_row(f"{event.at:%Y-%m-%d %H:%M:%S}", event.event, parts.line(event.message + plan))
+    facts = parts.facts((name, value) for name, value in rows if value)
+    return Group(facts, parts.section(history), *parts.warning_lines(rule.warnings))
+
+
+def list_view(found: RuleList) -> RenderableType:
+    table = parts.table("Id", "Status", "Does", "Fired", "Spent", numbers=["Fired"])
+    table.columns[0].no_wrap = True
+    for rule in found.rules:
+        does = f"{quoted(rule.name)} {rule.summary}" if rule.name else rule.summary
+        table.add_row(rule.id, _status(rule), parts.line(does), f"{rule.executions:,}", "\n".join(_spent(rule)))
+    count = Text(f"{len(found.rules):,} of {found.total:,} on {found.network}", "dim")
+    return Group(*([table] if found.rules else []), count, *parts.warning_lines(found.warnings))
+
+
+def _status(rule: RuleSummary) -> Text:
+    if rule.status != "active":
+        return parts.status_text(rule.status)
+    return Text("active, condition holds", "yellow") if rule.condition_holds else Text("active", "green")
+
+
+def _spent(rule: RuleSummary) -> list[str]:
+    return [f"{b.spent_text} of {b.limit_text} {'a day' if b.period == 'day' else 'in all'}" for b in rule.budgets]
+
+
+def _time(moment: datetime | None) -> str | None:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC" if moment else None

@@ -1,0 +1,100 @@
+"""`tronplan wallet`: keys go in through a hidden prompt or standard input, and never come out."""
+
+import sys
+from collections.abc import Callable
+
+from rich.console import Group, RenderableType
+
+from tronplan.cli import asking, output
+from tronplan.cli.views import parts
+from tronplan.client.config import Config, load_config
+from tronplan.client.networks import SANDBOX
+from tronplan.client.wallets import DEFAULT_NAME, KEY_VARIABLE, Wallets, keystore_of
+from tronplan.errors import ConfigError, InputError
+from tronplan.keys.signer import parse_key
+from tronplan.tron.address import Address
+
+MAX_KEY_BYTES = 1_000
+
+
+def new(name: str) -> None:
+    config = _config_without(name)
+    _store(config, name, lambda passphrase: keystore_of(config).create(name, passphrase))
+
+
+def bring(name: str) -> None:
+    config = _config_without(name)
+    if asking.has_terminal():
+        key = parse_key(asking.secret("Private key (hidden): "), "The answer")
+    elif (text := sys.stdin.buffer.read(MAX_KEY_BYTES).decode("utf-8-sig", "replace")).strip():
+        key = parse_key(text, "Standard input")
+    elif text := config.secret(KEY_VARIABLE) or "":
+        key = parse_key(text, KEY_VARIABLE)
+    else:
+        raise InputError("No key was given.", remedy=f"Use a terminal, pipe the key in, or set {KEY_VARIABLE}.")
+    _store(config, name, lambda passphrase: keystore_of(config).add(name, key, passphrase))
+
+
+def show(name: str | None) -> None:
+    config = load_config()
+    wallets = Wallets(config)
+    listed = [wallet for wallet in wallets.by_name.values() if name in (None, wallet.name)]
+    if name is not None and not listed:  # The name is not repeated, in case it is a key.
+        names = ", ".join(wallet.name for wallet in wallets.by_name.values()) or "none"
+        raise InputError(f"There is no wallet of that name; there are {names}.", code="NOT_FOUND")
+
+    def view() -> RenderableType:
+        table = parts.table("Wallet", "Address", "Key")
+        for wallet in listed:
+            is_marked = wallet is wallets.default and wallet.name != DEFAULT_NAME
+            key = "at hand" if wallet.open_signer else "locked, or elsewhere"
+            key += f", permission {wallet.permission_id}" if wallet.permission_id else ""
+            table.add_row(wallet.name + (" (default)" if is_marked else ""), str(wallet.address), key)
+        return table if listed else "There is no wallet. `tronplan wallet new` makes one."
+
+    rows = [
+        {
+            "name": wallet.name,
+            "address": str(wallet.address),
+            "key_address": str(wallet.key_address),
+            "permission_id": wallet.permission_id,
+            "default": wallet is wallets.default,
+            "locked": wallet.open_signer is None,
+        }
+        for wallet in listed
+    ]
+    output.show({"network": config.settings.network, "wallets": rows}, view)
+
+
+def _config_without(name: str) -> Config:
+    """A name that is taken is refused before anything is typed."""
+    config = load_config()
+    config.make_home()
+    if name in keystore_of(config).names():
+        message = f"There is already a wallet called {name!r}, and a key is never overwritten."
+        raise ConfigError(message, remedy="Choose another name.")
+    return config
+
+
+def _store(config: Config, name: str, add: Callable[[str], Address]) -> None:
+    address, file = add(_new_passphrase(config)), config.home / "keys" / f"{name}.json"
+    notes = ["Back up that file and its passphrase: without both, the funds are lost."]
+    if config.secret(KEY_VARIABLE) and name == (config.settings.wallet or DEFAULT_NAME):
+        notes.append(f"While {KEY_VARIABLE} is set, it is used instead.")
+    elif config.settings.network == SANDBOX:
+        notes.append("The network is still the sandbox, where plans now come from your wallets, not its funded one.")
+    output.show(
+        {"network": config.settings.network, "name": name, "address": str(address), "file": str(file)},
+        lambda: Group(*map(output.Lines, [f"Wallet   {name}\nAddress  {address}\nKey      {file}\n", *notes])),
+    )
+
+
+def _new_passphrase(config: Config) -> str:
+    if passphrase := config.secret(asking.PASSPHRASE_VARIABLE):
+        return passphrase
+    if not asking.has_terminal():
+        raise ConfigError("A key needs a passphrase.", remedy=f"Use a terminal, or set {asking.PASSPHRASE_VARIABLE}.")
+    passphrase = asking.secret("New passphrase: ")
+    if passphrase != asking.secret("The same again: "):
+        raise InputError("The two passphrases differ.", remedy="Nothing was stored. Try again.")
+    return passphrase
