@@ -13,6 +13,7 @@ from tronplan.client.service import Service
 from tronplan.errors import InputError
 from tronplan.keys.signer import Signer
 from tronplan.model.results import Prices, SimulationResult
+from tronplan.model.rules import RuleList, RuleResult
 
 T = TypeVar("T")
 Json = Mapping[str, Any]
@@ -142,6 +143,38 @@ class Client(_Session):
         """Every provider's price on the client's network, beside the cost of burning."""
         return self._prices(amount, resource_type, duration_hours).result()
 
+    def create_standing_order(self, order: Json) -> RuleResult:
+        """Store a trigger, an action and its limits. It fires in a `tronplan worker` or `tronplan serve`, not here."""
+        return self._submit(lambda service: service.rules.create_standing_order(order)).result()
+
+    def create_monitor(self, monitor: Json) -> RuleResult:
+        """Store a condition to be alerted about. It too is watched by a worker."""
+        return self._submit(lambda service: service.rules.create_monitor(monitor)).result()
+
+    def list_standing_orders(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
+        """The newest first."""
+        return self._submit(lambda service: service.rules.standing_orders(status, limit, offset)).result()
+
+    def list_monitors(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
+        """The newest first."""
+        return self._submit(lambda service: service.rules.monitors(status, limit, offset)).result()
+
+    def get_rule(self, rule_id: str, *, limit: int = 50, offset: int = 0) -> RuleResult:
+        """A standing order or a monitor, with a page of its history."""
+        return self._submit(lambda service: service.rules.get(rule_id, limit, offset)).result()
+
+    def pause_standing_order(self, order_id: str, paused: bool = True) -> RuleResult:
+        """With `paused=False` it goes on, from now. A monitor's id is taken too."""
+        return self._submit(lambda service: service.rules.pause(order_id, paused)).result()
+
+    def cancel_standing_order(self, order_id: str) -> RuleResult:
+        """For good. A run that has started goes on."""
+        return self._submit(lambda service: service.rules.cancel(order_id)).result()
+
+    def cancel_monitor(self, monitor_id: str) -> RuleResult:
+        """For good."""
+        return self._submit(lambda service: service.rules.cancel(monitor_id)).result()
+
 
 class AsyncClient(_Session):
     """`Client`, for asyncio. Cancelling a call never cancels a run."""
@@ -188,6 +221,32 @@ class AsyncClient(_Session):
         self, amount: int | None = None, *, resource_type: str = "energy", duration_hours: float = 1
     ) -> Prices:
         return await asyncio.wrap_future(self._prices(amount, resource_type, duration_hours))
+
+    async def create_standing_order(self, order: Json) -> RuleResult:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.create_standing_order(order)))
+
+    async def create_monitor(self, monitor: Json) -> RuleResult:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.create_monitor(monitor)))
+
+    async def list_standing_orders(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
+        return await asyncio.wrap_future(
+            self._submit(lambda service: service.rules.standing_orders(status, limit, offset))
+        )
+
+    async def list_monitors(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.monitors(status, limit, offset)))
+
+    async def get_rule(self, rule_id: str, *, limit: int = 50, offset: int = 0) -> RuleResult:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.get(rule_id, limit, offset)))
+
+    async def pause_standing_order(self, order_id: str, paused: bool = True) -> RuleResult:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.pause(order_id, paused)))
+
+    async def cancel_standing_order(self, order_id: str) -> RuleResult:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.cancel(order_id)))
+
+    async def cancel_monitor(self, monitor_id: str) -> RuleResult:
+        return await asyncio.wrap_future(self._submit(lambda service: service.rules.cancel(monitor_id)))
 
 
 def _plan_id(value: object) -> str:

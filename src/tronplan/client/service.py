@@ -2,11 +2,13 @@
 
 from typing import Self
 
+from tronplan.automation.sweeper import Sweeper
 from tronplan.client.config import Config
 from tronplan.client.plans import Plans
 from tronplan.client.rules import Rules
 from tronplan.client.runtime import EngineMode, Runtime
 from tronplan.keys.signer import Signer
+from tronplan.notify import Notifier
 
 
 class Service:
@@ -18,11 +20,26 @@ class Service:
         self.runtime = Runtime(config, signer=signer, read_only=read_only, engine=engine)
         self.plans = Plans(self.runtime)
         self.rules = Rules(self.runtime, self.plans)
-        self.sweeper = None
+        self.sweeper: Sweeper | None = None
+        self._runs_rules = engine == "lasting" and not read_only
 
     async def __aenter__(self) -> Self:
+        config = self.runtime.config
+        notifier = Notifier(config.settings.channels, config.environment) if self._runs_rules else None
         await self.runtime.__aenter__()
+        if notifier:
+            self.sweeper = Sweeper(self.rules.desk, notifier, announces=self.runtime.host is None)
+            self.rules.on_change = self.sweeper.wake
+            try:
+                await self.sweeper.start()
+            except BaseException:
+                await self.__aexit__()
+                raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.runtime.__aexit__()
+        try:
+            if self.sweeper:
+                await self.sweeper.stop()
+        finally:
+            await self.runtime.__aexit__()

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID, _dbos
 
+from tronplan.engine import beat as beat  # Whoever launches DBOS must know its workflow.
 from tronplan.errors import ConfigError
 from tronplan.store.database import Database
 

@@ -49,6 +49,9 @@ class Condition(Record):
     side: Literal["below", "above"]
     level: int  # Base units, units of a resource, or millisun.
 
+    def holds_at(self, reading: int) -> bool:
+        return reading < self.level if self.side == "below" else reading > self.level
+
 
 class Schedule(Record):
     cron: str
@@ -104,6 +107,7 @@ class Terms(Record):
     channels: tuple[str, ...] = ()  # None named means all.
     constraints: Constraints = Constraints()
     tokens: dict[Asset, Token] = {}
+    steps: tuple[str, ...] = ()  # An intent's, in words.
     recipients: tuple[Address, ...] = ()
     unmeasured: tuple[Address, ...] = ()  # As in a forecast.
 
@@ -114,7 +118,7 @@ class Firing(Record):
     tick_ms: int
     deadline_ms: int
     cause: str
-    units: int = 0  # Of the rentals that end, or of the order that was priced.
+    units: int = 0  # Of the rentals that end.
     worker: str | None = None  # Who is planning it.
     plan_id: str | None = None
     caps: dict[Asset, int] = {}

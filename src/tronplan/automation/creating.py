@@ -1,0 +1,141 @@
+"""From what a user wrote to a rule that can be stored. One that spends is simulated once, and held to the policy."""
+
+import asyncio
+import secrets
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from tronplan.automation import limits
+from tronplan.automation.cron import next_tick_ms
+from tronplan.automation.desk import Desk
+from tronplan.automation.parse.conditions import USUAL_AMOUNTS
+from tronplan.automation.parse.monitor import parse_monitor
+from tronplan.automation.parse.order import parse_order
+from tronplan.automation.parse.section import RESOURCES, Context
+from tronplan.automation.words import summary
+from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
+from tronplan.model.clock import now_ms
+from tronplan.model.plan import Plan
+from tronplan.model.rule import Balance, Buy, Execute, Rule, State, Terms
+from tronplan.model.rules import RuleKind
+from tronplan.node.fork import Fork
+from tronplan.planner.report import heading, label
+from tronplan.planner.view import ForkView
+from tronplan.store.rules_usage import Usage
+from tronplan.tron.address import ZERO_ADDRESS
+
+_NOTHING_MADE = "No rule was created, and nothing was spent."
+
+
+async def create(desk: Desk, kind: RuleKind, document: object, context: Context) -> tuple[Rule, list[str]]:
+    """The stored rule, and warnings about it."""
+    terms, warnings, now = await _parse(desk, kind, document, context), [], now_ms()
+    tick_ms, expires_ms = next_tick_ms(terms.schedule, now), terms.constraints.expires_ms
+    if tick_ms and expires_ms and expires_ms <= tick_ms:
+        raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
+    rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
+    rule = Rule(rule_id, await desk.ask_chain_id(), desk.settings.network, 0, now, terms, "active", State())
+    reason = None
+    if terms.action:
+        plan = await desk.trial(_trial_intent(terms))
+        rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
+        warnings = _vet(desk, rule.terms, plan)
+        reason = limits.approval_reason(desk, rule, plan)
+    rule = rule.having(next_tick_ms=next_tick_ms(terms.schedule, now_ms()))
+    rule = rule.noting("created", f"{summary(rule.terms)}.", notifies=False)
+    rule = awaiting_approval(rule, reason) if reason else rule
+    await desk.store.rules.add(rule, document, desk.letters)
+    return replace(rule, events=()), warnings
+
+
+def awaiting_approval(rule: Rule, reason: str) -> Rule:
+    return (
+        replace(rule, status="needs_approval")
+        .having(reason=reason)
+        .noting("needs_approval", f"{reason} {how_to_approve(rule)}")
+    )
+
+
+def how_to_approve(rule: Rule) -> str:
+    return f"Ask the operator to run `tronplan approve {rule.id}`, or to approve it on the web page."
+
+
+async def _parse(desk: Desk, kind: RuleKind, document: object, context: Context) -> Terms:
+    """Twice, if the first pass names tokens whose decimals only the chain knows."""
+    parse = parse_order if kind == "standing_order" else parse_monitor
+    problems: list[Problem] = []
+    terms = await asyncio.to_thread(parse, document, context, problems)
+    if context.wanted:
+        try:
+            fork = await Fork.open(desk.planner.node, desk.planner.cache, None)
+
+            def read() -> dict[str, Any]:
+                view = ForkView(fork, fork, fork.head, ZERO_ADDRESS, context.names)
+                return {asset: view.token(asset) for asset in sorted(context.wanted)}
+
+            context.tokens |= await fork.settle(read)
+            fork.save()
+            terms = await asyncio.to_thread(parse, document, context, problems := [])
+        except NodeUnavailable:
+            if not problems:
+                raise
+    if problems:
+        raise InputError.of(problems)
+    return terms.model_copy(update={"tokens": context.tokens})
+
+
+def _trial_intent(terms: Terms) -> dict[str, Any]:
+    action = terms.action
+    assert action is not None
+    if isinstance(action, Execute):
+        return action.intent
+    if isinstance(action, Buy):
+        steps = [limits.purchase_step(action, action.amount or USUAL_AMOUNTS[action.resource])]
+    else:  # As if the target had none at all.
+        term = {"duration_seconds": action.duration_seconds, "target": action.target, "amount": None}
+        wanted = zip(RESOURCES, (action.energy, action.bandwidth), strict=True)
+        steps = [limits.purchase_step(Buy(resource=resource, **term), amount) for resource, amount in wanted if amount]
+    return {"from": str(terms.sender), "steps": steps}
+
+
+def _with_findings(terms: Terms, plan: Plan) -> Terms:
+    numbers = range(1, len(plan.intent.steps) + 1) if isinstance(terms.action, Execute) else ()
+    findings = {
+        "steps": tuple(label(plan, number, None)["summary"] for number in numbers),
+        "recipients": tuple(sorted(limits.recipients_of(plan))),
+        "unmeasured": tuple(sorted(limits.unmeasured_of(plan))),
+    }
+    return terms.model_copy(update=findings)
+
+
+def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
+    warnings = list(plan.warnings)
+    if plan.failure:
+        failure = heading(plan, plan.failure)
+        if not _awaits_funds(terms, plan):
+            remedy = f"{_NOTHING_MADE} {failure['remedy']}"
+            raise Refused(f"Its trial failed. {failure['message']}", code=failure["error"], remedy=remedy)
+        warnings.append(f"Until the balance rises, it cannot be simulated to its end. {failure['message']}")
+    verdict = desk.policy.judge(plan, {})
+    if verdict.status == "refused" and verdict.reason:
+        raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")
+    if trespass := limits.trespass(terms, plan):
+        raise InputError(trespass, remedy=f"{_NOTHING_MADE} Add that budget to its constraints.")
+    if short := limits.shortfall(terms, Usage(Counter()), plan):
+        is_certain = isinstance(terms.action, Execute) or (
+            isinstance(terms.action, Buy) and terms.action.amount and not terms.action.max_price_millisun
+        )
+        if is_certain:
+            raise InputError(short.message, code="LIMIT_EXCEEDED", remedy=f"{_NOTHING_MADE} Raise that budget.")
+        warnings.append(f"At today's prices it might not fit its budget. {short.message}")
+    return warnings
+
+
+def _awaits_funds(terms: Terms, plan: Plan) -> bool:
+    """An order that waits for a balance to rise is not wrong to lack it now."""
+    assert plan.failure is not None
+    step = plan.intent.steps[plan.failure.step - 1] if plan.failure.step else None
+    lacking = Balance(address=plan.intent.sender, asset=getattr(step, "asset", ""))
+    is_awaited = any(condition.gauge == lacking and condition.side == "above" for condition in terms.conditions)
+    return is_awaited and plan.failure.error == "INSUFFICIENT_BALANCE"

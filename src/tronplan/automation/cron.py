@@ -1,0 +1,39 @@
+"""The ticks of a cron expression, in a time zone."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from tronplan.errors import InputError
+from tronplan.model.clock import MINUTE_MS
+from tronplan.model.rule import Schedule
+
+
+def check_cron(cron: str) -> str:
+    try:
+        next(CronSim(cron, datetime.now(UTC)))
+    except StopIteration:
+        raise InputError(f"{cron!r:.80} never comes") from None
+    except CronSimError as error:
+        form = "minute hour day month weekday, with seconds first if there are six"
+        raise InputError(f"{cron!r:.80} is not a cron expression ({form}): {str(error).lower()}") from None
+    return " ".join(cron.split())
+
+
+def ticks_after(schedule: Schedule, after_ms: int) -> Iterator[int]:
+    """When clocks change, a fixed time of day comes once: the first time, or as soon as the gap has passed.
+
+    CronSim keeps to that only with five fields, so it is asked for the minutes, and the seconds are added here.
+    """
+    start = datetime.fromtimestamp(after_ms // MINUTE_MS * 60 - 1, ZoneInfo(schedule.timezone))
+    seconds = sorted(CronSim(schedule.cron, start).seconds)
+    for minute in CronSim(" ".join(schedule.cron.split()[-5:]), start):
+        for second in seconds:
+            if (tick_ms := (int(minute.timestamp()) + second) * 1000) > after_ms:
+                yield tick_ms
+
+
+def next_tick_ms(schedule: Schedule | None, after_ms: int) -> int | None:
+    return next(ticks_after(schedule, after_ms), None) if schedule else None

@@ -1,0 +1,125 @@
+"""Reads what rules watch: each thing once, however many rules watch it. A read that fails gives no figure."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from tronplan.automation.desk import Desk
+from tronplan.automation.rentals import ending_units, read_locks
+from tronplan.engine.opening import OLD_HEAD_MS
+from tronplan.errors import Error, NodeUnavailable
+from tronplan.market.market import price_rows
+from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.intent import Asset
+from tronplan.model.market import Need, PriceRow
+from tronplan.model.rule import MILLISUN_PER_SUN, Balance, Gauge, Price, Rentals
+from tronplan.node.fork import Fork
+from tronplan.planner.view import ForkView
+from tronplan.tron.address import Address
+
+
+@dataclass(frozen=True)
+class Unread:
+    cause: str
+
+
+Readings = dict[Gauge, int | Unread]
+
+
+async def read_gauges(desk: Desk, chain_id: int, gauges: Collection[Gauge]) -> Readings:
+    prices = [gauge for gauge in gauges if isinstance(gauge, Price)]
+    on_chain = [gauge for gauge in gauges if not isinstance(gauge, Price)]
+    groups: dict[Need, list[Price]] = defaultdict(list)
+    for price in prices:
+        groups[Need(resource=price.resource, amount=price.amount, duration_seconds=price.duration_seconds)].append(
+            price
+        )
+    return await _together(
+        [(on_chain, _on_chain(desk, chain_id, on_chain)), *((g, _prices(desk, need, g)) for need, g in groups.items())]
+    )
+
+
+async def quote(desk: Desk, need: Need) -> list[PriceRow]:
+    return price_rows(need, await desk.planner.market.quote(need))
+
+
+async def _together(parts: Sequence[tuple[Sequence[Gauge], Awaitable[Readings]]]) -> Readings:
+    found = await asyncio.gather(*(_or_unread(gauges, reading) for gauges, reading in parts))
+    return {gauge: value for readings in found for gauge, value in readings.items()}
+
+
+async def _or_unread(gauges: Sequence[Gauge], reading: Awaitable[Readings]) -> Readings:
+    try:
+        return await reading
+    except Error as error:
+        return dict.fromkeys(gauges, Unread(error.message))
+
+
+async def _prices(desk: Desk, need: Need, gauges: Sequence[Price]) -> Readings:
+    readings: Readings = dict.fromkeys(gauges, Unread(f"No provider has a price for {need.resource}."))
+    for row in reversed(await quote(desk, need)):  # The cheapest comes last, and stands.
+        lasts = (row.duration_seconds or 0) >= need.duration_seconds
+        if (
+            row.amount
+            and row.total_sun is not None
+            and lasts
+            and (row.available is None or row.available >= row.amount)
+        ):
+            millisun = row.total_sun * MILLISUN_PER_SUN // row.amount
+            readings |= {gauge: millisun for gauge in gauges if row.can_buy or not gauge.buyable}
+    return readings
+
+
+async def _on_chain(desk: Desk, chain_id: int, gauges: Sequence[Balance | Rentals]) -> Readings:
+    if not gauges:
+        return {}
+    fork = await Fork.open(desk.planner.node, desk.planner.cache, None)
+    if fork.chain.chain_id != chain_id:
+        raise NodeUnavailable("The node is on another chain.")
+    if (age_ms := now_ms() - fork.head.time_ms) > OLD_HEAD_MS:
+        raise NodeUnavailable(f"The node's newest block is {age_ms // MINUTE_MS:,} minutes old.")
+    holdings: dict[Asset, list[Balance]] = defaultdict(list)
+    resources: dict[Address, list[Balance]] = defaultdict(list)
+    for gauge in (gauge for gauge in gauges if isinstance(gauge, Balance)):
+        (resources[gauge.address] if gauge.asset in ("energy", "bandwidth") else holdings[gauge.asset]).append(gauge)
+    rentals = [gauge for gauge in gauges if isinstance(gauge, Rentals)]
+    readings = await _together(
+        [(rentals, _rentals(desk, chain_id, rentals)), *((g, _resources(desk, g)) for g in resources.values())]
+    )
+    for group in holdings.values():  # One asset at a time, so that a token which cannot be read spoils no other.
+        readings |= await _or_unread(group, fork.settle(partial(_holdings, desk, fork, group)))
+    return readings
+
+
+def _holdings(desk: Desk, fork: Fork, gauges: Sequence[Balance]) -> Readings:
+    readings: Readings = {}
+    for gauge in gauges:
+        held = ForkView(fork, fork, fork.head, gauge.address, desk.planner.names).balance(gauge.asset)
+        readings[gauge] = Unread(f"The token {gauge.asset} gave no balance.") if held is None else held
+    return readings
+
+
+async def _resources(desk: Desk, gauges: Sequence[Balance]) -> Readings:
+    reply = await desk.planner.node.resources(gauges[0].address)
+
+    def left(limit: str, used: str) -> int:
+        return max(0, int(reply.get(limit, 0)) - int(reply.get(used, 0)))
+
+    # A transaction draws on staked or on free bandwidth, never on both.
+    bandwidth = max(left("NetLimit", "NetUsed"), left("freeNetLimit", "freeNetUsed"))
+    return {gauge: left("EnergyLimit", "EnergyUsed") if gauge.asset == "energy" else bandwidth for gauge in gauges}
+
+
+async def _rentals(desk: Desk, chain_id: int, gauges: Sequence[Rentals]) -> Readings:
+    orders = await desk.store.usage.rentals(chain_id) if gauges else []
+    by_address: dict[Address, list[Rentals]] = defaultdict(list)
+    for gauge in gauges:
+        by_address[gauge.address].append(gauge)
+
+    async def read(group: Sequence[Rentals]) -> Readings:
+        locks = await read_locks(desk.planner.node, group[0].address)
+        return {gauge: ending_units(gauge, orders, locks, now_ms()) for gauge in group}
+
+    return await _together([(group, read(group)) for group in by_address.values()])

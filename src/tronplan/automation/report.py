@@ -1,0 +1,56 @@
+"""A rule, as the result that users see."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from tronplan.automation.words import moment, summary
+from tronplan.model.rule import Rule
+from tronplan.model.rules import Budget
+from tronplan.store.rules_usage import Usage
+from tronplan.tron.amounts import TRX, trx_number
+
+
+def summary_fields(rule: Rule, usage: Usage, all_channels: list[str]) -> dict[str, Any]:
+    terms, state = rule.terms, rule.state
+    return {
+        "id": rule.id,
+        "kind": terms.kind,
+        "status": rule.status,
+        "name": terms.name,
+        "summary": summary(terms),
+        "message": state.reason,
+        "from_": str(terms.sender) if terms.sender else None,
+        "budgets": list(_budgets(rule, usage)),
+        "executions": state.executions,
+        "executions_today": usage.executions_today,
+        "max_executions": terms.constraints.max_executions,
+        "total_spent_trx": trx_number(usage.total[TRX]),
+        "total_spent_sun": usage.total[TRX],
+        "condition_holds": any(state.holding) if state.holding and not state.failed_reads else None,
+        "channels": list(terms.channels) or all_channels,
+        "created_at": moment(rule.created_ms),
+        "last_executed": moment_or_none(state.last_executed_ms),
+        "next_run_at": moment_or_none(state.next_tick_ms) if rule.status == "active" else None,
+        "expires_at": moment_or_none(terms.constraints.expires_ms),
+    }
+
+
+def moment_or_none(time_ms: int | None) -> datetime | None:
+    return moment(time_ms) if time_ms else None
+
+
+def _budgets(rule: Rule, usage: Usage) -> Iterator[Budget]:
+    constraints = rule.terms.constraints
+    for is_total, limits, spent in ((True, constraints.total, usage.total), (False, constraints.daily, usage.today)):
+        for asset, limit in limits.items():
+            token = rule.terms.tokens[asset]
+            yield Budget(
+                token=asset,
+                symbol=token.symbol,
+                period="total" if is_total else "day",
+                limit=str(limit),
+                spent=str(spent[asset]),
+                limit_text=token.text(limit),
+                spent_text=token.text(spent[asset]),
+            )
