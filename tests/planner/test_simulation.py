@@ -3,7 +3,7 @@
 import pytest
 
 import tronplan
-from tests.support.bytecode import init_code, op, put
+from tests.support.bytecode import init_code, op, put, returning
 from tests.support.stage import (
     HOLDER,
     NON_HOLDER,
@@ -235,3 +235,10 @@ def test_costs_add_up_and_the_burn_only_cost_is_that_of_burning(client):
 def test_a_cap_below_the_estimate_fails_the_plan(client):
     result = client.simulate(intent(send_usdt(HOLDER, "1 USDT"), max_cost_trx=1))
     assert (result.status, result.error) == ("simulation_failed", "COST_EXCEEDED")
+
+
+def test_a_contract_with_no_code_is_told_from_the_many_accounts_around_it(stage, client):
+    addresses = [deploy(stage, b""), HOLDER, *map(stranger, range(30))]
+    asker = deploy(stage, returning(*(op("ISCONTRACT", address) for address in addresses)))
+    answer = client.simulate(intent(call(asker))).simulation.steps[0].return_data
+    assert answer == abi.words(1, *[0] * 31).hex()

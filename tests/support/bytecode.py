@@ -65,6 +65,7 @@ class Nothing:
         "balance": 0,
         "account": None,
         "contract": None,
+        "is_contract": False,
         "storage": 0,
         "token_balance": 0,
         "permission": None,

@@ -68,6 +68,9 @@ class RecordedState:
         self.reads.append(("contract", address))
         return _contract(address)
 
+    def is_contract(self, address):
+        return _contract(address) is not None
+
     def storage(self, address, slot):
         self.reads.append(("storage", address, slot))
         return self._slots.get((address, slot), 0)

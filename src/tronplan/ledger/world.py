@@ -51,6 +51,9 @@ class World:
     def contract(self, address: Address) -> Contract | None:
         return self.contracts[address] if address in self.contracts else self.source.contract(address)
 
+    def is_contract(self, address: Address) -> bool:
+        return self.contracts[address] is not None if address in self.contracts else self.source.is_contract(address)
+
     def storage(self, address: Address, slot: int) -> int:
         value = self.slots.get((address, slot))
         if value is not None:

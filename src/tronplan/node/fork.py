@@ -51,6 +51,7 @@ class Fork:
         self._missing: set[Key] = set()
         self._hinted: set[Key] = set()
         self._targets: set[Address] = set()
+        self._codeless: set[Address] = set()  # Known only to have no code: accounts, or else empty contracts.
         self._pools: dict[Resource, Pool] = {"energy": Pool(1, 1), "bandwidth": Pool(1, 1)}
         self._reads: set[Key] = set()
         self._max_reads: int | None = None
@@ -141,6 +142,11 @@ class Fork:
             self._known[key] = cached
         contract: Contract | None = self._get(key, None)
         return contract
+
+    def is_contract(self, address: Address) -> bool:
+        if address in self._codeless:
+            return bool((account := self.account(address)) and account.is_contract)
+        return self.contract(address) is not None
 
     def code(self, address: Address) -> bytes:
         """Cheaper than `contract` for many addresses, and unknown (empty) without JSON-RPC."""
@@ -255,9 +261,9 @@ class Fork:
             if len(callees := contracts - self._targets) > MANY:
                 unseen = {address for address in callees if ("code", address) not in self._known}
                 batch += [("code", address) for address in unseen]
-                # A contract with no code at all, which only ISCONTRACT could tell apart, then passes for an account.
                 plain = {address for address in callees if self._known.get(("code", address)) == b""}
                 self._known.update({("contract", address): None for address in plain})
+                self._codeless |= plain
                 contracts -= unseen | plain
         await asyncio.gather(
             self._fetch_batch(sorted(set(batch))),

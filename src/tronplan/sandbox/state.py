@@ -93,6 +93,9 @@ class StoredState:
         contract: Contract | None = self._read("contracts", address)
         return contract
 
+    def is_contract(self, address: Address) -> bool:
+        return self.contract(address) is not None
+
     def storage(self, address: Address, slot: int) -> int:
         return self._read("slots", (address, slot)) or 0
 

@@ -80,6 +80,9 @@ class Journal:
             self._old_contracts[address] = None if address in self.new_accounts else self.state.contract(address)
         return self._old_contracts[address]
 
+    def is_contract(self, address: Address) -> bool:
+        return bool(self.contract(address)) or (address not in self.new_accounts and self.state.is_contract(address))
+
     def code(self, address: Address) -> bytes:
         contract = self.contract(address)
         return contract.code if contract else b""

@@ -38,7 +38,10 @@ class State(Protocol):
 
     def balance(self, address: Address) -> int: ...
 
-    def contract(self, address: Address) -> Contract | None: ...
+    def contract(self, address: Address) -> Contract | None:
+        """It may be None for a contract that has no code."""
+
+    def is_contract(self, address: Address) -> bool: ...
 
     def storage(self, address: Address, slot: int) -> int:
         """Zero means that the slot is absent."""

@@ -64,7 +64,7 @@ def _create(frame: Frame, kind: str, address: Address, value_sun: int, code: byt
 
     mark = journal.mark()
     # CREATE's address comes from this transaction's id, so nothing is there and no node need be asked.
-    if kind == "CREATE2" and journal.contract(address):
+    if kind == "CREATE2" and journal.is_contract(address):
         ending = Ending("UNKNOWN", 0)
     else:
         if kind == "CREATE" or not journal.exists(address):

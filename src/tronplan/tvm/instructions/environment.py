@@ -82,7 +82,7 @@ def extcodehash(frame: Frame, account: int) -> int:
 
 
 def iscontract(frame: Frame, account: int) -> int:
-    return 0 if frame.journal.contract(Address.from_word(account)) is None else 1
+    return int(frame.journal.is_contract(Address.from_word(account)))
 
 
 def blockhash(frame: Frame, height: int) -> int:
