@@ -62,6 +62,11 @@ class Site:
         """The path of a new plan's page."""
         return f"/plans/{self.call(self.service.plans.simulate, document).plan_id}"
 
+    def rule(self, document):
+        rules = self.service.rules
+        create = rules.create_standing_order if "trigger" in document else rules.create_monitor
+        return f"/rules/{self.call(create, document).id}"
+
     def status(self, path):
         return self.call(self.service.plans.status, path.removeprefix("/plans/"))
 

@@ -139,6 +139,14 @@ def test_strangers_words_stay_text_and_every_page_fits_a_phone_and_asks_no_other
             step("approve", token_address="USDT", spender=stranger(1), amount=str(2**250)),
         )
     )
+    order = agent.rule(
+        {
+            "name": MARKUP,
+            "trigger": {"type": "schedule", "cron": "0 9 * * 1"},
+            "action": {"type": "execute_intent", "params": {"steps": [send_trx(HOLDER, "9 TRX", memo=MARKUP)]}},
+            "constraints": {"max_total_spend": ["100 TRX"]},
+        }
+    )
 
     def check(*texts):
         assert page.evaluate("document.documentElement.scrollWidth") <= 320, page.url
@@ -158,9 +166,14 @@ def test_strangers_words_stay_text_and_every_page_fits_a_phone_and_asks_no_other
     page.get_by_role("button", name="Approve and run").click()
     expect(page.locator("h1 + .badge")).to_have_text("Completed")
     check(MARKUP, MARKUP)
-    for path in ("/", "/runs", "/rules", "/savings"):
+    for path in ("/runs", "/savings"):
         page.goto(url + path)
         check()
+    for path in ("/", "/rules", order):
+        page.goto(url + path)
+        check(MARKUP)
+    page.get_by_text("As its maker wrote it").click()
+    check(MARKUP)
 
     assert f"{url}/static/live.js" in requested
     assert [address for address in requested if not address.startswith(f"{url}/")] == []

@@ -88,14 +88,18 @@ class Overview:
     def __init__(self, runtime: Runtime) -> None:
         self._store, self._network = runtime.store, runtime.network_name
 
-    async def review(self, plan_id: str) -> Review:
-        stored = await self._store.plans.get(plan_id)
-        if stored.plan.network != self._network:
+    def require_own_network(self, record_id: str, network: str) -> None:
+        """Networks can share a database, and a real payment must never be shown under the sandbox's note."""
+        if network != self._network:
             raise InputError(
-                f"{plan_id} belongs to {stored.plan.network}, not to {self._network}.",
+                f"{record_id} belongs to {network}, not to {self._network}.",
                 code="NOT_FOUND",
                 remedy="Open it on a server that is configured for its network.",
             )
+
+    async def review(self, plan_id: str) -> Review:
+        stored = await self._store.plans.get(plan_id)
+        self.require_own_network(plan_id, stored.plan.network)
         approved_at = _moment(stored.approved_ms) if stored.approved_ms else None
         return await asyncio.to_thread(_review, stored.plan, _moment(stored.created_ms), approved_at)
 

@@ -97,7 +97,9 @@ class Pages:
         )
 
     async def rule(self, request: Request) -> Response:
-        rule = await self._service.rules.get(request.path_params["id"])
+        page = Page.asked(request, "history")
+        rule = await self._service.rules.get(request.path_params["id"], page.size + 1, page.offset)
+        self._overview.require_own_network(rule.id, rule.network)
         return self._render(
             request,
             "rule.html",
@@ -105,7 +107,7 @@ class Pages:
             definition=json.dumps(rule.definition, indent=2),
             step_page=Page.asked(request, "steps").of(len(rule.steps)),
             recipient_page=Page.asked(request, "recipients").of(len(rule.recipients)),
-            history_page=Page.asked(request, "history").of(len(rule.history)),
+            history_page=page,
         )
 
     async def approve_rule(self, request: Request) -> Response:
