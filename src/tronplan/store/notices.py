@@ -94,7 +94,7 @@ class NoticeStore:
     def counts(self) -> dict[str, int]:
         with self._database.read() as connection:
             rows = connection.execute(sa.select(notices.c.state, sa.func.count()).group_by(notices.c.state))
-            return dict(rows.tuples().all())
+            return dict(rows.all())
 
     @off_loop
     def prune(self) -> None:

@@ -96,7 +96,8 @@ class RuleStore:
         """The id of each rule that has work by then, and when."""
         query = sa.select(rules.c.id, rules.c.due_ms).where(rules.c.chain_id == chain_id, rules.c.due_ms <= by_ms)
         with self._database.read() as connection:
-            return list(connection.execute(query.order_by(rules.c.due_ms, rules.c.created_ms)).tuples())
+            rows = connection.execute(query.order_by(rules.c.due_ms, rules.c.created_ms))
+            return [(rule_id, due_ms) for rule_id, due_ms in rows]
 
     @off_loop
     def watching(self, chain_id: int, *, only_unread: bool) -> list[Rule]:

@@ -48,16 +48,15 @@ class UsageStore:
 
     @off_loop
     def runs_by_status(self) -> dict[str, int]:
+        query = sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status)
         with self._database.read() as connection:
-            return dict(
-                connection.execute(sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status)).tuples().all()
-            )
+            return dict(connection.execute(query).all())
 
     @off_loop
     def rules_by_status(self) -> Collection[tuple[str, str, int]]:
         query = sa.select(rules.c.kind, rules.c.status, sa.func.count()).group_by(rules.c.kind, rules.c.status)
         with self._database.read() as connection:
-            return connection.execute(query).tuples().all()
+            return connection.execute(query).all()
 
 
 def _usage(connection: sa.Connection, rule: Rule) -> Usage:
