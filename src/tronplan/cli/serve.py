@@ -1,14 +1,15 @@
 """`tronplan serve`: MCP, the web page, the health routes and a worker, in one process on one port."""
 
 import asyncio
+import logging
 import os
 import signal
 import socket
-import sys
 
 import uvicorn
 from starlette.routing import Mount, Router
 
+from tronplan.cli import output
 from tronplan.client.config import Config
 from tronplan.client.service import Service
 from tronplan.errors import InputError
@@ -18,10 +19,13 @@ from tronplan.web import health
 from tronplan.web.app import build_app
 
 SHUTDOWN_SECONDS = 3
+STRONG_TOKEN_LENGTH = 20
 
 
 def run(config: Config, *, host: str, port: int, read_only: bool) -> None:
     names = parse_hosts(config.secret(HOSTS_VARIABLE)) | ({host.lower()} - LOOPBACK)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("tronplan").setLevel(logging.INFO)
     with _listen(host, port) as listener:
         asyncio.run(_serve(config, listener, names, read_only=read_only))
 
@@ -30,9 +34,9 @@ def _listen(host: str, port: int) -> socket.socket:
     """Before anything else starts, so that a port in use costs nothing."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError, TypeError) as error:
-        is_system = isinstance(error, OSError) and (error.errno or 0) > 0
-        cause = os.strerror(error.errno) if is_system else "there is no such address"  # type: ignore
+    except (OSError, OverflowError, TypeError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0  # Negative if the name cannot be looked up.
+        cause = os.strerror(number) if number > 0 else "there is no such address"
         message = f"tronplan cannot listen on {host[:60]!r}, port {port}: {cause}."
         raise InputError(message, remedy="Choose another --host or --port.") from None
 
@@ -62,8 +66,12 @@ def _announce(config: Config, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     lines = [f"tronplan serves {config.settings.network} at {url}, with MCP at {url}/mcp and {url}/mcp/sse"]
-    if not config.secret(TOKEN_VARIABLE):
+    token = (config.secret(TOKEN_VARIABLE) or "").strip()
+    if not token:
         lines.append(f"{TOKEN_VARIABLE} is not set, so only chain and price reads are served.")
-    elif host not in LOOPBACK:
+    elif len(token) < STRONG_TOKEN_LENGTH:
+        lines.append(f"{TOKEN_VARIABLE} is short enough to be guessed; `openssl rand -hex 32` makes a good one.")
+    if token and host not in LOOPBACK:
         lines.append("This is plain HTTP: put a TLS proxy in front, or the token can be read on the way.")
-    print(*lines, sep="\n", file=sys.stderr, flush=True)
+    document = {"status": "serving", "network": config.settings.network, "url": url, "warnings": lines[1:]}
+    output.show(document, lambda: output.Lines("\n".join(lines)))

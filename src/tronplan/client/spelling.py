@@ -23,7 +23,7 @@ OPTIONS = ("from", "resource_strategy", "max_cost_trx", "auto_execute", "dry_run
 # In lower case with no underscores, so that a misspelt option is refused among the options, and its name offered.
 _OPTION_FORMS = {name.replace("_", "") for name in (*OPTIONS, "strategy", "confirmation")}
 _TOKEN_FIELDS = {"transfer_trc20": "contract_address", "approve": "token_address", "swap": "from_token"}
-_BARE = re.compile(r"[0-9]{0,80}\.?[0-9]{1,80}")
+_BARE = re.compile(r"[0-9]+|[0-9]*\.[0-9]+")
 
 Document = dict[str, Any]
 
@@ -81,7 +81,7 @@ def _take_base_units(fields: Fields, params: dict[str, Any], name: str, *, exact
 async def _refuse_bare(
     runtime: Runtime, fields: Fields, params: dict[str, Any], name: str, token: object, *, exact_name: str
 ) -> None:
-    written = str(params.get(name)).strip()
+    written = str(params.get(name)).strip()[:200]  # As much as the parser reads.
     if not _BARE.fullmatch(written) or written == "0":  # Zero is the same in any unit.
         return
     symbol, as_base_units = "TOKEN", ""

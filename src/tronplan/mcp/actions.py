@@ -9,7 +9,7 @@ from tronplan.intent.actions import approve, buy_resource, call_contract, common
 from tronplan.intent.schema import intent_schema
 from tronplan.mcp.paging import PLAN_RESULTS
 from tronplan.mcp.plans import submit
-from tronplan.mcp.tool import Call, Tool, arguments_schema
+from tronplan.mcp.tool import Call, Tool, arguments_schema, undescribed
 from tronplan.model.reads import NoActionNeeded
 from tronplan.model.results import Result
 
@@ -22,15 +22,11 @@ CALLDATA = {
     name: call_contract.PARAMS[name] for name in ("contract_address", "function_selector", "parameters", "data")
 }
 
-# Described in full once, in execute_intent.
-_OPTIONS = {
-    name: {key: value for key, value in schema.items() if key != "description" or name == "auto_execute"}
-    for name, schema in intent_schema()["properties"].items()
-    if name in OPTIONS
-}
+_OPTIONS = {name: intent_schema()["properties"][name] for name in OPTIONS}
+_DESCRIBED_ELSEWHERE = ("to", "reference", "fee_limit_sun", *OPTIONS)
 _CONFIRMATION = (
-    " Returns a simulation and a plan_id for confirm_intent; options are as in execute_intent, which is better for "
-    "two or more operations."
+    " Returns a simulation and a plan_id for confirm_intent, or runs with auto_execute. For two or more operations "
+    "use execute_intent."
 )
 
 
@@ -49,7 +45,7 @@ def _tool(name: str, action: str, title: str, use: str, params: dict[str, Any], 
         name=name,
         title=title,
         description=use + _CONFIRMATION,
-        input_schema=arguments_schema(params | _OPTIONS, required),
+        input_schema=arguments_schema(undescribed(params | _OPTIONS, _DESCRIBED_ELSEWHERE), required),
         results=(*PLAN_RESULTS, NoActionNeeded) if is_ensuring else PLAN_RESULTS,
         run=_ensure if is_ensuring else partial(_act, action),
         access="spending",

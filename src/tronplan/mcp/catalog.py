@@ -53,7 +53,7 @@ def described(name: str) -> types.Tool:
 def _annotations(tool: Tool) -> types.ToolAnnotations:
     return types.ToolAnnotations(
         read_only_hint=tool.effect == "reads",
-        destructive_hint=tool.effect == "spends",
+        destructive_hint=tool.effect in ("withdraws", "spends"),
         idempotent_hint=tool.effect == "reads" or tool.idempotent,
         open_world_hint=True,
     )

@@ -20,18 +20,20 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tronplan.client.service import Service
-from tronplan.errors import ConfigError, Error, Refused
+from tronplan.errors import ConfigError, Refused
 from tronplan.intent.limits import MAX_INTENT_BYTES
 from tronplan.mcp.server import Context, open_face
+from tronplan.mcp.tool import RateLimited
 
 TOKEN_VARIABLE = "TRONPLAN_API_TOKEN"
 MAX_BODY_BYTES = MAX_INTENT_BYTES + 2**20
 
-# Without the token. The total protects the node's quota, which runs depend on.
+# Without the token.
 OPEN_BODY_BYTES = 256 * 1024
 OPEN_RATE_PER_ADDRESS = RateLimitItemPerMinute(120)
 OPEN_RATE_IN_ALL = RateLimitItemPerMinute(600)
-OPEN_REQUESTS_AT_ONCE = 100
+OPEN_AT_ONCE_PER_ADDRESS = 20  # An SSE stream counts for as long as it lasts.
+OPEN_AT_ONCE_IN_ALL = 200
 
 # The SDK ties an SSE session to the user that opened it, and refuses it to any other.
 _OPERATOR = AuthenticatedUser(AccessToken(token="", client_id="operator", scopes=[]))
@@ -71,7 +73,7 @@ class _Gate:
             raise ConfigError(f"{TOKEN_VARIABLE} has characters that cannot go in a header.")
         self._token = token.encode()
         self._limiter = MovingWindowRateLimiter(MemoryStorage())
-        self.open_requests = 0
+        self.open_requests: list[str] = []  # The address of each.
 
     def has_token(self, scope: Scope) -> bool:
         scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
@@ -80,11 +82,11 @@ class _Gate:
 
     def refusal(self, scope: Scope) -> Response | None:
         """Of a request that does not have the token."""
-        address = scope["client"][0] if scope.get("client") else ""
+        address, under_way = _address(scope), self.open_requests
         for rate, key in ((OPEN_RATE_PER_ADDRESS, address), (OPEN_RATE_IN_ALL, "all")):
             if not self._limiter.hit(rate, key):
                 return _slow_down(self._limiter.get_window_stats(rate, key).reset_time - time.time())
-        if self.open_requests >= OPEN_REQUESTS_AT_ONCE:
+        if len(under_way) >= OPEN_AT_ONCE_IN_ALL or under_way.count(address) >= OPEN_AT_ONCE_PER_ADDRESS:
             return _slow_down(10)
         if self._token and "authorization" in Headers(scope=scope):
             remedy = f"Send the server's {TOKEN_VARIABLE}, or no Authorization header for the open tools."
@@ -104,19 +106,17 @@ class _Guarded:
         elif refusal := gate.refusal(scope):
             await refusal(scope, receive, send)
         else:
-            gate.open_requests += 1
+            gate.open_requests.append(_address(scope))
             try:
                 await RequestBodyLimitMiddleware(self._app, OPEN_BODY_BYTES)(scope, receive, send)
             finally:
-                gate.open_requests -= 1
+                gate.open_requests.remove(_address(scope))
 
 
-class _RateLimited(Error):
-    default_code = "RATE_LIMITED"
-    retryable = True
+def _address(scope: Scope) -> str:
+    return str(scope["client"][0]) if scope.get("client") else ""
 
 
 def _slow_down(seconds: float) -> Response:
     wait = max(1, math.ceil(seconds))
-    error = _RateLimited("There are too many requests without the token.", remedy=f"Try again in {wait} s.")
-    return JSONResponse(error.as_json(), 429, {"Retry-After": str(wait)})
+    return JSONResponse(RateLimited(wait).as_json(), 429, {"Retry-After": str(wait)})

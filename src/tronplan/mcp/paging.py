@@ -1,18 +1,18 @@
 """A long plan, cut to what a model can read. Totals stay whole, and failed steps are on every page."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from tronplan.client.plans import Report
+from tronplan.errors import Error
 from tronplan.model.results import ExecutedStep, ExecutionResult, Omissible, Result, SimulatedStep, SimulationResult
 
 PAGE_STEPS = 20
 MAX_PAGE_STEPS = 100
 MAX_FAILURES_SHOWN = 20
+MAX_PROBLEMS_SHOWN = 50
 MAX_TEXT_LENGTH = 1_000
 
 _LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings")
-
-AnyStep = TypeVar("AnyStep", SimulatedStep, ExecutedStep)
 
 
 class Page(Result):
@@ -49,6 +49,15 @@ def paged(report: Report, offset: int = 0, limit: int = PAGE_STEPS) -> PagedSimu
     return PagedSimulation(**fields | {"simulation": body.model_copy(update=shown)})
 
 
+def abridged(error: Error) -> dict[str, Any]:
+    """One slip in a long intent is often repeated in every step."""
+    document, left_out = error.as_json(), len(error.problems) - MAX_PROBLEMS_SHOWN
+    if left_out <= 0:
+        return document
+    lines = [*map(str, error.problems[:MAX_PROBLEMS_SHOWN]), f"and {left_out:,} more mistakes"]
+    return document | {"message": "\n".join(lines), "problems": document["problems"][:MAX_PROBLEMS_SHOWN]}
+
+
 def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> Page:
     next_offset = offset + limit if offset + limit < max(totals.values()) else None
     note = "The lists in `totals` are cut to this page, with failed steps added. All figures are for the whole plan."
@@ -57,7 +66,7 @@ def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> Pa
     return Page(offset=offset, limit=limit, next_offset=next_offset, totals=totals, note=note)
 
 
-def _shortened(step: AnyStep) -> AnyStep:
+def _shortened(step: SimulatedStep | ExecutedStep) -> SimulatedStep | ExecutedStep:
     texts = {name: getattr(step, name, None) or "" for name in ("memo", "return_data")}
     cut: dict[str, Any] = {name: text[:MAX_TEXT_LENGTH] + "…" for name, text in texts.items() if text[MAX_TEXT_LENGTH:]}
     return step.model_copy(update=cut)

@@ -10,7 +10,7 @@ from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import idempotency_key
 from tronplan.intent.schema import intent_schema
 from tronplan.mcp.paging import MAX_PAGE_STEPS, PAGE_STEPS, PLAN_RESULTS, PagedSimulation, paged
-from tronplan.mcp.tool import Call, Tool, arguments_schema
+from tronplan.mcp.tool import Call, Tool, arguments_schema, undescribed
 from tronplan.model.plan import PlanStatus
 from tronplan.model.results import ExecutionResult, PlanList, Result, RunStatus
 
@@ -120,7 +120,8 @@ async def _cancel(call: Call) -> Result:
 
 def _simulation_schema() -> dict[str, Any]:
     properties = {k: v for k, v in _INTENT["properties"].items() if k not in ("auto_execute", "dry_run")}
-    return _INTENT | {"properties": properties}
+    plain = ("to", "memo", "reference", "fee_limit_sun", "again", "idempotency_key", "confirmation", "max_in_flight")
+    return _INTENT | {"properties": undescribed(properties, plain)}
 
 
 TOOLS = (
@@ -132,7 +133,7 @@ TOOLS = (
         "Simulates each step on the state that the earlier ones leave, and prices one energy order for all. Returns "
         "the simulation and a plan_id, and spends nothing until confirm_intent, unless auto_execute is true. "
         "Set idempotency_key to make a retry safe.",
-        input_schema=_INTENT,
+        input_schema=undescribed(_INTENT, ["to", "fee_limit_sun"]),
         results=PLAN_RESULTS,
         run=_execute,
         access="spending",
@@ -238,7 +239,7 @@ TOOLS = (
         results=PLAN_RESULTS,
         run=_cancel,
         access="spending",
-        effect="records",
+        effect="withdraws",
         idempotent=True,
     ),
 )

@@ -9,6 +9,7 @@ from tronplan.mcp.tool import Call, arguments_schema
 from tronplan.model.market import Need, PriceRow
 from tronplan.model.reads import BestPrice
 from tronplan.model.results import Prices
+from tronplan.tron.transaction import Resource
 
 _SCHEMA = arguments_schema(
     {
@@ -23,7 +24,7 @@ _SCHEMA = arguments_schema(
 async def _prices(call: Call) -> Prices:
     runtimes = {name.lower(): runtime for name, runtime in call.price_runtimes.items()}
     with call.fields() as fields:
-        resource = fields.optional(one_of("energy", "bandwidth"), "resource_type", "resource") or "energy"
+        resource: Resource = fields.optional(one_of("energy", "bandwidth"), "resource_type", "resource") or "energy"
         amount = fields.optional(integer(1, MAX_UNITS, "INVALID_AMOUNT"), "amount", f"{resource}_amount")
         seconds = read_term_seconds(fields, "duration")
         network = fields.optional(one_of(*runtimes), "network") or next(iter(runtimes))

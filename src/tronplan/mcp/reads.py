@@ -11,7 +11,7 @@ from tronplan.intent.actions.buy_resource import MAX_UNITS
 from tronplan.intent.actions.call_contract import read_calldata
 from tronplan.intent.fields import Fields, integer, scaled, text
 from tronplan.mcp.actions import CALLDATA, SWAP
-from tronplan.mcp.tool import WAIT_SECONDS, Call, Tool, arguments_schema, needs_token
+from tronplan.mcp.tool import WAIT_SECONDS, Call, Lane, Tool, arguments_schema, needs_token
 from tronplan.model.reads import (
     ContractRead,
     CostEstimate,
@@ -136,9 +136,9 @@ def open_tool(
     result: type[Result],
     run: Callable[[Call], Awaitable[Result]],
     *,
-    simulates: bool = False,
+    lane: Lane = "quick",
 ) -> Tool:
-    return Tool(name, title, description, schema, (result,), run, "public", "reads", simulates=simulates)
+    return Tool(name, title, description, schema, (result,), run, "public", "reads", lane=lane)
 
 
 TOOLS = (
@@ -150,7 +150,7 @@ TOOLS = (
         arguments_schema(SWAP | {"from": _ADDRESS}, ["from_token", "to_token"]),
         SwapQuote,
         _swap_quote,
-        simulates=True,
+        lane="simulation",
     ),
     open_tool(
         "estimate_transaction_cost",
@@ -172,7 +172,7 @@ TOOLS = (
         ),
         CostEstimate,
         _estimate,
-        simulates=True,
+        lane="simulation",
     ),
     open_tool(
         "check_address_resources",
@@ -242,5 +242,6 @@ TOOLS = (
         ),
         Delegation,
         _wait_for_delegation,
+        lane="waiting",
     ),
 )

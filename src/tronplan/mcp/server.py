@@ -5,7 +5,7 @@ import itertools
 import json
 import logging
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -20,12 +20,15 @@ from tronplan.client.service import Service
 from tronplan.errors import Error, InputError, Refused
 from tronplan.intent.fields import suggestion
 from tronplan.mcp.catalog import TOOLS, described
+from tronplan.mcp.paging import abridged
 from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
-from tronplan.mcp.tool import Call, Tool, needs_token
+from tronplan.mcp.tool import Call, Lane, RateLimited, Tool, needs_token
 from tronplan.model.results import Result
 
 HEARTBEAT_SECONDS = 5
+OPEN_CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "simulation": 1, "waiting": 4}
+OPEN_CALL_SECONDS = 55
 JSON = "application/json"
 
 INSTRUCTIONS = """\
@@ -51,7 +54,7 @@ class Face:
     ) -> None:
         self._service, self._price_runtimes, self._is_operator = service, price_runtimes, is_operator
         self._unanswered_spending = 0
-        self._open_turn = asyncio.Lock()
+        self._lanes = {lane: asyncio.Semaphore(count) for lane, count in OPEN_CALLS_AT_ONCE.items()}
         self.server: Server[Any] = Server(
             "tronplan",
             version=version("tronplan"),
@@ -75,7 +78,7 @@ class Face:
         runtime = self._service.runtime
         if tool.access != "public" and not self._is_operator(context):
             return needs_token(tool.name)
-        if tool.access == "spending" and runtime.read_only:
+        if tool.effect != "reads" and runtime.read_only:
             remedy = "Nothing was spent. The operator can start the server without --read-only."
             return Refused(f"This server is read-only, so it has no {tool.name}.", code="UNAUTHORIZED", remedy=remedy)
         if tool.access == "spending" and not runtime.wallets.by_name:
@@ -96,7 +99,7 @@ class Face:
                 raise refusal
             return _answer(await self._run(tool, request.arguments or {}, context))
         except Error as error:
-            return _answer(error.as_json(), is_error=True)
+            return _answer(abridged(error), is_error=True)
         except Exception:
             _log.exception("The tool %s failed.", request.name)
             fault = Error(f"{request.name} failed through a fault in tronplan; the server's log has the cause.")
@@ -117,8 +120,13 @@ class Face:
         return work.result().as_json()
 
     async def _in_turn(self, tool: Tool, call: Call) -> Result:
-        async with self._open_turn if tool.simulates and not call.is_operator else nullcontext():
+        if call.is_operator:
             return await tool.run(call)
+        try:
+            async with asyncio.timeout(OPEN_CALL_SECONDS), self._lanes[tool.lane]:
+                return await tool.run(call)
+        except TimeoutError:
+            raise RateLimited(60) from None
 
     async def _list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(

@@ -1,7 +1,7 @@
 """How a tool is declared. Its function gets the arguments exactly as they were sent, and returns a result."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 from tronplan.client.arguments import reading
 from tronplan.client.runtime import Runtime
 from tronplan.client.service import Service
-from tronplan.errors import Refused
+from tronplan.errors import Error, Refused
 from tronplan.intent.fields import Fields
 from tronplan.model.results import Result
 
@@ -19,8 +19,11 @@ WAIT_SECONDS = 45
 # public: anyone may call it. operator: over HTTP it needs the token. spending: so does this, and it is absent from a
 # server that is read-only or has no wallet.
 Access = Literal["public", "operator", "spending"]
-# reads: it changes nothing. records: it changes only our own records. spends: funds may move, now or later.
-Effect = Literal["reads", "records", "spends"]
+# reads: it changes nothing. records: it adds to our own records. withdraws: it ends one of those for good.
+# spends: funds may move, now or later.
+Effect = Literal["reads", "records", "withdraws", "spends"]
+# Calls without the token take turns, each kind among itself, so that they cannot crowd a run off the node or the CPU.
+Lane = Literal["quick", "simulation", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,31 @@ class Tool:
     access: Access
     effect: Effect
     idempotent: bool = False  # A tool that only reads always is.
-    simulates: bool = False  # It can keep a core busy, so callers without the token take turns.
+    lane: Lane = "quick"
 
 
 def arguments_schema(properties: Mapping[str, Any], required: Sequence[str] = ()) -> dict[str, Any]:
     return {"type": "object", "properties": dict(properties), "required": list(required), "additionalProperties": False}
+
+
+def undescribed(schema: Any, names: Collection[str]) -> Any:
+    """Without the descriptions of the properties so named. A model reads every tool, so once is enough."""
+    if isinstance(schema, list):
+        return [undescribed(item, names) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: {k: v for k, v in value.items() if k != "description"} if key in names else undescribed(value, names)
+        for key, value in schema.items()
+    }
+
+
+class RateLimited(Error):
+    default_code = "RATE_LIMITED"
+    retryable = True
+
+    def __init__(self, wait_seconds: int) -> None:
+        super().__init__("There are too many requests without the token.", remedy=f"Try again in {wait_seconds} s.")
 
 
 def needs_token(what: str) -> Refused:
