@@ -10,6 +10,7 @@ A hook takes the Request and returns a Reply, or raises Drop. `request.forward()
 
 import json
 import socketserver
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 
 import httpx2
+
+from tronplan.sandbox.http import handle
 
 
 class Drop(Exception):
@@ -96,11 +99,13 @@ def delay(seconds):
 
 
 class Proxy:
-    def __init__(self, node_url):
+    def __init__(self, node):
+        """`node` is a URL, or a Sandbox, which saves each request a second trip."""
+        self._node = node
         self.requests = []  # Every one that arrived, in order.
         self._rules = []
         self._lock = threading.Lock()
-        self._http = httpx2.Client(base_url=node_url, timeout=60, trust_env=False)
+        self._http = httpx2.Client(timeout=60, trust_env=False, verify=False)
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.proxy = self
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
@@ -140,8 +145,11 @@ class Proxy:
     def _reply(self, method, path, body, headers):
         def forward():
             try:
-                response = self._http.request(method, path, content=body)
-            except (httpx2.HTTPError, RuntimeError):  # The node is down, or we are closing.
+                if not isinstance(self._node, str):
+                    direct = handle(self._node, method, path, body)
+                    return Reply(direct.body, direct.status)
+                response = self._http.request(method, self._node + path, content=body)
+            except (httpx2.HTTPError, RuntimeError, sqlite3.ProgrammingError):  # The node is down, or we are closing.
                 raise Drop from None
             return Reply(response.content, response.status_code)
 

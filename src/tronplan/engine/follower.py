@@ -116,7 +116,9 @@ class Follower:
                     self._change(attempt, refusal=reply.code, refusal_message=reply.message)
 
         if self._may_send:
-            await _each(map(send, attempts))
+            due = list(attempts)
+            await _each(send(attempt) for attempt in due if attempt.purpose == "delegate")  # The steps count on it.
+            await _each(send(attempt) for attempt in due if attempt.purpose != "delegate")
 
     async def _look_for(self, pending: Sequence[Attempt], head: Block) -> None:
         signed_at = min(attempt.signing.head_block for attempt in pending)

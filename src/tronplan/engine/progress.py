@@ -183,7 +183,9 @@ class Progress:
             return Move.WAIT
         if any(order.is_open for order in run.orders):
             return Move.TEND_ORDERS
-        wants_finality = self.plan.intent.confirmation == "solidified" and run.phase != "ended"
+        # Were the stake taken back sooner, a step that a fork sent back to the pool would land again and burn.
+        is_solid_run = self.plan.intent.confirmation == "solidified" and run.phase != "ended"
+        wants_finality = is_solid_run or (is_over and self.stake_out)
         if wants_finality and any(attempt.purpose == "step" for attempt in self.unproved):
             return Move.WAIT
         if not is_over:

@@ -38,10 +38,10 @@ class Staker:
         self._send(undelegate(self.address, Address.parse(receiver), resource, stake_sun))
 
     def _send(self, operation):
-        head = self._ask("getnowblock")
+        head, solid = self._ask("getnowblock"), self._node.post("/walletsolidity/getnowblock").json()
         transaction = Transaction.build(
             operation,
-            reference_block_id=bytes.fromhex(head["blockID"]),
+            reference_block_id=bytes.fromhex(solid["blockID"]),  # So that it can land again after a fork.
             expiration_ms=head["block_header"]["raw_data"]["timestamp"] + 600_000,
             timestamp_ms=int(time.time() * 1000) + next(_serial),  # Two equal orders must not share an id.
         )
