@@ -5,6 +5,7 @@ carry a run on. So claims are made in our own tables, and every process is an ex
 """
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from tronplan.engine import beat as beat  # Whoever launches DBOS must know its 
 from tronplan.errors import ConfigError
 from tronplan.store.database import Database
 
+_TO_THE_HOSTS_LOG = logging.NullHandler()
 _drivers: dict[str, Callable[[], Awaitable[bool]]] = {}
 _users = 0
 _changing = asyncio.Lock()
@@ -59,6 +61,8 @@ async def acquire(database: Database) -> None:
                     "This program runs a DBOS of its own, and a process can have only one.",
                     remedy="Pass run_engine=False to the client, and start `tronplan worker` beside it.",
                 )
+            # With no handler DBOS adds one that holds on to today's stderr, and fails to start once that is closed.
+            logging.getLogger("dbos").addHandler(_TO_THE_HOSTS_LOG)
             try:
                 with database.setting_up():  # Two first launches would both create DBOS's tables.
                     DBOS(config=_configuration(database))
