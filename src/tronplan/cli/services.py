@@ -20,23 +20,22 @@ from tronplan.sandbox.accounts import NOTE
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer, config_text
 
+_NO_KEY = "With no key, it runs no plan: only monitors and notices. Set TRON_PRIVATE_KEY or TRONPLAN_PASSPHRASE."
+
 
 def work() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("tronplan").setLevel(logging.INFO)
 
     async def last(service: Service) -> None:
-        runtime = service.runtime
-        if runtime.host is None:
-            raise ConfigError(
-                "A worker needs a key, and there is none that it can use.",
-                remedy="Set TRON_PRIVATE_KEY, or TRONPLAN_PASSPHRASE for a wallet in the keystore.",
-            )
-        stop, wallets = asyncio.Event(), sorted(runtime.host.wallets)
+        runtime, stop = service.runtime, asyncio.Event()
+        wallets = sorted(runtime.host.wallets) if runtime.host else []
+        warnings = [] if wallets else [_NO_KEY]
+        lead = f"Working on {runtime.network_name} for {', '.join(wallets) or 'no wallet'}. Ctrl-C stops."
         with on_signal(stop.set, signal.SIGINT, signal.SIGTERM):
             output.show(
-                {"status": "working", "network": runtime.network_name, "wallets": wallets},
-                lambda: output.Lines(f"Working on {runtime.network_name} for {', '.join(wallets)}. Ctrl-C stops."),
+                {"status": "working", "network": runtime.network_name, "wallets": wallets, "warnings": warnings},
+                lambda: output.Lines("\n".join([lead, *warnings])),
             )
             await stop.wait()
 

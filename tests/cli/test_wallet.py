@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+from tests.support.stage import HOLDER, intent, send_trx, stranger
+from tronplan.sandbox.accounts import account_key
+
+PASSPHRASE = "correct horse"
+KEY = account_key(1).hex()
+
+
+def converse(spawn, arguments, *exchanges):
+    """Runs the command at a terminal, answers each prompt, and returns its exit status and the whole screen."""
+    keyboard, terminal = os.openpty()
+    process = spawn(*arguments, stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    screen, pending = b"", list(exchanges)
+    with open(keyboard, "r+b", buffering=0) as line:
+        while True:
+            try:
+                screen += line.read(4096)
+            except OSError:  # The process has closed its end.
+                return process.wait(), screen.decode()
+            if pending and pending[0][0].encode() in screen:
+                line.write(pending.pop(0)[1].encode() + b"\n")
+
+
+def test_a_key_typed_in_is_never_shown_and_pays_after_its_passphrase(stage, tronplan, spawn):
+    stage.set_environment(TRON_PRIVATE_KEY=None, TERM="xterm")
+    prompts = (("Private key", KEY), ("New passphrase", PASSPHRASE), ("again", PASSPHRASE))
+    code, screen = converse(spawn, ["wallet", "import"], *prompts)
+    assert code == 0 and str(HOLDER) in screen and KEY not in screen and PASSPHRASE not in screen
+    assert not any(KEY.encode() in file.read_bytes() for file in stage.home.rglob("*") if file.is_file())
+
+    file = stage.file(intent(send_trx(stranger(1), "5 TRX")))
+    locked = tronplan("execute", file, "--yes", "--json")
+    assert locked.code == 2 and "TRONPLAN_PASSPHRASE" in locked.json["remedy"]
+    code, screen = converse(spawn, ["execute", file], ("[y/N]", "y"), ("Passphrase", PASSPHRASE))
+    assert (code, stage.chain.trx_balance(stranger(1))) == (0, 5 * 10**6) and PASSPHRASE not in screen
+
+
+def test_a_new_wallet_is_listed_and_never_overwritten(tronplan, monkeypatch):
+    assert "TRONPLAN_PASSPHRASE" in tronplan("wallet", "new", "treasury").err
+    monkeypatch.setenv("TRONPLAN_PASSPHRASE", PASSPHRASE)
+    made = tronplan("wallet", "new", "treasury", "--json").json
+    stored = Path(made["file"]).read_bytes()
+    assert tronplan("wallet", "import", "treasury", stdin=KEY.encode()).code == 2
+    assert Path(made["file"]).read_bytes() == stored
+    assert tronplan("wallet", "import", "payroll", "--json", stdin=f"0x{KEY}\r\n".encode()).code == 0
+    listed = {wallet["name"]: wallet["address"] for wallet in tronplan("wallet", "show", "--json").json["wallets"]}
+    assert listed == {"treasury": made["address"], "payroll": str(HOLDER)}
+
+
+def test_a_mistyped_key_is_refused_without_being_repeated(tronplan, monkeypatch):
+    monkeypatch.setenv("TRONPLAN_PASSPHRASE", PASSPHRASE)
+    outcome = tronplan("wallet", "import", stdin=KEY[:-1].encode())
+    assert outcome.code == 2 and "63 hex digits" in outcome.err and KEY[:16] not in outcome.err
