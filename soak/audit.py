@@ -1,0 +1,129 @@
+"""Counts what happened, from the blocks and from the providers' own books, and holds the reports against it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from soak.jobs import Payment
+from tronplan.sandbox.accounts import USDT
+from tronplan.tron import wire_pb2 as wire
+from tronplan.tron.address import Address
+
+EXAMPLES_SHOWN = 5
+
+
+@dataclass
+class Findings:
+    """Each is a list of the cases found."""
+
+    paid_twice: list = field(default_factory=list)
+    lost: list = field(default_factory=list)
+    orders_placed_twice: list = field(default_factory=list)
+    reports_differing_from_the_chain: list = field(default_factory=list)
+    runs_above_their_max_cost: list = field(default_factory=list)
+    stakes_not_taken_back: list = field(default_factory=list)
+
+    def lines(self):
+        for name, cases in vars(self).items():
+            yield f"{name.replace('_', ' ')}: {len(cases)}"
+            yield from (f"  {case}" for case in cases[:EXAMPLES_SHOWN])
+
+
+def audit(jobs, entries, providers, wallets, lender):
+    """`entries` is every transaction that is in a block."""
+    found = Findings()
+    sent = {entry.transaction.txid.hex(): entry for entry in entries if entry.transaction.owner in wallets}
+    asked = Counter(payment for job in jobs for payment in job.payments)
+    paid = Counter(_payment(entry) for entry in sent.values() if entry.receipt.succeeded)
+    found.paid_twice += (paid - asked).elements()
+    found.lost += (asked - paid).elements()
+    reports = [report for job in jobs for report in job.reports.values()]
+    found.lost += [f"{report.plan_id} is still {report.status}" for report in reports if not report.execution.final]
+    for job in jobs:
+        for plan_id, report in job.reports.items():
+            simulation, execution = job.plans[plan_id].simulation, report.execution
+            found.reports_differing_from_the_chain += _differences(report, sent)
+            if execution.total_cost_sun > simulation.max_cost_sun:
+                found.runs_above_their_max_cost.append(f"{plan_id}: {execution.total_cost_sun} sun")
+            bought = [
+                order.amount
+                for order in execution.orders
+                if order.status != "refused" and order.provider != "stake" and order.resource_type == "energy"
+            ]
+            if bought[1:] and sum(bought[:-1]) >= simulation.total_energy:
+                found.orders_placed_twice.append(f"{plan_id} bought {bought} for {simulation.total_energy} energy")
+    reported = Counter(step.tx_hash for report in reports for step in report.execution.steps)
+    found.reports_differing_from_the_chain += [
+        f"{txid} is in {reported[txid]} reports" for txid in sent if reported[txid] != 1
+    ]
+    _audit_orders(found, reports, providers)
+    _audit_stake(found, reports, [entry for entry in entries if entry.transaction.owner == lender])
+    return found
+
+
+def _payment(entry):
+    operation, sender = entry.transaction.operation, entry.transaction.owner
+    if isinstance(operation, wire.TransferContract):
+        return Payment(sender, Address(operation.to_address), "TRX", operation.amount)
+    (log,) = entry.receipt.logs
+    assert log.address == USDT
+    return Payment(sender, Address.from_word(log.topics[2]), "USDT", int.from_bytes(log.data))
+
+
+def _differences(report, sent):
+    execution = report.execution
+    for step in execution.steps:
+        entry = sent.get(step.tx_hash)
+        shown = (step.status == "completed", step.block, step.energy_used, step.burn_sun)
+        real = (False, None, 0, 0)
+        if entry:
+            receipt = entry.receipt
+            real = (receipt.succeeded, receipt.block_number, receipt.energy_total, receipt.fee_sun)
+        if shown != real or (step.tx_hash and not (entry and step.final)):
+            yield f"{report.plan_id} step {step.step} says {shown}, and the chain {real}"
+        elif step.status == "completed":
+            payment = _payment(entry)
+            if (step.to, step.symbol, round(float(step.amount) * 1e6)) != (
+                str(payment.to),
+                payment.symbol,
+                payment.amount,
+            ):
+                yield f"{report.plan_id} step {step.step} names the transaction of {payment}"
+    completed = sum(step.status == "completed" for step in execution.steps)
+    cost_sun = sum(step.burn_sun for step in execution.steps) + sum(order.cost_sun for order in execution.orders)
+    is_complete = report.status == "all_steps_completed"
+    if (execution.completed_steps, execution.total_cost_sun, is_complete) != (
+        completed,
+        cost_sun,
+        completed == len(execution.steps),
+    ):
+        yield f"{report.plan_id}: its status and totals are not those of its steps and orders"
+
+
+def _audit_orders(found, reports, providers):
+    """Each order that a provider charged for is one in a report. One that was never confirmed may be in no book."""
+    for provider in providers:
+        charged = Counter((order.receiver, order.amount) for order in provider.orders)
+        ours = [order for report in reports for order in report.execution.orders if order.provider == provider.kind]
+        counted = Counter((order.target_address, order.amount) for order in ours if order.status != "refused")
+        found.orders_placed_twice += [f"{provider.kind}: {each}" for each in (charged - counted).elements()]
+        book = {order.id: order for order in provider.orders}
+        for order in ours:
+            real = book.get(order.provider_order_id)
+            is_unbooked = order.status == "delivered" and not charged[order.target_address, order.amount]
+            if is_unbooked or (real and order.status != "refused" and real.total_sun != order.cost_sun):
+                found.reports_differing_from_the_chain.append(
+                    f"{order.order_id} is not so in {provider.kind}'s book: {order} {real}"
+                )
+
+
+def _audit_stake(found, reports, entries):
+    lent, burned_sun = Counter(), 0
+    for entry in entries:
+        operation = entry.transaction.operation
+        if sign := {wire.DelegateResourceContract: 1, wire.UnDelegateResourceContract: -1}.get(type(operation)):
+            lent[Address(operation.receiver_address)] += sign * operation.balance
+            burned_sun += entry.receipt.fee_sun
+    found.stakes_not_taken_back += [f"{sun} sun with {receiver}" for receiver, sun in lent.items() if sun]
+    orders = (order for report in reports for order in report.execution.orders if order.provider == "stake")
+    if (shown_sun := sum(order.cost_sun for order in orders)) != burned_sun:
+        found.reports_differing_from_the_chain.append(f"lending burned {burned_sun} sun, not {shown_sun}")

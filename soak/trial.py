@@ -1,0 +1,154 @@
+"""One soak: a sandbox, five providers, workers on one database, and callers that keep every wallet busy."""
+
+import asyncio
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from random import Random
+
+import tomli_w
+
+from soak.audit import Findings, audit
+from soak.chaos import Chaos
+from soak.jobs import carry_out, make_job
+from soak.workers import Workers
+from tests.support.faults import JumpingSandbox
+from tests.support.providers import SERVERS
+from tests.support.proxy import Proxy
+from tests.support.sandbox import Chain
+from tronplan.client.config import load_config
+from tronplan.client.service import Service
+from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_address, account_key
+from tronplan.sandbox.server import SandboxServer
+from tronplan.tron import wire_pb2 as wire
+
+BLOCK_SECONDS = 0.25
+PAYERS, LENDER = (0, 6, 7, 8), 9
+LENDER_STAKE_SUN = 100_000 * 10**6  # A million energy, which soon runs out, so that most is bought.
+STUCK_SECONDS = 150  # With no run ending for so long, the rest count as lost.
+
+
+@dataclass(frozen=True)
+class Trial:
+    seed: int
+    payments: int
+    kills: int
+    workers: int
+    database_url: str | None = None
+    send_before_store: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    findings: Findings
+    payments: int
+    kills: int
+    orders: Counter  # By provider.
+    runs: Counter  # By how they ended.
+    faults: Counter
+    seconds: float
+
+    @property
+    def is_sound(self):
+        return not any(vars(self.findings).values())
+
+    def __str__(self):
+        lines = [f"{self.payments:,} payments under {self.kills:,} kill -9 in {self.seconds:.0f} s"]
+        for name in ("runs", "orders", "faults"):
+            counts = sorted((+getattr(self, name)).items())
+            lines.append(f"{name}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts))
+        return "\n".join(f"  {line}" for line in [*lines, *self.findings.lines()])
+
+
+def run_trial(trial, folder):
+    began = time.monotonic()
+    with ExitStack() as stack:
+        sandbox = stack.enter_context(JumpingSandbox(folder / "chain.sqlite", BLOCK_SECONDS))
+        node = stack.enter_context(SandboxServer(sandbox))
+        _fund(stack.enter_context(Chain(node.url)))
+        switches = {"balance_sun": 10**12, "bandwidth_price_sun": 2_000, "stock": 10**9}
+        providers = [stack.enter_context(server(node.url, **switches)) for server in SERVERS.values()]
+        proxy = stack.enter_context(Proxy(sandbox))
+        environment = _environment(folder, providers)
+        (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, proxy.url, providers)))
+        workers = Workers(trial.workers, environment, folder / "workers.log", trial.send_before_store)
+        chaos = Chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
+        proxy.on("", chaos.on_request)
+        config = load_config(_settings(trial, node.url, providers), environment)
+        with workers, chaos:
+            jobs = asyncio.run(_Callers(trial, workers, chaos).run(config))
+        wallets = set(map(account_address, PAYERS))
+        findings = audit(jobs, sandbox.transactions(), providers, wallets, account_address(LENDER))
+    reports = [report for job in jobs for report in job.reports.values()]
+    return Result(
+        findings,
+        sum(len(job.payments) for job in jobs),
+        workers.kills,
+        Counter(order.provider for report in reports for order in report.execution.orders),
+        Counter(report.error or report.status for report in reports),
+        chaos.faults,
+        time.monotonic() - began,
+    )
+
+
+class _Callers:
+    """One for each wallet. They go on until both the payments and the kills are made up."""
+
+    def __init__(self, trial, workers, chaos):
+        self._trial, self._workers, self._jobs = trial, workers, []
+        self._asked = self._busy = 0
+        self._moved_at = time.monotonic()
+        chaos.may_kill = lambda: self._busy and workers.kills < trial.kills * min(1, self._asked / trial.payments)
+
+    async def run(self, config):
+        async with Service(config, engine="off") as service:
+            callers = asyncio.gather(*(self._call(service.plans, index) for index in PAYERS))
+            while not callers.done() and time.monotonic() - self._moved_at < STUCK_SECONDS:
+                await asyncio.wait([callers], timeout=1)
+                self._workers.require_alive()
+            callers.cancel()
+            with suppress(asyncio.CancelledError):
+                await callers
+        return self._jobs
+
+    async def _call(self, plans, index):
+        trial, random = self._trial, Random(f"payments {self._trial.seed} {index}")
+        while self._asked < trial.payments or self._workers.kills < trial.kills:
+            most = max(trial.payments - self._asked, 4)
+            self._jobs.append(job := make_job(random, account_address(index), len(self._jobs), most))
+            self._asked += len(job.payments)
+            self._busy += 1
+            await carry_out(plans, job, call_twice=random.random() < 0.3)
+            self._busy -= 1
+            self._moved_at = time.monotonic()
+
+
+def _fund(chain):
+    for index in (0, 8):
+        chain.call(account_key(MARKET_MAKER), USDT, "transfer(address,uint256)", account_address(index), 10**12)
+    stake = wire.FreezeBalanceV2Contract(
+        owner_address=account_address(LENDER), frozen_balance=LENDER_STAKE_SUN, resource=wire.ENERGY
+    )
+    chain.send(account_key(LENDER), stake)
+    chain.wait_blocks(4)
+
+
+def _environment(folder, providers):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TRON")}
+    environment |= {f"TRONPLAN_SOAK_{index}": account_key(index).hex() for index in (*PAYERS, LENDER)}
+    for provider in providers:
+        environment |= provider.environment()
+    return environment | {"TRONPLAN_HOME": str(folder)}
+
+
+def _settings(trial, node_url, providers):
+    return {
+        "network": "soak",
+        "delivery_timeout_seconds": 8,
+        **({"database_url": trial.database_url} if trial.database_url else {}),
+        "networks": {"soak": {"full_node": node_url, "tokens": {"USDT": str(USDT)}}},
+        "wallets": {f"account-{index}": {"key_env": f"TRONPLAN_SOAK_{index}"} for index in (*PAYERS, LENDER)},
+        "providers": {"stake": {"wallet": f"account-{LENDER}"}} | {p.kind: {"base_url": p.url} for p in providers},
+    }
