@@ -1,0 +1,1 @@
+"""The figures of docs/figures.md, each measured beside its target."""
