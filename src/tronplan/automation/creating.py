@@ -16,7 +16,7 @@ from tronplan.automation.parse.section import RESOURCES, Context
 from tronplan.automation.words import summary
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
-from tronplan.model.plan import Plan
+from tronplan.model.plan import Forecast, Plan
 from tronplan.model.rule import Balance, Buy, Execute, Rule, State, Terms
 from tronplan.model.rules import RuleKind
 from tronplan.node.fork import Fork
@@ -117,7 +117,9 @@ def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
             remedy = f"{_NOTHING_MADE} {failure['remedy']}"
             raise Refused(f"Its trial failed. {failure['message']}", code=failure["error"], remedy=remedy)
         warnings.append(f"Until the balance rises, it cannot be simulated to its end. {failure['message']}")
-    verdict = desk.policy.judge(plan, {})
+    # The policy looks only at steps that have a forecast, and those after an unfunded one name recipients too.
+    unsimulated = (Forecast(),) * (len(plan.intent.steps) - len(plan.forecasts))
+    verdict = desk.policy.judge(plan.model_copy(update={"forecasts": (*plan.forecasts, *unsimulated)}), {})
     if verdict.status == "refused" and verdict.reason:
         raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")
     if trespass := limits.trespass(terms, plan):

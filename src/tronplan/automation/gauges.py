@@ -1,6 +1,7 @@
 """Reads what rules watch: each thing once, however many rules watch it. A read that fails gives no figure."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Collection, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from tronplan.model.rule import MILLISUN_PER_SUN, Balance, Gauge, Price, Rentals
 from tronplan.node.fork import Fork
 from tronplan.planner.view import ForkView
 from tronplan.tron.address import Address
+
+_log = logging.getLogger("tronplan.automation")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ async def _or_unread(gauges: Sequence[Gauge], reading: Awaitable[Readings]) -> R
         return await reading
     except Error as error:
         return dict.fromkeys(gauges, Unread(error.message))
+    except Exception:  # One reply or token that we choke on must not blind every other rule, nor go unreported.
+        _log.warning("A reading for rules failed.", exc_info=True)
+        return dict.fromkeys(gauges, Unread("The answer could not be understood; the worker's log has the cause."))
 
 
 async def _prices(desk: Desk, need: Need, gauges: Sequence[Price]) -> Readings:
@@ -97,7 +103,7 @@ def _holdings(desk: Desk, fork: Fork, gauges: Sequence[Balance]) -> Readings:
     readings: Readings = {}
     for gauge in gauges:
         held = ForkView(fork, fork, fork.head, gauge.address, desk.planner.names).balance(gauge.asset)
-        readings[gauge] = Unread(f"The token {gauge.asset} gave no balance.") if held is None else held
+        readings[gauge] = Unread(f"The token {gauge.asset} gave no balance.") if held is None else int(held)
     return readings
 
 

@@ -1,6 +1,7 @@
 """What a rule waits for: a schedule, a balance or a price."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal
 from zoneinfo import available_timezones
 
@@ -23,6 +24,8 @@ SIDES: tuple[Side, ...] = ("below", "above")
 GRACE_MS = 10 * MINUTE_MS
 USUAL_AMOUNTS: dict[Resource, int] = {"energy": 65_000, "bandwidth": 1_500}
 
+_zone_names = cache(available_timezones)  # It opens every zone's file.
+
 
 def read_schedule(fields: Section) -> Schedule | None:
     cron = fields.required(lambda value: check_cron(text(200)(value)), "cron")
@@ -33,7 +36,7 @@ def read_schedule(fields: Section) -> Schedule | None:
 
 def _time_zone(value: object) -> str:
     # "localtime" would mean another hour on each worker.
-    if not isinstance(value, str) or value == "localtime" or value not in available_timezones():
+    if not isinstance(value, str) or value == "localtime" or value not in _zone_names():
         raise InputError(f'{value!r:.60} is not the name of a time zone, such as "Europe/Berlin" or "UTC"')
     return value
 

@@ -1,4 +1,4 @@
-"""A standing order, as it is put to the person who must approve it."""
+"""A standing order or a monitor that spends, as it is put to the person who must approve it."""
 
 import json
 
@@ -12,7 +12,10 @@ from tronplan.tron.text import quoted
 
 def order_view(order: RuleResult) -> RenderableType:
     rows: list[tuple[str, RenderableType]] = [
-        ("Order", Text.assemble((order.id, "bold"), ", ", parts.status_text(order.status))),
+        (
+            "Monitor" if order.kind == "monitor" else "Order",
+            Text.assemble((order.id, "bold"), ", ", parts.status_text(order.status)),
+        ),
         *([("Name", quoted(order.name))] if order.name else []),
         ("From", order.from_ or ""),
         ("Does", parts.line(order.summary)),

@@ -15,7 +15,6 @@ def rule_view(rule: RuleResult) -> RenderableType:
     rows: list[tuple[str, RenderableType | None]] = [
         ("Monitor" if rule.kind == "monitor" else "Order", Text.assemble((rule.id, "bold"), ", ", _status(rule))),
         ("Name", rule.name and quoted(rule.name)),
-        ("On", parts.network_line(rule)),
         ("From", rule.from_),
         ("Does", parts.line(rule.summary)),
         *(("Spent", line) for line in _spent(rule)),
@@ -30,7 +29,7 @@ def rule_view(rule: RuleResult) -> RenderableType:
     for event in rule.history:
         plan = f" {event.plan_id}: {event.plan_status or 'not run'}" if event.plan_id else ""
         history.add_row(f"{event.at:%Y-%m-%d %H:%M:%S}", event.event, parts.line(event.message + plan))
-    facts = parts.facts((name, value) for name, value in rows if value)
+    facts = parts.heading(rule, ((name, value) for name, value in rows if value))
     return Group(facts, parts.section(history), *parts.warning_lines(rule.warnings))
 
 
