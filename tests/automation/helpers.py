@@ -4,12 +4,13 @@ import time
 from contextlib import contextmanager
 
 from tests.support.proxy import Proxy, answer
-from tests.support.stage import NON_HOLDER, send_trx
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, send_trx
 from tronplan.client import loop
 from tronplan.client.config import load_config
 from tronplan.client.service import Service
-from tronplan.sandbox.accounts import PROVIDER_NAMES
+from tronplan.sandbox.accounts import PROVIDER_NAMES, USDT, account_key
 
+TRX = USDT_UNIT = 1_000_000
 SECRET = "example-signing-secret"
 EVERY_SECOND = {"type": "schedule", "cron": "* * * * * *"}
 YEARLY = {"type": "schedule", "cron": "0 0 1 7 *"}
@@ -32,13 +33,20 @@ def run(coroutine):
 
 
 @contextmanager
-def working(engine="lasting"):
-    service = Service(load_config(), engine=engine)
+def working(signer=None):
+    service = Service(load_config(), signer=signer, engine="lasting")
     run(service.__aenter__())
     try:
         yield service
     finally:
         run(service.__aexit__())
+
+
+def robbed_signer(chain, amount):
+    """A signer whose wallet loses so much USDT just before its first signature, when no simulation can see it."""
+    chain.call(account_key(0), USDT, "approve(address,uint256)", HOLDER, amount)
+    taking = (account_key(1), USDT, "transferFrom(address,address,uint256)", WALLET, HOLDER, amount)
+    return WatchfulSigner(before_1=lambda: chain.call(*taking))
 
 
 class Office:
@@ -101,7 +109,7 @@ class Office:
 @contextmanager
 def opened(stage):
     with Proxy(stage.url) as hook:
-        hook.accepting = hook.on("/notices", answer({}))
+        hook.on("/notices", answer({}))
         office = Office(stage, hook)
         try:
             yield office

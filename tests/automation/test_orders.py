@@ -1,16 +1,21 @@
 """Standing orders at work, judged by the chain."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import tronplan
-from tests.automation.helpers import EVERY_SECOND, order, run, working
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET, send_trx, send_usdt
+from tests.automation.helpers import EVERY_SECOND, TRX, USDT_UNIT, order, robbed_signer, run, working
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, send_trx, send_usdt, step
 from tronplan.sandbox.accounts import USDT, account_address, account_key
+from tronplan.tron.transaction import call
 
-TRX = USDT_UNIT = 1_000_000
+# Called with a value, it passes that on to the address in slot 0. Called with none, it stores its first word there.
+FORWARDER = bytes.fromhex(
+    "601c80600b6000396000f3"  # Returns the 28 bytes that follow.
+    "34600b57600035600055005b"  # if not callvalue: slot 0 = word 0; stop
+    "6000600060006000346000545af15000"  # call(gas, slot 0, callvalue)
+)
 
 
 def spent(rule):
@@ -99,6 +104,46 @@ def test_a_sweep_moves_all_of_a_token_whenever_it_passes_the_threshold(office):
     assert office.client.get_rule(rule.id).summary.startswith(f"While the balance of {WALLET} is above 1000 USDT")
 
 
+def test_a_sweep_that_stops_part_way_does_not_pay_its_first_step_again(office):
+    chain = office.chain
+    steps = send_trx(NON_HOLDER, "1 TRX"), send_usdt(NON_HOLDER, "600 USDT"), send_usdt(HOLDER, "all")
+    document = order({"type": "balance_above", "threshold": "100 USDT"}, *steps, total=["90 TRX", "9000 USDT"])
+    rule, before = office.client.create_standing_order(document), chain.trx_balance(NON_HOLDER)
+    with working(robbed_signer(chain, 500 * USDT_UNIT)):
+        failure = office.await_event(rule, "failed")
+        chain.call(account_key(1), USDT, "transfer(address,uint256)", WALLET, 500 * USDT_UNIT)
+        office.await_checks()
+        assert failure.plan_status == "partial_execution"
+        assert "would repeat the steps" in office.await_notice(rule.id, "standing_order.paused")["body"]
+    assert chain.trx_balance(NON_HOLDER) - before == 1 * TRX
+
+
+def test_a_high_price_notifies_and_with_an_interval_goes_on_notifying(office):
+    action = {"type": "notify_only", "params": {"message": "Energy is dear"}}
+    document = {"trigger": {"type": "price_above", "threshold_trx": 0.00005}, "action": action}
+    once = office.client.create_standing_order(document)
+    often = office.client.create_standing_order(document | {"constraints": {"min_interval_minutes": 0.05}})
+    with working():
+        office.until(lambda: office.client.get_rule(once.id).condition_holds is False, "a reading")
+        office.set_prices(51)
+        body = office.await_notice(once.id, "standing_order.fired")["body"]
+        office.await_event(often, "fired", 2)
+    assert "is 51 sun, above 50 sun" in body and "Its maker wrote: «Energy is dear»" in body
+    assert office.events(once) == ["created", "fired"]
+    assert office.chain.transactions_from(WALLET) == []
+
+
+def test_a_schedule_rents_only_what_is_lacking(office):
+    action = {"type": "ensure_resources", "params": {"bandwidth_target": 2_000, "target_address": str(HOLDER)}}
+    document = {"trigger": EVERY_SECOND, "action": action, "constraints": {"max_daily_spend": ["20 TRX"]}}
+    rule = office.client.create_standing_order(document)
+    with working():
+        office.await_event(rule, "completed")
+        assert "has enough already" in office.await_event(rule, "skipped").message
+    assert 2_000 <= office.chain.post("/wallet/getaccountresource", address=HOLDER)["NetLimit"] < 2_100
+    assert spent(office.client.get_rule(rule.id)) == {("TRX", "day"): 2_000 * 1_200}
+
+
 def test_energy_is_bought_once_its_price_is_low_and_topped_up_when_it_is_short(office):
     buy = {"type": "buy_resource", "params": {"energy_amount": 70_000, "target_address": str(HOLDER)}}
     ensure = {"type": "ensure_resources", "params": {"energy_target": 80_000}}
@@ -159,12 +204,31 @@ def test_one_approval_covers_its_firings_and_the_daily_limit_still_holds(office)
         office.client.pause_standing_order(rule.id, paused=False)
     with working() as service:
         assert f"tronplan approve {rule.id}" in office.await_notice(rule.id, "standing_order.needs_approval")["body"]
-        time.sleep(1.5)
+        office.await_checks()
         assert office.events(rule) == ["created", "needs_approval"]
         assert run(service.rules.approve(rule.id)).approved_at
         assert "max_per_day is 25 TRX" in office.await_event(rule, "failed").message
     assert office.chain.trx_balance(NON_HOLDER) - before == 20 * TRX
     assert not [request for request in office.hook.seen("/notices") if request.json["event"].startswith("plan.")]
+
+
+def test_an_approval_does_not_follow_a_contract_to_a_new_recipient(office):
+    chain = office.chain
+    forwarder = chain.deploy(account_key(1), FORWARDER)
+
+    def point_at(address):
+        assert chain.send(account_key(1), call(HOLDER, forwarder, bytes(12) + address[1:])).succeeded
+
+    point_at(HOLDER)
+    office.configure('[policy]\napproval_above = ["5 TRX"]')
+    paying = step("call_contract", contract_address=forwarder, function_selector="pay()", call_value="10 TRX")
+    rule = office.client.create_standing_order(order(EVERY_SECOND, paying))
+    assert set(rule.recipients) == {str(HOLDER), str(forwarder)}
+    point_at(NON_HOLDER)
+    with working() as service:
+        run(service.rules.approve(rule.id))
+        assert f"would now give to {NON_HOLDER}" in office.await_event(rule, "failed").message
+    assert chain.transactions_from(WALLET) == []
 
 
 def test_a_policy_that_is_tightened_later_makes_an_order_ask(office):
