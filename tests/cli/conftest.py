@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import logging
 import os
 import subprocess
 import sys
@@ -34,7 +33,7 @@ class Outcome:
 def _terminal(typed):
     keyboard, screen = os.openpty()
     os.write(keyboard, typed.encode())
-    with open(keyboard, "wb"), open(screen) as stdin:
+    with os.fdopen(keyboard, "wb"), os.fdopen(screen) as stdin:
         yield stdin
 
 
@@ -51,8 +50,6 @@ def tronplan(capsys, monkeypatch):
         return outcome
 
     monkeypatch.setenv("COLUMNS", "80")
-    # DBOS would keep this test's standard error for the life of the process.
-    monkeypatch.setattr(logging.getLogger("dbos"), "handlers", [logging.lastResort])
     return run
 
 

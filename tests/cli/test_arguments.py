@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +41,21 @@ def test_a_mistake_in_the_arguments_is_one_json_document(tronplan, arguments):
 def test_json_may_stand_anywhere_and_covers_help_too(tronplan):
     assert tronplan("--json", "status").json == tronplan("status", "--json", "--limit", 5).json
     assert "--idempotency-key" in tronplan("execute", "--json", "--help").json["help"]
+
+
+def test_the_version_is_the_projects(tronplan):
+    number = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["version"]
+    assert tronplan("--version").out == f"tronplan {number}\n"
+    assert tronplan("--version", "--json").json == {"version": number}
+
+
+def test_a_group_alone_names_its_commands(tronplan):
+    assert "new, import, show" in tronplan("wallet").err
+
+
+def test_a_table_under_another_name_is_told_what_to_be_called(tronplan):
+    outcome = tronplan("simulate", "-", stdin=f"recipient,amount\n{HOLDER},5".encode())
+    assert outcome.code == 2 and "ends in .csv" in outcome.err
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,8 @@ def test_only_again_repeats_a_payment(stage, tronplan):
     twin = tronplan("execute", file, "--yes", "--json")
     assert (by_id.code, by_id.json["status"]) == (0, "all_steps_completed")
     assert (twin.code, twin.json["error"], twin.json["plan_id"]) == (1, "DUPLICATE_INTENT", first["plan_id"])
+    assert "is not run again" in tronplan("execute", first["plan_id"]).out
+    assert "nothing was cancelled" in tronplan("cancel", first["plan_id"]).err
     assert paid_trx(stage) == 5
     assert tronplan("execute", file, "--yes", "--again").code == 0 and paid_trx(stage) == 10
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support.proxy import Proxy
-from tests.support.stage import WALLET, stranger
+from tests.support.stage import WALLET, intent, send_usdt, step, stranger
 from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_address, account_key
 
 ANN, BOB, CAT, DAN, EVE = map(stranger, range(5))
@@ -56,6 +56,7 @@ def test_a_stopped_payout_is_corrected_and_finished_with_nobody_paid_twice(stage
     file.write_text(TABLE.replace(str(BOB), str(EVE)))
     refused = tronplan("execute", file, "--yes")
     assert refused.code == 1 and "rows (4, 6" in refused.out and f"tronplan resume {first_id}" in refused.out
+    assert "execute with --again" in refused.out
 
     assert "row:5 or step:5" in tronplan("resume", first_id, "--skip", 5, "--yes").err
     assert "25 USDT" in tronplan("resume", first_id, "--change", "row:5.amount=25", "--yes").err
@@ -92,3 +93,13 @@ def test_every_row_of_a_plan_that_never_ran_is_unpaid(tronplan, tmp_path):
         (6, "30", "TRX"),
         (7, "40", "USDT"),
     ]
+
+
+def test_an_unpaid_approval_is_never_read_back_as_a_payment_to_its_spender(stage, tronplan):
+    document = intent(step("approve", token_address="USDT", spender=ANN, amount="9 USDT"), send_usdt(BOB, "1 USDT"))
+    plan_id = tronplan("simulate", stage.file(document), "--json").json["plan_id"]
+    unpaid = tronplan("status", plan_id, "--csv", "--unpaid")
+    assert [(row["action"], row["recipient"]) for row in unpaid.rows] == [("approve", ""), ("transfer_trc20", str(BOB))]
+    (rest := stage.home / "rest.csv").write_text(unpaid.out)
+    refused = tronplan("execute", rest, "--yes")
+    assert refused.code == 2 and "row 2, recipient" in refused.err and stage.chain.transactions_from(WALLET) == []

@@ -14,7 +14,7 @@ def converse(spawn, arguments, *exchanges):
     process = spawn(*arguments, stdin=terminal, stdout=terminal, stderr=terminal)
     os.close(terminal)
     screen, pending = b"", list(exchanges)
-    with open(keyboard, "r+b", buffering=0) as line:
+    with os.fdopen(keyboard, "r+b", buffering=0) as line:
         while True:
             try:
                 screen += line.read(4096)

@@ -25,9 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run([argument for argument in given if argument != JSON_FLAG] or ["--help"])
     except typer.TyperException as error:
-        context = getattr(error, "ctx", None)
-        remedy = f"See `{context.command_path if context else 'tronplan'} --help`."
-        failure: Error = InputError(_KEY_LIKE.sub("(hidden)", error.format_message()), remedy=remedy)
+        failure: Error = _usage_error(error)
     except (KeyboardInterrupt, typer.Abort):
         failure = Error("Interrupted.", code="INTERRUPTED", remedy="`tronplan status` lists the plans.")
     except Error as error:
@@ -39,6 +37,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return exits.of_error(failure)
 
 
+def _usage_error(error: typer.TyperException) -> InputError:
+    context = getattr(error, "ctx", None)
+    remedy = f"See `{context.command_path if context else 'tronplan'} --help`."
+    message = _KEY_LIKE.sub("(hidden)", error.format_message())
+    if context and isinstance(context.command, TyperGroup) and "command" in message:
+        remedy = f"The commands are {', '.join(context.command.commands)}. {remedy}"
+    return InputError(message, remedy=remedy)
+
+
 def build_command() -> Any:
     app = typer.Typer(
         help="Simulate a whole TRON plan, rent its energy in one order, and execute each step at most once.",
@@ -48,11 +55,28 @@ def build_command() -> Any:
         rich_markup_mode=None,
         context_settings={"help_option_names": []},
     )
+    app.callback()(_root)
     commands.register(app)
     rules.register(app)
     command = typer.main.get_command(app)
     _add_to_all(command, _shared_options())
     return command
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        number = version("tronplan")
+        output.show({"version": number}, lambda: f"tronplan {number}")
+        raise typer.Exit
+
+
+def _root(
+    _version: Annotated[
+        bool, Option("--version", is_eager=True, callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None: ...
 
 
 def _shared_options() -> list[Any]:

@@ -12,8 +12,8 @@ Token = Annotated[str | None, Option("--token", metavar="TOKEN", help="For the r
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. This is never an approval.")]
 InFull = Annotated[bool, Option("--full", help="List every step of a long plan.")]
 ReadOnly = Annotated[bool, Option("--read-only", help="Offer nothing that spends.")]
-PlanId = Annotated[str, Argument(metavar="PLAN_ID", show_default=False)]
-WalletName = Annotated[str, Argument(metavar="[NAME]")]
+PlanId = Annotated[str, Argument(metavar="PLAN_ID", help="As `tronplan status` lists it.")]
+WalletName = Annotated[str, Argument(metavar="NAME", help="What an intent calls it in `from`.")]
 Network = Annotated[str | None, Option("--network", metavar="NAME", help="Another than the configured one.")]
 
 DEFAULT_PORT, DEFAULT_SANDBOX_PORT, MAX_PORT = 8000, 8090, 65_535
@@ -55,7 +55,7 @@ def execute(
 
 
 def status(
-    plan_id: Annotated[str | None, Argument(metavar="[PLAN_ID]", show_default=False)] = None,
+    plan_id: Annotated[str | None, Argument(metavar="PLAN_ID", help="Without it, the latest plans are listed.")] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for its end, and carry it on if its process died.")] = False,
     as_csv: Annotated[bool, Option("--csv", help="Write each row's transaction, result and cost.")] = False,
     unpaid: Annotated[bool, Option("--unpaid", help="With --csv: only the rows that are proved unpaid.")] = False,
@@ -100,7 +100,7 @@ def cancel(plan_id: PlanId) -> None:
     runs.cancel(plan_id)
 
 
-def approve(identifier: Annotated[str, Argument(metavar="PLAN_ID|ORDER_ID", show_default=False)]) -> None:
+def approve(identifier: Annotated[str, Argument(metavar="ID", help="A plan's or a standing order's.")]) -> None:
     """Approve a plan or a standing order, in person.
 
     It needs a terminal, and no flag skips the question. Approving a plan starts it.
@@ -203,7 +203,7 @@ def wallet_import(name: WalletName = "default") -> None:
     wallet.bring(name)
 
 
-def wallet_show(name: Annotated[str | None, Argument(metavar="[NAME]", show_default=False)] = None) -> None:
+def wallet_show(name: Annotated[str | None, Argument(metavar="NAME", help="Only this one.")] = None) -> None:
     """List the wallets and their addresses."""
     from tronplan.cli import wallet
 

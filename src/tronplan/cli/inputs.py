@@ -29,7 +29,13 @@ def read_intent(name: str, token: str | None, config: Config) -> Table:
         return read_table(_read(name, MAX_FILE_BYTES), suffix, token=token, tokens=config.network.tokens)
     if token is not None:
         raise InputError("--token is for a payout table, which is a .csv, .tsv or .xlsx file.")
-    return Table(read_json(name), [], [])
+    try:
+        return Table(read_json(name), [], [])
+    except InputError as error:
+        if suffix == ".json" or "not JSON" not in error.message:
+            raise
+        remedy = "Nothing was spent. If this is a payout table, give it as a file whose name ends in .csv."
+        raise InputError(error.message, remedy=remedy) from None
 
 
 def _read(name: str, limit_bytes: int) -> bytes:

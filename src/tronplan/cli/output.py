@@ -132,7 +132,12 @@ def show_error(error: Error) -> None:
         screen.print("\n".join(f"  {line}" for line in lines[:PROBLEMS_SHOWN]), soft_wrap=True)
         if len(lines) > PROBLEMS_SHOWN:
             screen.print(f"  and {len(lines) - PROBLEMS_SHOWN:,} more, which --json lists")
-    screen.print(error.remedy, soft_wrap=True)
+    screen.print(in_flags(error.remedy), soft_wrap=True)
+
+
+def in_flags(advice: str) -> str:
+    """The library names a field of the intent, which a table has no place for."""
+    return advice.replace("set `again`", "execute with --again")
 
 
 def _write_json(result: HasJson | Mapping[str, Any]) -> None:

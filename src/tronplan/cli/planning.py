@@ -52,6 +52,8 @@ def carry_out(
             _agree(report, yes=yes, in_full=in_full)
             following.answer(following.start(config, report, **options), in_full=in_full)
         report = _real_obstacle(config, report, options, yes=yes)
+    elif not output.is_json():
+        output.say("This was started before, and is not run again. Here is that run.\n")
     following.answer(following.watch(config, report), in_full=in_full)
 
 

@@ -74,6 +74,8 @@ def cancel(plan_id: str) -> NoReturn:
     config = load_config()
     report = following.watch(config, call(lambda service: service.plans.cancel(plan_id), config))
     following.show_report(report)
+    if report.status != "cancelled" and exits.of_status(report.status) != exits.NOT_KNOWN_YET:
+        output.say("\nIt has ended by itself, so nothing was cancelled.", stderr=True)
     raise typer.Exit(exits.DONE if report.status == "cancelled" else exits.of_status(report.status))
 
 

@@ -15,7 +15,7 @@ from tronplan.client.config import load_config
 from tronplan.client.networks import SANDBOX
 from tronplan.client.service import Service
 from tronplan.client.wiring import SANDBOX_FILE
-from tronplan.errors import ConfigError, InputError
+from tronplan.errors import InputError
 from tronplan.sandbox.accounts import NOTE
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer, config_text

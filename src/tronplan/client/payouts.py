@@ -17,7 +17,8 @@ class Payout(Result):
 
     row: int | None
     step: int  # In the first plan.
-    recipient: str | None
+    action: str
+    recipient: str | None  # Of a transfer only: read as a table, an approval would pay its spender.
     amount: str | None
     token: str | None
     memo: str | None
@@ -67,9 +68,10 @@ async def payouts(service: Service, plan_id: str) -> Payouts:
 
 
 def _unsent(plan: Plan, step: StepLabel, first_number: int) -> Payout:
-    same = step.model_dump(include={"row", "amount", "memo", "reference", "error", "message"})
+    same = step.model_dump(include={"row", "action", "amount", "memo", "reference", "error", "message"})
     absent = dict.fromkeys(("row", "amount", "memo", "reference"))
-    return Payout(**absent | same, step=first_number, recipient=step.to, token=step.symbol, plan_id=plan.id)
+    recipient = step.to if step.action in ("transfer_trx", "transfer_trc20") else None
+    return Payout(**absent | same, step=first_number, recipient=recipient, token=step.symbol, plan_id=plan.id)
 
 
 def _costs_sun(report: ExecutionResult) -> Iterator[int]:

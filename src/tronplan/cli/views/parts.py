@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from tronplan.cli.output import Lines
+from tronplan.cli.output import Lines, in_flags
 from tronplan.model.results import ExecutionResult, NetworkResult, Order, SimulationResult, StepLabel
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole, trx_text
 from tronplan.tron.text import clean, quoted
@@ -66,7 +66,8 @@ def plan_heading(kind: str, result: SimulationResult | ExecutionResult) -> Rende
 
 
 def warning_lines(warnings: Sequence[str]) -> list[RenderableType]:
-    return [section(facts((Text("Warning", "not dim yellow"), line(text)) for text in warnings))] if warnings else []
+    rows = [(Text("Warning", "not dim yellow"), line(in_flags(text))) for text in warnings]
+    return [section(facts(rows))] if rows else []
 
 
 def line(text: str) -> str:

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from tronplan.cli.output import Lines
+from tronplan.cli.output import Lines, in_flags
 from tronplan.cli.views import parts
 from tronplan.model.results import Frame, SimulatedStep, Simulation, SimulationResult
 from tronplan.tron.amounts import trx_text
@@ -24,7 +24,7 @@ def plan_view(plan: SimulationResult, *, in_full: bool = False, hint: bool = Tru
     if plan.error:
         style = "yellow" if plan.status == "needs_approval" else "red"
         views.append(Lines("\n" + parts.line(f"{plan.error}: {plan.message}"), style))
-        views += [Lines(parts.line(plan.remedy))] if hint and plan.remedy else []
+        views += [Lines(parts.line(in_flags(plan.remedy)))] if hint and plan.remedy else []
     if hint and plan.status in ("ready_to_execute", "needs_approval"):
         verb = "execute" if plan.status == "ready_to_execute" else "approve"
         until = f"{plan.expires_at:%Y-%m-%d %H:%M} UTC"
