@@ -32,6 +32,26 @@ def test_each_action_runs_in_our_spelling_or_in_merxs(stage, agent):
     assert allowance(stage, VAULT) == 0
 
 
+def test_a_spelling_is_taken_where_its_unit_is_certain(agent):
+    buy = {"from_token": "trx", "to_token": "USDT"}
+    for name, arguments, summary in [
+        ("execute_swap", buy | {"amount_trx": 1.5}, "swap 1.5 TRX for USDT"),
+        ("execute_swap", buy | {"amount_sun": "15"}, "swap 0.000015 TRX for USDT"),
+        ("transfer_trc20", {"to": PAYEE, "token_address": USDT, "amount": "2 USDT"}, f"send 2 USDT to {PAYEE}"),
+        ("ensure_resources", {"address": HOLDER, "energy": 70_000}, f"rent 70,000 energy for {HOLDER}"),
+    ]:
+        assert actions(agent.call(name, **arguments)) == [summary]
+    for name, arguments, field in [
+        ("execute_swap", buy | {"amount_trx": "much"}, "amount_trx"),
+        ("execute_swap", buy | {"amount": "1 TRX", "amount_trx": 2}, "amount_trx"),
+        ("execute_swap", SELL | {"amount_trx": 2}, "amount_trx"),
+        ("transfer_trc20", {"to": PAYEE, "amount": "2 USDT"}, "token"),
+        ("transfer_trc20", {"to": PAYEE, "token": "DOGE", "amount": "2 DOGE"}, "token"),
+        ("approve_trc20", {"spender": VAULT, "token": "USDT", "token_address": WTRX, "amount": 0}, "token_address"),
+    ]:
+        assert [problem["field"] for problem in agent.error(name, **arguments)["problems"]] == [field]
+
+
 def test_a_bare_amount_is_refused_with_both_readings(stage, agent):
     deposit = {"contract_address": WTRX, "function_selector": "deposit()"}
     for name, arguments, readings in [
@@ -91,6 +111,9 @@ def test_an_allowance_that_can_change_only_from_zero_is_cleared_first(stage):
 def test_an_order_is_capped_delivered_and_can_be_waited_for(stage, agent):
     order = {"resource_type": "ENERGY", "amount": 65_000, "duration_sec": 3_600, "target_address": NON_HOLDER}
     assert agent.run("create_order", **order, max_price_sun=1)["error"] == "COST_EXCEEDED"
+    assert (
+        agent.run("create_order", **order | {"amount": "65000".zfill(20)}, max_price_sun=1)["error"] == "COST_EXCEEDED"
+    )
     waiting = agent.call("wait_for_delegation", address=NON_HOLDER, energy_minimum=65_000, timeout_sec=0)
     assert (waiting["status"], stage.chain.energy(NON_HOLDER)) == ("waiting", 0)
 

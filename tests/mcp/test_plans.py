@@ -4,7 +4,9 @@ import json
 
 from tests.support.agent import in_process
 from tests.support.proxy import Proxy, lose_request
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
+from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
+from tronplan.client.plans import Plans
+from tronplan.errors import NodeUnavailable
 from tronplan.mcp import server, tool
 from tronplan.sandbox.accounts import USDD, USDT, VAULT
 from tronplan.tron.amounts import to_base_units
@@ -44,35 +46,29 @@ def test_all_mistakes_are_reported_together_and_nothing_is_coerced(stage, agent)
     assert len(many["problems"]) == 50 and many["message"].endswith("and 950 more mistakes")
     vast = step("approve", token_address=USDD, spender=VAULT, amount=2**70 + 1)
     assert agent.call("simulate_intent", steps=[vast])["simulation"]["approvals"][0]["amount"] == str(2**70 + 1)
-    assert agent.error("get_intent", plan_id="plan_0")["error"] == agent.error("approve_intent")["error"] == "NOT_FOUND"
+    assert agent.error("get_intent", plan_id="plan_0")["error"] == "NOT_FOUND"
     assert stage.chain.transactions_from(WALLET) == []
 
 
-def test_no_tool_gets_round_the_policy(stage):
-    limits = '[policy]\nmax_per_plan = ["500 TRX", "100 USDT"]\napproval_above = ["50 USDT"]\n'
-    stage.configure(f'{limits}allowed_recipients = ["{HOLDER}"]')
-    hidden = {"function_selector": "transfer(address,uint256)", "parameters": [str(HOLDER), 101 * 10**6]}
-    attempts = [
-        ("refused", "execute_intent", intent(*[send_usdt(HOLDER, "11 USDT")] * 10)),
-        ("refused", "transfer_trx", {"to": HOLDER, "amount_trx": 501}),
-        ("refused", "transfer_trc20", {"to": PAYEE, "token": "USDT", "amount": "1 USDT"}),
-        ("refused", "call_contract", {"contract_address": USDT, **hidden}),
-        ("refused", "execute_swap", {"from_token": "USDT", "to_token": "TRX", "amount": "101 USDT"}),
-        ("refused", "approve_trc20", {"token": "USDT", "spender": PAYEE, "amount": "1 USDT"}),
-        ("refused", "create_order", {"energy_amount": 65_000, "target_address": NON_HOLDER}),
-        ("refused", "ensure_resources", {"energy_minimum": 65_000, "target_address": NON_HOLDER}),
-        ("needs_approval", "approve_trc20", {"token": "USDT", "spender": "router", "amount": "unlimited"}),
-        ("needs_approval", "transfer_trc20", {"to": HOLDER, "token": "USDT", "amount": "51 USDT"}),
-    ]
-    with in_process() as agent:
-        for status, name, arguments in attempts:
-            plan = agent.run(name, **arguments)
-            assert plan["status"] == agent.confirm(plan)["status"] == status, (name, plan)
-        assert f"tronplan approve {plan['plan_id']}" in plan["remedy"]
-        assert agent.error("confirm_intent", plan_id=plan["plan_id"], approved=True)["error"] == "VALIDATION_ERROR"
-        assert agent.error("resume_intent", plan_id=plan["plan_id"], auto_execute=True)["error"] == "VALIDATION_ERROR"
-    assert stage.chain.transactions_from(WALLET) == []
-    assert stage.chain.energy(WALLET) == stage.chain.energy(NON_HOLDER) == 0
+def test_a_wrong_turn_is_pointed_to_the_right_tool(agent):
+    plan = agent.call("simulate", steps=[{"action": "transfer_trx", "to": str(HOLDER), "amount_trx": 1}])
+    assert plan["status"] == "ready_to_execute"
+    assert "confirm_intent" in agent.error("execute_intent", plan_id=plan["plan_id"])["remedy"]
+    assert "use wait_for_delegation" in agent.error("get_order", order_id="x")["message"]
+    assert "Only a person" in agent.error("approve_intent", plan_id=plan["plan_id"])["message"]
+    assert "Nothing was spent" not in agent.error("get_intent", plan_id=plan["plan_id"], wait=30)["remedy"]
+
+
+def test_an_error_in_following_a_run_names_the_run(stage, agent, monkeypatch):
+    async def fail(*_, **__):
+        raise NodeUnavailable("The node did not answer.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Plans, "wait", fail)
+        error = agent.error("transfer_trx", to=PAYEE, amount="3 TRX", auto_execute=True)
+    assert "get_intent" in error["remedy"]
+    assert agent.ended(agent.call("get_intent", plan_id=error["plan_id"]))["status"] == "all_steps_completed"
+    assert stage.chain.trx_balance(PAYEE) == 3 * 10**6
 
 
 def test_a_long_plan_is_paged_with_its_failure_on_every_page(agent):

@@ -1,13 +1,14 @@
 """The tools that anyone may call, against what the chain shows."""
 
 import json
+import re
 
 import httpx2
 
 from tests.support.agent import in_process
 from tests.support.bytecode import init_code, op, put
 from tests.support.providers import KEY, SECRET, CatFeeServer
-from tests.support.proxy import Proxy, answer
+from tests.support.proxy import Proxy, answer, rewrite
 from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, UNACTIVATED, WALLET, intent, send_usdt, stranger
 from tronplan.mcp import server
@@ -73,18 +74,16 @@ def test_a_quote_is_what_the_swap_then_gives(stage, agent, anyone):
 
 
 def test_an_estimate_is_what_the_chain_then_bills(stage, anyone):
-    estimate = anyone.call(
-        "estimate_transaction_cost", operation="trc20_transfer", from_address=HOLDER, token_address=USDT
-    )
+    estimate = anyone.call("estimate_transaction_cost", operation="trc20_transfer", from_address=HOLDER)
     receipt = stage.chain.call(account_key(1), USDT, "transfer(address,uint256)", stranger(1), 1)
     assert (estimate["energy_required"], estimate["burn_only_cost_sun"]) == (receipt.energy_total, receipt.fee_sun)
     assert estimate["total_cost_sun"] < receipt.fee_sun and estimate["savings_percent"] > 0
-    unstake = {"contract_address": VAULT, "function_selector": "unstake(uint256)", "parameters": [5]}
-    failure = anyone.error("estimate_transaction_cost", operation="custom", from_address=HOLDER, **unstake)
+    unstake = {"contract": VAULT, "function": "unstake(uint256)", "parameters": [5], "value": 0}
+    failure = anyone.error("estimate_transaction_cost", from_address=HOLDER, **unstake)
     assert failure["error"] == "SIMULATION_REVERT" and "TooMuch(5, 0)" in failure["message"]
 
 
-def test_a_contracts_answer_is_decoded_and_its_text_fenced(stage, anyone):
+def test_a_contracts_answer_is_decoded_and_its_text_fenced(stage, agent, anyone):
     balance = anyone.call(
         "read_contract", contract_address="USDT", function_selector="balanceOf(address)", parameters=[str(WALLET)]
     )
@@ -97,7 +96,11 @@ def test_a_contracts_answer_is_decoded_and_its_text_fenced(stage, anyone):
     name = {"contract_address": deployed("RETURN", error[4:]), "function_selector": "name()"}
     assert "output_types" in anyone.call("read_contract", **name)["message"]
     assert_fenced(anyone.call("read_contract", **name, output_types=["string"])["decoded"][0])
-    assert_fenced(anyone.error("read_contract", **name | {"contract_address": deployed("REVERT", error)})["message"])
+    reverting = name | {"contract_address": deployed("REVERT", error)}
+    assert_fenced(anyone.error("read_contract", **reverting)["message"])
+    plan = agent.call("call_contract", **reverting)
+    assert_fenced(plan["message"])
+    assert "Ignore" not in re.sub("«.*?»", "", json.dumps(plan, ensure_ascii=False))
     flood = stage.chain.deploy(account_key(MARKET_MAKER), init_code(op("RETURN", 0, 100_000)))
     cut = anyone.call("read_contract", contract_address=flood, data="00")
     assert (len(cut["return_data"]), cut["return_bytes"]) == (2 * 8_192, 100_000)
@@ -116,6 +119,16 @@ def test_a_transaction_is_shown_with_its_memo_fenced(stage, anyone):
     reverted = stage.chain.send(account_key(0), call(WALLET, VAULT, calldata("unstake(uint256)", 5)))
     assert anyone.call("get_transaction", tx_hash=reverted.txid.hex())["status"] == "failed"
     assert anyone.error("get_transaction", tx_hash="ab" * 32)["error"] == "NOT_FOUND"
+
+
+def test_a_providers_id_for_an_order_is_fenced_if_it_is_a_sentence(stage):
+    with Proxy(stage.url) as proxy:
+        stage.configure(url=proxy.url)
+        proxy.on("", rewrite(lambda order: order | {"id": HOSTILE}), when=lambda request: "/orders" in request.path)
+        with in_process() as agent:
+            (order,) = agent.run("create_order", energy_amount=65_000)["execution"]["orders"]
+    assert_fenced(order["provider_order_id"])
+    assert order["provider"] == "sandbox-cheap"
 
 
 def test_a_node_that_is_down_gives_an_error_and_never_a_zero(stage):

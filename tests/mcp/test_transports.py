@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from tests.support.agent import over_http, serving
+from tests.support.agent import over_http, over_stdio, serving
 from tests.support.stage import COMMAND, HOLDER, WALLET, intent, send_trx, stranger
 from tronplan.sandbox.accounts import USDT
 from tronplan.tron.amounts import to_base_units
@@ -162,6 +162,16 @@ def test_with_no_token_set_nobody_can_spend(stage):
         empty = httpx2.post(f"{url}/mcp", json=listing, headers=ACCEPT | {"Authorization": "Bearer"}, trust_env=False)
         assert '"name":"get_prices"' in empty.text and '"name":"execute_intent"' not in empty.text
     assert url.startswith("http://127.0.0.1:") and stage.chain.transactions_from(WALLET) == []
+
+
+def test_with_read_only_neither_command_spends_even_for_the_operator(stage):
+    stage.set_environment(TRONPLAN_API_TOKEN="t" * 32)
+    with serving("--read-only") as url, over_http(url, "t" * 32) as remote, over_stdio("--read-only") as local:
+        for agent in (remote, local):
+            tools = agent.tools()
+            assert "list_intents" in tools and all(tool.annotations.read_only_hint for tool in tools.values())
+            assert "read-only" in agent.error("transfer_trx", to=HOLDER, amount="1 TRX", auto_execute=True)["message"]
+    assert stage.chain.transactions_from(WALLET) == []
 
 
 def test_a_port_in_use_is_a_plain_error(stage):

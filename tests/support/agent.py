@@ -37,12 +37,12 @@ class Agent:
         return json.loads(self.ask("read_resource", uri).contents[0].text)
 
     def call(self, tool, /, **arguments):
-        is_error, document = self._call(tool, arguments)
+        is_error, document = self.attempt(tool, arguments)
         assert not is_error, document
         return document
 
     def error(self, tool, /, **arguments):
-        is_error, document = self._call(tool, arguments)
+        is_error, document = self.attempt(tool, arguments)
         assert is_error and {"error", "message", "remedy", "retryable"} <= document.keys(), document
         return document
 
@@ -58,7 +58,9 @@ class Agent:
             report = self.call("get_intent", plan_id=report["plan_id"], wait=True)
         return report
 
-    def _call(self, tool, arguments):
+    def attempt(self, tool, arguments):
+        """Whether it is an error, and the document."""
+
         async def note(progress, total, message):
             self.progress.append((progress, message))
 

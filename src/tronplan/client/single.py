@@ -106,7 +106,7 @@ async def ensuring_intent(runtime: Runtime, arguments: Mapping[str, Any]) -> Doc
         with reading(params) as fields:
             target = fields.optional(Address.parse, "target_address", "address")
             energy, bandwidth = (
-                fields.optional(integer(0, MAX_UNITS, "INVALID_AMOUNT"), f"{name}_minimum", f"{name}_needed") or 0
+                fields.optional(integer(0, MAX_UNITS, "INVALID_AMOUNT"), f"{name}_minimum", f"{name}_needed", name) or 0
                 for name in ("energy", "bandwidth")
             )
             seconds = read_term_seconds(fields)

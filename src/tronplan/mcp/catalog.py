@@ -12,6 +12,20 @@ from tronplan.model.results import Omissible, Result
 
 TOOLS = {tool.name: tool for module in (plans, actions, prices, reads, rules) for tool in module.TOOLS}
 
+# MERX's names for tools that take the same arguments here. They are answered, but not listed.
+OTHER_NAMES = {"simulate": "simulate_intent", "get_account_info": "check_address_resources"}
+# What to use for the rest of MERX's. By spelling alone, the tool nearest to get_order would be one that buys.
+REPLACEMENTS = {
+    "get_order": "wait_for_delegation",
+    "get_order_status": "wait_for_delegation",
+    "list_orders": "list_intents",
+    "estimate_contract_call": "estimate_transaction_cost",
+    "calculate_savings": "estimate_transaction_cost",
+    "compare_providers": "get_prices",
+    "analyze_prices": "get_prices",
+    "list_providers": "get_prices",
+}
+
 
 class Mistake(Result):
     error: str

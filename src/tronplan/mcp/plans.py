@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from tronplan.client.plans import Report
-from tronplan.errors import InputError
+from tronplan.errors import Error, InputError
 from tronplan.intent.fields import Fields, boolean, integer, one_of, scaled, text
 from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import idempotency_key
@@ -37,7 +37,11 @@ async def _followed(call: Call, report: Report, seconds: float | None = None) ->
         )
 
     timeout = call.seconds_left if seconds is None else min(seconds, call.seconds_left)
-    return await call.service.plans.wait(report, timeout=timeout, on_progress=tell) if timeout else report
+    try:
+        return await call.service.plans.wait(report, timeout=timeout, on_progress=tell) if timeout else report
+    except Error as error:  # The run goes on, so the caller must learn its id and not send the steps again.
+        error.plan_id, error.remedy = report.plan_id, "The run goes on. Follow it with get_intent; do not repeat it."
+        raise
 
 
 def _plan_id(fields: Fields) -> str:
@@ -45,6 +49,8 @@ def _plan_id(fields: Fields) -> str:
 
 
 async def _execute(call: Call) -> Result:
+    if "plan_id" in call.arguments:
+        raise InputError("execute_intent makes a new plan, and takes no plan_id.", remedy="Call confirm_intent.")
     return await submit(call, call.arguments)
 
 
@@ -66,7 +72,7 @@ async def _get(call: Call) -> Result:
     with call.fields() as fields:
         plan_id = _plan_id(fields)
         wait = fields.optional(boolean, "wait")
-        milliseconds = fields.optional(scaled(1_000, 0, 3_600_000), "timeout_sec", "wait_seconds")
+        milliseconds = fields.optional(scaled(1_000, 0, 3_600_000), "timeout_sec", "timeout_seconds", "wait_seconds")
         offset = fields.optional(integer(0, 10**6), "offset") or 0
         limit = fields.optional(integer(1, MAX_PAGE_STEPS), "limit") or PAGE_STEPS
     report = await call.service.plans.status(plan_id)

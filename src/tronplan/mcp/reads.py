@@ -5,6 +5,7 @@ from typing import Any
 
 from tronplan.client import deliveries, quotes, reads
 from tronplan.client.arguments import reading
+from tronplan.client.spelling import as_estimate
 from tronplan.errors import InputError
 from tronplan.intent.actions import common
 from tronplan.intent.actions.buy_resource import MAX_UNITS
@@ -56,7 +57,7 @@ async def _swap_quote(call: Call) -> Result:
 
 
 async def _estimate(call: Call) -> Result:
-    arguments = _with_sender(call, required=True)
+    arguments = as_estimate(_with_sender(call, required=True))
     return await quotes.cost_estimate(call.service.runtime, arguments, with_advice=call.is_operator)
 
 
@@ -156,8 +157,8 @@ TOOLS = (
         "estimate_transaction_cost",
         "Estimate one transaction's cost",
         "Use to see the energy, bandwidth and TRX that one operation costs a sender, with rented energy and with "
-        "burning. Takes the arguments of that operation's own tool; recipient and amount may be left out. "
-        "For several steps use simulate_intent.",
+        "burning. Takes the arguments of that operation's own tool; recipient, amount and token (USDT) may be "
+        "left out. For several steps use simulate_intent.",
         arguments_schema(
             {
                 "operation": {"enum": ["transfer_trx", "transfer_trc20", "approve", "call_contract"]},

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import logging
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
@@ -19,7 +19,8 @@ from tronplan.client.runtime import Runtime
 from tronplan.client.service import Service
 from tronplan.errors import Error, InputError, Refused
 from tronplan.intent.fields import suggestion
-from tronplan.mcp.catalog import TOOLS, described
+from tronplan.mcp.catalog import OTHER_NAMES, REPLACEMENTS, TOOLS, described
+from tronplan.mcp.names import fence_names
 from tronplan.mcp.paging import abridged
 from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
@@ -93,16 +94,19 @@ class Face:
 
     async def _call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            if (tool := TOOLS.get(request.name)) is None:
-                raise _unknown("tool", request.name, TOOLS)
+            if (tool := TOOLS.get(OTHER_NAMES.get(request.name, request.name))) is None:
+                raise _unknown_tool(request.name)
             if refusal := self._refusal(tool, context):
                 raise refusal
-            return _answer(await self._run(tool, request.arguments or {}, context))
+            return _answer(fence_names(await self._run(tool, request.arguments or {}, context)))
         except Error as error:
             return _answer(abridged(error), is_error=True)
         except Exception:
             _log.exception("The tool %s failed.", request.name)
-            fault = Error(f"{request.name} failed through a fault in tronplan; the server's log has the cause.")
+            fault = Error(
+                f"{request.name} failed through a fault in tronplan; the server's log has the cause.",
+                remedy="If the call could spend, its run may have begun: look at list_intents before you repeat it.",
+            )
             return _answer(fault.as_json(), is_error=True)
 
     async def _run(self, tool: Tool, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
@@ -143,7 +147,7 @@ class Face:
         runtime = self._service.runtime
         with _as_protocol_error():
             if (resource := RESOURCES.get(request.uri)) is None:
-                raise _unknown("resource", request.uri, RESOURCES)
+                raise _unknown("resource", request.uri, suggestion(request.uri, RESOURCES))
             if not resource.is_public and not self._is_operator(context):
                 raise needs_token(request.uri)
             text = _as_text(heading(runtime) | await resource.read(runtime))
@@ -162,7 +166,7 @@ async def _list_prompts(*_: object) -> types.ListPromptsResult:
 async def _get_prompt(_: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
     with _as_protocol_error():
         if request.name not in PROMPTS:
-            raise _unknown("prompt", request.name, PROMPTS)
+            raise _unknown("prompt", request.name, suggestion(request.name, PROMPTS))
         return PROMPTS[request.name].filled(request.arguments or {})
 
 
@@ -176,9 +180,17 @@ def _as_protocol_error() -> Iterator[None]:
         raise MCPError(code, error.message, error.as_json()) from None
 
 
-def _unknown(kind: str, name: str, known: Collection[str]) -> InputError:
-    message = f"There is no {kind} {name[:60]!r}{suggestion(name, known)}"
+def _unknown(kind: str, name: str, hint: str) -> InputError:
+    message = f"There is no {kind} {name[:60]!r}{hint}"
     return InputError(message, code="NOT_FOUND", remedy=f"List the {kind}s, and use one of those.")
+
+
+def _unknown_tool(name: str) -> InputError:
+    if name in REPLACEMENTS:
+        return _unknown("tool", name, f"; use {REPLACEMENTS[name]}.")
+    if name.startswith("approv") and not name.endswith(("token", "20")):
+        return _unknown("tool", name, ". Only a person can approve a plan; approve_trc20 sets a token allowance.")
+    return _unknown("tool", name, suggestion(name, TOOLS))
 
 
 async def _relay_progress(news: "asyncio.Queue[str | None]", context: Context) -> None:

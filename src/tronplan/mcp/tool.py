@@ -9,7 +9,7 @@ from typing import Any, Literal
 from tronplan.client.arguments import reading
 from tronplan.client.runtime import Runtime
 from tronplan.client.service import Service
-from tronplan.errors import Error, Refused
+from tronplan.errors import Error, InputError, Refused
 from tronplan.intent.fields import Fields
 from tronplan.model.results import Result
 
@@ -42,8 +42,12 @@ class Call:
     @contextmanager
     def fields(self) -> Iterator[Fields]:
         """Read the arguments in the block. Leaving it raises all their mistakes, unknown names included."""
-        with reading(self.arguments) as fields:
-            yield fields
+        try:
+            with reading(self.arguments) as fields:
+                yield fields
+        except InputError as error:  # The usual "Nothing was spent" would be read as news of the plan that is named.
+            error.remedy = "This call did nothing. Correct its arguments and try again."
+            raise
 
 
 @dataclass(frozen=True)
