@@ -26,13 +26,12 @@ SCHEMA = json.loads((ROOT / "docs/intent.schema.json").read_text())
 
 
 def blocks(language, keep=lambda text: True):
-    found = [
+    return [
         pytest.param(match[1], id=f"{page.name}:{match.string.count(chr(10), 0, match.start()) + 1}")
         for page in PAGES
         for match in re.finditer(rf"^```{language}\n(.*?)^```$", page.read_text(), re.M | re.S)
         if keep(match[1])
     ]
-    return found
 
 
 def has(*fields):
@@ -57,7 +56,7 @@ def test_a_rule_can_be_created(stage, text):
     rule = json.loads(text)
     with stage.client() as client:
         create = client.create_monitor if "monitor_type" in rule else client.create_standing_order
-        assert create(rule).rule.status == "active"
+        assert create(rule).status == "active"
 
 
 @pytest.mark.parametrize("text", blocks("toml", lambda text: not text.startswith("[project")))

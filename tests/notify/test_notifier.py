@@ -177,7 +177,7 @@ def test_channels_hear_of_plans_unless_they_opt_out():
 @pytest.mark.parametrize(
     ("settings", "fault"),
     [
-        ({}, "but has none"),
+        ({}, "it has none"),
         ({"apprise": f"json://{TOKEN}", "webhook": f"http://{TOKEN}"}, "has apprise and webhook"),
         ({"apprise": f"json://{TOKEN}", "apprise_env": "SET"}, "has apprise and apprise_env"),
         ({"apprise_env": "OPS_URL"}, "OPS_URL, which is not set"),

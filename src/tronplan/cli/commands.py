@@ -100,8 +100,8 @@ def cancel(plan_id: PlanId) -> None:
     runs.cancel(plan_id)
 
 
-def approve(identifier: Annotated[str, Argument(metavar="ID", help="A plan's or a standing order's.")]) -> None:
-    """Approve a plan or a standing order, in person.
+def approve(identifier: Annotated[str, Argument(metavar="ID", help="A plan's or a rule's.")]) -> None:
+    """Approve a plan, or a rule that spends, in person.
 
     It needs a terminal, and no flag skips the question. Approving a plan starts it.
     """

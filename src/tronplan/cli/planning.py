@@ -14,7 +14,7 @@ from tronplan.client.plans import Report
 from tronplan.errors import ConfigError, InputError
 from tronplan.model.results import ExecutionResult, SimulationResult
 
-PLAN_PREFIX, ORDER_PREFIX = "plan_", "order_"
+PLAN_PREFIX, RULE_PREFIXES = "plan_", ("order_", "monitor_")
 
 
 def simulate(file: str, *, token: str | None, trace: bool, in_full: bool) -> NoReturn:
@@ -65,8 +65,8 @@ def approve(identifier: str) -> NoReturn:
             remedy="Nothing was spent. Run `tronplan approve` at a terminal, or use the web page.",
         )
     config = load_config()
-    if identifier.startswith(ORDER_PREFIX):
-        _approve_order(config, identifier)
+    if identifier.startswith(RULE_PREFIXES):
+        _approve_rule(config, identifier)
     report = call(lambda service: service.plans.status(identifier), config)
     if isinstance(report, ExecutionResult) or report.status not in ("needs_approval", "ready_to_execute"):
         following.answer(following.watch(config, report))
@@ -75,13 +75,13 @@ def approve(identifier: str) -> NoReturn:
     following.answer(following.start(config, report, approved=True))
 
 
-def _approve_order(config: Config, order_id: str) -> NoReturn:
-    order = call(lambda service: service.rules.get(order_id), config)
-    if order.status == "needs_approval":
-        asking.confirm(order_view(order), f"Approve {order.id} on {order.network}, to run without asking again?")
-        order = call(lambda service: service.rules.approve(order_id), config)
-    output.show(order, lambda: output.Lines(f"{order.id} is {order.status}. {order.message or ''}".rstrip()))
-    exits.leave(is_done=order.status == "active")
+def _approve_rule(config: Config, rule_id: str) -> NoReturn:
+    rule = call(lambda service: service.rules.get(rule_id), config)
+    if rule.status == "needs_approval":
+        asking.confirm(order_view(rule), f"Approve {rule.id} on {rule.network}, to run without asking again?")
+        rule = call(lambda service: service.rules.approve(rule_id), config)
+    output.show(rule, lambda: output.Lines(f"{rule.id} is {rule.status}. {rule.message or ''}".rstrip()))
+    exits.leave(is_done=rule.status == "active")
 
 
 def _is_plan_id(target: str) -> bool:

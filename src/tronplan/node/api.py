@@ -11,7 +11,7 @@ from tronplan.node import decode
 from tronplan.node.transport import RETRY_DELAYS_SECONDS, EndpointMissing, Transport
 from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS, Block, Log, Receipt
-from tronplan.tron.text import clean, quoted
+from tronplan.tron.text import clean
 from tronplan.tron.transaction import Resource, Transaction
 
 MAX_BATCH = 100
@@ -62,6 +62,8 @@ class Node:
         self.block_ms = BLOCK_MS  # The quickest pace seen: test networks may be faster.
         self._solid_url = (network.solidity_node or self.url).rstrip("/")
         self._rpc_url = network.json_rpc or f"{self.url}/jsonrpc"
+        for url in (self.url, self._solid_url, self._rpc_url):
+            transport.hide_keys_in(url)
 
     async def _ask(
         self, endpoint: str, read: Callable[[Any], T], body: dict[str, Any] | None = None, *, solid: bool = False
@@ -73,7 +75,8 @@ class Node:
                 raise TypeError
             return read(reply)
         except (KeyError, IndexError, TypeError, ValueError, AttributeError):
-            raise NodeUnavailable(f"The node's reply to {endpoint} is malformed: {quoted(str(reply), 120)}") from None
+            excerpt = self.transport.excerpt(str(reply), 120)
+            raise NodeUnavailable(f"The node's reply to {endpoint} is malformed: {excerpt}") from None
 
     async def head(self, *, solid: bool = False, at_least: int = 0) -> Block:
         """Behind a load balancer some nodes lag, so a head below `at_least` is asked for again."""
@@ -194,7 +197,7 @@ class Node:
         if reply.get("result") is True or (code == "DUP_TRANSACTION_ERROR" and "already exists" not in message):
             return Broadcast("accepted")
         may_be_pooled = code in ("OTHER_ERROR", "DUP_TRANSACTION_ERROR") or "P2P broadcast failed" in message
-        return Broadcast("unknown" if may_be_pooled else "refused", code, quoted(message))
+        return Broadcast("unknown" if may_be_pooled else "refused", code, self.transport.excerpt(message, 200))
 
     async def rpc(self, calls: Sequence[RpcCall], *, at_least: int = 0) -> list[str]:
         """Results in order. With `at_least`, each batch also proves that its node has reached that block."""
@@ -230,7 +233,7 @@ class Node:
             if delay:
                 await asyncio.sleep(delay)
         cause = next((item["error"] for item in items if "error" in item), "some results are missing")
-        raise NodeUnavailable(f"A JSON-RPC read failed: {quoted(str(cause), 160)}")
+        raise NodeUnavailable(f"A JSON-RPC read failed: {self.transport.excerpt(str(cause))}")
 
 
 def _is_hex(result: object, method: str) -> bool:

@@ -16,6 +16,7 @@ MAX_AT_ONCE = 16
 RETRY_DELAYS_SECONDS = (0.1, 0.3, 0.9)
 MAX_THROTTLED_SECONDS = 75  # How long one request sits out suspensions before it gives up.
 
+_KEY_LIKE = re.compile(r"[\w-]{12,}")
 _SUSPENSION = re.compile(r"suspended for (\d{1,6}) ?s")
 _ALLOWED_RATE = re.compile(r"(?:allowed_rps|frequency limit)\(([1-9]\d{0,5})\)")
 _THROTTLED = re.compile(r"request rate exceeded|frequency limit|lack of computing resources")
@@ -56,9 +57,19 @@ class Transport:
     def __init__(self, http: httpx2.AsyncClient, requests_per_second: int | None, api_key: str | None = None) -> None:
         self.pacer = Pacer(requests_per_second)
         self._http = http
-        self._api_key = api_key
+        self._secrets = {api_key} if api_key else set()
         self._headers = {"Content-Type": "application/json"} | ({"TRON-PRO-API-KEY": api_key} if api_key else {})
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
+
+    def hide_keys_in(self, url: str) -> None:
+        """A hosted node's key is a long part of its URL, which its error pages may repeat."""
+        self._secrets |= set(_KEY_LIKE.findall(url.replace(_host(url), "", 1)))
+
+    def excerpt(self, text: str, limit: int = 160) -> str:
+        """The node's own words, fit to show."""
+        for secret in self._secrets:
+            text = text.replace(secret, "…")
+        return quoted(text, limit)
 
     async def post(self, url: str, body: object, *, retry: bool = True) -> Any:
         """The reply's JSON. A throttled request was not carried out, so it is sent again even without `retry`."""
@@ -79,7 +90,7 @@ class Transport:
             throttled_seconds += pause_seconds
             if throttled_seconds > MAX_THROTTLED_SECONDS:
                 raise NodeUnavailable(
-                    f"The node at {_host(url)} keeps limiting our requests: {self._excerpt(response.text)}",
+                    f"The node at {_host(url)} keeps limiting our requests: {self.excerpt(response.text)}",
                     remedy="Wait a little, set TRONGRID_API_KEY, or lower the network's requests_per_second.",
                 )
             rate = _ALLOWED_RATE.search(response.text)
@@ -114,17 +125,14 @@ class Transport:
         what = f"The node at {_host(url)}" + (f", asked for {endpoint}," if "/wallet" in url else "")
         if response.status_code != 200:
             kind = EndpointMissing if response.status_code in (404, 405) else NodeUnavailable
-            raise kind(f"{what} answered HTTP {response.status_code}: {self._excerpt(response.text)}")
+            raise kind(f"{what} answered HTTP {response.status_code}: {self.excerpt(response.text)}")
         try:
             reply = json.loads(response.content)
         except ValueError:
-            raise NodeUnavailable(f"{what} did not answer in JSON: {self._excerpt(response.text)}") from None
+            raise NodeUnavailable(f"{what} did not answer in JSON: {self.excerpt(response.text)}") from None
         if isinstance(reply, dict) and "Error" in reply:
-            raise NodeUnavailable(f"{what} answered with an error: {self._excerpt(str(reply['Error']))}")
+            raise NodeUnavailable(f"{what} answered with an error: {self.excerpt(str(reply['Error']))}")
         return reply
-
-    def _excerpt(self, text: str) -> str:
-        return quoted(text.replace(self._api_key, "…") if self._api_key else text, 160)
 
 
 def _host(url: str) -> str:

@@ -1,7 +1,7 @@
 """Rules and their history. Every write is made against the revision it was decided on, so one worker's stands."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -146,11 +146,13 @@ class RuleStore:
 
     def _load(self, query: sa.Select[Any]) -> list[Rule]:
         with self._database.read() as connection:
-            rows: Collection[sa.Row[Any]] = connection.execute(query).all()
-        return [
-            Rule(*row[:5], Terms.model_validate_json(row.terms), row.status, State.model_validate_json(row.state))
-            for row in rows
-        ]
+            rows = connection.execute(query).mappings().all()
+        return [_rule(dict(row)) for row in rows]
+
+
+def _rule(fields: dict[str, Any]) -> Rule:
+    terms, state = Terms.model_validate_json(fields.pop("terms")), State.model_validate_json(fields.pop("state"))
+    return Rule(terms=terms, state=state, **fields)
 
 
 def _changing(rule: Rule) -> dict[str, Any]:

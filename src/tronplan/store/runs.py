@@ -133,11 +133,8 @@ class RunStore:
         newest = max([0, *(fate.outcome.block for fate in changed.values() if fate.outcome)])
         landed = [run.attempts[txid] for txid, fate in changed.items() if fate.outcome]
         signed_ms = max([0, *(attempt.signing.head_ms for attempt in landed if attempt.purpose == "step")])
-        trace = {
-            "last_block": _at_least("last_block", newest),
-            "last_signed_ms": _at_least("last_signed_ms", signed_ms),
-        }
-        with self._revise(run, status=status, **trace) as connection:
+        last_block, last_signed_ms = _at_least("last_block", newest), _at_least("last_signed_ms", signed_ms)
+        with self._revise(run, status=status, last_block=last_block, last_signed_ms=last_signed_ms) as connection:
             change = fates.update().where(fates.c.txid == sa.bindparam("id")).values(revision=run.revision + 1)
             connection.execute(change, rows)
 
