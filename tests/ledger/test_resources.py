@@ -56,3 +56,12 @@ def test_a_network_where_nobody_stakes_gives_nothing():
     assert resources.energy_left(Account(meter), empty, CHAINS[0], 0) == 0
     assert resources.bandwidth_left(Account(bandwidth=meter), empty, CHAINS[0], 0) == 0
     assert resources.delegatable_sun(meter, empty, 0) == resources.stake_for(1, empty) == 10**6
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.integers(1, 10**10), st.integers(1_000, 28_800_000), st.integers(0, 28_800), st.integers(0, 28_800))
+def test_usage_read_from_a_node_recovers_as_the_nodes_does_or_a_unit_behind(usage, window, slots_before, slots_after):
+    stored = Meter(usage=usage, used_at_slot=100, window_millislots=window)
+    read = resources.as_stored(resources.recovered(stored, 100 + slots_before), 100)
+    ours, theirs = (resources.recovered(meter, 100 + slots_before + slots_after).usage for meter in (read, stored))
+    assert 0 <= ours - theirs <= 1

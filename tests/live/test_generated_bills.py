@@ -97,6 +97,12 @@ def bills(source, sent, blocks):
     return found
 
 
+def receipt_within(chain, txid, last_block):
+    """None if it was dropped: what the pool admits on the head's state may be refused on the block's."""
+    chain.wait_until(lambda: chain.receipt(txid) or chain.head().number > last_block, "a receipt")
+    return chain.receipt(txid)
+
+
 async def compare(network, cases, dice, newcomer):
     """Three rounds are predicted from one reading of the chain, as the steps of a plan are."""
     chain = network.chain
@@ -107,8 +113,9 @@ async def compare(network, cases, dice, newcomer):
         await fork.settle(lambda: [bills(fork, [each], lambda _: (fork.head, fork.head)) for each in sent])
     for batch in rounds:
         accepted = [chain.broadcast(each)["result"] for each in batch]
+        last_block = chain.head().number + 4
         for each, is_in in zip(batch, accepted, strict=True):
-            receipt = chain.wait_until(lambda each=each: chain.receipt(each.txid), "a receipt") if is_in else None
+            receipt = receipt_within(chain, each.txid, last_block) if is_in else None
             number = receipt.block_number if receipt else chain.head().number
             places[each.txid] = [
                 decode.block(chain.post("/wallet/getblock", id_or_num=str(number - n))) for n in (0, 1)

@@ -4,7 +4,9 @@ The floats are deliberate: java-tron computes these in doubles, and its rounding
 """
 
 import math
+from bisect import bisect_right
 from dataclasses import replace
+from functools import partial
 
 from tronplan.ledger.accounts import WINDOW_SLOTS, Account, Meter, Pool
 from tronplan.tron.chain import BLOCK_MS, Chain
@@ -22,6 +24,17 @@ def slot_of(time_ms: int) -> int:
 def recovered(meter: Meter, slot: int) -> Meter:
     """As `getaccount` serves it."""
     return spend(meter, 0, slot)
+
+
+def as_stored(served: Meter, used_at_slot: int) -> Meter:
+    """Undo `recovered`, since recovering twice rounds twice. Of the usages that fit, it takes the highest."""
+    elapsed = min(served.used_at_slot - used_at_slot, (_FULL_WINDOW - served.window_millislots) // 1000)
+    if elapsed <= 0 or not served.usage:
+        return served
+    stored = replace(served, used_at_slot=used_at_slot, window_millislots=served.window_millislots + 1000 * elapsed)
+    recover = partial(_usage_after, window=_window_slots(stored), elapsed=elapsed)
+    usage = bisect_right(range((served.usage + 2) * (elapsed + 1)), served.usage, key=recover) - 1
+    return replace(stored, usage=usage) if recover(usage) == served.usage else served
 
 
 def spend(meter: Meter, amount: int, slot: int) -> Meter:

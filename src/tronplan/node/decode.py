@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tronplan.ledger.accounts import WINDOW_SLOTS, Account, Meter, Pool
+from tronplan.ledger.resources import as_stored
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import BLOCK_MS, Block, Log, Receipt
 from tronplan.tron.transaction import Resource
@@ -36,7 +37,7 @@ def pools(reply: Json) -> dict[Resource, Pool]:
 
 
 def account(reply: Json, head_time_ms: int) -> Account | None:
-    """The node has already recovered usage up to its head, so it counts as stored at the head's slot."""
+    """The node serves usage as it has recovered by the head, but bills from what it has stored."""
     if not reply:
         return None
     slot = head_time_ms // BLOCK_MS
@@ -68,7 +69,7 @@ def _stored_free_usage(served: int, slots_since: int) -> int:
 
 def _meter(fields: Json, prefix: str, suffix: str, staked_sun: int, legacy_sun: int, slot: int) -> Meter:
     window = fields.get(f"{prefix}_window_size", 0) * (1 if fields.get(f"{prefix}_window_optimized") else 1000)
-    return Meter(
+    served = Meter(
         staked_sun=staked_sun,
         legacy_staked_sun=legacy_sun,
         delegated_in_sun=fields.get(f"acquired_delegated_frozenV2_balance_for_{suffix}", 0)
@@ -78,6 +79,8 @@ def _meter(fields: Json, prefix: str, suffix: str, staked_sun: int, legacy_sun: 
         used_at_slot=slot,
         window_millislots=window or WINDOW_SLOTS * 1000,
     )
+    used_at_ms = fields.get("latest_consume_time_for_energy" if prefix == "energy" else "latest_consume_time")
+    return as_stored(served, used_at_ms // BLOCK_MS) if used_at_ms else served
 
 
 def _permission(reply: Json) -> Permission:
