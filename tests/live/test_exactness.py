@@ -5,7 +5,7 @@ import pytest
 import tronplan
 from tests.live.judge import compare, execute_and_compare
 from tests.live.network import TRX, USDT, together
-from tests.support.bytecode import op, returning
+from tests.support.bytecode import op, proxy_of, returning
 from tests.support.sandbox import calldata
 from tests.support.stage import intent, send_trx, send_usdt, step, swap
 from tronplan.tron import transaction
@@ -13,8 +13,6 @@ from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_base_units
 
 pytestmark = pytest.mark.live
-
-PROXY_TAIL = op("RETURNDATACOPY", 0, 0, op("RETURNDATASIZE")) + op("RETURN", 0, op("RETURNDATASIZE"))
 
 
 def call(contract, signature, *arguments, value=0):
@@ -84,9 +82,7 @@ def test_calls_with_an_allowance_tuples_and_value(client, chain, network, newcom
 
 
 def test_a_token_behind_a_proxy(client, chain, network, newcomer):
-    size = op("CALLDATASIZE")
-    forward = op("POP", op("DELEGATECALL", op("GAS"), network.wtrx, 0, size, 0, 0))
-    proxy = network.deploy_code(op("CALLDATACOPY", 0, 0, size) + forward + PROXY_TAIL)
+    proxy = network.deploy_code(proxy_of(network.wtrx))
     to = newcomer()
     steps = [
         call(proxy, "deposit()", value=30 * TRX),

@@ -28,7 +28,7 @@ def test_own_stake_is_delegated_and_taken_back(chain, network, wallet, newcomer,
     monkeypatch.setenv("STAKER_KEY", staker.key.hex())
     tables = {"wallets": {"staker": {"key_env": "STAKER_KEY"}}, "providers": {"stake": {"wallet": "staker"}}}
     steps = [swap("TRX", "USDT", "100 TRX"), send_usdt(newcomer(), "use_previous_output")]
-    first_block = chain.head().number
+    first_block = chain.head().number + 1
 
     with tronplan.Client(network.config() | tables) as client:
         _, run = execute_and_compare(client, chain, intent(*steps))

@@ -3,7 +3,7 @@
 import pytest
 
 import tronplan
-from tests.support.bytecode import init_code, op, put, returning
+from tests.support.bytecode import init_code, op, proxy_of, put, returning
 from tests.support.stage import (
     HOLDER,
     NON_HOLDER,
@@ -137,6 +137,15 @@ def test_tokens_that_move_without_an_event_are_still_seen(client):
         (str(WTRX), "TRX"): 3_000_000,
         (str(WALLET), "WTRX"): 3_000_000,
     }
+
+
+def test_so_are_those_of_a_token_behind_a_proxy(stage, client):
+    proxy = deploy(stage, proxy_of(WTRX))
+    deposit = call(proxy, function_selector="deposit()", call_value="3 TRX")
+    withdraw = call(proxy, function_selector="withdraw(uint256)", parameters=[{"type": "uint256", "value": 1_000_000}])
+    steps = client.simulate(intent(deposit, withdraw)).simulation.steps
+    moved = [(each.address, each.delta) for step in steps for each in step.balance_changes if each.token == str(proxy)]
+    assert moved == [(str(WALLET), "3000000"), (str(WALLET), "-1000000")]
 
 
 def test_a_token_that_returns_false_and_means_it_is_a_failure(stage, client):

@@ -48,6 +48,12 @@ def returning(*values):
     return stores + op("RETURN", 1024, 32 * len(values))
 
 
+def proxy_of(implementation):
+    given, answered = op("CALLDATASIZE"), op("RETURNDATASIZE")
+    forward = op("CALLDATACOPY", 0, 0, given) + op("POP", op("DELEGATECALL", op("GAS"), implementation, 0, given, 0, 0))
+    return forward + op("RETURNDATACOPY", 0, 0, answered) + op("RETURN", 0, answered)
+
+
 def init_code(runtime):
     return put(runtime) + op("RETURN", 0, len(runtime))
 

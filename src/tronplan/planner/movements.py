@@ -15,6 +15,7 @@ from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Log
 
 MAX_PARTIES_FROM_CALLDATA = 500
+DELEGATECALL = 0xF4
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,15 @@ def _parties(step: OnChainStep, applied: Applied, sender: Address) -> list[Addre
 
 def _is_token(address: Address, logs: Iterable[Log], view: ForkView) -> bool:
     contract = view.source.contract(address)
-    return contract is not None and (
-        trc20.BALANCE_OF in contract.code
-        or address in view.names.tokens.values()
-        or any(log.address == address and log.topics[:1] in _TOKEN_EVENTS for log in logs)
+    return (
+        contract is not None
+        and (
+            trc20.BALANCE_OF in contract.code
+            or DELEGATECALL
+            in contract.code  # A proxy's functions are elsewhere. One that is no token gives no balance.
+            or address in view.names.tokens.values()
+            or any(log.address == address and log.topics[:1] in _TOKEN_EVENTS for log in logs)
+        )
     )
 
 
