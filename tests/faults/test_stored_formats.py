@@ -1,7 +1,7 @@
 """What an earlier release stored opens whole, and its unfinished run is finished. The fixtures are never made anew.
 
-`format-1` is a data folder whose process was killed while step 2 of 4 was in the pool. `reports.json` is what that process
-last said of each thing in it.
+`format-1` is a data folder whose process was killed while step 2 of 4 was in the pool. `reports.json` is what that
+process last said of each thing in it.
 """
 
 import json
