@@ -148,6 +148,11 @@ def test_so_are_those_of_a_token_behind_a_proxy(stage, client):
     assert moved == [(str(WALLET), "3000000"), (str(WALLET), "-1000000")]
 
 
+def test_swapping_trx_for_wrapped_trx_points_to_deposit(client):
+    plan = client.simulate(intent(swap("TRX", "WTRX", "1 TRX")))
+    assert plan.error == "NO_ROUTE" and "deposit()" in plan.remedy
+
+
 def test_a_token_that_returns_false_and_means_it_is_a_failure(stage, client):
     token = deploy(stage, op("RETURN", 0, 32))
     result = client.simulate(intent(step("transfer_trc20", to=HOLDER, contract_address=token, amount=0x10)))

@@ -102,9 +102,19 @@ def test_the_limits_are_on_effects(stage, steps, words):
         call(VAULT, "spread((address,uint256)[],string)", [[str(THIEF), 5]], "", call_value=5),
         call(WTRX, "deposit()", call_value=5),
         approve(THIEF, "1 USDT"),
+        call(USDT, "approve(address,uint256)", str(Address.from_word(0xBAD)), 1),
         step("buy_resource", resource_type="energy", amount=65_000, target_address=NON_HOLDER),
     ],
-    ids=["token", "TRX", "in a call", "through an allowed contract", "another contract", "spender", "energy"],
+    ids=[
+        "token",
+        "TRX",
+        "in a call",
+        "through an allowed contract",
+        "another contract",
+        "spender",
+        "a small address",
+        "energy",
+    ],
 )
 def test_strangers_get_nothing(stage, sly):
     assert attempt(stage, LIMITS + LISTS, sly).error == "POLICY_DENIED"

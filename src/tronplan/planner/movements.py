@@ -93,9 +93,8 @@ def _parties(step: OnChainStep, applied: Applied, sender: Address) -> list[Addre
     data = getattr(step, "data", b"")[4:]
     given = [abi.word_at(data, index) for index in range(len(data) // 32)]
     logged = [topic for log in applied.receipt.logs for topic in log.topics[1:]]
-    named = [
-        Address.from_word(word) for word in [*logged, *given[:MAX_PARTIES_FROM_CALLDATA]] if 2**128 < word < 2**168
-    ]
+    # Any word may be an address: a key can be mined for a small one, and old contracts ignore the bits above 160.
+    named = [Address.from_word(word) for word in [*logged, *given[:MAX_PARTIES_FROM_CALLDATA]] if word]
     recipient = [step.to] if isinstance(step, TransferTrc20) else []
     return list(dict.fromkeys([sender, *recipient, *applied.touched, *named]))
 

@@ -67,6 +67,9 @@ def best_route(step: Swap, amount: int, view: View) -> tuple[Route, int]:
     if (wrapped := wrapped_trx(step.router, view)) is None:
         raise StepFailed("CONFIG_ERROR", f"{step.router} does not answer as a SunSwap V2 router", "Check `router`.")
     first, last = (wrapped if asset == TRX else Address.parse(asset) for asset in (step.asset, step.to_asset))
+    if first == last:
+        remedy = f"Call deposit() or withdraw(uint256) on {wrapped}."
+        raise StepFailed("NO_ROUTE", "no pool trades TRX for wrapped TRX, which is exchanged one for one", remedy)
     paths = [(first, last), *((first, hub, last) for hub in (wrapped, *view.hubs) if hub not in (first, last))]
     output, path = max(((quote(step.router, path, amount, view), path) for path in paths), key=lambda pair: pair[0])
     if output == 0:
