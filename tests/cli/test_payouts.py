@@ -57,6 +57,8 @@ def test_a_stopped_payout_is_corrected_and_finished_with_nobody_paid_twice(stage
     refused = tronplan("execute", file, "--yes")
     assert refused.code == 1 and "rows (4, 6" in refused.out and f"tronplan resume {first_id}" in refused.out
     assert "execute with --again" in refused.out
+    refused_id = tronplan("status", "--json").json["plans"][0]["plan_id"]
+    assert [row["paid"] for row in tronplan("status", refused_id, "--csv").rows[:3]] == ["unknown", "no", "unknown"]
 
     assert "row:5 or step:5" in tronplan("resume", first_id, "--skip", 5, "--yes").err
     assert "25 USDT" in tronplan("resume", first_id, "--change", "row:5.amount=25", "--yes").err
@@ -81,6 +83,10 @@ def test_a_stopped_payout_is_corrected_and_finished_with_nobody_paid_twice(stage
     assert [row["row"] for row in unpaid.rows] == ["7"]
     (rest := stage.home / "rest.csv").write_text(unpaid.out)
     assert tronplan("execute", rest, "--yes").code == 0 and balances(stage) == [10, 30, 0, 40, 20]
+    assert tronplan("status", first_id, "--csv", "--unpaid").rows == []
+    rest.write_text(tronplan("status", first_id, "--csv").out)
+    fed_back = tronplan("execute", rest, "--yes", "--again")
+    assert fed_back.code == 2 and fed_back.err.count('"paid" column says') == 4
 
 
 def test_every_row_of_a_plan_that_never_ran_is_unpaid(tronplan, tmp_path):

@@ -1,4 +1,7 @@
+import asyncio
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -108,6 +111,41 @@ def test_a_corrected_table_does_not_pay_again_what_a_stopped_run_paid(stage, cli
     assert (corrected.status, corrected.error) == ("refused", "DUPLICATE_INTENT")
     assert f"resume {run.plan_id}" in corrected.remedy and paid(stage) == [50, 0, 0]
     assert client.execute(intent(table("5 USDT")[1])).status == "all_steps_completed"
+
+
+def rows(*steps):
+    return intent(*({**each, "row": row} for row, each in enumerate(steps, 2)))
+
+
+def test_a_payout_whose_resume_skipped_a_row_is_still_guarded_a_month_later(stage, client, monkeypatch):
+    first, last = send_usdt(A, "50 USDT"), send_usdt(C, "20 USDT")
+    run = stopped(client, *rows(first, send_usdt(B, "500 USDT"), last)["steps"])
+    assert client.resume(run.plan_id, skip=[2]).status == "all_steps_completed"
+    later = SimpleNamespace(time_ns=lambda: time.time_ns() + 30 * 86_400 * 10**9)
+    monkeypatch.setattr("tronplan.model.clock.time", later)
+    for paid_before in (first, last):
+        assert client.simulate(rows(paid_before, send_usdt(B, "5 USDT"))).error == "DUPLICATE_INTENT"
+    assert client.simulate(rows(send_usdt(B, "5 USDT"))).status == "ready_to_execute"
+
+
+def test_of_overlapping_tables_that_start_together_one_is_paid(stage):
+    async def race():
+        async with tronplan.AsyncClient() as client:
+            plans = [await client.simulate(rows(send_trx(A, "1 TRX"), send_trx(B, f"{n} TRX"))) for n in (1, 2, 3)]
+            return await asyncio.gather(*(client.execute(plan.plan_id) for plan in plans))
+
+    assert sorted(run.error or "" for run in asyncio.run(race())) == ["", "DUPLICATE_INTENT", "DUPLICATE_INTENT"]
+    assert stage.chain.trx_balance(A) == 10**6
+
+
+def test_a_table_repeats_a_completed_one_only_with_a_warning_that_was_shown(stage):
+    wrong, corrected = (rows(send_trx(A, "1 TRX"), send_trx(to, "2 TRX")) for to in (B, C))
+    with stage.client() as client:
+        waiting = client.simulate(wrong)
+        first = client.execute(corrected)
+        assert client.execute(waiting.plan_id).error == "DUPLICATE_INTENT" and stage.chain.trx_balance(A) == 10**6
+        (warning,) = client.execute(wrong).execution.warnings
+    assert f"repeat payments of {first.plan_id}" in warning and stage.chain.trx_balance(A) == 2 * 10**6
 
 
 def test_cancel_stops_between_steps_and_the_rest_can_be_resumed(stage):

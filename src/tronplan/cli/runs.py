@@ -45,7 +45,9 @@ def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
     if only_unpaid:
         result = result.model_copy(update={"rows": [row for row in result.rows if row.paid == "no"]})
         if unknown:
-            output.say(f"Left out: {parts.count(unknown, 'row')} that may yet prove to be paid. Ask again later.")
+            output.say(
+                f"Left out: {parts.count(unknown, 'row')} that may be paid. Without --unpaid, the report says why."
+            )
     if output.is_json():
         output.show(result, str)
     else:

@@ -1,14 +1,16 @@
 """What became of each payment of a plan, through all the runs that resumed it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from tronplan.client.repeats import Payment, other_payouts, payment_of
 from tronplan.client.service import Service
 from tronplan.engine.progress import Progress
 from tronplan.model.plan import Plan
 from tronplan.model.results import ExecutionResult, NetworkResult, Result, StepLabel
 from tronplan.planner.report import label
+from tronplan.store.store import Store
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
 
 
@@ -50,6 +52,7 @@ async def payouts(service: Service, plan_id: str) -> Payouts:
     firsts = list(range(1, len(plan.intent.steps) + 1))  # For each step of `plan`, its number in the first one.
     rows = {number: _unsent(plan, StepLabel(**label(plan, number, None)), number) for number in firsts}
     costs_sun: Counter[int] = Counter()
+    line, payments = [plan.id], {number: payment_of(step) for number, step in enumerate(plan.intent.steps, 1)}
     while isinstance(report := await service.plans.status(plan.id), ExecutionResult):
         run = await store.runs.get(plan.id)
         assert run is not None
@@ -64,7 +67,24 @@ async def payouts(service: Service, plan_id: str) -> Payouts:
             break
         plan = (await store.plans.get(run.resumed_by)).plan
         firsts = [firsts[number - 1] for number in plan.resumed_steps]
+        line.append(plan.id)
+        payments |= zip(firsts, map(payment_of, plan.intent.steps), strict=True)
+    if unpaid := {number: payments[number] for number, row in rows.items() if row.paid == "no" and row.recipient}:
+        for number, run_id in (await _paid_elsewhere(store, line, unpaid)).items():
+            message = f"{run_id}, another payout, has made this payment or may have."
+            rows[number] = rows[number].model_copy(update={"paid": "unknown", "message": message})
     return Payouts(network=plan.network, note=plan.note, plan_id=plan.id, status=report.status, rows=[*rows.values()])
+
+
+async def _paid_elsewhere(store: Store, line: Sequence[str], unpaid: Mapping[int, Payment]) -> dict[int, str]:
+    """By payouts that came after the line began or, if it never did, by those that it would repeat."""
+    stored, run = await store.plans.get(line[0]), await store.runs.get(line[0])
+    began_ms = run.created_ms if run and not run.withdrawn else 0
+    found: dict[int, str] = {}
+    async for other, paid in other_payouts(store, stored.plan, all_since_ms=stored.created_ms):
+        if other.run.id not in line and other.run.created_ms >= began_ms:
+            found |= {number: other.run.id for number, payment in unpaid.items() if payment in paid}
+    return found
 
 
 def _unsent(plan: Plan, step: StepLabel, first_number: int) -> Payout:

@@ -75,9 +75,8 @@ class Planning:
         del planned  # It holds all the state that was read, which for a long plan is as large as the report.
         runtime.wallets.refuse_public_key(intent.sender, plan.chain_id)
         repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
-        plan = plan.model_copy(
-            update={"warnings": (*warnings, *repeats, *await self._twin_warning(plan), *plan.warnings)}
-        )
+        warnings = (*warnings, *repeats.values(), *await self._twin_warning(plan), *plan.warnings)
+        plan = plan.model_copy(update={"warnings": warnings, "repeats": repeats})
         status, reason = ("refused", repeated) if repeated else await self._judge(plan)
         now = now_ms()
         stored = StoredPlan(

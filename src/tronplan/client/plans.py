@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tronplan.client.planning import APPROVAL_LIFE_MS, Planning, steps_hash
-from tronplan.client.repeats import check_repeated_rows
+from tronplan.client.repeats import refuse_new_repeats
 from tronplan.client.resuming import continuation
 from tronplan.client.runtime import Runtime
 from tronplan.engine.checks import over_caps
@@ -24,7 +26,8 @@ from tronplan.model.results import ExecutionResult, PlanList, SimulationResult
 from tronplan.model.run import Run, StoredPlan
 from tronplan.planner.report import simulation_result
 from tronplan.policy.policy import at_stake
-from tronplan.store.admission import Application
+from tronplan.store.admission import Application, NewerTable
+from tronplan.store.spending import Judge
 
 Report = SimulationResult | ExecutionResult
 OnProgress = Callable[[ExecutionResult], Awaitable[None]]
@@ -85,7 +88,7 @@ class Plans:
         self._require_writable()
         plan, amounts = stored.plan, at_stake(stored.plan)
         again = again or plan.intent.again
-        obstacle = await self._obstacle(stored, again=again) or over_caps(plan, amounts, caps)
+        obstacle = await self._obstacle(stored) or over_caps(plan, amounts, caps)
 
         def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
             if obstacle:
@@ -97,7 +100,7 @@ class Plans:
         key = check_key(idempotency_key) if idempotency_key is not None else plan.intent.idempotency_key
         digest = await asyncio.to_thread(steps_hash, plan.intent.sender, plan.intent.steps)
         # Even a plan that cannot run goes to the door: if it fails because its twin has spent the funds, say that.
-        answer = await store.admission.admit(Application(plan, digest, key, again, approved, amounts, caps), judge)
+        answer = await self._admit(Application(plan, digest, key, again, approved, amounts, caps), judge)
         if isinstance(answer, Failure):
             return await self._held_back(stored, answer)
         self._started.add(answer)
@@ -105,7 +108,19 @@ class Plans:
             runtime.host.wake()
         return await self.status(answer, check=False)
 
-    async def _obstacle(self, stored: StoredPlan, *, again: bool) -> Failure | None:
+    async def _admit(self, application: Application, judge: Judge) -> str | Failure:
+        """A table's rows are compared with earlier ones outside the transaction, which then checks that none is new."""
+        store, plan = self._runtime.store, application.plan
+        if not any(step.row for step in plan.intent.steps):
+            return await store.admission.admit(application, judge)
+        while True:
+            count = await store.admission.table_count(plan.chain_id, str(plan.intent.sender))
+            repeated = await refuse_new_repeats(store, plan, again=application.again)
+            with suppress(NewerTable):
+                verdict = partial(_first_objection, repeated, judge)
+                return await store.admission.admit(replace(application, tables_checked=count), verdict)
+
+    async def _obstacle(self, stored: StoredPlan) -> Failure | None:
         runtime, plan = self._runtime, stored.plan
         if stored.status == "simulation_failed" or (stored.reason and stored.reason.error == "POLICY_DENIED"):
             return stored.reason
@@ -118,9 +133,8 @@ class Plans:
                 remedy="Nothing was spent. Simulate it again here.",
             )
         runtime.wallets.refuse_public_key(plan.intent.sender, plan.chain_id)
-        repeated, _ = await check_repeated_rows(runtime.store, plan, again=again)
         await self._require_engine(plan)
-        return repeated or plan.failure
+        return plan.failure
 
     async def _require_engine(self, plan: Plan) -> None:
         runtime, sender = self._runtime, plan.intent.sender
@@ -234,11 +248,15 @@ class Plans:
         run = await self._settled(plan, run, finality_seconds)
         if run.status == "all_steps_completed":
             return await self._report(plan, run)
-        document, numbers = continuation(Progress(plan, run), await store.plans.document(plan_id), skip, changes or {})
+        progress = Progress(plan, run)
+        document, numbers = continuation(progress, await store.plans.document(plan_id), skip, changes or {})
         if max_cost_trx is not None:
             document["max_cost_trx"] = max_cost_trx
         intent = await self._planning.parse(document)
-        return await self._planning.simulate(document, intent, resumes=plan_id, resumed_steps=numbers)
+        has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
+        return await self._planning.simulate(
+            document, intent, resumes=plan_id, resumed_steps=numbers, has_skipped=has_skipped
+        )
 
     async def _settled(self, plan: Plan, run: Run, seconds: float) -> Run:
         """A fork could still turn a failure into a payment, or undo one, so a resume waits for finality."""
@@ -304,6 +322,10 @@ class NotSettled(Refused):
             remedy="Do not send its steps in another plan. Check its status in a minute, and resume it then.",
             plan_id=run.id,
         )
+
+
+def _first_objection(known: Failure | None, judge: Judge, spent_today: Mapping[Asset, int]) -> Failure | None:
+    return known or judge(spent_today)
 
 
 def _expired(plan_id: str) -> Refused:

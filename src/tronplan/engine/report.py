@@ -128,6 +128,7 @@ def _order(progress: Progress, order: OrderEntry) -> Order:
 
 def _warnings(progress: Progress) -> Iterator[str]:
     run = progress.run
+    yield from progress.plan.repeats.values()
     if run.trouble and not run.settled:
         yield f"The run is waiting: {run.trouble.message}"
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):

@@ -130,6 +130,8 @@ class Plan(Record):
     failure: Failure | None = None
     resumes: str | None = None  # The stopped run that this plan continues,
     resumed_steps: tuple[int, ...] = ()  # and the number that each step had there.
+    has_skipped: bool = False  # This resume, or an earlier one of its line, left steps out.
+    repeats: dict[str, str] = {}  # For each payout whose rows it would pay again, the warning that says so.
 
     @property
     def rent_sun(self) -> int:

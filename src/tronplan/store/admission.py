@@ -28,6 +28,11 @@ class Application:
     approved: bool
     amounts: Mapping[Asset, int]
     caps: Mapping[Asset, int] | None = None
+    tables_checked: int | None = None  # The wallet's `table_count` when the plan's rows were compared with them.
+
+
+class NewerTable(Exception):
+    """Another payout was admitted after the plan's rows were checked."""
 
 
 class Admission:
@@ -42,6 +47,9 @@ class Admission:
         with self._database.write(alone=True) as connection:
             if existing := self._existing(connection, application):
                 return existing
+            wallet = str(plan.intent.sender)
+            if application.tables_checked not in (None, _table_count(connection, plan.chain_id, wallet)):
+                raise NewerTable
             origin_hash = application.steps_hash
             if plan.resumes:
                 parent = connection.execute(sa.select(runs).filter_by(id=plan.resumes)).one()
@@ -85,16 +93,24 @@ class Admission:
             return [(row.chain_id, row.id, row.steps_hash) for row in connection.execute(query)]
 
     @off_loop
-    def table_runs(self, chain_id: int, wallet: str) -> list[str]:
-        """The wallet's payouts of the last day, and older ones that stopped and that no resume has finished."""
+    def table_count(self, chain_id: int, wallet: str) -> int:
+        with self._database.read() as connection:
+            return _table_count(connection, chain_id, wallet)
+
+    @off_loop
+    def table_runs(self, chain_id: int, wallet: str, *, all_since_ms: int | None = None) -> list[str]:
+        """The wallet's payouts of the last day, and older ones that stopped and that no resume has paid in full."""
         now, later = now_ms(), runs.alias("later")
         stopped = ~sa.exists().where(
             (later.c.chain_id == chain_id) & (later.c.wallet == wallet) & (later.c.position >= runs.c.position),
             (later.c.origin_hash == runs.c.origin_hash) & (later.c.status == "all_steps_completed"),
+            ~later.c.has_skipped,
         )
         window_ms = sa.case((stopped, sa.cast(STOPPED_TABLE_WINDOW_MS, sa.BigInteger)), else_=DAY_MS)
         query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=wallet, from_table=True)
         recent = runs.c.ended_ms.is_(None) | (runs.c.ended_ms + window_ms > now)
+        if all_since_ms is not None:
+            recent |= runs.c.created_ms >= all_since_ms
         with self._database.read() as connection:
             return list(connection.scalars(query.where(recent).order_by(runs.c.position.desc())))
 
@@ -126,6 +142,7 @@ class Admission:
             "approved": application.approved,
             "cancelled": False,
             "from_table": any(step.row for step in plan.intent.steps),
+            "has_skipped": plan.has_skipped,
             "steps_hash": application.steps_hash,
             "origin_hash": origin_hash,
             "idempotency_key": application.idempotency_key,
@@ -137,6 +154,11 @@ class Admission:
             "created_ms": now,
             "touched_ms": now,
         }
+
+
+def _table_count(connection: sa.Connection, chain_id: int, wallet: str) -> int:
+    query = sa.select(sa.func.count()).select_from(runs).filter_by(chain_id=chain_id, wallet=wallet, from_table=True)
+    return connection.scalars(query).one()
 
 
 def _twin(connection: sa.Connection, chain_id: int, steps_hash: str) -> str | None:

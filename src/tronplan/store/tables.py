@@ -12,6 +12,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
@@ -51,6 +52,7 @@ runs = Table(
     Column("approved", Boolean, nullable=False),
     Column("cancelled", Boolean, nullable=False),
     Column("from_table", Boolean, nullable=False),
+    Column("has_skipped", Boolean, nullable=False, server_default=false()),
     Column("steps_hash", String, nullable=False),
     Column("origin_hash", String, nullable=False),  # Of the first run in a line of resumes.
     Column("idempotency_key", String),

@@ -20,6 +20,7 @@ from tronplan.tron.text import quoted
 
 _MAX_IN_FLIGHT = 100
 _MAX_REPEAT_WARNINGS = 20
+_PAID_MARKS = ("yes", "unknown", "true", "paid")  # As in our own report, or a list that is ticked off.
 _NO_TOKEN = "no token is named; add a token column, or give one for the whole file, as in --token USDT"
 
 
@@ -47,6 +48,8 @@ class _Reader:
         self._default_token = default_token
         self._trust_point = numbers.point_is_decimal((row[layout.amount] for row in layout.body), sheet.delimiter)
         self._spills = Spills(layout, tokens) if sheet.delimiter == "," else None
+        names = _folded(layout.header) if layout.header else {}
+        self._paid = next((column for column, name in names.items() if name == "paid"), None)
         self._payments: list[Payment] = []
         self._totals: list[Total] = []
         self._skipped: list[Row] = []
@@ -111,6 +114,8 @@ class _Reader:
         for field, column in (("memo", layout.memo), ("reference", layout.reference)):
             if row[column].broken:
                 self._report(row, field, f"{quoted(row[column].text, 60)} is {row[column].not_an_amount}")
+        if self._paid is not None and (mark := row[self._paid].text).casefold() in _PAID_MARKS:
+            self._report(row, "recipient", f'its "paid" column says {mark}; delete the row, or that cell to pay it')
         if row.hidden:
             self._report(row, "recipient", "this row is hidden or filtered out; show it to pay it, or delete it")
         if len(self._problems) == known_problems and self._is_shifted(row):
