@@ -8,12 +8,14 @@ import pytest
 
 import tronplan
 from tests.automation.helpers import YEARLY, monitor, order, working
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET, send_trx, send_usdt, stranger
-from tronplan.automation.cron import ticks_after
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, send_trx, send_usdt, step, stranger
+from tronplan.automation.cron import first_tick_of_day_ms, ticks_after
 from tronplan.model.rule import Schedule
 
 NOTIFY = {"trigger": YEARLY, "action": {"type": "notify_only"}}
 LOW = monitor("balance_threshold", below="5 TRX")
+LATER = {"type": "balance_above", "threshold": "5000 USDT"}
+UNLIMITED = step("approve", token_address="USDT", spender="router", amount="unlimited")
 RENEWING = {"auto_renew": True, "constraints": {"max_total_spend_trx": 9}}
 
 
@@ -59,6 +61,8 @@ BAD_ORDERS = [
     (order(YEARLY, expires_at="2020-01-01T00:00:00Z"), "has passed"),
     (order(YEARLY, expires_at="2090-01-01"), "must be a time with its offset"),
     (order(YEARLY, send_usdt(HOLDER, "5000 USDT"), total=["50 TRX", "9000 USDT"]), "Its trial failed"),
+    (order(YEARLY, UNLIMITED, total=["50 TRX", "1 USDT"]), "an unlimited allowance"),
+    (order(LATER, send_usdt(HOLDER, "5000 USDT"), total=["50 TRX", "90 USDT"]), "its total budget of 90 USDT"),
 ]
 BAD_MONITORS = [
     (monitor("address_activity"), "monitor_type"),
@@ -126,7 +130,7 @@ def test_all_mistakes_are_told_at_once(office):
 
 def test_the_same_order_twice_is_refused_until_the_first_has_ended(office):
     first = office.client.create_standing_order(order(YEARLY))
-    twin = refusal(office.client.create_standing_order, order(YEARLY))
+    twin = refusal(office.client.create_standing_order, order(YEARLY, send_trx(NON_HOLDER, "1.0 trx")))
     assert twin.error == "DUPLICATE_INTENT" and first.id in twin.message
     office.client.cancel_standing_order(first.id)
     assert office.client.create_standing_order(order(YEARLY)).status == "active"
@@ -134,19 +138,19 @@ def test_the_same_order_twice_is_refused_until_the_first_has_ended(office):
 
 def test_the_policy_refuses_an_order_as_it_would_its_plan(office):
     office.configure(f'[policy]\nmax_per_plan = ["20 TRX", "9000 USDT"]\nallowed_recipients = ["{HOLDER}"]')
-    later = {"type": "balance_above", "threshold": "5000 USDT"}
     budget = ["100 TRX", "9000 USDT"]
     unfunded = send_usdt(HOLDER, "4000 USDT")
     for document, cause in [
         (order(YEARLY, send_trx(HOLDER, "21 TRX")), "max_per_plan"),
+        (order(LATER, unfunded, send_trx(HOLDER, "21 TRX"), total=budget), "max_per_plan"),
         (order(YEARLY, send_trx(NON_HOLDER, "1 TRX")), "allowed_recipients"),
         (doing("buy_resource", amount=70_000, target_address=str(NON_HOLDER)), "allowed_recipients"),
-        (order(later, send_usdt(NON_HOLDER, "4000 USDT"), total=budget), "allowed_recipients"),
-        (order(later, unfunded, send_trx(NON_HOLDER, "1 TRX"), total=budget), "allowed_recipients"),
+        (order(LATER, send_usdt(NON_HOLDER, "4000 USDT"), total=budget), "allowed_recipients"),
+        (order(LATER, unfunded, send_trx(NON_HOLDER, "1 TRX"), total=budget), "allowed_recipients"),
     ]:
         error = refusal(office.client.create_standing_order, document)
         assert error.error == "POLICY_DENIED" and cause in error.message, document
-    waiting = office.client.create_standing_order(order(later, unfunded, total=budget))
+    waiting = office.client.create_standing_order(order(LATER, unfunded, total=budget))
     assert waiting.status == "active" and "Until the balance rises" in waiting.warnings[-1]
 
 
@@ -163,6 +167,12 @@ def test_all_that_an_order_may_ever_spend_is_what_needs_approval(office):
     ]:
         document = order({"type": "schedule", "cron": "0 * * * *"}, total=None, **limits)
         assert office.client.create_standing_order(document).status == status, limits
+
+
+def test_a_request_for_approval_gives_the_policys_reasons_beside_the_budgets(office):
+    office.configure('[policy]\napproval_above = ["50 TRX"]')
+    rule = office.client.create_standing_order(order(YEARLY, send_usdt(HOLDER, "1 USDT"), total=["60 TRX", "9 USDT"]))
+    assert "60 TRX in all" in rule.message and "no limit for that asset" in rule.message
 
 
 def test_a_rule_says_what_is_missing_for_it_to_work(office):
@@ -200,3 +210,9 @@ def test_a_daily_tick_comes_once_on_the_night_when_clocks_change(cron, eve, tick
     assert [f"{datetime.fromtimestamp(tick_ms / 1000, zone):%d %H:%M %Z}" for tick_ms in found] == ticks
     for minutes in range(0, 120, 5):  # Whenever a worker looks again, it does not find that tick anew.
         assert next(ticks_after(schedule, found[0] + minutes * 60_000)) == found[1]
+
+
+def test_a_day_of_23_hours_does_not_hold_yesterdays_tick():
+    schedule = Schedule(cron="0 9 * * *", timezone="Europe/Berlin", grace_ms=1)
+    tick_ms = int(datetime(2030, 3, 31, 9, tzinfo=ZoneInfo(schedule.timezone)).timestamp() * 1000)
+    assert first_tick_of_day_ms(schedule, tick_ms) == tick_ms

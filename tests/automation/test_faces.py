@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.automation.helpers import EVERY_SECOND, TRX, YEARLY, monitor, order, working
+from tests.automation.helpers import EVERY_SECOND, TRX, YEARLY, monitor, order, run, working
 from tests.support.agent import in_process, over_http, serving
 from tests.support.proxy import Proxy, answer
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET
@@ -102,6 +102,24 @@ def test_the_tools_list_pause_and_cancel_and_show_the_history(office):
     with in_process(read_only=True) as agent:
         assert agent.error("create_monitor", **monitor("price_alert", below_sun=9))["error"] == "UNAUTHORIZED"
         assert agent.call("list_standing_orders")["total"] == 1
+
+
+def test_an_agent_cannot_lift_the_pause_of_an_approved_rule(office):
+    office.configure('[policy]\napproval_above = ["5 TRX"]')
+    rule = office.client.create_standing_order(order(YEARLY))
+    with working() as service:
+        run(service.rules.approve(rule.id))
+    office.client.pause_standing_order(rule.id)
+    with in_process(engine="off") as agent:
+        assert agent.call("pause_standing_order", order_id=rule.id, paused=False)["status"] == "needs_approval"
+
+
+def test_a_server_with_no_wallet_makes_no_monitor_that_spends(office):
+    office.stage.set_environment(TRON_PRIVATE_KEY=None)
+    renewing = monitor("delegation_expiry", {"max_total_spend_trx": 9}, auto_renew=True) | {"from": str(WALLET)}
+    with in_process(engine="off") as agent:
+        assert agent.error("create_monitor", **renewing)["error"] == "UNAUTHORIZED"
+        assert agent.call("create_monitor", **monitor("price_alert", below_sun=9))["status"] == "active"
 
 
 def test_the_commands_create_list_pause_and_cancel(office, command):

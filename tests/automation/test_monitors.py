@@ -123,6 +123,22 @@ def test_a_rental_is_renewed_once_and_only_under_its_price_cap(office):
     assert 70_000 * 75 <= office.client.get_rule(rule.id).total_spent_sun < 70_100 * 75
 
 
+def test_a_rental_that_falls_due_just_after_a_renewal_is_renewed_too(office):
+    def rent(amount):
+        rental = step("buy_resource", resource_type="energy", amount=amount, duration_sec=3600, target_address=HOLDER)
+        assert office.client.execute(intent(rental)).status == "all_steps_completed"
+
+    office.configure(top="check_seconds = 5")  # No reading falls between the two.
+    config = {"address": HOLDER, "auto_renew": True, "renew_before_minutes": 60, "renewal_duration_hours": 3}
+    with working():
+        rent(70_000)
+        rule = office.client.create_monitor(monitor("delegation_expiry", {"max_total_spend_trx": 90}, **config))
+        office.await_event(rule, "completed")
+        rent(200_000)
+        office.await_event(rule, "completed", 2)
+    assert 540_000 <= office.chain.energy(HOLDER) < 544_000
+
+
 def test_the_end_of_a_strangers_locked_delegation_is_seen_on_the_chain(office):
     lending = delegate(account_address(STAKER), HOLDER, "energy", 1_000 * TRX)
     lending.lock, lending.lock_period = True, 100  # Five minutes.

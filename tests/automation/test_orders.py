@@ -6,7 +6,7 @@ import pytest
 
 import tronplan
 from tests.automation.helpers import EVERY_SECOND, TRX, USDT_UNIT, order, robbed_signer, run, working
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET, send_trx, send_usdt, step
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, send_trx, send_usdt, step
 from tronplan.sandbox.accounts import USDT, account_address, account_key
 from tronplan.tron.transaction import call
 
@@ -104,18 +104,45 @@ def test_a_sweep_moves_all_of_a_token_whenever_it_passes_the_threshold(office):
     assert office.client.get_rule(rule.id).summary.startswith(f"While the balance of {WALLET} is above 1000 USDT")
 
 
-def test_a_sweep_that_stops_part_way_does_not_pay_its_first_step_again(office):
+@pytest.mark.parametrize("limits", [{}, {"min_interval_minutes": 0.02}], ids=["plain", "with an interval"])
+def test_a_sweep_that_stops_part_way_does_not_pay_its_first_step_again(office, limits):
     chain = office.chain
     steps = send_trx(NON_HOLDER, "1 TRX"), send_usdt(NON_HOLDER, "600 USDT"), send_usdt(HOLDER, "all")
-    document = order({"type": "balance_above", "threshold": "100 USDT"}, *steps, total=["90 TRX", "9000 USDT"])
+    document = order(
+        {"type": "balance_above", "threshold": "100 USDT"}, *steps, total=["90 TRX", "9000 USDT"], **limits
+    )
     rule, before = office.client.create_standing_order(document), chain.trx_balance(NON_HOLDER)
     with working(robbed_signer(chain, 500 * USDT_UNIT)):
         failure = office.await_event(rule, "failed")
         chain.call(account_key(1), USDT, "transfer(address,uint256)", WALLET, 500 * USDT_UNIT)
         office.await_checks()
         assert failure.plan_status == "partial_execution"
-        assert "would repeat the steps" in office.await_notice(rule.id, "standing_order.paused")["body"]
+        assert f"resume {failure.plan_id}" in office.await_notice(rule.id, "standing_order.paused")["body"]
     assert chain.trx_balance(NON_HOLDER) - before == 1 * TRX
+
+
+def test_a_sweep_whose_run_is_cancelled_does_not_simply_fire_again(office):
+    steps = send_trx(NON_HOLDER, "1 TRX"), send_usdt(NON_HOLDER, "all")
+    document = order({"type": "balance_above", "threshold": "100 USDT"}, *steps, total=["90 TRX", "9000 USDT"])
+    rule = office.client.create_standing_order(document)
+
+    def cancel():  # While the first step is being signed, so that nothing is sent.
+        office.client.cancel(office.await_event(rule, "fired").plan_id, wait=False)
+
+    with working(WatchfulSigner(before_1=cancel)):
+        assert "was cancelled" in office.await_status(rule, "paused").message
+    assert office.chain.transactions_from(WALLET) == []
+
+
+@pytest.mark.parametrize("limit", [{"max_executions_per_day": 1}, {"max_daily_spend_trx": 15}], ids=str)
+def test_a_daily_payment_is_not_held_up_by_yesterdays(office, monkeypatch, limit):
+    monkeypatch.setattr("tronplan.automation.cron.DAY_MS", 2_000)
+    daily = {"type": "schedule", "cron": "*/2 * * * * *"}
+    before = office.chain.trx_balance(NON_HOLDER)
+    rule = office.client.create_standing_order(order(daily, send_trx(NON_HOLDER, "10 TRX"), max_executions=2, **limit))
+    with working():
+        office.await_event(rule, "completed", 2)
+    assert office.chain.trx_balance(NON_HOLDER) - before == 20 * TRX
 
 
 def test_a_high_price_notifies_and_with_an_interval_goes_on_notifying(office):

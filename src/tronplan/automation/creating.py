@@ -16,7 +16,8 @@ from tronplan.automation.parse.section import RESOURCES, Context
 from tronplan.automation.words import summary
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
-from tronplan.model.plan import Forecast, Plan
+from tronplan.model.intent import Swap, Transfer
+from tronplan.model.plan import Change, Forecast, Plan
 from tronplan.model.rule import Balance, Buy, Execute, Rule, State, Terms
 from tronplan.model.rules import RuleKind
 from tronplan.node.fork import Fork
@@ -36,16 +37,21 @@ async def create(desk: Desk, kind: RuleKind, document: object, context: Context)
         raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
     rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
     rule = Rule(rule_id, await desk.ask_chain_id(), desk.settings.network, 0, now, terms, "active", State())
-    reason = None
+    reason, identity = None, terms.model_dump(mode="json")
     if terms.action:
-        plan = await desk.trial(_trial_intent(terms))
+        if not context.may_spend:
+            remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."
+            raise Refused("This server has no wallet, so its rules cannot spend.", code="UNAUTHORIZED", remedy=remedy)
+        plan = _with_stated_amounts(await desk.trial(_trial_intent(terms)))
+        if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
+            identity |= {"action": plan.intent.model_dump(mode="json"), "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
         warnings = _vet(desk, rule.terms, plan)
         reason = limits.approval_reason(desk, rule, plan)
     rule = rule.having(next_tick_ms=next_tick_ms(terms.schedule, now_ms()))
     rule = rule.noting("created", f"{summary(rule.terms)}.", notifies=False)
     rule = awaiting_approval(rule, reason) if reason else rule
-    await desk.store.rules.add(rule, document, desk.letters)
+    await desk.store.rules.add(rule, document, identity, desk.letters)
     return replace(rule, events=()), warnings
 
 
@@ -99,6 +105,19 @@ def _trial_intent(terms: Terms) -> dict[str, Any]:
     return {"from": str(terms.sender), "steps": steps}
 
 
+def _with_stated_amounts(plan: Plan) -> Plan:
+    """A step that waits for funds, and those after it, are judged by the amounts and recipients that they state."""
+    if not (plan.failure and plan.failure.step):
+        return plan
+    forecasts = list(plan.forecasts[: plan.failure.step - 1])
+    for step in plan.intent.steps[len(forecasts) :]:
+        changes: tuple[Change, ...] = ()
+        if isinstance(step, Transfer | Swap) and isinstance(step.amount, int):
+            changes = (Change(holder=plan.intent.sender, asset=step.asset, delta=-step.amount),)
+        forecasts.append(Forecast(changes=changes))
+    return plan.model_copy(update={"forecasts": tuple(forecasts)})
+
+
 def _with_findings(terms: Terms, plan: Plan) -> Terms:
     numbers = range(1, len(plan.intent.steps) + 1) if isinstance(terms.action, Execute) else ()
     findings = {
@@ -117,13 +136,11 @@ def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
             remedy = f"{_NOTHING_MADE} {failure['remedy']}"
             raise Refused(f"Its trial failed. {failure['message']}", code=failure["error"], remedy=remedy)
         warnings.append(f"Until the balance rises, it cannot be simulated to its end. {failure['message']}")
-    # The policy looks only at steps that have a forecast, and those after an unfunded one name recipients too.
-    unsimulated = (Forecast(),) * (len(plan.intent.steps) - len(plan.forecasts))
-    verdict = desk.policy.judge(plan.model_copy(update={"forecasts": (*plan.forecasts, *unsimulated)}), {})
+    verdict = desk.policy.judge(plan, {})
     if verdict.status == "refused" and verdict.reason:
         raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")
     if trespass := limits.trespass(terms, plan):
-        raise InputError(trespass, remedy=f"{_NOTHING_MADE} Add that budget to its constraints.")
+        raise InputError(trespass, remedy=f"{_NOTHING_MADE} Change its steps or its budgets.")
     if short := limits.shortfall(terms, Usage(Counter()), plan):
         is_certain = isinstance(terms.action, Execute) or (
             isinstance(terms.action, Buy) and terms.action.amount and not terms.action.max_price_millisun

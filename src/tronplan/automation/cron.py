@@ -1,13 +1,13 @@
 """The ticks of a cron expression, in a time zone."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
 from tronplan.errors import InputError
-from tronplan.model.clock import MINUTE_MS
+from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.rule import Schedule
 
 
@@ -37,3 +37,9 @@ def ticks_after(schedule: Schedule, after_ms: int) -> Iterator[int]:
 
 def next_tick_ms(schedule: Schedule | None, after_ms: int) -> int | None:
     return next(ticks_after(schedule, after_ms), None) if schedule else None
+
+
+def first_tick_of_day_ms(schedule: Schedule, tick_ms: int) -> int:
+    """Of the day that ends with this tick. Yesterday's same tick is outside it, even if clocks have gone forward."""
+    yesterday = datetime.fromtimestamp(tick_ms // 1000, ZoneInfo(schedule.timezone)) - timedelta(days=1)
+    return next(ticks_after(schedule, max(tick_ms - DAY_MS, int(yesterday.timestamp()) * 1000)))

@@ -9,6 +9,7 @@ from typing import Any
 
 from tronplan.automation import limits, outcomes, triggers
 from tronplan.automation.creating import awaiting_approval
+from tronplan.automation.cron import first_tick_of_day_ms
 from tronplan.automation.desk import Desk
 from tronplan.automation.words import span_text, time_text
 from tronplan.errors import Error
@@ -168,7 +169,10 @@ class _Move:
         return self._failed(cause) if cause else self._skipped("Its plan was withdrawn before it started.")
 
     async def _usage(self) -> Usage:
-        return (await self._store.usage.of([self._rule]))[0]
+        """A run ends a little after its tick, so by the clock a daily payment would always count against the next."""
+        schedule, firing = self._terms.schedule, self._rule.state.firing
+        since_ms = first_tick_of_day_ms(schedule, firing.tick_ms) if schedule and firing else None
+        return (await self._store.usage.of([self._rule], since_ms))[0]
 
     def _firing(self, **fields: Any) -> Rule:
         assert self._rule.state.firing is not None

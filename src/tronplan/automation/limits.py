@@ -10,7 +10,7 @@ from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Transfer
 from tronplan.model.plan import Plan, Token
 from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Rule, Terms
-from tronplan.policy.limits import Limits
+from tronplan.policy.limits import UNLIMITED_FROM, Limits
 from tronplan.policy.policy import at_stake
 from tronplan.store.rules_usage import Usage
 from tronplan.tron.address import Address
@@ -51,6 +51,8 @@ def trespass(terms: Terms, plan: Plan) -> str | None:
         if asset not in terms.constraints.total and asset not in terms.constraints.daily:
             token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
             return f"It would spend {token.text(amount)}, and has no budget in {token.symbol}."
+    if any(grant.amount >= UNLIMITED_FROM for forecast in plan.forecasts for grant in forecast.grants):
+        return "It would give an unlimited allowance, which no budget can bound; approve an amount instead."
     if strangers := recipients_of(plan) - set(terms.recipients):
         return f"It would now give to {min(strangers)}, who was not among its recipients when it was created."
     if assets := unmeasured_of(plan) - set(terms.unmeasured):
@@ -102,11 +104,8 @@ def caps(terms: Terms, usage: Usage, plan: Plan) -> dict[Asset, int]:
 def approval_reason(desk: Desk, rule: Rule, plan: Plan) -> str | None:
     """All that a rule may ever spend is judged as one plan, or many small firings would pass where one would not."""
     verdict = desk.policy.judge(plan, {})
-    if doubts := list(_budget_doubts(desk, rule)):
-        return f"A person must approve this rule: {'; '.join(doubts)}."
-    if verdict.status == "needs_approval" and verdict.reason:
-        return verdict.reason.message.replace("this plan", "this rule", 1)
-    return None
+    doubts = [*_budget_doubts(desk, rule), *verdict.doubts]
+    return f"A person must approve this rule: {'; '.join(doubts)}." if doubts else None
 
 
 def _budget_doubts(desk: Desk, rule: Rule) -> Iterator[str]:

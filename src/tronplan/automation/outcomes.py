@@ -8,7 +8,7 @@ from tronplan.automation.cron import next_tick_ms
 from tronplan.automation.words import amount_text, amounts_text
 from tronplan.model.intent import Asset
 from tronplan.model.results import ExecutionResult
-from tronplan.model.rule import Execute, Rule
+from tronplan.model.rule import Rule
 
 FAILURES_TO_PAUSE = 3
 
@@ -48,20 +48,25 @@ def passed_over(rule: Rule, event: str, message: str, retry_ms: int, *, notifies
 def failed(rule: Rule, message: str, plan_id: str | None) -> Rule:
     rule = rule.having(failures=rule.state.failures + 1).noting("failed", message, plan_id)
     if rule.status == "active" and rule.state.failures >= FAILURES_TO_PAUSE:
-        return _paused(rule, f"{rule.state.failures} firings in a row failed. The last: {message}")
+        return _paused(rule, f"{rule.state.failures} firings in a row failed. The last: {message} Mend the cause")
     return rule
 
 
-def _paused(rule: Rule, cause: str) -> Rule:
+def _paused(rule: Rule, cause_and_cure: str) -> Rule:
     group = "monitors" if rule.terms.kind == "monitor" else "orders"
-    return rule.becoming("paused", f"{cause} Mend the cause, then run `tronplan {group} unpause {rule.id}`.")
+    return rule.becoming("paused", f"{cause_and_cure}, then run `tronplan {group} unpause {rule.id}`.")
 
 
-def _would_pay_again(rule: Rule, report: ExecutionResult) -> bool:
-    """A sweep fires again while its balance is high, and a run that stopped before sweeping has left it high."""
-    terms = rule.terms
-    is_sweep = isinstance(terms.action, Execute) and terms.repeats and terms.constraints.min_interval_ms is None
-    return is_sweep and 0 < report.execution.completed_steps < report.execution.step_count
+def _reason_to_pause(rule: Rule, report: ExecutionResult) -> str | None:
+    """A rule that fires again while its condition holds would undo a stop, since the stop has left it holding."""
+    if rule.terms.is_sweep and 0 < report.execution.completed_steps < report.execution.step_count:
+        return (
+            f"{report.plan_id} stopped part-way, and firing again would repeat the steps that it did. "
+            f"First finish it with `tronplan resume {report.plan_id}`"
+        )
+    if rule.terms.repeats and report.status == "cancelled":
+        return f"{report.plan_id} was cancelled, and the rule would only fire again. If it should go on"
+    return None
 
 
 def settled(rule: Rule, report: ExecutionResult, spent: Mapping[Asset, int]) -> Rule:
@@ -71,12 +76,14 @@ def settled(rule: Rule, report: ExecutionResult, spent: Mapping[Asset, int]) -> 
     cost = f"It spent {amounts_text(terms, spent)}, fees and rent included."
     if report.status == "all_steps_completed":
         rule = rule.having(failures=0).noting("completed", f"All steps completed. {cost}", report.plan_id)
+        if any(condition.gauge.kind == "rentals" for condition in terms.conditions):
+            rule = rule.having(answered=False)  # The gauge leaves out what is renewed, so what it shows next is new.
     elif report.status == "cancelled":
         rule = rule.noting("stopped", f"Its run was cancelled. {cost}", report.plan_id)
     else:
         rule = failed(rule, f"{report.message} ({report.error}). {cost}", report.plan_id)
-    if rule.status == "active" and _would_pay_again(rule, report):
-        rule = _paused(rule, f"{report.plan_id} stopped part-way, and firing again would repeat the steps that it did.")
+    if rule.status == "active" and (reason := _reason_to_pause(rule, report)):
+        rule = _paused(rule, reason)
     for asset, limit in terms.constraints.total.items():
         if rule.status == "active" and spent.get(asset) and total[asset] >= limit:
             return rule.becoming("exhausted", f"Its total budget of {amount_text(terms, asset, limit)} is spent.")

@@ -49,13 +49,13 @@ class Rules:
     async def create_standing_order(self, document: object) -> RuleResult:
         return await self._create("standing_order", document)
 
-    async def create_monitor(self, document: object) -> RuleResult:
-        return await self._create("monitor", document)
+    async def create_monitor(self, document: object, *, may_spend: bool = True) -> RuleResult:
+        return await self._create("monitor", document, may_spend=may_spend)
 
-    async def _create(self, kind: RuleKind, document: object) -> RuleResult:
+    async def _create(self, kind: RuleKind, document: object, *, may_spend: bool = True) -> RuleResult:
         runtime = self._runtime
         self._require_writable()
-        context = Context(runtime.names, runtime.wallets.find, runtime.config.settings.channels)
+        context = Context(runtime.names, runtime.wallets.find, runtime.config.settings.channels, may_spend)
         rule, warnings = await creating.create(self.desk, kind, document, context)
         self.on_change()
         return await self._result(rule, warnings)
@@ -100,7 +100,7 @@ class Rules:
             offset = fields.optional(integer(0, 10**9), "offset") or 0
         return await self._result(await self._find(rule_id), (), limit, offset)
 
-    async def pause(self, rule_id: str, paused: bool = True) -> RuleResult:
+    async def pause(self, rule_id: str, paused: bool = True, *, by_agent: bool = False) -> RuleResult:
         """A run that has started goes on. Ticks that pass while it is paused are never made up for."""
 
         def change(rule: Rule) -> Rule:
@@ -110,7 +110,10 @@ class Rules:
                 return rule
             if paused:
                 return rule.becoming("paused", "It was paused on request.", notifies=False)
-            return outcomes.activated(rule, now_ms()).noting("unpaused", "It is active again.", notifies=False)
+            if by_agent and rule.state.approved_ms is not None:  # The pause may be that person's change of mind.
+                reason = "A person must approve this rule again: it was paused, and an agent asks for it to go on."
+                return creating.awaiting_approval(rule.having(approved_ms=None), reason)
+            return outcomes.activated(rule, now_ms()).noting("unpaused", "It is active again.", notifies=by_agent)
 
         return await self._change(rule_id, change)
 

@@ -83,10 +83,14 @@ async def _get(call: Call) -> RuleResult:
     return await call.service.rules.get(rule_id, *page)
 
 
+async def _create_monitor(call: Call) -> RuleResult:
+    return await call.service.rules.create_monitor(call.arguments, may_spend=bool(call.service.runtime.wallets.by_name))
+
+
 async def _pause(call: Call) -> RuleResult:
     with call.fields() as fields:
         rule_id, paused = _id(fields, "order_id", "monitor_id"), fields.optional(boolean, "paused")
-    return await call.service.rules.pause(rule_id, paused is not False)
+    return await call.service.rules.pause(rule_id, paused is not False, by_agent=True)
 
 
 async def _cancel(call: Call, name: str) -> RuleResult:
@@ -172,7 +176,7 @@ TOOLS: tuple[Tool, ...] = (
             ["monitor_type"],
         ),
         (RuleResult,),
-        lambda call: call.service.rules.create_monitor(call.arguments),
+        _create_monitor,
         "operator",
         "spends",
     ),

@@ -102,6 +102,7 @@ class Terms(Record):
     conditions: tuple[Condition, ...] = ()  # Any one of them is enough.
     action: Action | None = None  # None if it only notifies.
     repeats: bool = False  # Whether it fires again while its condition goes on holding.
+    is_sweep: bool = False  # Whether it sends all of the balance that it watches.
     sender: Address | None = None
     message: str | None = None
     channels: tuple[str, ...] = ()  # None named means all.

@@ -22,6 +22,7 @@ RUINOUS_IMPACT_MILLIONTHS = 100_000
 class Verdict:
     status: Literal["ready_to_execute", "needs_approval", "refused"]
     reason: Failure | None = None
+    doubts: tuple[str, ...] = ()  # Why it needs approval.
 
     def blocks(self, *, approved: bool) -> Failure | None:
         return None if approved and self.status == "needs_approval" else self.reason
@@ -62,7 +63,8 @@ class Policy:
         if doubts := list(dict.fromkeys(self._doubts(plan, amounts)))[:5]:
             message = f"A person must approve this plan: {'; '.join(doubts)}."
             remedy = f"Ask the operator to run `tronplan approve {plan.id}`, or to approve it on the web page."
-            return Verdict("needs_approval", Failure(error="APPROVAL_REQUIRED", message=message, remedy=remedy))
+            reason = Failure(error="APPROVAL_REQUIRED", message=message, remedy=remedy)
+            return Verdict("needs_approval", reason, tuple(doubts))
         return Verdict("ready_to_execute")
 
     def _denials(self, plan: Plan, amounts: Mapping[Asset, int], spent_today: Mapping[Asset, int]) -> Iterator[str]:

@@ -31,9 +31,10 @@ class RuleStore:
         self._database = database
 
     @off_loop
-    def add(self, rule: Rule, definition: object, write: Writer) -> None:
+    def add(self, rule: Rule, definition: object, identity: object, write: Writer) -> None:
+        """Of rules that spend, no two live ones have the same `identity`."""
         terms = rule.terms.model_dump_json()
-        digest = sha256(json.dumps(json.loads(terms), sort_keys=True).encode()).hex()
+        digest = sha256(json.dumps(identity, sort_keys=True).encode()).hex()
         fixed = {name: getattr(rule, name) for name in ("id", "chain_id", "network", "revision", "created_ms")}
         fixed |= {"kind": rule.terms.kind, "watches": bool(rule.terms.conditions), "digest": digest, "terms": terms}
         is_live = (rules.c.chain_id == rule.chain_id) & rules.c.status.in_(LIVE_STATUSES)

@@ -33,9 +33,10 @@ class UsageStore:
         self._database = database
 
     @off_loop
-    def of(self, wanted: Sequence[Rule]) -> list[Usage]:
+    def of(self, wanted: Sequence[Rule], since_ms: int | None = None) -> list[Usage]:
+        """With `since_ms`, the day holds the firings from then on, and not those of the last 24 hours."""
         with self._database.read() as connection:
-            return [_usage(connection, rule) for rule in wanted]
+            return [_usage(connection, rule, since_ms) for rule in wanted]
 
     @off_loop
     def rentals(self, chain_id: int) -> list[OrderEntry]:
@@ -59,7 +60,7 @@ class UsageStore:
             return connection.execute(query).all()
 
 
-def _usage(connection: sa.Connection, rule: Rule) -> Usage:
+def _usage(connection: sa.Connection, rule: Rule, since_ms: int | None) -> Usage:
     """A run counts against a day's budget until 24 hours after its end, as it does against the policy."""
     now, usage = now_ms(), Usage(Counter(rule.state.spent))
     if not rule.state.executions:
@@ -67,10 +68,11 @@ def _usage(connection: sa.Connection, rule: Rule) -> Usage:
     for run_id in rule.state.running:
         usage.total.update(run_spending.of_run(connection, run_id))
     fired = (rule_events.c.rule_id == rule.id) & (rule_events.c.event == "fired")
-    usage.executions_today = connection.scalars(
-        sa.select(sa.func.count()).where(fired, rule_events.c.at_ms > now - DAY_MS)
-    ).one()
-    recent = sa.select(rule_events.c.plan_id).where(fired, rule_events.c.at_ms > now - DAY_MS - LONGEST_RUN_MS)
+    began_today = rule_events.c.at_ms >= (since_ms or now - DAY_MS)
+    usage.executions_today = connection.scalars(sa.select(sa.func.count()).where(fired, began_today)).one()
+    recent = sa.select(rule_events.c.plan_id).where(
+        fired, began_today if since_ms else rule_events.c.at_ms > now - DAY_MS - LONGEST_RUN_MS
+    )
     query = sa.select(spending.c.asset, spending.c.amount).join_from(spending, runs, spending.c.run_id == runs.c.id)
     query = query.where(runs.c.id.in_(recent), runs.c.ended_ms.is_(None) | (runs.c.ended_ms > now - DAY_MS))
     for asset, amount in connection.execute(query).all():

@@ -54,7 +54,8 @@ def parse_order(document: object, context: Context, problems: list[Problem]) -> 
     constraints = read_constraints(top.section("constraints"), assets if spends else None)
     sender = wallet.address() if spends else None
     top.refuse_unknown()
-    ends_its_cause = isinstance(action, Ensure) or any(_empties(steps, sender, each) for each in conditions)
+    is_sweep = any(_empties(steps, sender, each) for each in conditions)
+    ends_its_cause = is_sweep or isinstance(action, Ensure)
     return Terms(
         kind="standing_order",
         name=name,
@@ -62,6 +63,7 @@ def parse_order(document: object, context: Context, problems: list[Problem]) -> 
         conditions=tuple(conditions),
         action=_under_the_threshold(action, conditions),
         repeats=bool(conditions) and (ends_its_cause or constraints.min_interval_ms is not None),
+        is_sweep=is_sweep,
         sender=sender,
         message=message,
         channels=tuple(dict.fromkeys(channels)),

@@ -35,6 +35,7 @@ class Context:
     names: Names
     find_sender: Callable[[object], Address]
     channels: Collection[str]
+    may_spend: bool = True
     tokens: dict[Asset, Token] = field(default_factory=lambda: {TRX: Token(symbol=TRX, decimals=TRX_DECIMALS)})
     wanted: set[Asset] = field(default_factory=set)
 
