@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/tronplan demo
 
 test: install
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 6 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

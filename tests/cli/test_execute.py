@@ -175,7 +175,7 @@ def test_status_wait_finishes_a_run_whose_process_was_killed(stage, tronplan, sp
     process.wait()
     assert tronplan("status", plan_id).code == 3
     unpaid = tronplan("status", plan_id, "--csv", "--unpaid")
-    assert (unpaid.code, unpaid.rows) == (3, []) and "may yet prove to be paid" in unpaid.err
+    assert (unpaid.code, unpaid.rows) == (3, []) and "that may be paid" in unpaid.err
     assert tronplan("execute", stage.file(PAYMENT)).code == 2 and paid_trx(stage) <= 1
     assert tronplan("status", plan_id, "--wait").code == 0
     assert paid_trx(stage) == 7 and len(stage.chain.transactions_from(WALLET)) == 3

@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sqlite3
 import threading
 import time
+from contextlib import ExitStack, closing
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -76,15 +79,33 @@ def test_a_run_survives_a_kill(stage, spawn, ending, arrives):
     assert orders_placed(stage) == [181_000]
 
 
-def execute_until_signature(plan_id, number, signal_number):
-    signer = WatchfulSigner(**{f"before_{number}": lambda: os.kill(os.getpid(), signal_number)})
-    with tronplan.Client(signer=signer) as client:
+def execute_until_signature(plan_id, number, act):
+    with tronplan.Client(signer=WatchfulSigner(**{f"before_{number}": act})) as client:
         print(client.execute(plan_id).status)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def wait_at(gate):
+    gate.touch()
+    while gate.exists():
+        time.sleep(0.02)
+
+
+def freeze(stage, process):
+    """Between two transactions: frozen within one, it would keep everyone out of SQLite until it woke."""
+    with ExitStack() as locks:
+        for file in stage.home.glob("tronplan*.sqlite"):
+            locks.enter_context(closing(sqlite3.connect(file, timeout=PATIENCE_SECONDS))).execute("BEGIN EXCLUSIVE")
+        os.kill(process.pid, signal.SIGSTOP)
+        time.sleep(0.2)  # For each of its threads to stop.
 
 
 def test_a_group_that_was_half_signed_is_signed_afresh(stage, spawn):
     plan_id = planned(stage, *payments(4), max_in_flight=4)
-    victim = spawn(execute_until_signature, plan_id, 3, signal.SIGKILL)
+    victim = spawn(execute_until_signature, plan_id, 3, die)
     victim.join(PATIENCE_SECONDS)
     assert victim.exitcode == -signal.SIGKILL and broadcast_ids(stage) == set()
     assert finish(stage, plan_id).status == "all_steps_completed" and sorted(amounts_paid(stage)) == [1, 2, 3, 4]
@@ -177,8 +198,11 @@ def impatient(monkeypatch):
 
 def test_a_frozen_process_that_wakes_after_a_takeover_sends_nothing(stage, spawn, impatient):
     plan_id = planned(stage, *payments(2))
-    victim = spawn(execute_until_signature, plan_id, 2, signal.SIGSTOP)
-    stage.chain.wait_until(lambda: amounts_paid(stage), "the first step")
+    gate = stage.home / "signing"
+    victim = spawn(execute_until_signature, plan_id, 2, partial(wait_at, gate))
+    stage.chain.wait_until(gate.exists, "the second signature")
+    freeze(stage, victim)
+    gate.unlink()
     finish(stage, plan_id)
     sent = broadcast_ids(stage)
     os.kill(victim.pid, signal.SIGCONT)
@@ -188,10 +212,11 @@ def test_a_frozen_process_that_wakes_after_a_takeover_sends_nothing(stage, spawn
 
 
 def test_a_frozen_process_cannot_call_an_order_refused_that_its_successor_has_placed(stage, proxy, spawn, impatient):
-    resent = threading.Event()
+    frozen, resent = threading.Event(), threading.Event()
 
     def freeze_and_refuse(request):
-        os.kill(victim.pid, signal.SIGSTOP)
+        freeze(stage, victim)
+        frozen.set()
         return Reply.of({"error": "try again"}, 400)
 
     def place_and_wake(request):
@@ -202,10 +227,10 @@ def test_a_frozen_process_cannot_call_an_order_refused_that_its_successor_has_pl
         return reply
 
     plan_id = planned(stage, *TRANSFERS, max_cost_trx=30)
-    frozen = proxy.on("/orders", freeze_and_refuse, times=1)
+    proxy.on("/orders", freeze_and_refuse, times=1)
     proxy.on("/orders", place_and_wake, times=1)
     victim = spawn("execute", plan_id, "--yes")
-    stage.chain.wait_until(lambda: frozen.used, "the order")
+    stage.chain.wait_until(frozen.is_set, "the order")
     run = finish(stage, plan_id)
     assert resent.is_set() and orders_placed(stage) == [181_000]
     assert [(order.status, order.cost_sun) for order in run.execution.orders] == [("delivered", 181_000 * 30)]
