@@ -2,12 +2,13 @@
 
 import hashlib
 import struct
+import sys
 from math import isqrt
 
 import eth_abi
 import pytest
 
-from tests.support.bytecode import BOB, funded_world, op, returning, run, words
+from tests.support.bytecode import BOB, funded_world, op, put, returning, run, words
 from tronplan.ledger.accounts import Account
 from tronplan.tron import crypto
 from tronplan.tron.address import Address
@@ -77,6 +78,15 @@ def test_ecrecover_takes_a_high_s_but_no_zero_or_short_signature():
     assert call(1, data).output == bytes(11) + crypto.address_of_key(SECRETS[0])
     for bad in (data[:96], data[:64] + bytes(32) + high_s, data[:64] + b"\xff" * 64, b""):
         assert (call(1, bad).result, call(1, bad).output) == ("SUCCESS", b"")
+
+
+def test_the_curve_works_in_the_deepest_call_and_leaves_the_recursion_limit_alone():
+    generator = (1).to_bytes(32) + (2).to_bytes(32)
+    deeper = op("POP", op("CALL", op("GAS"), op("ADDRESS"), 0, 0, 0, 0, 0))
+    multiply = put(generator + b"\xff" * 32) + op("POP", op("STATICCALL", op("GAS"), 7, 0, 96, 0, 64))
+    applied = run(deeper + multiply + op("RETURN", 0, 64), energy=10**7)
+    assert applied.receipt.return_data == call(7, generator + b"\xff" * 32).output != generator
+    assert sys.getrecursionlimit() < 10_000
 
 
 def test_a_point_outside_the_pairings_group_loses_the_budget():

@@ -4,9 +4,7 @@ import json
 import os
 import re
 import secrets
-import sys
 import tempfile
-import threading
 import unicodedata
 from pathlib import Path
 from types import ModuleType
@@ -15,10 +13,10 @@ from typing import Any
 from tronplan.errors import ConfigError
 from tronplan.keys.signer import KEY_BYTES, KeySigner, is_key
 from tronplan.tron.address import Address
+from tronplan.tron.imports import import_keeping_recursion_limit
 
 # Short enough that a private key pasted in a name's place is never written out as a file's name.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
-_IMPORT_LOCK = threading.Lock()
 
 
 class Keystore:
@@ -125,11 +123,5 @@ def _write_new(path: Path, content: bytes) -> None:
 
 
 def _eth_keyfile() -> ModuleType:
-    """Its import takes a second and lifts the recursion limit so far that deep input would crash the process."""
-    with _IMPORT_LOCK:
-        limit = sys.getrecursionlimit()
-        try:
-            import eth_keyfile
-        finally:
-            sys.setrecursionlimit(limit)
-    return eth_keyfile
+    """Imported on first use: it takes a second."""
+    return import_keeping_recursion_limit("eth_keyfile")

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
+from tronplan.tron.imports import import_keeping_recursion_limit
 from tronplan.tvm.frame import Context
 from tronplan.tvm.precompiles.base import BadInput
 from tronplan.tvm.rules import Rules
@@ -83,6 +84,4 @@ def _encode(point: Any) -> bytes:
 
 def _curve() -> Any:
     """Imported on first use: it takes half a second, and few contracts need it."""
-    from py_ecc import optimized_bn128
-
-    return optimized_bn128
+    return import_keeping_recursion_limit("py_ecc.optimized_bn128")
