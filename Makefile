@@ -18,8 +18,9 @@ $(UV):
 demo: install
 	$(BIN)/tronplan demo
 
+# Tests start hundreds of processes, and without cached bytecode each would compile the source again.
 test: install
-	$(BIN)/pytest -n 6 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
