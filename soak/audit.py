@@ -42,7 +42,7 @@ def audit(jobs, entries, providers, wallets, lender):
         for plan_id, report in job.reports.items():
             simulation, execution = job.plans[plan_id].simulation, report.execution
             found.reports_differing_from_the_chain += _differences(report, sent)
-            if execution.total_cost_sun > simulation.max_cost_sun:
+            if execution.total_cost_sun > simulation.max_cost_sun + _forced_burn_sun(report, sent):
                 found.runs_above_their_max_cost.append(f"{plan_id}: {execution.total_cost_sun} sun")
             bought = [
                 order.amount
@@ -58,6 +58,13 @@ def audit(jobs, entries, providers, wallets, lender):
     _audit_orders(found, reports, providers)
     _audit_stake(found, reports, [entry for entry in entries if entry.transaction.owner == lender])
     return found
+
+
+def _forced_burn_sun(report, sent):
+    """No run chooses to burn for energy that a fork takes from under its signed steps, but it must say so."""
+    if not any(warning.startswith("A fork undid the delegation") for warning in report.execution.warnings):
+        return 0
+    return sum(sent[step.tx_hash].receipt.energy_fee_sun for step in report.execution.steps if step.tx_hash in sent)
 
 
 def _payment(entry):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.faults.scenes import (
+    LENDER,
     amounts_paid,
     broadcast_ids,
     energy_burned_sun,
@@ -15,7 +16,7 @@ from tests.faults.scenes import (
     report_when,
     stake_moves,
 )
-from tests.support.faults import swallow
+from tests.support.faults import swallow, transaction_of
 from tests.support.stage import HOLDER, WatchfulSigner, intent, send_usdt, stranger, swap
 from tronplan.sandbox import blocks
 from tronplan.sandbox.accounts import USDT, account_key
@@ -131,3 +132,18 @@ def test_lent_stake_stays_until_the_steps_are_final_so_that_one_sent_again_does_
         solidify(stage)
         assert final_report(stage, client, plan_id).status == "all_steps_completed"
     assert energy_burned_sun(stage) == 0 == sum(stake_moves(stage))
+
+
+def test_a_delegation_that_a_fork_undid_for_good_is_reported_with_what_was_burned(stage, proxy):
+    lend_own_stake(stage)
+    with stage.client() as client:
+        plan_id = client.execute(intent(send_usdt(HOLDER, "1 USDT")), wait=False).plan_id
+        report_when(stage, client, plan_id, lambda run: run.execution.completed_steps)
+        proxy.on("broadcasthex", swallow, when=lambda request: transaction_of(request).owner == LENDER)
+        undo_from(stage, stage.sandbox.transactions(LENDER)[0].receipt.block_number)
+        report_when(stage, client, plan_id, lambda run: run.execution.total_cost_sun > 10**6)
+        expire(stage)
+        solidify(stage)
+        run = final_report(stage, client, plan_id)
+    assert run.execution.total_cost_sun == energy_burned_sun(stage) == 57_055 * 100 and stake_moves(stage) == []
+    assert any("A fork undid the delegation" in warning for warning in run.execution.warnings)

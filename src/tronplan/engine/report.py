@@ -147,7 +147,10 @@ def _warnings(progress: Progress) -> Iterator[str]:
         purchase = order.request.purchase
         if 0 < order.delivered < purchase.amount:
             yield f"{purchase.provider} delivered {order.delivered:,} of {purchase.amount:,} {purchase.resource}."
-        lent = succeeded(progress.latest(order.number, "delegate"))
+        delegation = progress.latest(order.number, "delegate")
+        if delegation and delegation.fate.replaced and delegation.fate.state == "dead":
+            yield f"A fork undid the delegation from {order.staker}, so steps that were signed already burned TRX."
+        lent = succeeded(delegation)
         if lent and run.settled and not succeeded(progress.latest(order.number, "undelegate")):
             yield f"The stake that {order.staker} lent could not be taken back; undelegate it yourself."
 
