@@ -20,13 +20,14 @@ def no_patience(monkeypatch):
         monkeypatch.setattr(module, "RETRY_DELAYS_SECONDS", (0.001,))
 
 
-def test_requests_keep_to_the_configured_rate(stage, simulate, proxy):
+def test_requests_keep_to_the_configured_rate_though_the_first_are_slow_to_arrive(stage, simulate, proxy):
+    proxy.on("", lambda request: time.sleep(0.4) or request.forward(), times=5)
     file = stage.home / "config.toml"
     file.write_text(file.read_text().replace("full_node =", "requests_per_second = 5\nfull_node ="))
     began = time.monotonic()
     simulate(intent(send_trx(HOLDER, "1 TRX")))
     assert len(proxy.requests) > 5
-    assert all(request.at - began >= n // 5 for n, request in enumerate(proxy.requests))
+    assert all(request.at - began >= n // 5 + 0.4 * (n >= 5) for n, request in enumerate(proxy.requests))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import asyncio
 import json
 import re
 import time
-from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
@@ -13,6 +14,8 @@ from tronplan.errors import NodeUnavailable
 from tronplan.tron.text import quoted
 
 MAX_AT_ONCE = 16
+WINDOW_SECONDS = 1.02
+LATEST_ARRIVAL_SECONDS = 0.5  # A reply that takes longer is the node's delay, not the way there.
 RETRY_DELAYS_SECONDS = (0.1, 0.3, 0.9)
 MAX_THROTTLED_SECONDS = 75  # How long one request sits out suspensions before it gives up.
 
@@ -31,20 +34,28 @@ class Pacer:
 
     def __init__(self, per_second: int | None) -> None:
         self.per_second = per_second
-        self._starts: deque[float] = deque(maxlen=1000)
+        self._arrivals: dict[object, float] = {}  # For each recent request, the latest that it reaches the node.
         self._resume_at = 0.0
         self._turn = asyncio.Lock()
 
-    async def wait(self) -> None:
+    @asynccontextmanager
+    async def paced(self) -> AsyncIterator[None]:
+        """The node counts arrivals, and these bunch up. Only a reply shows that a request has arrived."""
+        request = object()
         async with self._turn:
             while (delay := self._next_start() - time.monotonic()) > 0:
-                await asyncio.sleep(delay)
-            self._starts.append(time.monotonic())
+                await asyncio.sleep(min(delay, WINDOW_SECONDS))
+            self._arrivals[request] = arrival = time.monotonic() + LATEST_ARRIVAL_SECONDS
+        try:
+            yield
+        finally:
+            self._arrivals[request] = min(arrival, time.monotonic())
 
     def _next_start(self) -> float:
-        if self.per_second and len(self._starts) >= self.per_second:
-            # The node counts arrivals, which bunch up, so our second is a little longer than its own.
-            return max(self._resume_at, self._starts[-self.per_second] + 1.1)
+        since = time.monotonic() - WINDOW_SECONDS
+        self._arrivals = {request: moment for request, moment in self._arrivals.items() if moment > since}
+        if self.per_second and len(self._arrivals) >= self.per_second:
+            return max(self._resume_at, sorted(self._arrivals.values())[-self.per_second] + WINDOW_SECONDS)
         return self._resume_at
 
     def suspend(self, seconds: float, allowed_per_second: int | None) -> None:
@@ -97,8 +108,7 @@ class Transport:
             self.pacer.suspend(pause_seconds, int(rate[1]) if rate else None)
 
     async def _send(self, url: str, content: bytes) -> httpx2.Response:
-        async with self._slots:
-            await self.pacer.wait()
+        async with self._slots, self.pacer.paced():
             try:
                 return await self._http.post(url, content=content, headers=self._headers)
             except httpx2.ConnectError:
