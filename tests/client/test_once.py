@@ -74,7 +74,7 @@ def test_a_plan_expires_and_so_does_the_memory_of_a_duplicate(stage, client, mon
     plan_id = client.simulate(intent(send_trx(HOLDER, "6 TRX"))).plan_id
     later(monkeypatch, 16)
     assert refusal(client.execute, plan_id).error == client.status(plan_id).error == "PLAN_EXPIRED"
-    assert not any("same steps" in warning for warning in client.simulate(PAYMENT).simulation.warnings)
+    assert [hazard.code for hazard in client.simulate(PAYMENT).simulation.hazards] == ["REPEATED_PLAN"]
 
 
 def test_dry_run_wins(stage, client):

@@ -129,7 +129,7 @@ def _with_findings(terms: Terms, plan: Plan) -> Terms:
 
 
 def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
-    warnings = list(plan.warnings)
+    warnings = plan.all_warnings
     if plan.failure:
         failure = heading(plan, plan.failure)
         if not _awaits_funds(terms, plan):

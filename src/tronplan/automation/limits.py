@@ -103,7 +103,7 @@ def caps(terms: Terms, usage: Usage, plan: Plan) -> dict[Asset, int]:
 
 def approval_reason(desk: Desk, rule: Rule, plan: Plan) -> str | None:
     """All that a rule may ever spend is judged as one plan, or many small firings would pass where one would not."""
-    verdict = desk.policy.judge(plan, {})
+    verdict = desk.policy.judge(plan, {}, hazards=plan.hazards)
     doubts = [*_budget_doubts(desk, rule), *verdict.doubts]
     return f"A person must approve this rule: {'; '.join(doubts)}." if doubts else None
 

@@ -29,7 +29,7 @@ def work() -> None:
 
     async def last(service: Service) -> None:
         runtime, stop = service.runtime, asyncio.Event()
-        wallets = sorted(runtime.host.wallets) if runtime.host else []
+        wallets = sorted({key_id.partition("/")[0] for key_id in runtime.host.wallets}) if runtime.host else []
         warnings = [] if wallets else [_NO_KEY]
         lead = f"Working on {runtime.network_name} for {', '.join(wallets) or 'no wallet'}. Ctrl-C stops."
         with on_signal(stop.set, signal.SIGINT, signal.SIGTERM):

@@ -164,7 +164,7 @@ class _Doctor:
             await wallet.unlock()
         found = str(wallet.address)
         if self._chain_id is not None:
-            self._wallets.refuse_public_key(wallet.address, self._chain_id)
+            self._wallets.refuse_public_key(wallet, self._chain_id)
             if not (account := await node.account(wallet.address)):
                 return "warning", f"{found} is not activated. Send it some TRX."
             found += f", {trx_text(account.get('balance', 0))}"

@@ -2,16 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from tronplan.client.hazards import with_lookalikes, with_repeats
 from tronplan.client.repeats import check_repeated_rows
 from tronplan.client.runtime import Runtime
 from tronplan.errors import InputError, NodeUnavailable, Problem
 from tronplan.intent.parse import parse_intent
 from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
-from tronplan.model.intent import Intent, Step, Whole
+from tronplan.model.intent import Intent, SigningKey, Step, Whole
 from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult
 from tronplan.model.run import StoredPlan
@@ -35,14 +36,20 @@ class Planning:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    async def parse(self, document: object, problems: Sequence[Problem] = ()) -> Intent:
-        """`problems` are those already found in the table that the document came from."""
+    async def parse(self, document: object, problems: Sequence[Problem] = (), key: SigningKey | None = None) -> Intent:
+        """`problems` are those already found in the table that the document came from.
+
+        `key` is the one that a resumed run or a rule has named. Their documents give only the account.
+        """
         runtime = self._runtime
         if problems and isinstance(document, dict) and not document.get("steps"):
             raise InputError.of(problems)
         parsed = await asyncio.to_thread(parse_intent, document, runtime.names, runtime.wallets.find)
         if parsed.intent and not problems:
-            return parsed.intent
+            assert isinstance(document, Mapping)
+            wallets = runtime.wallets
+            key = wallets.key_today(parsed.intent.sender, key) if key else wallets.key_named(document.get("from"))
+            return parsed.intent.model_copy(update={"key": key})
         found = [*problems, *parsed.problems]
         if any(isinstance(getattr(step, "amount", None), Whole) for step in parsed.steps.values()):
             with suppress(
@@ -69,34 +76,30 @@ class Planning:
         self, document: object, intent: Intent, *, trace: bool = False, warnings: Sequence[str] = (), **lineage: Any
     ) -> SimulationResult:
         runtime, store = self._runtime, self._runtime.store
-        wallet = runtime.wallets.by_address.get(intent.sender)
-        planned = await runtime.planner.plan(intent, permission_id=wallet.permission_id if wallet else 0, trace=trace)
+        wallet = runtime.wallets.of(intent)
+        planned = await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent), trace=trace)
         plan, traces = planned.plan.model_copy(update=lineage), planned.traces
+        if wallet and planned.operations and not plan.failure:
+            refusal = wallet.cannot_sign(planned.fork.account(intent.sender), planned.operations)
+            plan = plan.model_copy(update={"failure": refusal})
         del planned  # It holds all the state that was read, which for a long plan is as large as the report.
-        runtime.wallets.refuse_public_key(intent.sender, plan.chain_id)
+        runtime.wallets.refuse_public_key(wallet, plan.chain_id)
         repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
-        warnings = (*warnings, *repeats.values(), *await self._twin_warning(plan), *plan.warnings)
-        plan = plan.model_copy(update={"warnings": warnings, "repeats": repeats})
+        digest = await asyncio.to_thread(steps_hash, intent.sender, plan.intent.steps)
+        plan = plan.model_copy(update={"warnings": (*warnings, *repeats.values(), *plan.warnings), "repeats": repeats})
+        plan = await with_repeats(store, await with_lookalikes(runtime, plan), digest)
         status, reason = ("refused", repeated) if repeated else await self._judge(plan)
         now = now_ms()
         stored = StoredPlan(
             plan, status, reason, now, now + (APPROVAL_LIFE_MS if status == "needs_approval" else PLAN_LIFE_MS)
         )
         first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
-        await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""))
+        await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""), digest)
         return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
 
     async def _judge(self, plan: Plan) -> tuple[PlanStatus, Failure | None]:
         if plan.failure:
             return "simulation_failed", plan.failure
-        verdict = self._runtime.policy.judge(plan, await self._runtime.store.runs.spent_today(plan.chain_id))
+        spent_today = await self._runtime.store.runs.spent_today(plan.chain_id)
+        verdict = self._runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
         return verdict.status, verdict.reason
-
-    async def _twin_warning(self, plan: Plan) -> list[str]:
-        intent = plan.intent
-        if plan.resumes or intent.again or intent.idempotency_key:
-            return []
-        twin = await self._runtime.store.admission.twin(plan.chain_id, steps_hash(intent.sender, intent.steps))
-        return (
-            [f"The same steps have just run, or are running, as {twin}. To repeat them, set `again`."] if twin else []
-        )

@@ -132,22 +132,23 @@ class Plans:
                 code="PLAN_EXPIRED",
                 remedy="Nothing was spent. Simulate it again here.",
             )
-        runtime.wallets.refuse_public_key(plan.intent.sender, plan.chain_id)
+        runtime.wallets.refuse_public_key(runtime.wallets.of(plan.intent), plan.chain_id)
         await self._require_engine(plan)
         return plan.failure
 
     async def _require_engine(self, plan: Plan) -> None:
-        runtime, sender = self._runtime, plan.intent.sender
-        if runtime.host and str(sender) in runtime.host.wallets:
-            await runtime.parts.wallet(sender).unlock()
+        runtime, intent = self._runtime, plan.intent
+        if runtime.host and intent.key_id in runtime.host.wallets:
+            await runtime.parts.wallet(intent.key_id).unlock()
             await runtime.host.launch()
         elif not await self._has_worker(plan):
-            await runtime.parts.wallet(sender).unlock()
-            raise ConfigError(f"No engine with the key of {sender} is running.", remedy="Start `tronplan worker`.")
+            await runtime.parts.wallet(intent.key_id).unlock()
+            message = f"No engine with the key of {intent.sender} is running."
+            raise ConfigError(message, remedy="Start `tronplan worker`.")
 
     async def _has_worker(self, plan: Plan, *, lasting: bool = False) -> bool:
         workers = await self._runtime.store.workers.alive()
-        return any(str(plan.intent.sender) in worker.wallets and worker.lasting >= lasting for worker in workers)
+        return any(plan.intent.key_id in worker.wallets and worker.lasting >= lasting for worker in workers)
 
     async def _is_claimed(self, run: Run) -> bool:
         return run.worker in {worker.id for worker in await self._runtime.store.workers.alive()}
@@ -252,7 +253,7 @@ class Plans:
         document, numbers = continuation(progress, await store.plans.document(plan_id), skip, changes or {})
         if max_cost_trx is not None:
             document["max_cost_trx"] = max_cost_trx
-        intent = await self._planning.parse(document)
+        intent = await self._planning.parse(document, key=plan.intent.key)
         has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
         return await self._planning.simulate(
             document, intent, resumes=plan_id, resumed_steps=numbers, has_skipped=has_skipped

@@ -117,7 +117,7 @@ async def cost_estimate(runtime: Runtime, arguments: Mapping[str, Any], *, with_
         burn_only_cost_trx=trx_number(plan.burn_only_sun),
         burn_only_cost_sun=plan.burn_only_sun,
         savings_percent=round(100 * saved_sun / plan.burn_only_sun, 1) if plan.burn_only_sun else 0,
-        warnings=[*warnings, *(plan.warnings if with_advice and not warnings else ())],
+        warnings=[*warnings, *(plan.all_warnings if with_advice and not warnings else ())],
     )
 
 
@@ -144,9 +144,8 @@ def _estimated_action(arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]
 
 
 async def _plan(runtime: Runtime, intent: Intent) -> Plan:
-    wallet = runtime.wallets.by_address.get(intent.sender)
     with _planner_for(runtime, intent.steps) as planner:
-        return (await planner.plan(intent, permission_id=wallet.permission_id if wallet else 0)).plan
+        return (await planner.plan(intent, permission_id=runtime.wallets.permission_id(intent))).plan
 
 
 @contextmanager

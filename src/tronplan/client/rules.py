@@ -63,9 +63,8 @@ class Rules:
     async def _trial(self, document: dict[str, Any]) -> Plan:
         runtime = self._runtime
         intent = await Planning(runtime).parse(document)
-        wallet = runtime.wallets.by_address.get(intent.sender)
-        plan = (await runtime.planner.plan(intent, permission_id=wallet.permission_id if wallet else 0)).plan
-        runtime.wallets.refuse_public_key(intent.sender, plan.chain_id)
+        plan = (await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent))).plan
+        runtime.wallets.refuse_public_key(runtime.wallets.of(intent), plan.chain_id)
         return plan
 
     async def standing_orders(self, status: str | None = None, limit: int = 100, offset: int = 0) -> RuleList:

@@ -29,9 +29,9 @@ class Runtime:
     ) -> None:
         self.config, self.read_only = config, read_only
         self.network_name, self.network = config.settings.network, config.network
-        self.names = Names(self.network.tokens, self.network.router)
-        self.policy = Policy(config.settings.policy, self.names)
         self.wallets = Wallets(config, signer)
+        self.names = Names(self.network.tokens, self.network.router, frozenset(self.wallets.by_address))
+        self.policy = Policy(config.settings.policy, self.names)
         self.host: Host | None = None
         self._engine = engine
         self._stack = AsyncExitStack()
@@ -52,7 +52,7 @@ class Runtime:
             self.store = await asyncio.to_thread(Store, config.database_url)
             stack.callback(self.store.close)
             timeout_seconds = config.settings.delivery_timeout_seconds
-            self.parts = Parts(self.store, self.planner, self.policy, self.wallets.by_address, timeout_seconds)
+            self.parts = Parts(self.store, self.planner, self.policy, self.wallets.by_key_id, timeout_seconds)
             if self._engine != "off" and self.can_sign:
                 if self._engine == "lasting":  # A wrong passphrase should stop it now, not a payment later.
                     await asyncio.gather(*(w.unlock() for w in self.wallets.by_name.values() if w.open_signer))

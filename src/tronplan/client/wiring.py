@@ -54,7 +54,8 @@ def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: 
         if (table.kind or name) == "stake":
             if (wallet := wallets.by_name.get(table.wallet or "")) is None:
                 raise ConfigError(f"[providers.{name}] needs `wallet`, the name of the wallet that holds the stake.")
-            providers.append(StakeProvider(name, node, wallet.address, wallet.open_signer is not None))
+            has_key = wallet.open_signer is not None
+            providers.append(StakeProvider(name, node, wallet.address, has_key, wallet.key_id, wallet.permission_id))
             continue
         key, secret = (config.secret(provider_variable(name, suffix)) for suffix in ("KEY", "SECRET"))
         secrets = {"key": SecretStr(key) if key else None, "secret": SecretStr(secret) if secret else None}

@@ -1,11 +1,9 @@
 """What must hold, on fresh state, before anything is bought or signed. A check that fails raises Stop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Progress
-from tronplan.keys.wallet import Wallet
-from tronplan.ledger.accounts import Account
 from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.model.intent import Asset, BuyResource
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Failure, Forecast, Plan, Token
@@ -13,7 +11,6 @@ from tronplan.node.fork import Fork
 from tronplan.planner.planner import over_budget
 from tronplan.policy.policy import at_stake
 from tronplan.tron.address import Address
-from tronplan.tron.transaction import TYPE_NUMBERS, Operation
 
 _RESUME = "Resume the run to simulate the rest again, as things stand now."
 
@@ -68,23 +65,6 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
     if (strangers and not planned.inexact) or set(fresh.unmeasured) - set(planned.unmeasured):
         message = f"would now give to {min(strangers or fresh.unmeasured)}, which the plan did not show"
         raise Stop(Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number))
-
-
-def require_permission(wallet: Wallet, account: Account | None, operations: Sequence[Operation]) -> None:
-    """A node would refuse the signature, and proving that takes over a minute."""
-    permission = account.permission(wallet.address, wallet.permission_id) if account else None
-    where = f"permission {wallet.permission_id} of {wallet.address}"
-    cause = None
-    if permission is None:
-        cause = f"there is no {where}"
-    elif permission.weights.get(wallet.key_address, 0) < permission.threshold:
-        cause = f"the key of {wallet.key_address} cannot sign alone under {where}"
-    elif wallet.permission_id:
-        for kind in {type(operation) for operation in operations}:
-            if not int.from_bytes(permission.operations, "little") >> TYPE_NUMBERS[kind] & 1:
-                cause = f"{where} does not allow a {kind.__name__}"
-    if cause:
-        raise Stop(Failure(error="UNAUTHORIZED", message=cause, remedy="Check the wallet's key and permission_id."))
 
 
 async def require_affordable(

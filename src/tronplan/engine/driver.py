@@ -159,7 +159,9 @@ class Driver:
 
     async def _end(self, progress: Progress, *, settled: bool) -> None:
         spent = exposure(self._plan.intent, progress.forecasts(rest=False), progress.spent_sun)
-        await self._runs.end(progress.run, progress.status(ended=True), progress.spent_sun, spent if settled else None)
+        ended = Progress(self._plan, replace(progress.run, phase="ended"))
+        unpaid = [n for n, step in enumerate(self._plan.intent.steps, 1) if step.reference and not ended.may_be_done(n)]
+        await self._runs.end(progress.run, ended.status(), progress.spent_sun, spent if settled else None, unpaid)
         self.has_ended = True
 
     async def _endure(self, progress: Progress, error: Exception) -> float:

@@ -23,7 +23,7 @@ _log = logging.getLogger("tronplan.engine")
 
 class Host:
     def __init__(self, parts: Parts, chain_id: Callable[[], Awaitable[int]], *, lasting: bool) -> None:
-        self.wallets = frozenset(str(address) for address, wallet in parts.wallets.items() if wallet.open_signer)
+        self.wallets = frozenset(key_id for key_id, wallet in parts.wallets.items() if wallet.open_signer)
         self._parts, self._workers, self._chain_id, self._lasting = parts, parts.store.workers, chain_id, lasting
         self._driving: dict[str, asyncio.Task[None]] = {}
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()

@@ -20,7 +20,7 @@ async def open_run(parts: Parts, progress: Progress) -> None:
     plan, node = progress.plan, parts.planner.node
     trace = await parts.store.runs.trace(plan.chain_id, str(plan.intent.sender))
     intent = plan.intent.model_copy(update={"max_cost_sun": plan.max_cost_sun})
-    wallet = parts.wallet(intent.sender)
+    wallet = parts.wallet(intent.key_id)
     routes = {number: forecast.route for number, forecast in enumerate(plan.forecasts, 1) if forecast.route}
     # Nothing can be signed without the solidified service, so it must answer before anything is bought.
     planned, solid, _ = await asyncio.gather(
@@ -39,8 +39,8 @@ async def open_run(parts: Parts, progress: Progress) -> None:
     if fresh.failure:
         raise Stop(fresh.failure)
     account = fork.account(intent.sender)
-    if planned.operations:
-        checks.require_permission(wallet, account, planned.operations)
+    if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
+        raise Stop(refusal)
     for number, forecast in enumerate(fresh.forecasts, 1):
         checks.require_within_plan(plan, number, forecast)
     spent_today = await parts.store.runs.spent_today(plan.chain_id, but=plan.id)

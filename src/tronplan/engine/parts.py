@@ -9,7 +9,6 @@ from tronplan.model.clock import MINUTE_MS
 from tronplan.planner.planner import Planner
 from tronplan.policy.policy import Policy
 from tronplan.store.store import Store
-from tronplan.tron.address import Address
 
 STALE_AFTER_MS = 15 * MINUTE_MS
 EXPIRY_BLOCKS = 20
@@ -21,16 +20,16 @@ class Parts:
     store: Store
     planner: Planner
     policy: Policy
-    wallets: Mapping[Address, Wallet]
+    wallets: Mapping[str, Wallet]  # By key id.
     delivery_timeout_seconds: int | None = None
 
-    def wallet(self, address: Address) -> Wallet:
-        if address not in self.wallets:
+    def wallet(self, key_id: str) -> Wallet:
+        if key_id not in self.wallets:
             raise ConfigError(
-                f"There is no key for {address}.",
+                f"There is no key for {key_id.partition('/')[0]}.",
                 remedy="Set TRON_PRIVATE_KEY, or add the wallet with `tronplan wallet import`.",
             )
-        return self.wallets[address]
+        return self.wallets[key_id]
 
     # Timings follow the pace of the chain, within bounds that a busy machine can keep.
 

@@ -13,7 +13,6 @@ from tronplan.model.run import OrderEntry
 from tronplan.node import decode
 from tronplan.node.api import Node
 from tronplan.tron import transaction, wire_pb2
-from tronplan.tron.address import Address
 from tronplan.tron.transaction import Transaction
 
 
@@ -31,7 +30,7 @@ async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[Or
     """Sign the delegation of an order that has none yet. True if there was one."""
     for order in orders:
         if order.staker and not progress.latest(order.number, "delegate") and not _is_unwanted(progress):
-            purchase, wallet = order.request.purchase, parts.wallet(Address.parse(order.staker))
+            purchase, wallet = order.request.purchase, parts.wallet(order.staker_key_id)
             # A thousandth more, since the network's ratio may slip before the last step.
             stake_sun = stake_for(purchase.amount + purchase.amount // 1000, await _pool(parts.planner.node, purchase))
             stake_sun = min(stake_sun, await parts.planner.node.delegatable_sun(wallet.address, purchase.resource))
@@ -57,7 +56,7 @@ async def take_back(parts: Parts, progress: Progress) -> None:
     assert attempt is not None
     lent = Transaction.decode(attempt.signed).operation
     assert isinstance(lent, wire_pb2.DelegateResourceContract)
-    purchase, wallet = order.request.purchase, parts.wallet(Address(lent.owner_address))
+    purchase, wallet = order.request.purchase, parts.wallet(order.staker_key_id)
     operation = transaction.undelegate(wallet.address, purchase.receiver, purchase.resource, lent.balance)
     await outbox.post(parts, progress, wallet, [Draft("undelegate", order.number, operation)])
 

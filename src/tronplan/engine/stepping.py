@@ -40,7 +40,7 @@ class Stepping:
         assert number is not None
         if isinstance(step := plan.intent.steps[number - 1], BuyResource):
             return await self._buying.buy_as_asked(progress, number, step)
-        wallet = self._parts.wallet(plan.intent.sender)
+        wallet = self._parts.wallet(plan.intent.key_id)
         at_least, signed_ms = progress.trace
         simulator = await self._open(progress, number, wallet.permission_id, at_least)
         checks.require_caught_up(self._parts, simulator.fork, wallet.address, signed_ms)

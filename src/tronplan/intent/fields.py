@@ -21,6 +21,7 @@ class Names:
 
     tokens: Mapping[str, Address]
     router: Address | None
+    accounts: frozenset[Address] = frozenset()  # Those of the operator's wallets.
 
     def asset(self, value: object) -> Asset:
         if isinstance(value, str):

@@ -1,15 +1,18 @@
 """An account that can pay, and the way to its key."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from tronplan.errors import ConfigError
 from tronplan.keys.signer import Signer
+from tronplan.ledger.accounts import Account
+from tronplan.model.intent import SigningKey, key_id
+from tronplan.model.plan import Failure
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import recover
-from tronplan.tron.transaction import Transaction
+from tronplan.tron.transaction import TYPE_NUMBERS, Operation, Transaction
 
 
 @dataclass
@@ -19,6 +22,37 @@ class Wallet:
     key_address: Address  # Another one, where an active permission signs for the account.
     permission_id: int = 0
     open_signer: Callable[[], Signer] | None = None  # None if the key is locked: the wallet can then only simulate.
+    is_watch_only: bool = False  # Its key is not on this machine, so `key_address` is a guess.
+
+    @property
+    def key(self) -> SigningKey:
+        address = None if self.is_watch_only else self.key_address
+        return SigningKey(wallet=self.name, permission_id=self.permission_id, address=address)
+
+    @property
+    def key_ids(self) -> list[str]:
+        """Each `key_id` that its key answers to, the most exact last."""
+        return [*dict.fromkeys([str(self.address), f"{self.address}/{self.permission_id}", self.key_id])]
+
+    @property
+    def key_id(self) -> str:
+        return key_id(self.address, self.key)
+
+    def cannot_sign(self, account: Account | None, operations: Iterable[Operation] = ()) -> Failure | None:
+        """Why a node would refuse its signature. Finding that out by sending takes over a minute."""
+        permission = account.permission(self.address, self.permission_id) if account else None
+        where = f"permission {self.permission_id} of {self.address}"
+        cause = None
+        if permission is None:
+            cause = f"there is no {where}"
+        elif not self.is_watch_only and permission.weights.get(self.key_address, 0) < permission.threshold:
+            cause = f"the key of {self.key_address} cannot sign alone under {where}"
+        elif self.permission_id:
+            for kind in {type(operation) for operation in operations}:
+                if not int.from_bytes(permission.operations, "little") >> TYPE_NUMBERS[kind] & 1:
+                    cause = f"{where} does not allow a {kind.__name__}"
+        remedy = f"Check the key and the permission_id of the wallet {self.name}."
+        return Failure(error="UNAUTHORIZED", message=cause, remedy=remedy) if cause else None
 
     @cached_property
     def _signer(self) -> Signer:

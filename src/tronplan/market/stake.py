@@ -22,6 +22,8 @@ class StakeProvider:
     node: Node
     staker: Address
     has_key: bool
+    key_id: str
+    permission_id: int = 0
     check_interval_seconds: float = 0.0
     one_order_at_a_time: bool = False
 
@@ -58,7 +60,7 @@ class StakeProvider:
         return None
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
-        return {"staker": str(self.staker)}
+        return {"staker": str(self.staker), "key_id": self.key_id}
 
     async def place(self, request: OrderRequest) -> OrderReply:
         return OrderReply(state="placed")

@@ -96,8 +96,24 @@ OnChainStep = TransferTrx | TransferTrc20 | Swap | Approve | CallContract
 Step = Annotated[OnChainStep | BuyResource, Field(discriminator="action")]
 
 
+class SigningKey(Record):
+    """The key that a wallet's name selects, among those that can sign for its account."""
+
+    wallet: str
+    permission_id: int = 0
+    address: Address | None = None  # None if the wallet is only an account here, and a worker holds its key.
+
+
+def key_id(account: Address, key: SigningKey | None) -> str:
+    """ACCOUNT/PERMISSION/KEY, less the last parts if they are unknown. Unlike a name, it holds on any machine."""
+    if key is None or not (key.address or key.permission_id):
+        return str(account)
+    return f"{account}/{key.permission_id}" + (f"/{key.address}" if key.address else "")
+
+
 class Intent(Record):
     sender: Address
+    key: SigningKey | None = None  # None if `from` is an address, for which any of the account's keys will do.
     steps: tuple[Step, ...]
     resource_strategy: Strategy = "batch_cheapest"
     max_cost_sun: int | None = None
@@ -107,3 +123,7 @@ class Intent(Record):
     again: bool = False
     max_in_flight: int = 1
     confirmation: Confirmation = "included"
+
+    @property
+    def key_id(self) -> str:
+        return key_id(self.sender, self.key)

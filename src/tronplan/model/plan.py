@@ -1,9 +1,11 @@
 """A plan: an intent, what its simulation foresaw, and what it will rent. Stored as it is, so only add to it."""
 
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Literal
 
 from tronplan.model.base import Record
-from tronplan.model.intent import Asset, Intent
+from tronplan.model.intent import Asset, Intent, Step, Transfer
 from tronplan.model.market import Purchase
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_whole
@@ -12,6 +14,17 @@ INEXACT_MARGIN_PERCENT = 20
 DERIVED_SLACK_PERCENT = 10  # How far a derived amount may rise above the simulated one.
 
 PlanStatus = Literal["ready_to_execute", "needs_approval", "refused", "simulation_failed"]
+HazardCode = Literal[
+    "LOOKALIKE_ADDRESS",
+    "RECIPIENT_IS_CONTRACT",
+    "RECIPIENT_IS_SENDER",
+    "RECIPIENT_BLACKLISTED",
+    "HIGH_PRICE_IMPACT",
+    "AMOUNT_BELOW_FEE",
+    "TOKEN_DELIVERS_LESS",
+    "REPEATED_REFERENCE",
+    "REPEATED_PLAN",
+]
 
 
 class Token(Record):
@@ -31,6 +44,14 @@ class Failure(Record):
     message: str
     remedy: str | None = None
     step: int | None = None
+
+
+class Hazard(Record):
+    """Something legal that is usually a mistake."""
+
+    code: HazardCode
+    step: int | None = None
+    message: str
 
 
 class Route(Record):
@@ -127,11 +148,24 @@ class Plan(Record):
     burn_only_sun: int
     max_cost_sun: int
     warnings: tuple[str, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
     failure: Failure | None = None
     resumes: str | None = None  # The stopped run that this plan continues,
     resumed_steps: tuple[int, ...] = ()  # and the number that each step had there.
     has_skipped: bool = False  # This resume, or an earlier one of its line, left steps out.
     repeats: dict[str, str] = {}  # For each payout whose rows it would pay again, the warning that says so.
+    rule_id: str | None = None  # The standing order or monitor whose firing this is.
+
+    def payments(self) -> Iterator[tuple[int, Step, set[Address]]]:
+        """Each step that gives to someone, with its number and those whom it gives to."""
+        forecasts = chain(self.forecasts, repeat(Forecast()))
+        for number, (step, forecast) in enumerate(zip(self.intent.steps, forecasts, strict=False), 1):
+            if recipients := {step.to} if isinstance(step, Transfer) else forecast.recipients(self.intent.sender):
+                yield number, step, recipients
+
+    @property
+    def all_warnings(self) -> list[str]:
+        return [*(hazard.message for hazard in self.hazards), *self.warnings]
 
     @property
     def rent_sun(self) -> int:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from tronplan.model.market import PriceRow
-from tronplan.model.plan import PlanStatus
+from tronplan.model.plan import Hazard, PlanStatus
 from tronplan.tron.transaction import Resource
 
 RunStatus = Literal[
@@ -142,6 +142,7 @@ class Simulation(Result):
     balance_changes: list[BalanceChange]
     approvals: list[Approval]
     warnings: list[str]
+    hazards: list[Hazard] = []  # Each is in `warnings` too.
     failed_step: int | None
 
 
@@ -195,6 +196,7 @@ class Execution(Result):
 
 class ExecutionResult(PlanResult):
     status: RunStatus
+    job_status: Omissible[RunStatus] = None  # That of its latest resume, or else its own.
     resumed_by: Omissible[str] = None
     execution: Execution
 

@@ -107,6 +107,10 @@ class OrderEntry(Record):
     def staker(self) -> str | None:
         return self.request.memo.get("staker")
 
+    @property
+    def staker_key_id(self) -> str:
+        return self.request.memo.get("key_id") or self.request.memo["staker"]
+
 
 @dataclass(frozen=True)
 class Run:

@@ -43,6 +43,12 @@ class PolicySettings(Record):
     allowed_recipients: tuple[Address, ...] | None = None
     allowed_contracts: tuple[Address, ...] | None = None
     allow_unlimited_approval: bool = False
+    approval_on_hazard: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        """`approval_on_hazard` bounds nothing, so by itself it must not lift mainnet's approval of every plan."""
+        return self == PolicySettings(approval_on_hazard=self.approval_on_hazard)
 
 
 class ChannelSettings(Record):

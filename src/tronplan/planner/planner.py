@@ -8,12 +8,12 @@ from tronplan.errors import InputError, Problem
 from tronplan.intent.fields import Names
 from tronplan.market.market import Market
 from tronplan.model.intent import Intent, Step
-from tronplan.model.plan import Failure, Forecast, Plan, Route
+from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Route
 from tronplan.model.results import Frame
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
 from tronplan.node.fork import Fork
-from tronplan.planner import advice, costs
+from tronplan.planner import advice, costs, hazards
 from tronplan.planner.purchases import Buyer, Shopping
 from tronplan.planner.resolve import resolve_amounts
 from tronplan.planner.script import Rehearsal, Script
@@ -74,14 +74,14 @@ class Planner:
         step_costs_sun = costs.step_costs_sun(forecasts, orders)
         cost_sun, tokens = sum(step_costs_sun), dict(simulator.tokens)
 
-        def finish() -> list[str]:
+        def finish() -> tuple[list[Hazard], list[str]]:
             simulator.tokens = dict(tokens)
             view = simulator.view()
             for asset in (TRX, *(getattr(step, name, TRX) for step in steps for name in ("asset", "to_asset"))):
                 view.token(asset)
-            return advice.fee_warnings(steps, forecasts, step_costs_sun, view) if is_new else []
+            return hazards.of_effects(steps, forecasts, step_costs_sun, view) if is_new else ([], [])
 
-        fee_warnings = await fork.settle(finish)
+        effect_hazards, fee_warnings = await fork.settle(finish)
         fork.save()
         max_cost_sun = intent.max_cost_sun
         if max_cost_sun is None:
@@ -99,11 +99,11 @@ class Planner:
             burn_only_sun=billed.burn_only_sun,
             max_cost_sun=max_cost_sun,
             warnings=(
-                *simulator.warnings,
                 *advice.plan_warnings(steps, forecasts, fork),
                 *fee_warnings,
                 *shopping.warnings,
             ),
+            hazards=(*simulator.hazards, *effect_hazards),
             failure=billed.failure or over_budget(cost_sun, max_cost_sun),
         )
         return Planned(plan, billed.traces, list(billed.operations.values()), fork)

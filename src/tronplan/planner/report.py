@@ -59,7 +59,8 @@ def simulation_result(
         orders=[order_line(order.purchase, order.step, status="planned") for order in plan.orders],
         balance_changes=_changes(plan, (Change(holder=h, asset=a, delta=d) for (h, a), d in totals.items() if d)),
         approvals=[_approval(plan, grant) for forecast in forecasts for grant in forecast.grants],
-        warnings=list(plan.warnings),
+        warnings=plan.all_warnings,
+        hazards=list(plan.hazards),
         failed_step=plan.failure.step if plan.failure else None,
     )
     return SimulationResult(

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from tronplan.errors import InputError, NodeUnavailable, Problem
 from tronplan.model.intent import Asset, BuyResource, CallContract, Step, Swap
-from tronplan.model.plan import Token
+from tronplan.model.plan import Hazard, Token
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
 from tronplan.node.fork import Fork
-from tronplan.planner.advice import recipient_warnings
+from tronplan.planner.hazards import recipient_hazards
 from tronplan.planner.rehearsal import kind_of, rehearse
 from tronplan.planner.resolve import resolve_amounts
 from tronplan.planner.script import Rehearsal, Script, Supply
@@ -44,7 +44,7 @@ class Simulator:
         self.fork = fork
         self.script = script  # Its amounts are in base units once it has been measured.
         self.tokens: dict[Asset, Token] = {}
-        self.warnings: list[str] = []
+        self.hazards: list[Hazard] = []
         self._written = script
         self._advise = advise
         self._problems: list[Problem] = []
@@ -136,7 +136,7 @@ class Simulator:
         measured = rehearse(self.fork, self.script, Supply(), self.tokens)
         if self._advise:
             with self.fork.recording() as advice_reads:
-                self.warnings = recipient_warnings(steps, self.view())
+                self.hazards = list(recipient_hazards(steps, self.view()))
             measured.reads_by_kind[RECIPIENTS] = other_reads | (advice_reads if count <= WARM_UP_STEPS else set())
         return measured
 

@@ -7,7 +7,7 @@ from typing import Literal
 from tronplan.errors import ConfigError, InputError
 from tronplan.intent.fields import Names
 from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Step, Swap, Transfer
-from tronplan.model.plan import Failure, Forecast, Plan, Token
+from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Token
 from tronplan.model.settings import PolicySettings
 from tronplan.policy.limits import Limits, exposure, unforeseen_burn_sun
 from tronplan.tron.address import Address
@@ -53,14 +53,23 @@ class Policy:
             raise ConfigError(f"[policy] {name}: {error.message}") from None
 
     def judge(
-        self, plan: Plan, spent_today: Mapping[Asset, int], amounts: Mapping[Asset, int] | None = None
+        self,
+        plan: Plan,
+        spent_today: Mapping[Asset, int],
+        amounts: Mapping[Asset, int] | None = None,
+        *,
+        hazards: Sequence[Hazard] = (),
     ) -> Verdict:
-        """`spent_today` leaves this plan out. `amounts` replaces what the plan itself puts at stake."""
+        """`spent_today` leaves this plan out. `amounts` replaces what the plan itself puts at stake.
+
+        `hazards` are weighed until a plan is admitted; a run that has begun does not stop for one.
+        """
         amounts = at_stake(plan) if amounts is None else amounts
         if denial := next(self._denials(plan, amounts, spent_today), None):
             remedy = "Nothing was spent. Only the operator can change the policy, in the configuration."
             return Verdict("refused", Failure(error="POLICY_DENIED", message=denial, remedy=remedy))
-        if doubts := list(dict.fromkeys(self._doubts(plan, amounts)))[:5]:
+        held = [f"it has the hazard {hazard.code}" for hazard in hazards if self._rules.approval_on_hazard]
+        if doubts := list(dict.fromkeys([*held, *self._doubts(plan, amounts)]))[:5]:
             message = f"A person must approve this plan: {'; '.join(doubts)}."
             remedy = f"Ask the operator to run `tronplan approve {plan.id}`, or to approve it on the web page."
             reason = Failure(error="APPROVAL_REQUIRED", message=message, remedy=remedy)
@@ -103,7 +112,7 @@ class Policy:
                     yield f"gives an allowance to {grant.spender}, which is in no list of allowed addresses"
 
     def _doubts(self, plan: Plan, amounts: Mapping[Asset, int]) -> Iterator[str]:
-        if plan.chain_id == MAINNET_CHAIN_ID and self._rules == PolicySettings():
+        if plan.chain_id == MAINNET_CHAIN_ID and self._rules.is_empty:
             yield "on mainnet every plan needs approval until a policy is set (`tronplan doctor` prints a starter)"
         if self.settings is None:
             return

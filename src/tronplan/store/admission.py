@@ -11,7 +11,7 @@ from tronplan.errors import Refused
 from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
-from tronplan.store import spending
+from tronplan.store import payees, spending
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import plans, runs
 
@@ -64,6 +64,7 @@ class Admission:
                 return objection
             connection.execute(runs.insert(), self._row(connection, application, origin_hash, now))
             spending.replace(connection, plan.id, application.amounts)
+            payees.add(connection, plan)
             if plan.resumes:
                 change = runs.update().filter_by(id=plan.resumes)
                 connection.execute(change.values(resumed_by=plan.id, revision=runs.c.revision + 1))
@@ -81,9 +82,9 @@ class Admission:
                 connection.execute(runs.insert(), self._row(connection, application, "", now) | over)
 
     @off_loop
-    def twin(self, chain_id: int, steps_hash: str) -> str | None:
+    def twin(self, chain_id: int, steps_hash: str, window_ms: int = DUPLICATE_WINDOW_MS) -> str | None:
         with self._database.read() as connection:
-            return _twin(connection, chain_id, steps_hash)
+            return _twin(connection, chain_id, steps_hash, window_ms)
 
     @off_loop
     def bound_to(self, key: str) -> list[tuple[int, str, str]]:
@@ -146,6 +147,7 @@ class Admission:
             "steps_hash": application.steps_hash,
             "origin_hash": origin_hash,
             "idempotency_key": application.idempotency_key,
+            "key_id": plan.intent.key_id,
             "caps": None if application.caps is None else json.dumps(dict(application.caps)),
             "claims": 0,
             "cost_sun": 0,
@@ -161,12 +163,14 @@ def _table_count(connection: sa.Connection, chain_id: int, wallet: str) -> int:
     return connection.scalars(query).one()
 
 
-def _twin(connection: sa.Connection, chain_id: int, steps_hash: str) -> str | None:
+def _twin(
+    connection: sa.Connection, chain_id: int, steps_hash: str, window_ms: int = DUPLICATE_WINDOW_MS
+) -> str | None:
     unfinished = runs.c.ended_ms.is_(None) | (runs.c.status == "outcome_unknown")
     query = sa.select(runs.c.id).where(
         runs.c.chain_id == chain_id,
         (runs.c.steps_hash == steps_hash) | (runs.c.origin_hash == steps_hash),
-        unfinished | (runs.c.ended_ms > now_ms() - DUPLICATE_WINDOW_MS),
+        unfinished | (runs.c.ended_ms > now_ms() - window_ms),
     )
     twin: str | None = connection.scalar(query.order_by(runs.c.position.desc()).limit(1))
     return twin

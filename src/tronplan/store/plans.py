@@ -30,7 +30,7 @@ class PlanStore:
         self._database = database
 
     @off_loop
-    def add(self, stored: StoredPlan, document: object, summary: str) -> None:
+    def add(self, stored: StoredPlan, document: object, summary: str, steps_hash: str) -> None:
         plan = stored.plan
         row = {
             "id": plan.id,
@@ -40,6 +40,7 @@ class PlanStore:
             "status": stored.status,
             "reason": stored.reason.model_dump_json() if stored.reason else None,
             "summary": summary,
+            "steps_hash": steps_hash,
             "step_count": len(plan.intent.steps),
             "cost_sun": plan.cost_sun,
             "burn_only_sun": plan.burn_only_sun,
@@ -73,6 +74,16 @@ class PlanStore:
         if row is None:
             raise not_found(plan_id)
         return row
+
+    @off_loop
+    def waiting_twin(self, plan: Plan, steps_hash: str) -> str | None:
+        """Another plan with the same steps that a person can still approve."""
+        query = sa.select(plans.c.id).filter_by(chain_id=plan.chain_id, steps_hash=steps_hash, status="needs_approval")
+        has_run = sa.exists().where(runs.c.id == plans.c.id)
+        with self._database.read() as connection:
+            return connection.scalar(
+                query.where(plans.c.expires_ms > now_ms(), plans.c.id != plan.id, ~has_run).limit(1)
+            )
 
     @off_loop
     def hold_for_approval(self, plan_id: str, reason: Failure, expires_ms: int) -> None:

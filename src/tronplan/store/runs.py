@@ -11,7 +11,7 @@ from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
 from tronplan.model.run import Attempt, Fate, Opening, OrderEntry, Run, Signing
-from tronplan.store import spending
+from tronplan.store import payees, spending
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import fates, orders, runs, transactions
 
@@ -183,13 +183,16 @@ class RunStore:
         return None
 
     @off_loop
-    def end(self, run: Run, status: str, cost_sun: int, spent: Mapping[Asset, int] | None) -> None:
+    def end(
+        self, run: Run, status: str, cost_sun: int, spent: Mapping[Asset, int] | None, unpaid: Sequence[int] = ()
+    ) -> None:
         """Give up the wallet's turn. With `spent` the run is settled too, and what it did not spend is released."""
         ended_ms = sa.func.coalesce(runs.c.ended_ms, now_ms())
         values: dict[str, Any] = {"status": status, "cost_sun": cost_sun, "settled": spent is not None}
         with self._revise(run, phase="ended", trouble=None, ended_ms=ended_ms, **values) as connection:
             if spent is not None:
                 spending.replace(connection, run.id, spent)
+                payees.forget_references(connection, run.id, unpaid)
 
     @off_loop
     def cancel(self, run_id: str) -> None:

@@ -3,6 +3,7 @@
 from tronplan.store.admission import Admission
 from tronplan.store.database import Database
 from tronplan.store.notices import NoticeStore
+from tronplan.store.payees import PayeeStore
 from tronplan.store.plans import PlanStore
 from tronplan.store.prices import PriceStore
 from tronplan.store.rules import RuleStore
@@ -17,6 +18,7 @@ class Store:
         self.plans = PlanStore(self.database)
         self.admission = Admission(self.database)
         self.runs = RunStore(self.database)
+        self.payees = PayeeStore(self.database)
         self.workers = Workers(self.database)
         self.prices = PriceStore(self.database)
         self.rules = RuleStore(self.database)

@@ -35,6 +35,8 @@ plans = Table(
     Column("approved_ms", BigInteger),
     Column("document", Text, nullable=False),  # The intent as it was written, for resuming.
     Column("plan", Text, nullable=False),
+    Column("steps_hash", String),
+    Index("plans_by_steps", "chain_id", "steps_hash", "status", "expires_ms"),
     Index("plans_by_age", "chain_id", "created_ms"),
 )
 
@@ -56,6 +58,7 @@ runs = Table(
     Column("steps_hash", String, nullable=False),
     Column("origin_hash", String, nullable=False),  # Of the first run in a line of resumes.
     Column("idempotency_key", String),
+    Column("key_id", String),  # Of the key that signs. Null if any of the wallet's will do.
     Column("caps", Text),
     Column("stop", Text),
     Column("trouble", Text),
@@ -115,6 +118,28 @@ spending = Table(
     Column("run_id", String, primary_key=True),
     Column("asset", String, primary_key=True),
     Column("amount", String, nullable=False),
+)
+
+# Everyone whom a wallet has set out to pay, found by how the address ends.
+payees = Table(
+    "payees",
+    metadata,
+    Column("chain_id", BigInteger, primary_key=True),
+    Column("wallet", String, primary_key=True),
+    Column("ending", String, primary_key=True),
+    Column("address", String, primary_key=True),
+)
+
+# The reference of each payment that is made, or may be.
+paid_references = Table(
+    "paid_references",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("step", Integer, primary_key=True),
+    Column("chain_id", BigInteger, nullable=False),
+    Column("wallet", String, nullable=False),
+    Column("digest", String, nullable=False),  # Of the reference, which may be long or hold any character.
+    Index("paid_references_by_digest", "chain_id", "wallet", "digest"),
 )
 
 workers = Table(

@@ -83,12 +83,12 @@ class Workers:
     @off_loop
     def claimable(self, wallets: Collection[str]) -> list[Claimable]:
         """Unsettled runs, but of those that wait in a line only the first, and any that were cancelled."""
-        query = sa.select(*runs.c["id", "chain_id", "wallet", "worker", "claims", "phase", "cancelled"])
+        query = sa.select(*runs.c["id", "chain_id", "wallet", "worker", "claims", "phase", "cancelled", "key_id"])
         with self._database.read() as connection:
             rows = connection.execute(query.where(~runs.c.settled).order_by(runs.c.position)).all()
         found, busy = [], set()
         for row in rows:
-            if row.wallet in wallets and (
+            if (row.key_id or row.wallet) in wallets and (
                 row.phase != "queued" or row.cancelled or (row.chain_id, row.wallet) not in busy
             ):
                 found.append(Claimable(row.id, row.chain_id, row.wallet, row.worker, row.claims))

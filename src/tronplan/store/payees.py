@@ -1,0 +1,74 @@
+"""Whom each wallet has paid, and under which references: what a new plan is compared with for hazards."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from tronplan.model.plan import Plan
+from tronplan.store.database import Database, off_loop
+from tronplan.store.tables import paid_references, payees
+from tronplan.tron.crypto import sha256
+from tronplan.tron.lookalike import ending
+
+CHUNK = 500
+
+T = TypeVar("T")
+
+
+class PayeeStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @off_loop
+    def ending_like(self, plan: Plan, addresses: Collection[str]) -> set[str]:
+        with self._database.read() as connection:
+            return _ending_like(connection, plan, addresses)
+
+    @off_loop
+    def paid(self, plan: Plan, references: Collection[str]) -> dict[str, str]:
+        """Of these references, those that the plan's wallet has paid, each with a run that did."""
+        by_digest, found = {_digest(reference): reference for reference in references}, {}
+        query = sa.select(*paid_references.c["digest", "run_id"]).filter_by(**_wallet(plan)).limit(CHUNK)
+        with self._database.read() as connection:
+            for chunk in map(set, _chunks(list(by_digest))):
+                # In pages, since one reference may stand on any number of payments.
+                while chunk and (rows := connection.execute(query.where(paid_references.c.digest.in_(chunk))).all()):
+                    found |= {by_digest[row.digest]: row.run_id for row in rows}
+                    chunk -= {row.digest for row in rows}
+        return found
+
+
+def add(connection: sa.Connection, plan: Plan) -> None:
+    """As the plan is admitted, inside that transaction."""
+    payments = [(number, step, list(map(str, to))) for number, step, to in plan.payments()]
+    addresses = {address for _, _, to in payments for address in to}
+    if new := addresses - _ending_like(connection, plan, addresses):
+        connection.execute(payees.insert(), [_wallet(plan) | {"ending": ending(a), "address": a} for a in new])
+    run = _wallet(plan) | {"run_id": plan.id}
+    if rows := [run | {"step": n, "digest": _digest(step.reference)} for n, step, _ in payments if step.reference]:
+        connection.execute(paid_references.insert(), rows)
+
+
+def forget_references(connection: sa.Connection, run_id: str, unpaid_steps: Sequence[int]) -> None:
+    for chunk in _chunks(unpaid_steps):
+        connection.execute(paid_references.delete().filter_by(run_id=run_id).where(paid_references.c.step.in_(chunk)))
+
+
+def _ending_like(connection: sa.Connection, plan: Plan, addresses: Collection[str]) -> set[str]:
+    query = sa.select(payees.c.address).filter_by(**_wallet(plan))
+    chunks = _chunks(list({ending(address) for address in addresses}))
+    return {address for chunk in chunks for address in connection.scalars(query.where(payees.c.ending.in_(chunk)))}
+
+
+def _wallet(plan: Plan) -> dict[str, object]:
+    return {"chain_id": plan.chain_id, "wallet": str(plan.intent.sender)}
+
+
+def _digest(reference: str) -> str:
+    """Case and surrounding space do not make another invoice."""
+    return sha256(reference.strip().casefold().encode()).hex()
+
+
+def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
