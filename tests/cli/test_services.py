@@ -1,10 +1,15 @@
-"""sandbox serve, sandbox reset and worker."""
+"""sandbox serve, sandbox reset and worker, and how the commands that last refuse to start."""
 
+import asyncio
 import json
 import signal
 
+import pytest
+
 from tests.support.sandbox import Chain
 from tests.support.stage import WALLET, intent, send_usdt, stranger
+from tronplan.cli import services
+from tronplan.errors import NodeUnavailable
 from tronplan.sandbox.accounts import USDT, account_key
 
 PAYMENT = json.dumps(intent(send_usdt(stranger(1), "5 USDT"), **{"from": str(WALLET)})).encode()
@@ -44,3 +49,25 @@ def test_a_plan_made_before_a_reset_cannot_run_after_it(tronplan):
     assert tronplan("sandbox", "reset").code == 0
     outcome = tronplan("execute", plan_id, "--yes", "--json")
     assert (outcome.code, outcome.json["error"]) == (1, "PLAN_EXPIRED")
+
+
+@pytest.mark.parametrize("password", ["short", "the-same-as-the-token-0123"])
+def test_serve_refuses_a_weak_web_password_in_one_line(tronplan, monkeypatch, caplog, password):
+    monkeypatch.setenv("TRONPLAN_WEB_PASSWORD", password)
+    monkeypatch.setenv("TRONPLAN_API_TOKEN", "the-same-as-the-token-0123")
+    outcome = tronplan("serve", "--port", 0, "--read-only")
+    assert outcome.code == 2 and outcome.err.startswith("Error CONFIG_ERROR: TRONPLAN_WEB_PASSWORD")
+    assert "Traceback" not in outcome.err + caplog.text
+
+
+def test_our_error_comes_out_of_nested_task_groups_as_it_is(tronplan, monkeypatch, caplog):
+    async def fail(depth):
+        if not depth:
+            raise NodeUnavailable("The node has gone.")
+        async with asyncio.TaskGroup() as group:
+            for _ in range(2):
+                group.create_task(fail(depth - 1))
+
+    monkeypatch.setattr(services, "work", lambda: asyncio.run(fail(2)))
+    outcome = tronplan("worker", "--json")
+    assert (outcome.code, outcome.json["error"]) == (1, "NODE_UNAVAILABLE") and "Traceback" not in caplog.text

@@ -1,11 +1,14 @@
+import json
 import os
 from pathlib import Path
 
 from tests.support.stage import HOLDER, intent, send_trx, stranger
-from tronplan.sandbox.accounts import account_key
+from tronplan.keys.keystore import Keystore
+from tronplan.sandbox.accounts import account_address, account_key
 
 PASSPHRASE = "correct horse"
 KEY = account_key(1).hex()
+WALLET_CLI_FILE = Path(__file__).parents[1] / "keys" / "wallet-cli-keystore.json"
 
 
 def converse(spawn, arguments, *exchanges):
@@ -54,3 +57,29 @@ def test_a_mistyped_key_is_refused_without_being_repeated(tronplan, monkeypatch)
     monkeypatch.setenv("TRONPLAN_PASSPHRASE", PASSPHRASE)
     outcome = tronplan("wallet", "import", stdin=KEY[:-1].encode())
     assert outcome.code == 2 and "63 hex digits" in outcome.err and KEY[:16] not in outcome.err
+
+
+def test_a_key_file_of_wallet_cli_is_imported_under_our_own_passphrase(tronplan, monkeypatch):
+    monkeypatch.setenv("TRONPLAN_PASSPHRASE", PASSPHRASE)
+    refused = tronplan("wallet", "import", WALLET_CLI_FILE, "--json")
+    assert refused.code == 2 and "TRONPLAN_IMPORT_PASSPHRASE" in refused.json["remedy"]
+    monkeypatch.setenv("TRONPLAN_IMPORT_PASSPHRASE", "sandbox-only")
+    made = tronplan("wallet", "import", WALLET_CLI_FILE, "--json").json
+    assert Keystore(Path(made["file"]).parent).unlock("default", PASSPHRASE).address == str(account_address(8))
+
+    assert "import NAME < FILE" in tronplan("wallet", "import", WALLET_CLI_FILE).err
+    monkeypatch.delenv("TRONPLAN_IMPORT_PASSPHRASE")
+    monkeypatch.setenv("TRONPLAN_PASSPHRASE", "sandbox-only")
+    saved_by_an_editor = json.dumps(json.loads(WALLET_CLI_FILE.read_text()), indent=40).encode("utf-8-sig")
+    piped = tronplan("wallet", "import", "other", "--json", stdin=saved_by_an_editor)
+    assert piped.json["address"] == made["address"] == "TXDAAH3KHRBx5pVAcYMzu3sKoqiH9YTFN1"
+
+
+def test_a_key_file_of_wallet_cli_pays_from_among_the_keys(stage, tronplan):
+    stage.chain.pay(account_key(0), account_address(8), 20 * 10**6)
+    stage.set_environment(TRON_PRIVATE_KEY=None, TRONPLAN_PASSPHRASE="sandbox-only")
+    (stage.home / "keys").mkdir()
+    (stage.home / "keys" / "java.json").write_bytes(WALLET_CLI_FILE.read_bytes())
+    file = stage.file(intent(send_trx(stranger(1), "5 TRX"), **{"from": "java"}))
+    assert tronplan("execute", file, "--yes").code == 0
+    assert stage.chain.trx_balance(stranger(1)) == 5 * 10**6

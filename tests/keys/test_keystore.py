@@ -1,4 +1,6 @@
+import hashlib
 import json
+import os
 import stat
 import subprocess
 import sys
@@ -8,7 +10,9 @@ import pytest
 from tronplan.errors import ConfigError
 from tronplan.keys.keystore import Keystore
 from tronplan.keys.signer import KeySigner
-from tronplan.tron.crypto import sha256
+from tronplan.tron.address import Address
+from tronplan.tron.crypto import keccak, sha256
+from tronplan.tron.imports import import_keeping_recursion_limit
 
 SECRET = sha256(b"tronplan sandbox 1")
 ADDRESS = KeySigner(SECRET).address
@@ -95,3 +99,46 @@ def test_creating_a_key_stores_it_and_leaves_the_recursion_limit_alone(tmp_path)
     )
     printed = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)
     assert printed.stdout.split() == [str(Keystore(tmp_path).address("new")), "0"]
+
+
+@pytest.mark.parametrize("form", [ADDRESS, Address.parse(ADDRESS).hex(), "0x" + Address.parse(ADDRESS)[1:].hex()])
+def test_the_address_is_read_as_each_wallet_writes_it(folder, tmp_path, form):
+    assert str(altered_copy(folder, tmp_path, address=form, name="extra").address("main")) == ADDRESS
+
+
+def test_every_kind_of_unreadable_file_is_a_config_error_that_names_it(folder, tmp_path):
+    sound = (folder / "main.json").read_text()
+    contents = {
+        "empty": "",
+        "cut": sound[:100],
+        "list": "[]",
+        "deep": "[" * 50_000,
+        "large": sound + " " * 70_000,
+        "typo": json.dumps(json.loads(sound) | {"address": ADDRESS[:-1] + "1"}),
+        "keyless": json.dumps({"address": ADDRESS}),
+        "costly": sound.replace('"n": 262144', f'"n": {2**40}'),
+    }
+    for name, content in (contents | {"sound": sound}).items():
+        (tmp_path / f"{name}.json").write_text(content)
+    (tmp_path / "folder.json").mkdir()
+    (tmp_path / "link.json").symlink_to("nowhere")
+    os.mkfifo(tmp_path / "pipe.json")
+    names = {*contents, "folder", "link", "pipe"}
+    assert Keystore(tmp_path).unreadable().keys() == names
+    for name in names:
+        with pytest.raises(ConfigError, match=rf"{name}\.json is damaged"):
+            Keystore(tmp_path).address(name)
+
+
+def test_another_wallets_file_opens_with_the_passphrase_as_typed_and_must_hold_a_key(tmp_path):
+    typed, eth_keyfile = "m\u00b2 \ufb01ne", import_keeping_recursion_limit("eth_keyfile")
+    fields = eth_keyfile.create_keyfile_json(SECRET, typed.encode(), iterations=2)
+    (tmp_path / "main.json").write_text(json.dumps(fields))
+    assert Keystore(tmp_path).unlock("main", typed).address == ADDRESS
+
+    crypto, text = fields["crypto"], b"m/44'/195'/0'/0/0"
+    derived = hashlib.pbkdf2_hmac("sha256", typed.encode(), bytes.fromhex(crypto["kdfparams"]["salt"]), 2)
+    crypto |= {"ciphertext": text.hex(), "mac": keccak(derived[16:] + text).hex()}
+    (tmp_path / "main.json").write_text(json.dumps(fields))
+    with pytest.raises(ConfigError, match="holds no private key"):
+        Keystore(tmp_path).unlock("main", typed)

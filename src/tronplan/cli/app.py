@@ -1,5 +1,6 @@
 """The `tronplan` command: whatever happens inside, it ends in one answer and one exit status."""
 
+import copy
 import logging
 import re
 import sys
@@ -28,13 +29,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
         failure: Error = _usage_error(error)
     except (KeyboardInterrupt, typer.Abort):
         failure = Error("Interrupted.", code="INTERRUPTED", remedy="`tronplan status` lists the plans.")
-    except Error as error:
-        failure = error
     except Exception as error:
-        logging.getLogger("tronplan").exception("This is a fault of tronplan; please report it.")
-        failure = Error(f"An unexpected {type(error).__name__} stopped the command.")
+        failure = _failure_of(error)
     output.show_error(failure)
     return exits.of_error(failure)
+
+
+def _failure_of(error: Exception) -> Error:
+    """A task group wraps whatever is raised inside it, in a group for each level."""
+    causes = _leaves(error)
+    ours, faults = [c for c in causes if isinstance(c, Error)], [c for c in causes if not isinstance(c, Error)]
+    if faults:
+        logging.getLogger("tronplan").error("This is a fault of tronplan; please report it.", exc_info=error)
+    return ours[0] if ours else Error(f"An unexpected {type(faults[0]).__name__} stopped the command.")
+
+
+def _leaves(error: Exception) -> list[Exception]:
+    if isinstance(error, ExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [error]
 
 
 def _usage_error(error: typer.TyperException) -> InputError:
@@ -58,8 +71,11 @@ def build_command() -> Any:
     app.callback()(_root)
     commands.register(app)
     rules.register(app)
-    command = typer.main.get_command(app)
+    command: Any = typer.main.get_command(app)
     _add_to_all(command, _shared_options())
+    wallet = command.commands["wallet"].commands
+    wallet["list"] = copy.copy(wallet["show"])
+    wallet["list"].name = "list"
     return command
 
 

@@ -1,7 +1,8 @@
-"""`tronplan wallet`: keys go in through a hidden prompt or standard input, and never come out."""
+"""`tronplan wallet`: keys go in through a hidden prompt, standard input or a key file, and never come out."""
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from rich.console import Group, RenderableType
 
@@ -11,10 +12,11 @@ from tronplan.client.config import Config, load_config
 from tronplan.client.networks import SANDBOX
 from tronplan.client.wallets import DEFAULT_NAME, KEY_VARIABLE, Wallets, keystore_of
 from tronplan.errors import ConfigError, InputError
+from tronplan.keys.keyfile import MAX_KEY_FILE_BYTES, KeyFile, WrongPassphrase
 from tronplan.keys.signer import parse_key
 from tronplan.tron.address import Address
 
-MAX_KEY_BYTES = 1_000
+FILE_PASSPHRASE_VARIABLE = "TRONPLAN_IMPORT_PASSPHRASE"
 
 
 def new(name: str) -> None:
@@ -23,11 +25,17 @@ def new(name: str) -> None:
 
 
 def bring(name: str) -> None:
-    config = _config_without(name)
-    if asking.has_terminal():
+    """In a name's place may stand a key file: no name has a dot or a slash."""
+    file = Path(name) if "." in name or "/" in name else None
+    name = DEFAULT_NAME if file else name
+    config = _config_without(name, "`tronplan wallet import NAME < FILE` gives it another name." if file else None)
+    if file:
+        key = _key_in_file(config, _content_of(file))
+    elif asking.has_terminal():
         key = parse_key(asking.secret("Private key (hidden): "), "The answer")
-    elif (text := sys.stdin.buffer.read(MAX_KEY_BYTES).decode("utf-8-sig", "replace")).strip():
-        key = parse_key(text, "Standard input")
+    elif content := sys.stdin.buffer.read(MAX_KEY_FILE_BYTES + 1).strip():
+        text = content.decode("utf-8-sig", "replace")
+        key = _key_in_file(config, content) if "{" in text else parse_key(text, "Standard input")
     elif text := config.secret(KEY_VARIABLE) or "":
         key = parse_key(text, KEY_VARIABLE)
     else:
@@ -35,10 +43,37 @@ def bring(name: str) -> None:
     _store(config, name, lambda passphrase: keystore_of(config).add(name, key, passphrase))
 
 
+def _content_of(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_KEY_FILE_BYTES + 1)
+    except OSError as error:  # The path is not repeated, in case it holds a key.
+        remedy = "Give a key file's path, or a wallet's name with no dot or slash."
+        raise InputError(f"The key file cannot be read: {error.strerror}.", remedy=remedy) from None
+
+
+def _key_in_file(config: Config, content: bytes) -> bytes:
+    try:
+        keyfile = KeyFile.parse(content)
+        passphrase = config.secret(FILE_PASSPHRASE_VARIABLE) or config.secret(asking.PASSPHRASE_VARIABLE)
+        if passphrase is None and asking.has_terminal():
+            passphrase = asking.secret("Passphrase of the key file: ")
+        return keyfile.decrypt(passphrase or "")
+    except ConfigError as error:
+        remedy = "Export the private key from its wallet, and import that."
+        if isinstance(error, WrongPassphrase):
+            remedy = f"Set {FILE_PASSPHRASE_VARIABLE} to the passphrase of that file."
+        raise ConfigError(f"The key file cannot be imported: {error.message}.", remedy=remedy) from None
+
+
 def show(name: str | None) -> None:
     config = load_config()
+    unreadable = keystore_of(config).unreadable()
     wallets = Wallets(config)
     listed = [wallet for wallet in wallets.by_name.values() if name in (None, wallet.name)]
+    if name in unreadable and not listed:
+        raise unreadable[name]
+    warnings = [f"{error.message}. {error.remedy}" for error in unreadable.values()]
     if name is not None and not listed:  # The name is not repeated, in case it is a key.
         names = ", ".join(wallet.name for wallet in wallets.by_name.values()) or "none"
         raise InputError(f"There is no wallet of that name; there are {names}.", code="NOT_FOUND")
@@ -50,7 +85,8 @@ def show(name: str | None) -> None:
             key = "at hand" if wallet.open_signer else "locked, or elsewhere"
             key += f", permission {wallet.permission_id}" if wallet.permission_id else ""
             table.add_row(wallet.name + (" (default)" if is_marked else ""), str(wallet.address), key)
-        return table if listed else "There is no wallet. `tronplan wallet new` makes one."
+        lead = table if listed else "There is no wallet. `tronplan wallet new` makes one."
+        return Group(lead, *(output.Lines(f"Warning: {warning}") for warning in warnings))
 
     rows = [
         {
@@ -63,16 +99,16 @@ def show(name: str | None) -> None:
         }
         for wallet in listed
     ]
-    output.show({"network": config.settings.network, "wallets": rows}, view)
+    output.show({"network": config.settings.network, "wallets": rows, "warnings": warnings}, view)
 
 
-def _config_without(name: str) -> Config:
+def _config_without(name: str, remedy: str | None = None) -> Config:
     """A name that is taken is refused before anything is typed."""
     config = load_config()
     config.make_home()
     if name in keystore_of(config).names():
         message = f"There is already a wallet called {name!r}, and a key is never overwritten."
-        raise ConfigError(message, remedy="Choose another name.")
+        raise ConfigError(message, remedy=remedy or "Choose another name.")
     return config
 
 

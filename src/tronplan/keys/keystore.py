@@ -1,19 +1,15 @@
 """A folder of encrypted keys: one file for each wallet, in the Web3 Secret Storage format (version 3, scrypt)."""
 
-import json
 import os
 import re
 import secrets
 import tempfile
-import unicodedata
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from tronplan.errors import ConfigError
+from tronplan.keys.keyfile import MAX_KEY_FILE_BYTES, KeyFile, WrongPassphrase, encrypt
 from tronplan.keys.signer import KEY_BYTES, KeySigner, is_key
 from tronplan.tron.address import Address
-from tronplan.tron.imports import import_keeping_recursion_limit
 
 # Short enough that a private key pasted in a name's place is never written out as a file's name.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -35,9 +31,9 @@ class Keystore:
         address = Address.parse(KeySigner(secret).address)
         if not passphrase:
             raise ConfigError("the passphrase is empty", remedy="Choose a passphrase; it is all that guards the key.")
-        keyfile = _eth_keyfile().create_keyfile_json(secret, _password(passphrase), kdf="scrypt")
+        content = encrypt(secret, passphrase)
         try:
-            _write_new(path, json.dumps(keyfile).encode())
+            _write_new(path, content)
         except OSError as error:
             if isinstance(error, FileExistsError) and os.path.lexists(path):
                 raise ConfigError(
@@ -52,22 +48,29 @@ class Keystore:
 
     def address(self, name: str) -> Address:
         """The address that the file states. Only `unlock` proves that it is the key's."""
-        return self._read(name)[0]
+        return self._read(name).address
+
+    def unreadable(self) -> dict[str, ConfigError]:
+        """The names whose files cannot be used, each with the cause."""
+        faults = {}
+        for name in self.names():
+            try:
+                self._read(name)
+            except ConfigError as error:
+                faults[name] = error
+        return faults
 
     def unlock(self, name: str, passphrase: str) -> KeySigner:
         """Decrypt a key, which takes about a second."""
-        address, keyfile = self._read(name)
+        keyfile = self._read(name)
         try:
-            secret = _eth_keyfile().decode_keyfile_json(keyfile, _password(passphrase))
-        except (ValueError, TypeError, LookupError, NotImplementedError) as error:
-            if str(error) != "MAC mismatch":
-                raise self._damaged(name, "its encrypted part cannot be read") from None
+            return KeySigner(keyfile.decrypt(passphrase))
+        except WrongPassphrase:
             raise ConfigError(
                 f"the passphrase does not unlock the wallet {name!r}", remedy="Check TRONPLAN_PASSPHRASE."
             ) from None
-        if not is_key(secret) or (signer := KeySigner(secret)).address != str(address):
-            raise self._damaged(name, f"it states the address {address}, which is not its key's")
-        return signer
+        except ConfigError as error:
+            raise self._damaged(name, error.message) from None
 
     def _path(self, name: str) -> Path:
         if not _NAME.fullmatch(name):
@@ -77,11 +80,13 @@ class Keystore:
             )
         return self._folder / f"{name}.json"
 
-    def _read(self, name: str) -> tuple[Address, dict[str, Any]]:
+    def _read(self, name: str) -> KeyFile:
         path = self._path(name)
+        if os.path.lexists(path) and not os.path.isfile(path):  # noqa: PTH113  Opening a pipe would never return.
+            raise self._damaged(name, "it is neither a file nor a link to one")
         try:
-            keyfile = json.loads(path.read_bytes())
-            return Address.from_hex(keyfile["address"]), keyfile
+            with path.open("rb") as file:
+                return KeyFile.parse(file.read(MAX_KEY_FILE_BYTES + 1))
         except FileNotFoundError:
             raise ConfigError(
                 f"there is no wallet called {name!r} in {self._folder}; it has {', '.join(self.names()) or 'none'}",
@@ -89,16 +94,11 @@ class Keystore:
             ) from None
         except OSError as error:
             raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-        except (ValueError, TypeError, LookupError, AttributeError):
-            raise self._damaged(name, "it is not a key file with an address") from None
+        except ConfigError as error:
+            raise self._damaged(name, error.message) from None
 
     def _damaged(self, name: str, fault: str) -> ConfigError:
         return ConfigError(f"{self._path(name)} is damaged: {fault}", remedy="Restore the file from a backup.")
-
-
-def _password(passphrase: str) -> bytes:
-    # Keyboards and systems compose an accented letter in different ways; each must unlock the same file.
-    return unicodedata.normalize("NFKC", passphrase).encode(errors="surrogateescape")
 
 
 def _write_new(path: Path, content: bytes) -> None:
@@ -120,8 +120,3 @@ def _write_new(path: Path, content: bytes) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
-
-
-def _eth_keyfile() -> ModuleType:
-    """Imported on first use: it takes a second."""
-    return import_keeping_recursion_limit("eth_keyfile")
