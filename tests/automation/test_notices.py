@@ -76,3 +76,11 @@ def test_a_worker_does_not_start_with_a_channel_that_cannot_work(office):
     office.stage.set_environment(OPS_SECRET=None)
     with pytest.raises(tronplan.Error, match="OPS_SECRET, which is not set"), working():
         pass
+
+
+def test_a_plan_whose_key_imitates_a_firing_is_told_like_any_other(office):
+    office.configure('[policy]\napproval_above = ["100 TRX"]')
+    rule = office.client.create_monitor(ALWAYS)
+    plan = office.client.simulate(intent(send_trx(HOLDER, "500 TRX"), idempotency_key=f"{rule.id}:1", again=True))
+    with working():
+        assert plan.plan_id in office.await_notice(plan.plan_id, "plan.needs_approval")["body"]

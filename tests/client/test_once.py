@@ -1,13 +1,12 @@
 """An agent that timed out simply calls again."""
 
 import asyncio
-import time
 
 import pytest
 
 import tronplan
+from tests.support.clock import later
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step
-from tronplan.model import clock
 
 PAYMENT = intent(send_trx(HOLDER, "5 TRX"))
 
@@ -16,12 +15,6 @@ def refusal(call, *arguments, **options):
     with pytest.raises(tronplan.Error) as raised:
         call(*arguments, **options)
     return raised.value
-
-
-def later(monkeypatch, minutes):
-    """Moves only our own clock, which times plans; the chain keeps its own."""
-    shifted = type("Time", (), {"time_ns": staticmethod(lambda: time.time_ns() + minutes * 60 * 10**9)})
-    monkeypatch.setattr(clock, "time", shifted)
 
 
 def test_a_plan_runs_once(stage, client):

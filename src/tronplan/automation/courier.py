@@ -30,9 +30,7 @@ class Courier:
 
     async def _is_a_firing(self, plan_id: str) -> bool:
         """Its order's approval answers for it, or else the order asks for one."""
-        store = self._desk.store
-        key = (await store.plans.get(plan_id)).plan.intent.idempotency_key or ""
-        return await store.rules.find(key.partition(":")[0]) is not None
+        return (await self._desk.store.plans.get(plan_id)).plan.rule_id is not None
 
     async def deliver(self, channel: str) -> None:
         while letters := await self._notices.claim(channel, AT_ONCE):

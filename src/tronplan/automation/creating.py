@@ -37,14 +37,14 @@ async def create(desk: Desk, kind: RuleKind, document: object, context: Context)
         raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
     rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
     rule = Rule(rule_id, await desk.ask_chain_id(), desk.settings.network, 0, now, terms, "active", State())
-    reason, identity = None, terms.model_dump(mode="json")
+    reason, identity = None, terms.model_dump(mode="json", exclude={"key"})
     if terms.action:
         if not context.may_spend:
             remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."
             raise Refused("This server has no wallet, so its rules cannot spend.", code="UNAUTHORIZED", remedy=remedy)
-        plan = _with_stated_amounts(await desk.trial(_trial_intent(terms)))
+        plan = _with_stated_amounts(await desk.trial(_trial_intent(terms), terms.key))
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
-            identity |= {"action": plan.intent.model_dump(mode="json"), "tokens": None}
+            identity |= {"action": plan.intent.model_dump(mode="json", exclude={"key"}), "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
         warnings = _vet(desk, rule.terms, plan)
         reason = limits.approval_reason(desk, rule, plan)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from tronplan.automation.letters import letters_of
 from tronplan.errors import NodeUnavailable
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, SigningKey
 from tronplan.model.plan import Plan
 from tronplan.model.results import ExecutionResult, SimulationResult
 from tronplan.model.rule import Ensure, Rule
@@ -25,7 +25,7 @@ CHECK_EVERY_BLOCKS = 10
 class Plans(Protocol):
     """The one path for money."""
 
-    async def simulate(self, document: object) -> SimulationResult: ...
+    async def simulate_firing(self, rule: Rule, document: object) -> SimulationResult: ...
 
     async def start(
         self, plan_id: str, *, approved: bool = False, caps: Mapping[Asset, int] | None = None
@@ -43,7 +43,7 @@ class Desk:
     plans: Plans
     keys: frozenset[str]  # The wallets that this process can sign for.
     ask_chain_id: Callable[[], Awaitable[int]]
-    trial: Callable[[dict[str, Any]], Awaitable[Plan]]  # Simulates an intent, and stores nothing.
+    trial: Callable[[dict[str, Any], SigningKey | None], Awaitable[Plan]]  # Simulates an intent, and stores nothing.
     deficit_steps: Callable[[Ensure], Awaitable[list[dict[str, Any]]]]
 
     @property

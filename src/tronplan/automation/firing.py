@@ -40,7 +40,7 @@ async def withdraw(desk: Desk, plan_id: str) -> None:
 class _Move:
     def __init__(self, desk: Desk, rule: Rule) -> None:
         self._desk, self._store, self._rule, self._terms = desk, desk.store, rule, rule.terms
-        self._has_key = str(rule.terms.sender) in desk.keys
+        self._has_key = rule.terms.key_id in desk.keys
 
     async def next(self) -> Rule:
         rule, firing = self._rule, self._rule.state.firing
@@ -94,10 +94,10 @@ class _Move:
             if not intent["steps"]:
                 return self._skipped("The target has enough already, so nothing was rented.", notifies=False)
             if self._rule.state.last_setback and not self._terms.schedule:  # Retries leave no heap of plans behind.
-                trial = await self._desk.trial(intent)
+                trial = await self._desk.trial(intent, self._terms.key)
                 if not trial.failure and (objection := self._objection(trial, await self._usage())):
                     return objection
-            report = await self._desk.plans.simulate(intent)
+            report = await self._desk.plans.simulate_firing(self._rule, intent)
         except Error as error:
             if error.retryable:  # Let go, so that a newer tick can replace it, and try again until its deadline.
                 await self._desk.save([self._firing(worker=None)])

@@ -10,6 +10,7 @@ from tronplan.cli.session import call
 from tronplan.cli.views.plan import cost_line, plan_view
 from tronplan.cli.views.rule import order_view
 from tronplan.client.config import Config, load_config
+from tronplan.client.hazards import repeats_digest
 from tronplan.client.plans import Report
 from tronplan.errors import ConfigError, InputError
 from tronplan.model.results import ExecutionResult, SimulationResult
@@ -72,7 +73,9 @@ def approve(identifier: str) -> NoReturn:
         following.answer(following.watch(config, report))
     question = f"Approve and execute {report.plan_id} {cost_line(report)}?"
     asking.confirm(plan_view(report, in_full=True, hint=False), question, plan_id=report.plan_id)
-    following.answer(following.start(config, report, approved=True))
+    following.answer(
+        following.start(config, report, approved=True, repeats_seen=repeats_digest(report.simulation.hazards))
+    )
 
 
 def _approve_rule(config: Config, rule_id: str) -> NoReturn:

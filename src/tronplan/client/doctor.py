@@ -19,7 +19,7 @@ from tronplan.market.provider import Answer
 from tronplan.model.clock import now_ms
 from tronplan.model.market import Need
 from tronplan.model.results import NetworkResult, Omissible, Result
-from tronplan.model.settings import PolicySettings
+from tronplan.node import decode
 from tronplan.node.api import JsonRpcOff, Node
 from tronplan.policy.policy import Policy
 from tronplan.store.store import Store
@@ -39,6 +39,7 @@ STARTER_POLICY = """\
 approval_above = ["200 TRX", "100 USDT"]   # Below this, a plan runs alone.
 max_per_plan = ["5000 TRX", "1000 USDT"]   # Above this, it is refused.
 max_per_day = ["10000 TRX", "2000 USDT"]
+approval_on_hazard = true                  # A likely mistake, such as a look-alike address, waits for a person.
 """
 
 
@@ -81,7 +82,7 @@ class _Doctor:
     def lacks_policy(self) -> bool:
         settings = self._config.settings
         is_mainnet = self._chain_id == MAINNET_CHAIN_ID if self._chain_id else settings.network == "mainnet"
-        return is_mainnet and settings.policy in (None, PolicySettings())
+        return is_mainnet and (settings.policy is None or settings.policy.is_empty)
 
     async def examine(self, http: httpx2.AsyncClient) -> None:
         config, network = self._config, self._config.network
@@ -95,7 +96,9 @@ class _Doctor:
                 | {name: self._contract(node, address) for name, address in contracts.items()}
             )
         await self._check({f"wallet {w.name}": self._wallet(node, w) for w in self._wallets.by_name.values()})
-        if not self._wallets.by_name:
+        for name, error in self._wallets.unreadable.items():
+            self._note(f"wallet {name}", "error", f"{error.message}. {error.remedy}")
+        if not self._wallets.by_name and not self._wallets.unreadable:
             self._note("wallet", "warning", f"There is none. Run `tronplan wallet new`, or set {KEY_VARIABLE}.")
         answers = await market.quote(Need(resource="energy", amount=DEFAULT_AMOUNTS["energy"]))
         findings = {answer.provider: self._provider(answer) for answer in answers}
@@ -167,6 +170,8 @@ class _Doctor:
             self._wallets.refuse_public_key(wallet, self._chain_id)
             if not (account := await node.account(wallet.address)):
                 return "warning", f"{found} is not activated. Send it some TRX."
+            if refusal := wallet.cannot_sign(decode.account(account, now_ms())):
+                return "error", f"{refusal.message[0].upper()}{refusal.message[1:]}. {refusal.remedy}"
             found += f", {trx_text(account.get('balance', 0))}"
         if wallet.open_signer is None:
             return "warning", f"{found}. Its key is locked or elsewhere, so it only simulates: set TRONPLAN_PASSPHRASE."

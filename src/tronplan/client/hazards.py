@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from tronplan.client.runtime import Runtime
 from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Approve, BuyResource, Step
-from tronplan.model.plan import Hazard, Plan
+from tronplan.model.plan import Failure, Hazard, Plan
 from tronplan.planner.advice import place
 from tronplan.planner.hazards import hazard
 from tronplan.store.store import Store
+from tronplan.tron.crypto import sha256
 from tronplan.tron.lookalike import lookalikes
 
 _REPEATS = ("REPEATED_PLAN", "REPEATED_REFERENCE")
+_ONLY_WAITS = "The same steps wait for approval"
 
 
 async def with_lookalikes(runtime: Runtime, plan: Plan) -> Plan:
@@ -59,11 +61,31 @@ async def with_repeats(
     return plan.model_copy(update={"hazards": tuple(hazards)})
 
 
+def repeats_digest(hazards: Iterable[Hazard]) -> str:
+    """Stands for the payments that a plan was shown to repeat. Empty if there were none."""
+    messages = [each.message for each in hazards if each.code in _REPEATS and not each.message.startswith(_ONLY_WAITS)]
+    return sha256("\n".join(messages).encode()).hex()[:16] if messages else ""
+
+
+def unseen_repeat(as_made: Plan, as_now: Plan, digest_seen: str | None) -> Failure | None:
+    """An approval does not cover a repeat that came about after the person looked."""
+    if repeats_digest(as_now.hazards) in ("", digest_seen, repeats_digest(as_made.hazards)):
+        return None
+    repeats = [each for each in as_now.hazards if each.code in _REPEATS]
+    repeat = next((each for each in repeats if each not in as_made.hazards), repeats[0])
+    message = f"The plan has changed since it was shown. {repeat.message}"
+    return Failure(
+        error="APPROVAL_REQUIRED",
+        message=message,
+        remedy="Look at it again, and approve it only if it should be paid again.",
+    )
+
+
 async def _repeated_plan(store: Store, plan: Plan, steps_hash: str) -> list[Hazard]:
     if twin := await store.admission.twin(plan.chain_id, steps_hash, DAY_MS):
         message = f"The same steps ran in the last 24 hours, or are running, as {twin}. To repeat them, set `again`."
     elif twin := await store.plans.waiting_twin(plan, steps_hash):
-        message = f"The same steps wait for approval as {twin}. If both are approved, both are paid."
+        message = f"{_ONLY_WAITS} as {twin}. If both are approved, both are paid."
     else:
         return []
     return [Hazard(code="REPEATED_PLAN", message=message)]

@@ -14,7 +14,7 @@ from tronplan.intent.parse import parse_intent
 from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
 from tronplan.model.intent import Intent, SigningKey, Step, Whole
 from tronplan.model.plan import Failure, Plan, PlanStatus
-from tronplan.model.results import SimulationResult
+from tronplan.model.results import Frame, SimulationResult
 from tronplan.model.run import StoredPlan
 from tronplan.planner.report import label, simulation_result
 from tronplan.store.admission import conflict
@@ -72,22 +72,28 @@ class Planning:
                 return run_id
         return None
 
+    async def trial(self, intent: Intent, *, trace: bool = False) -> tuple[Plan, Mapping[int, Frame]]:
+        """The plan and its traces. Nothing is stored."""
+        runtime = self._runtime
+        wallet = runtime.wallets.of(intent)
+        planned = await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent), trace=trace)
+        plan = planned.plan
+        runtime.wallets.refuse_public_key(wallet, plan.chain_id)
+        account = planned.fork.account(intent.sender)
+        if wallet and planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
+            plan = plan.model_copy(update={"failure": plan.failure or refusal})
+        return await with_lookalikes(runtime, plan), planned.traces
+
     async def simulate(
         self, document: object, intent: Intent, *, trace: bool = False, warnings: Sequence[str] = (), **lineage: Any
     ) -> SimulationResult:
-        runtime, store = self._runtime, self._runtime.store
-        wallet = runtime.wallets.of(intent)
-        planned = await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent), trace=trace)
-        plan, traces = planned.plan.model_copy(update=lineage), planned.traces
-        if wallet and planned.operations and not plan.failure:
-            refusal = wallet.cannot_sign(planned.fork.account(intent.sender), planned.operations)
-            plan = plan.model_copy(update={"failure": refusal})
-        del planned  # It holds all the state that was read, which for a long plan is as large as the report.
-        runtime.wallets.refuse_public_key(wallet, plan.chain_id)
+        store = self._runtime.store
+        plan, traces = await self.trial(intent, trace=trace)
+        plan = plan.model_copy(update=lineage)
         repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
         digest = await asyncio.to_thread(steps_hash, intent.sender, plan.intent.steps)
         plan = plan.model_copy(update={"warnings": (*warnings, *repeats.values(), *plan.warnings), "repeats": repeats})
-        plan = await with_repeats(store, await with_lookalikes(runtime, plan), digest)
+        plan = await with_repeats(store, plan, digest)
         status, reason = ("refused", repeated) if repeated else await self._judge(plan)
         now = now_ms()
         stored = StoredPlan(

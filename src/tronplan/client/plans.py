@@ -1,32 +1,36 @@
 """All that can be done with a plan. The library, the commands, the tools and the web page all come here."""
 
 import asyncio
+import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tronplan.client.hazards import unseen_repeat, with_repeats
 from tronplan.client.planning import APPROVAL_LIFE_MS, Planning, steps_hash
 from tronplan.client.repeats import refuse_new_repeats
-from tronplan.client.resuming import continuation
+from tronplan.client.resuming import as_part_of_job, continuation
 from tronplan.client.runtime import Runtime
 from tronplan.engine.checks import over_caps
 from tronplan.engine.driver import Driver
 from tronplan.engine.parts import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
 from tronplan.engine.report import execution_result
-from tronplan.errors import ConfigError, InputError, NodeUnavailable, Problem, Refused
+from tronplan.errors import ConfigError, Error, InputError, NodeUnavailable, Problem, Refused
 from tronplan.intent.parse import idempotency_key as check_key
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import ExecutionResult, PlanList, SimulationResult
+from tronplan.model.rule import Rule
 from tronplan.model.run import Run, StoredPlan
 from tronplan.planner.report import simulation_result
 from tronplan.policy.policy import at_stake
 from tronplan.store.admission import Application, NewerTable
+from tronplan.store.database import DatabaseUnavailable
 from tronplan.store.spending import Judge
 
 Report = SimulationResult | ExecutionResult
@@ -35,7 +39,7 @@ OnProgress = Callable[[ExecutionResult], Awaitable[None]]
 POLL_SECONDS = 0.05
 RECONCILE_SECONDS = 10
 FINALITY_SECONDS = 120
-UNTOUCHED_MS = 60_000  # Then no worker is going to claim it: its node is down, or on another chain.
+UNTOUCHED_MS = 60_000  # Then its node may be down, or on another chain.
 
 
 class Plans:
@@ -43,6 +47,7 @@ class Plans:
         self._runtime = runtime
         self._planning = Planning(runtime)
         self._started: set[str] = set()
+        self._waiter_count = 0
 
     async def simulate(
         self, document: object, *, trace: bool = False, problems: Sequence[Problem] = (), warnings: Sequence[str] = ()
@@ -51,13 +56,17 @@ class Plans:
         intent = await self._planning.parse(document, problems)
         return await self._planning.simulate(document, intent, trace=trace, warnings=warnings)
 
+    async def simulate_firing(self, rule: Rule, document: object) -> SimulationResult:
+        intent = await self._planning.parse(document, key=rule.terms.key)
+        return await self._planning.simulate(document, intent, rule_id=rule.id)
+
     async def prepare(
         self, document: object, *, problems: Sequence[Problem] = (), warnings: Sequence[str] = ()
     ) -> Report:
         """Simulate with a view to executing: if the idempotency key is bound, the answer is that run instead."""
         intent = await self._planning.parse(document, problems)
         if not intent.dry_run and (run_id := await self._planning.run_with_key(intent)):
-            return await self.status(run_id)
+            return await self.job_status(run_id)
         return await self._planning.simulate(document, intent, warnings=warnings)
 
     async def execute(self, document: object, **options: Any) -> Report:
@@ -76,37 +85,45 @@ class Plans:
         idempotency_key: str | None = None,
         approved: bool = False,
         caps: Mapping[Asset, int] | None = None,
+        repeats_seen: str | None = None,
     ) -> Report:
         """Queue the plan's one run, or report it if there is one. A plan that may not run is returned with the reason.
 
         `approved` is for a person's act alone. `caps` limits what the run may put at stake, beside the policy.
+        `repeats_seen` is the `repeats_digest` of the plan as that person saw it.
         """
         runtime, store = self._runtime, self._runtime.store
         stored = await store.plans.get(plan_id)
         if await store.runs.get(plan_id):
             return await self.status(plan_id)
         self._require_writable()
-        plan, amounts = stored.plan, at_stake(stored.plan)
-        again = again or plan.intent.again
+        again = again or stored.plan.intent.again
+        key = check_key(idempotency_key) if idempotency_key is not None else stored.plan.intent.idempotency_key
+        digest = await asyncio.to_thread(steps_hash, stored.plan.intent.sender, stored.plan.intent.steps)
+        plan = await with_repeats(store, stored.plan, digest, again=again, has_key=key is not None)
+        unseen = unseen_repeat(stored.plan, plan, repeats_seen) if approved else None
+        stored, amounts = replace(stored, plan=plan), at_stake(plan)
         obstacle = await self._obstacle(stored) or over_caps(plan, amounts, caps)
 
         def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
             if obstacle:
                 return obstacle
-            verdict = runtime.policy.judge(plan, spent_today)
+            verdict = runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
             held = stored.reason if stored.status == "needs_approval" and not approved else None
-            return verdict.blocks(approved=approved) or held
+            return verdict.blocks(approved=approved) or held or unseen
 
-        key = check_key(idempotency_key) if idempotency_key is not None else plan.intent.idempotency_key
-        digest = await asyncio.to_thread(steps_hash, plan.intent.sender, plan.intent.steps)
-        # Even a plan that cannot run goes to the door: if it fails because its twin has spent the funds, say that.
-        answer = await self._admit(Application(plan, digest, key, again, approved, amounts, caps), judge)
+        # A plan that cannot run is checked for duplicates too: its twin may be what has spent the funds.
+        try:
+            answer = await self._admit(Application(plan, digest, key, again, approved, amounts, caps), judge)
+        except DatabaseUnavailable as error:  # The commit may have gone through.
+            raise _lost_track(plan.id, "may have been queued", error) from error
         if isinstance(answer, Failure):
             return await self._held_back(stored, answer)
         self._started.add(answer)
         if runtime.host:
             runtime.host.wake()
-        return await self.status(answer, check=False)
+        with _admitted(answer):
+            return await (self.status(answer, check=False) if answer == plan.id else self.job_status(answer))
 
     async def _admit(self, application: Application, judge: Judge) -> str | Failure:
         """A table's rows are compared with earlier ones outside the transaction, which then checks that none is new."""
@@ -161,23 +178,41 @@ class Plans:
             await self._runtime.store.plans.hold_for_approval(stored.plan.id, reason, stored.expires_ms)
         return await asyncio.to_thread(simulation_result, stored.plan, status, reason, stored.expires_ms)
 
-    async def approve(self, plan_id: str) -> Report:
+    async def approve(self, plan_id: str, repeats_seen: str | None = None) -> Report:
         """A person's act, at a terminal or on the web page. No tool may reach this."""
-        return await self.start(plan_id, approved=True)
+        return await self.start(plan_id, approved=True, repeats_seen=repeats_seen)
 
     async def status(self, plan_id: str, *, check: bool = True) -> Report:
         """With `check`, whatever is not final yet is first looked up on the chain again."""
         runtime = self._runtime
         stored, run = await runtime.store.plans.get(plan_id), await runtime.store.runs.get(plan_id)
         if run is None:
-            reason = stored.reason
-            if now_ms() >= stored.expires_ms and stored.status in ("ready_to_execute", "needs_approval"):
-                error = _expired(plan_id)
-                stored, reason = replace(stored, status="refused"), Failure(**_fields(error))
-            return await asyncio.to_thread(simulation_result, stored.plan, stored.status, reason, stored.expires_ms)
+            return await self._unrun(stored)
         if check and not run.settled:
             run = await self._reconciled(stored.plan, run)
         return await self._report(stored.plan, run)
+
+    async def job_status(self, run_id: str) -> Report:
+        """That of its latest resume, which is what its idempotency key stands for."""
+        return await self.status((await self._latest(run_id)).id)
+
+    async def _latest(self, run_id: str) -> Run:
+        while (run := await self._runtime.store.runs.get(run_id)) and run.resumed_by:
+            run_id = run.resumed_by
+        assert run is not None
+        return run
+
+    async def _unrun(self, stored: StoredPlan) -> SimulationResult:
+        plan, status, reason = stored.plan, stored.status, stored.reason
+        if status in ("ready_to_execute", "needs_approval") and now_ms() >= stored.expires_ms:
+            status, reason = "refused", Failure(**_fields(_expired(plan.id)))
+        elif status in ("ready_to_execute", "needs_approval"):
+            digest = await asyncio.to_thread(steps_hash, plan.intent.sender, plan.intent.steps)
+            plan = await with_repeats(self._runtime.store, plan, digest)
+            verdict = self._runtime.policy.judge(plan, {}, hazards=plan.hazards)
+            if plan.hazards != stored.plan.hazards and verdict.status == "needs_approval":
+                status, reason = verdict.status, verdict.reason
+        return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms)
 
     async def _reconciled(self, plan: Plan, run: Run) -> Run:
         runtime = self._runtime
@@ -194,7 +229,8 @@ class Plans:
 
     async def _report(self, plan: Plan, run: Run) -> ExecutionResult:
         network = self._runtime.config.settings.networks.get(plan.network)
-        return await asyncio.to_thread(execution_result, Progress(plan, run), network.explorer if network else None)
+        report = await asyncio.to_thread(execution_result, Progress(plan, run), network.explorer if network else None)
+        return as_part_of_job(report, await self._latest(run.resumed_by) if run.resumed_by else None)
 
     async def wait(
         self, report: Report, *, timeout: float | None = None, on_progress: OnProgress | None = None
@@ -202,28 +238,48 @@ class Plans:
         """Until the run has ended, `timeout` seconds have passed, or it has long been unable to tell or to move."""
         if not isinstance(report, ExecutionResult):
             return report
+        self._waiter_count += 1
+        try:
+            with _admitted(report.plan_id):
+                return await self._wait(report.plan_id, timeout, on_progress)
+        finally:
+            self._waiter_count -= 1
+
+    async def _wait(self, plan_id: str, timeout: float | None, on_progress: OnProgress | None) -> Report:
         store, began = self._runtime.store, time.monotonic()
-        plan = (await store.plans.get(report.plan_id)).plan
+        plan = (await store.plans.get(plan_id)).plan
         run, shown, stalled_since, checked_at = None, None, None, began
         while True:
             run = await store.runs.get(plan.id, run)
             assert run is not None
             now = time.monotonic()
             if now - checked_at > 1:
-                checked_at, is_tended = now, await self._has_worker(plan)
-                run = run if is_tended and self._runtime.host else await self._reconciled(plan, run)
-                is_neglected = now_ms() - run.touched_ms > UNTOUCHED_MS and not await self._is_claimed(run)
-                is_stalled = run.status == "outcome_unknown" or run.trouble or is_neglected or not is_tended
+                host = self._runtime.host
+                checked_at, is_own = now, host is not None and plan.intent.key_id in host.wallets
+                run = run if is_own else await self._reconciled(plan, run)
+                is_stalled = run.status == "outcome_unknown" or run.trouble or not await self._can_move(plan, run)
                 stalled_since = (stalled_since or now) if is_stalled else None
             # Long enough for a lost transaction to expire, and for solidified blocks to prove it.
             gives_up = stalled_since and now - stalled_since > 3 * self._runtime.parts.expiry_ms / 1000
             is_over = run.phase == "ended" and run.status != "outcome_unknown"
-            if is_over or gives_up or (timeout is not None and now - began >= timeout):
+            seconds_left = math.inf if timeout is None else began + timeout - now
+            if is_over or gives_up or seconds_left <= 0:
                 return await self._report(plan, run)
             if on_progress and shown != run.revision:
                 shown = run.revision
                 await on_progress(await self._report(plan, run))
-            await asyncio.sleep(POLL_SECONDS + len(plan.intent.steps) / 2_000)
+            # The more who wait, the less often each looks, so that together they leave the database to the engine.
+            pause_seconds = POLL_SECONDS * max(1, self._waiter_count / 2) + len(plan.intent.steps) / 2_000
+            await asyncio.sleep(min(seconds_left, pause_seconds))
+
+    async def _can_move(self, plan: Plan, run: Run) -> bool:
+        """However long its turn takes to come."""
+        host = self._runtime.host
+        if not (host and plan.intent.key_id in host.wallets) and not await self._has_worker(plan):
+            return False
+        with suppress(NodeUnavailable):
+            return now_ms() - run.touched_ms < UNTOUCHED_MS or plan.chain_id == await self._runtime.chain_id()
+        return False
 
     async def prepare_resume(
         self,
@@ -323,6 +379,24 @@ class NotSettled(Refused):
             remedy="Do not send its steps in another plan. Check its status in a minute, and resume it then.",
             plan_id=run.id,
         )
+
+
+@contextmanager
+def _admitted(run_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise _lost_track(run_id, "is queued and runs", error) from error
+
+
+def _lost_track(run_id: str, state: str, cause: Error) -> Error:
+    """It must not read as a failure that is safe to retry."""
+    return Error(
+        f"{run_id} {state}, but could not be followed: {cause.message}",
+        code="OUTCOME_UNKNOWN",
+        remedy=f"Do not send its steps again. Ask for the status of {run_id}.",
+        plan_id=run_id,
+    )
 
 
 def _first_objection(known: Failure | None, judge: Judge, spent_today: Mapping[Asset, int]) -> Failure | None:

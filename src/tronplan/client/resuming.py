@@ -8,6 +8,8 @@ from tronplan.errors import InputError, Problem
 from tronplan.intent.fields import scaled
 from tronplan.intent.parse import params_of
 from tronplan.model.intent import MILLION
+from tronplan.model.results import ExecutionResult
+from tronplan.model.run import Run
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
 
 _MAY_BE_PAID = "went through without the expected event and may have moved funds; check the chain, and skip it"
@@ -85,3 +87,17 @@ def _carried_over(amount: object, number: int, progress: Progress, new_numbers: 
 
 def _problem(number: int, message: str) -> Problem:
     return Problem("VALIDATION_ERROR", message, number)
+
+
+def as_part_of_job(report: ExecutionResult, latest: Run | None) -> ExecutionResult:
+    """Once a run has been resumed, to follow its advice would be to pay again."""
+    if latest is None:
+        return report.model_copy(update={"job_status": report.status})
+    remedy = f"Do not send its steps again. Its latest resume is {latest.id}, whose status is {latest.status}."
+    stopped = f"It stopped at step {report.execution.failed_step}" if report.execution.failed_step else "It stopped"
+    update = {
+        "job_status": latest.status,
+        "remedy": remedy,
+        "message": f"{stopped}, and was resumed as {report.resumed_by}.",
+    }
+    return report.model_copy(update=update)

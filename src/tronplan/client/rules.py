@@ -17,6 +17,7 @@ from tronplan.client.single import resource_deficit_steps
 from tronplan.errors import InputError, Refused
 from tronplan.intent.fields import integer, one_of
 from tronplan.model.clock import now_ms
+from tronplan.model.intent import SigningKey
 from tronplan.model.plan import Plan
 from tronplan.model.rule import LIVE_STATUSES, Ensure, Rule
 from tronplan.model.rules import RuleKind, RuleList, RuleResult, RuleStatus, RuleSummary
@@ -55,17 +56,16 @@ class Rules:
     async def _create(self, kind: RuleKind, document: object, *, may_spend: bool = True) -> RuleResult:
         runtime = self._runtime
         self._require_writable()
-        context = Context(runtime.names, runtime.wallets.find, runtime.config.settings.channels, may_spend)
+        context = Context(
+            runtime.names, runtime.wallets.find, runtime.wallets.key_named, runtime.config.settings.channels, may_spend
+        )
         rule, warnings = await creating.create(self.desk, kind, document, context)
         self.on_change()
         return await self._result(rule, warnings)
 
-    async def _trial(self, document: dict[str, Any]) -> Plan:
-        runtime = self._runtime
-        intent = await Planning(runtime).parse(document)
-        plan = (await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent))).plan
-        runtime.wallets.refuse_public_key(runtime.wallets.of(intent), plan.chain_id)
-        return plan
+    async def _trial(self, document: dict[str, Any], key: SigningKey | None) -> Plan:
+        planning = Planning(self._runtime)
+        return (await planning.trial(await planning.parse(document, key=key)))[0]
 
     async def standing_orders(self, status: str | None = None, limit: int = 100, offset: int = 0) -> RuleList:
         return await self._list("standing_order", status, limit, offset)
@@ -198,8 +198,9 @@ class Rules:
         workers = [worker for worker in await self._runtime.store.workers.alive() if worker.lasting]
         if not workers:
             return [_NO_WORKER]
-        senders = {str(rule.terms.sender) for rule in rules if rule.terms.sender}
-        keyless = sorted(senders - {wallet for worker in workers for wallet in worker.wallets})
+        senders = {rule.terms.key_id for rule in rules if rule.terms.key_id}
+        lacking = senders - {key_id for worker in workers for key_id in worker.wallets}
+        keyless = sorted({key_id.partition("/")[0] for key_id in lacking})
         return [f"No lasting worker has the key of {sender}, so nothing is paid from it." for sender in keyless]
 
     def _require_writable(self) -> None:

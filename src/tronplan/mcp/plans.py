@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from tronplan.client.plans import Report
-from tronplan.errors import Error, InputError
+from tronplan.errors import InputError
 from tronplan.intent.fields import Fields, boolean, integer, one_of, scaled, text
 from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import idempotency_key
@@ -37,11 +37,7 @@ async def _followed(call: Call, report: Report, seconds: float | None = None) ->
         )
 
     timeout = call.seconds_left if seconds is None else min(seconds, call.seconds_left)
-    try:
-        return await call.service.plans.wait(report, timeout=timeout, on_progress=tell) if timeout else report
-    except Error as error:  # The run goes on, so the caller must learn its id and not send the steps again.
-        error.plan_id, error.remedy = report.plan_id, "The run goes on. Follow it with get_intent; do not repeat it."
-        raise
+    return await call.service.plans.wait(report, timeout=timeout, on_progress=tell) if timeout else report
 
 
 def _plan_id(fields: Fields) -> str:

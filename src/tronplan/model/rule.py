@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from tronplan.model.base import Record
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, SigningKey, key_id
 from tronplan.model.plan import Token
 from tronplan.model.rules import RuleKind, RuleStatus
 from tronplan.tron.address import Address
@@ -104,6 +104,7 @@ class Terms(Record):
     repeats: bool = False  # Whether it fires again while its condition goes on holding.
     is_sweep: bool = False  # Whether it sends all of the balance that it watches.
     sender: Address | None = None
+    key: SigningKey | None = None
     message: str | None = None
     channels: tuple[str, ...] = ()  # None named means all.
     constraints: Constraints = Constraints()
@@ -111,6 +112,10 @@ class Terms(Record):
     steps: tuple[str, ...] = ()  # An intent's, in words.
     recipients: tuple[Address, ...] = ()
     unmeasured: tuple[Address, ...] = ()  # As in a forecast.
+
+    @property
+    def key_id(self) -> str | None:
+        return key_id(self.sender, self.key) if self.sender else None
 
 
 class Firing(Record):

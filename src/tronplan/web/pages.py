@@ -7,6 +7,7 @@ from typing import get_args
 from starlette.requests import Request
 from starlette.responses import Response
 
+from tronplan.client.hazards import repeats_digest
 from tronplan.client.overview import STOPPED, UNENDED, Overview
 from tronplan.client.prices import current_prices, price_history
 from tronplan.client.service import Service
@@ -69,12 +70,13 @@ class Pages:
             "plan.html",
             report=report,
             review=review,
+            repeats_seen=repeats_digest(report.simulation.hazards),
             step_page=Page.asked(request, "steps").of(len(report.simulation.steps)),
             recipient_page=Page.asked(request, "recipients").of(len(review.recipients)),
         )
 
     async def approve_plan(self, request: Request) -> Response:
-        report = await self._service.plans.approve(request.path_params["id"])
+        report = await self._service.plans.approve(request.path_params["id"], request.query_params.get("seen"))
         if isinstance(report, SimulationResult):
             lines = filter(None, (report.message, report.remedy))
             return self._render.problem(request, 409, "The plan did not start", *lines, plan_id=report.plan_id)

@@ -35,6 +35,7 @@ class Wallet:
     def __init__(self, top: Section) -> None:
         self._top, self._is_settled = top, top.has("from")
         self._address = top.optional(top.context.find_sender, "from")
+        self.key = top.context.find_key(top.values.get("from"))
 
     def address(self, for_field: str = "from") -> Address | None:
         if not self._is_settled:
@@ -45,10 +46,14 @@ class Wallet:
                 self._top.note(for_field, error.message, error.error)
         return self._address
 
-    def adopt(self, address: Address) -> None:
-        if self._is_settled and self._address not in (None, address):
+    def adopt(self, address: Address, written: object) -> None:
+        """The `from` of its intent."""
+        key = self._top.context.find_key(written)
+        has_other_key = self._top.has("from") and self.key and key and self.key != key
+        if has_other_key or (self._is_settled and self._address not in (None, address)):
             self._top.note("from", "differs from the `from` of its intent")
         self._is_settled, self._address = True, address
+        self.key = key or (self.key if self._top.has("from") else None)
 
     def unless_named(self, fields: Section, *names: str) -> Address | None:
         name = fields.spelling(*names, required=False)

@@ -59,6 +59,7 @@ def parse_monitor(document: object, context: Context, problems: list[Problem]) -
         action=action,
         repeats=isinstance(action, Ensure),
         sender=wallet.address() if spends else None,
+        key=wallet.key if spends else None,
         channels=tuple(dict.fromkeys(channels)),
         constraints=constraints,
     )

@@ -65,6 +65,7 @@ def parse_order(document: object, context: Context, problems: list[Problem]) -> 
         repeats=bool(conditions) and (ends_its_cause or constraints.min_interval_ms is not None),
         is_sweep=is_sweep,
         sender=sender,
+        key=wallet.key if spends else None,
         message=message,
         channels=tuple(dict.fromkeys(channels)),
         constraints=constraints,
@@ -82,8 +83,8 @@ def _execute(params: Section, wallet: Wallet) -> tuple[Execute, list[Step]]:
     for problem in parsed.problems:
         if problem.step or problem.field != "from" or params.has("from"):
             params.problems.append(problem if problem.step else replace(problem, field=params.place(problem.field)))
-    if parsed.intent:
-        wallet.adopt(parsed.intent.sender)
+    if parsed.intent and params.has("from"):
+        wallet.adopt(parsed.intent.sender, intent["from"])
     return Execute(intent=intent), list(parsed.steps.values())
 
 

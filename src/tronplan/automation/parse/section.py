@@ -9,7 +9,7 @@ from tronplan.errors import InputError, Problem
 from tronplan.intent.actions.buy_resource import MAX_TERM_SECONDS, MAX_UNITS
 from tronplan.intent.fields import Fields, Names, integer, one_of, scaled, suggestion
 from tronplan.model.clock import DAY_MS, MINUTE_MS
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, SigningKey
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.plan import Token
 from tronplan.model.rule import MILLISUN_PER_SUN
@@ -34,6 +34,7 @@ class Context:
 
     names: Names
     find_sender: Callable[[object], Address]
+    find_key: Callable[[object], SigningKey | None]
     channels: Collection[str]
     may_spend: bool = True
     tokens: dict[Asset, Token] = field(default_factory=lambda: {TRX: Token(symbol=TRX, decimals=TRX_DECIMALS)})

@@ -33,6 +33,7 @@ def upgrade() -> None:
         sa.Index("paid_references_by_digest", "chain_id", "wallet", "digest"),
     )
     connection, seen = op.get_bind(), set()
+    _name_rules_wallets(connection)
     for run, number, step in _transfers(connection):
         wallet, to = {"chain_id": run.chain_id, "wallet": run.wallet}, step["to"]
         if (run.chain_id, run.wallet, to) not in seen:
@@ -41,6 +42,16 @@ def upgrade() -> None:
         if reference := step.get("reference"):
             digest = hashlib.sha256(reference.strip().casefold().encode()).hexdigest()
             connection.execute(references.insert(), wallet | {"run_id": run.id, "step": number, "digest": digest})
+
+
+def _name_rules_wallets(connection: sa.Connection) -> None:
+    """A rule's terms had only the account. The name that selects its key is in what its maker wrote."""
+    for rule in connection.execute(sa.text("SELECT id, terms, definition FROM rules")).all():
+        terms, definition = json.loads(rule.terms), json.loads(rule.definition)
+        written = [((terms["action"] or {}).get("intent") or {}).get("from"), definition.get("from")]
+        if names := [name for name in written if name and terms["sender"] not in (None, name)]:
+            change = {"id": rule.id, "terms": json.dumps(terms | {"key": {"wallet": names[0]}})}
+            connection.execute(sa.text("UPDATE rules SET terms = :terms WHERE id = :id"), change)
 
 
 def _transfers(connection: sa.Connection) -> Iterator[tuple[sa.Row[Any], int, dict[str, Any]]]:

@@ -1,0 +1,44 @@
+"""What a script is told about a payment that it has handed over: it must never conclude that it should pay again."""
+
+import sqlite3
+
+import pytest
+
+import tronplan
+from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt
+from tronplan.sandbox.accounts import USDT, account_key
+
+
+def test_a_key_stands_for_the_latest_resume_and_an_id_for_its_own_run(stage, client):
+    held = stage.chain.token_balance(USDT, WALLET)
+    payment = intent(send_usdt(HOLDER, held), idempotency_key="invoice-1")
+    plan, twin = client.simulate(payment), client.simulate(payment)
+    stage.chain.call(account_key(0), USDT, "transfer(address,uint256)", HOLDER, 5)
+    failed = client.execute(plan.plan_id)
+    assert (failed.status, failed.job_status, failed.error) == ("failed", "failed", "INSUFFICIENT_BALANCE")
+    stage.chain.call(account_key(1), USDT, "transfer(address,uint256)", WALLET, 5)
+    resumed = client.resume(plan.plan_id)
+
+    for by_key in (client.execute(payment), client.execute(twin.plan_id)):
+        assert (by_key.plan_id, by_key.status, by_key.error) == (resumed.plan_id, "all_steps_completed", None)
+    by_id = client.status(plan.plan_id)
+    assert (by_id.status, by_id.job_status, by_id.resumed_by) == ("failed", "all_steps_completed", resumed.plan_id)
+    said = f"{by_id.message} {by_id.remedy}".lower()
+    assert "nothing was completed" not in said and "add " not in said and resumed.plan_id in by_id.remedy
+    assert stage.chain.token_balance(USDT, WALLET) == 0
+
+
+def test_an_error_after_admission_names_the_plan_and_says_that_it_runs(stage):
+    def rename(old, new):
+        with sqlite3.connect(stage.home / "tronplan.sqlite", timeout=60) as database:
+            database.execute(f"ALTER TABLE {old} RENAME TO {new}")
+
+    with stage.client(signer=WatchfulSigner(before_1=lambda: rename("runs", "hidden"))) as client:
+        with pytest.raises(tronplan.Error) as raised:
+            client.execute(intent(send_trx(HOLDER, "5 TRX")))
+        rename("hidden", "runs")
+        error = raised.value
+        assert (error.error, error.retryable) == ("OUTCOME_UNKNOWN", False)
+        assert f"{error.plan_id} is queued and runs" in error.message
+        assert client.status(error.plan_id, wait=True).status == "all_steps_completed"
+    assert len(stage.chain.transactions_from(WALLET)) == 1
