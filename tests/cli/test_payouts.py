@@ -1,5 +1,6 @@
 """A payout table that stops part-way, from the file to the last row paid."""
 
+import json
 import threading
 from decimal import Decimal
 
@@ -109,3 +110,32 @@ def test_an_unpaid_approval_is_never_read_back_as_a_payment_to_its_spender(stage
     (rest := stage.home / "rest.csv").write_text(unpaid.out)
     refused = tronplan("execute", rest, "--yes")
     assert refused.code == 2 and "row 2, recipient" in refused.err and stage.chain.transactions_from(WALLET) == []
+
+
+def planned(tronplan, *arguments, stdin=""):
+    plan_id = tronplan("simulate", *arguments, "--json", stdin=stdin.encode()).json["plan_id"]
+    return [(row["recipient"], row["amount"], row["token"]) for row in tronplan("status", plan_id, "--csv").rows]
+
+
+def test_a_column_of_coins_is_paid_as_it_says_whatever_the_option(stage, tronplan):
+    (file := stage.home / "coins.csv").write_text(
+        f"cryptoAddress,cryptoCurrency,amount\n{BOB},TRON_USDT,21\n{ANN},TRX,300\n"
+    )
+    assert tronplan("execute", file, "--token", "USDT", "--yes").code == 0
+    assert balances(stage) == [300, 0, 21, 0, 0] and stage.chain.token_balance(USDT, ANN) == 0
+
+
+def test_a_text_file_or_standard_input_may_hold_a_list_or_an_intent(tronplan, tmp_path):
+    text, payments = f"{ANN} 12\n{BOB}=7.25\n", [(str(ANN), "12", "USDT"), (str(BOB), "7.25", "USDT")]
+    (file := tmp_path / "list.txt").write_text(text)
+    assert planned(tronplan, file, "--token", "USDT") == payments
+    assert planned(tronplan, "-", "--token", "USDT", stdin=text) == payments
+    file.write_text(json.dumps(intent(send_usdt(ANN, "12 USDT"))), encoding="utf-8-sig")
+    assert planned(tronplan, file) == payments[:1]
+
+
+@pytest.mark.parametrize("document", [[{str(ANN): "12"}], {str(ANN): 12}, [[str(ANN), 12]]])
+def test_payees_in_json_are_pointed_to_payout_tables(tronplan, document):
+    refused = tronplan("simulate", "-", "--token", "USDT", "--json", stdin=json.dumps(document).encode())
+    assert refused.code == 2 and "the address, the amount and the token, with commas" in refused.json["remedy"]
+    assert planned(tronplan, "-", stdin=f"{ANN},12,USDT") == [(str(ANN), "12", "USDT")]

@@ -91,7 +91,7 @@ def test_all_bad_rows_are_reported_at_once_and_left_out():
 
 @pytest.mark.parametrize(
     "first",
-    [f"{A[:-1]}x,5", f"{A[:9]},5", f"{A[1:]},5", f"{A[:9]},", "@A 5", "Bob,5", ",5", "no address yet,5,USDT", "Bob,-5"],
+    [f"{A[:-1]}x,5", f"{A[:9]},5", f"{A[1:]},5", f"{A[:9]},", "@A-5", "Bob,5", ",5", "no address yet,5,USDT", "Bob,-5"],
 )
 def test_a_bad_first_row_is_not_taken_for_a_title_or_a_header(first):
     table = read(f"{first}\n@B,7\n")
@@ -189,7 +189,7 @@ def test_a_row_whose_token_is_in_doubt_is_a_problem(text, message):
         ("to,Amount (EUR)\n@A,5", "USDT", "may not be the amount to pay in whole tokens"),
         ("wallet,balance\n@A,5", "USDT", "row 1 .* is neither a payment nor a header"),
         ('to,amount,memo\n@A,5,"oops\n@B,7,x\n', "USDT", "row 2 opens a quote"),
-        ("@A 5\n@B 7", "USDT", "set apart by commas, semicolons or tabs"),
+        ("@A/5\n@B/7", "USDT", "set apart by commas, semicolons or tabs"),
         ("to,amount\n", "USDT", "no payments"),
         ("\n \n", "USDT", "empty"),
         (f"to,amount,memo\n{A},5,café".encode("cp1252"), "USDT", r'not UTF-8 text \(line 2\); save it as "CSV UTF-8"'),
@@ -229,7 +229,7 @@ def test_a_table_past_a_limit_is_refused(make):
     assert caught.value.error == "LIMIT_EXCEEDED"
 
 
-def test_only_the_three_suffixes_are_read_in_any_case():
+def test_only_the_table_suffixes_are_read_in_any_case():
     assert paid(read("@A\t1250.5\n@B\t7", suffix=".TSV")) == CLEAN
-    with pytest.raises(InputError, match=r"\.csv, \.tsv or \.xlsx"):
+    with pytest.raises(InputError, match=r"\.csv, \.tsv, \.txt or \.xlsx"):
         read("@A,5", suffix=".xls")

@@ -17,16 +17,19 @@ def workbook(*lines):
     return book
 
 
-def read_book(book, token="USDT", edit=None):
-    """`edit` is a pattern and its replacement in the first sheet's XML, for what openpyxl cannot write."""
+def read_book(book, token="USDT", edit=None, part="sheet1.xml", strings=None, method=zipfile.ZIP_DEFLATED):
+    """`edit` is a pattern and its replacement in a part's XML, for what openpyxl cannot write."""
     saved, edited = io.BytesIO(), io.BytesIO()
     book.save(saved)
-    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(edited, "w", zipfile.ZIP_DEFLATED) as target:
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(edited, "w", method) as target:
         for name in source.namelist():
             content = source.read(name)
-            if edit and name.endswith("sheet1.xml"):
+            if edit and name.endswith(part):
                 content, count = re.subn(*edit, content)
                 assert count == 1
+            if strings and name.endswith("workbook.xml.rels"):
+                content = content.replace(b"</Rel", b'<Relationship Id="s" Type="/sharedStrings" Target="s.xml"/></Rel')
+                target.writestr("xl/s.xml", f"<sst>{strings}</sst>")
             target.writestr(name, content)
     return read(edited.getvalue(), token, ".xlsx")
 
@@ -132,3 +135,53 @@ def test_a_workbook_that_unzips_past_the_limit_is_refused():
     with pytest.raises(InputError, match="once unzipped") as caught:
         read_book(workbook([A, 5]), edit=(b"</sheetData>", b" " * 2**25 + b"</sheetData>"))
     assert caught.value.error == "LIMIT_EXCEEDED"
+
+
+def test_shared_strings_are_read_with_their_runs_and_without_their_pronunciation():
+    strings = f"<si><r><t>{B[:9]}</t></r><r><t>{B[9:]}</t></r><rPh><t>x</t></rPh></si>"
+    row = b'<row><c t="s"><v>0</v></c><c><v>7</v></c></row></sheetData>'
+    table = read_book(workbook([A, 5]), edit=(b"</sheetData>", row), strings=strings)
+    assert (paid(table), rows(table)) == ([(A, "5 USDT"), (B, "7 USDT")], [1, 2])
+
+
+def test_the_option_does_not_fill_the_rest_of_a_merged_token_cell():
+    book = workbook(["to", "amount", "token"], [A, 5, "TRX"], [B, 7])
+    book.active.merge_cells("C2:C3")
+    assert faults(read_book(book)) == [(3, "token", "VALIDATION_ERROR")]
+
+
+def test_the_option_does_not_overrule_the_name_of_the_sheet():
+    book = workbook([A, 5])
+    book.active.title = "TRX March"
+    with pytest.raises(InputError, match="«TRX March»"):
+        read_book(book)
+
+
+def test_ranges_that_cover_the_whole_sheet_are_not_expanded():
+    ranges = b'</sheetData><mergeCells><mergeCell ref="C1:XFD1048576"/></mergeCells>'
+    assert paid(read_book(workbook([A, 5]), edit=(b"</sheetData>", ranges))) == [(A, "5 USDT")]
+
+
+@pytest.mark.parametrize(
+    ("part", "end", "filler", "count", "cause"),
+    [
+        ("sheet1.xml", b"</sheetData>", b"<c/>", 8_000_000, "counting empty cells"),
+        ("sheet1.xml", b"</sheetData>", b"<a>", 200_000, "nested"),
+        ("sheet1.xml", b"</sheetData>", b" ", 2**21, "overlong"),
+        ("sheet1.xml", b"</sheetData>", b'<row><c t="s"><v>0</v></c></row>', 2_000, "MiB"),
+        ("sheet1.xml", b"<worksheet", b'<!DOCTYPE a [<!ENTITY b "c">]>', 1, "entities"),
+        ("workbook.xml", b"</sheets>", b'<sheet name="a" r:id="rId1"/>', 2_000, "1,000 sheets"),
+        ("styles.xml", b"</cellXfs>", b"<xf/>", 2_000_000, "styles"),
+    ],
+    ids=["cells", "depth", "text", "strings", "entities", "sheets", "styles"],
+)
+def test_a_small_but_costly_workbook_is_refused(part, end, filler, count, cause):
+    strings = f"<si><t>{'a' * 30_000}</t></si>"
+    with pytest.raises(InputError, match=cause) as caught:
+        read_book(workbook([A, 5]), edit=(end, filler * count + end), part=part, strings=strings)
+    assert caught.value.error == "LIMIT_EXCEEDED"
+
+
+def test_a_compression_that_cannot_be_bounded_is_refused():
+    with pytest.raises(InputError, match="compressed"):
+        read_book(workbook([A, 5]), method=zipfile.ZIP_BZIP2)

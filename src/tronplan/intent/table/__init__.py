@@ -12,7 +12,7 @@ from tronplan.tron.text import quoted
 
 __all__ = ["TABLE_SUFFIXES", "Table", "read_table"]
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 def read_table(data: bytes, suffix: str, *, token: str | None, tokens: Mapping[str, Address]) -> Table:
@@ -22,7 +22,7 @@ def read_table(data: bytes, suffix: str, *, token: str | None, tokens: Mapping[s
     which must then not be executed.
     """
     if suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"a payout table is a .csv, .tsv or .xlsx file, not {quoted(suffix, 20)}")
+        raise InputError(f"a payout table is a .csv, .tsv, .txt or .xlsx file, not {quoted(suffix, 20)}")
     if len(data) > MAX_FILE_BYTES:
         raise too_large(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
     if suffix.lower() == ".xlsx":

@@ -1,4 +1,4 @@
-"""The rows of a .csv or .tsv file."""
+"""The rows of a text file."""
 
 import csv
 import io
@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tronplan.errors import InputError
-from tronplan.intent.table.sheet import MAX_COLUMNS, MAX_ROWS, Cell, Row, Sheet, filled_rows, too_large, too_wide
+from tronplan.intent.table.lists import as_list
+from tronplan.intent.table.sheet import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    PADDING,
+    Cell,
+    Row,
+    Sheet,
+    filled_rows,
+    too_large,
+    too_wide,
+)
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 32_768
@@ -28,7 +39,8 @@ def read_delimited(data: bytes) -> Sheet:
     else:
         sample = text.lstrip()[:_SAMPLE_CHARACTERS]
         delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
-    return Sheet(filled_rows(_rows(text, delimiter)), delimiter)
+    rows = filled_rows(_rows(text, delimiter))
+    return Sheet(lines, " ") if (lines := as_list(rows)) else Sheet(rows, delimiter)
 
 
 def _fit(sample: str, delimiter: str) -> tuple[int, int]:
@@ -50,11 +62,11 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
             start, end = end, source.tell()
             if number > MAX_ROWS:
                 raise too_large(f"the file has more than {MAX_ROWS:,} lines")
-            if not any(texts):
+            if not "".join(texts).strip(PADDING):
                 continue
             if any(texts[MAX_COLUMNS:]):
                 raise too_wide(number)
-            cells = {column: Cell.of(cell) for column, cell in enumerate(texts[:MAX_COLUMNS]) if cell}
+            cells = {column: Cell.of(cell) for column, cell in enumerate(texts[:MAX_COLUMNS]) if cell.strip(PADDING)}
             if any(_swallows_rows(cell, delimiter) for cell in cells.values() if "\n" in cell.written):
                 raise _open_quote(number)
             yield Row(

@@ -14,6 +14,10 @@ class Role(Enum):
     OTHER_AMOUNT = auto()  # "Gross amount", "Amount (sun)": never paid, but it may be the one that was meant.
     FIAT_AMOUNT = auto()
     TOKEN = auto()
+    OTHER_TOKEN = auto()  # "Source currency": never paid in, but it may be the one that was meant.
+    NETWORK = auto()
+    FEE = auto()
+    LABEL = auto()  # "Status", "From address": its capitals and addresses are not coins.
     MEMO = auto()
     REFERENCE = auto()
     NOTE = auto()
@@ -40,17 +44,32 @@ _RECIPIENT = _vocabulary(
     "toaddress walletaddress recipientaddress adresse empfänger destinataire dirección destinatario billetera endereço "
     "carteira indirizzo adres cüzdan адрес кошелёк получатель 地址 收款地址 钱包地址"
 )
-_NOT_RECIPIENT = _vocabulary("from sender source payer token contract")
+_NOT_RECIPIENT = _vocabulary("from sender source payer token asset contract")
 _AMOUNT = _vocabulary(
     "amount amounts amt value sum total betrag summe montant monto importe cantidad valor importo tutar miktar "
     "сумма 金额 数量"
 )
 _AMOUNT_IF_ALONE = _vocabulary("payout payment pay salary quantity qty")
-_BESIDE_AMOUNT = _vocabulary("to in of the send transfer due net token tokens whole trc20 trc 20 tron")
-_TOKEN = _vocabulary(
-    "token currency asset coin symbol ticker ccy unit contract währung devise moneda валюта токен 币种"
+_BESIDE_AMOUNT = _vocabulary(
+    "to in of the send transfer due net token tokens whole trc20 trc 20 tron crypto coin coins"
 )
-_BESIDE_TOKEN = _vocabulary("name code type address payout payment trc20")
+_TOKEN = _vocabulary(
+    "token tokens currency currencies asset coin coins crypto cryptocurrency symbol ticker ccy cur curr unit contract "
+    "denom denomination native tokenaddress contractaddress "
+    "währung devise moneda moeda valuta валюта токен монета 币种 代币"
+)
+_BESIDE_TOKEN = _vocabulary(
+    "name code type standard address addr payout payment pay paid send transfer withdraw withdrawal to in trc20"
+)
+_NETWORK = _vocabulary("network chain blockchain protocol standard netzwerk réseau red rede сеть 网络 链")
+_BESIDE_NETWORK = _vocabulary("name code type id payout payment transfer withdraw withdrawal to")
+_FEE = _vocabulary("fee fees gas cost commission")
+_LABEL = _vocabulary(
+    "name first last payee employee initials status state paid final country team department dept role group category "
+    "month from sender payer"
+)
+# Hints in the templates of payout services: "Amount in crypto (6 decimals only!)", "Ticker (check the list)".
+_HINT = re.compile(r"\((?:\d+ decimals only|check )[^)]*\)?", re.IGNORECASE)
 _REFERENCE = _vocabulary("reference ref invoice referenz référence referencia")
 _BESIDE_REFERENCE = _vocabulary("no nr num number id code payment payout our internal private")
 _NOTE = _vocabulary("note notes comment comments description remark remarks message purpose details memo")
@@ -59,7 +78,7 @@ _BESIDE_TOTAL = _vocabulary("grand sub amount payout payouts payments to pay due
 
 
 def read_heading(text: str, tokens: Tokens) -> Heading:
-    words = set(_words(text[:80])) - {"optional", "required"}
+    words = set(_words(_HINT.sub("", text[:80]))) - {"optional", "required"}
     symbols = {word: token for word in words if (token := tokens.find(word))}
     if _words(text[:80]) in (["to"], ["pay", "to"], ["send", "to"], ["transfer", "to"]):
         return Heading(Role.RECIPIENT)
@@ -68,17 +87,25 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
     # "Payment" is the amount, but "Payment token" is not.
     names_amount = words & (_AMOUNT | symbols.keys()) or (words & _AMOUNT_IF_ALONE and not words & _TOKEN)
     if names_amount and len(symbols) <= 1 and words - symbols.keys() <= _AMOUNT | _AMOUNT_IF_ALONE | _BESIDE_AMOUNT:
-        return Heading(Role.AMOUNT, next(iter(symbols.values()), None))
-    if words & _AMOUNT:
-        return Heading(Role.FIAT_AMOUNT if any(map(FIAT.fullmatch, words)) else Role.OTHER_AMOUNT)
+        token = next(iter(symbols.values()), None)
+        return Heading(Role.AMOUNT if token or "tron" not in words else Role.OTHER_AMOUNT, token)
+    if words & _AMOUNT or (tokens.is_money(text) and not FIAT.fullmatch(text.lower())):
+        return Heading(Role.FIAT_AMOUNT if "fiat" in words or any(map(FIAT.fullmatch, words)) else Role.OTHER_AMOUNT)
     for role, names, beside in (
         (Role.TOKEN, _TOKEN, _BESIDE_TOKEN),
+        (Role.NETWORK, _NETWORK, _BESIDE_NETWORK | {"token", "coin", "crypto"}),
         (Role.MEMO, {"memo"}, {"public", "on", "chain", "onchain", "text", "tag"}),
         (Role.REFERENCE, _REFERENCE, _BESIDE_REFERENCE),
     ):
         if words & names and words - names <= beside:
             return Heading(role)
-    return Heading(Role.NOTE if words & _NOTE else Role.UNKNOWN)
+    hints = (
+        (Role.FEE, _FEE),
+        (Role.OTHER_TOKEN, _TOKEN - {"unit", "contract"}),
+        (Role.NOTE, _NOTE),
+        (Role.LABEL, _LABEL),
+    )
+    return Heading(next((role for role, names in hints if words & names), Role.UNKNOWN))
 
 
 def says_total(text: str, tokens: Tokens) -> bool:

@@ -9,10 +9,11 @@ from tronplan.errors import InputError
 from tronplan.intent.table import numbers
 from tronplan.intent.table.headers import Heading, Role, read_heading
 from tronplan.intent.table.sheet import Cell, Row, Sheet, column_letter, listed
-from tronplan.intent.table.tokens import Tokens
+from tronplan.intent.table.tokens import Tokens, is_native, is_other_chain, is_tron, may_be_coin, plain
 from tronplan.tron.text import quoted
 
 _ROWS_TO_FIND_A_HEADER = 100
+_TICKER = re.compile("[A-Z]{2,6}")
 _AMOUNT_ROLES = {Role.AMOUNT, Role.OTHER_AMOUNT, Role.FIAT_AMOUNT}
 
 
@@ -73,6 +74,29 @@ def meant_as_amount(cell: Cell, tokens: Tokens) -> bool:
     return like_amount(cell, tokens) or numbers.is_near_miss(cell)
 
 
+def holds_coins(rows: list[Row], column: int, role: Role | None, tokens: Tokens) -> bool:
+    """Whether a column may be naming coins or chains, whatever it is called."""
+    if any(names_coin(text, tokens) for text in {row[column].text for row in rows}):
+        return True
+
+    def may_be(cell: Cell) -> bool:
+        """A ticker or a contract that we do not know looks like any other capitals or address."""
+        if role is Role.OTHER_TOKEN:
+            return cell.like_address or cell.text[0].isalpha()
+        is_code = cell.like_address or _is_ticker(cell.text) or plain(cell.text) in ("coin", "token")
+        return may_be_coin(cell.text) or (is_code and role in (Role.UNKNOWN, Role.RECIPIENT, None))
+
+    return _mostly(rows, column, may_be)
+
+
+def names_coin(text: str, tokens: Tokens) -> bool:
+    return tokens.is_money(text) or is_tron(text) or is_native(text) or is_other_chain(text)
+
+
+def _is_ticker(text: str) -> bool:
+    return len(text) > 2 and bool(_TICKER.fullmatch(text)) and text not in ("YES", "TRUE", "FALSE")
+
+
 def _as_header(row: Row, tokens: Tokens) -> dict[int, Heading] | None:
     headings = {column: read_heading(cell.text, tokens) for column, cell in row.cells.items()}
     amounts = [heading for heading in headings.values() if heading.role in _AMOUNT_ROLES]
@@ -97,18 +121,30 @@ def _from_header(
             raise InputError(f"columns {names} could each be the {what}; rename or delete all but one")
         return columns[0]
 
+    def is_payee(cell: Cell) -> bool:
+        return cell.like_address and not tokens.find(cell.text)
+
     # "Recipient" often holds a name, beside a "Wallet" that holds the address.
-    recipients = holding(called(Role.RECIPIENT), lambda cell: cell.like_address) or called(Role.RECIPIENT)[:1]
+    recipients = holding(called(Role.RECIPIENT), is_payee)
+    if not recipients and (found := holding(called(Role.UNKNOWN), is_payee)):
+        raise InputError(
+            f"column {column_name(called(Role.RECIPIENT)[0], header)} holds no payee's address, but column "
+            f'{column_name(found[0], header)} does; if those are the payees, call that column "address"'
+        )
+    recipients = (
+        recipients or holding(called(Role.RECIPIENT), lambda cell: cell.like_address) or called(Role.RECIPIENT)[:1]
+    )
     amounts = holding(called(Role.AMOUNT, Role.OTHER_AMOUNT), lambda cell: meant_as_amount(cell, tokens))
+    amounts = amounts or holding(called(Role.FIAT_AMOUNT), lambda cell: meant_as_amount(cell, tokens))[:1]
     amount = only(amounts or (called(Role.AMOUNT) + called(*_AMOUNT_ROLES))[:1], "amount")
     if headings[amount].role is not Role.AMOUNT:
         raise InputError(
             f"column {column_name(amount, header)} may not be the amount to pay in whole tokens of this network; "
-            'if it is, call it "amount"'
+            'if it is, call it "amount" with the token\'s name, as in "amount USDT" or "amount TRX"'
         )
     memos = called(Role.MEMO)
     references = sorted(called(Role.REFERENCE), key=lambda column: "ref" not in header[column].text.lower())
-    layout = Layout(
+    return Layout(
         above,
         header,
         body,
@@ -119,13 +155,6 @@ def _from_header(
         memo=only(memos, "memo") if memos else None,
         reference=references[0] if references else None,
     )
-    if not layout.tokens and not layout.header_token:
-        for column in layout.unused_columns():
-            if _mostly(body, column, lambda cell: tokens.is_money(cell.text)):
-                raise InputError(
-                    f'column {column_name(column, header)} holds names of tokens; call it "token", or delete it'
-                )
-    return layout
 
 
 def _from_cells(sheet: Sheet, tokens: Tokens) -> Layout:
@@ -149,7 +178,8 @@ def _from_cells(sheet: Sheet, tokens: Tokens) -> Layout:
         if row[recipient].text and row[amount].text:
             raise InputError(
                 f"row {row.number} ({row.excerpt()}) is neither a payment nor a header that names the recipient and "
-                'the amount; if it is the header, call those columns "recipient" and "amount"'
+                f'the amount; if it is the header, call column {column_name(recipient, row)} "recipient", and '
+                f'column {listed([column_name(column, row) for column in sorted(amounts)], "or")} "amount"'
             )
     # A rival in only some rows, or one that an unquoted comma may have made, is reported row by row.
     for what, counts, best in (("recipient", recipients, recipient), ("amount", amounts, amount)):
@@ -163,10 +193,9 @@ def _from_cells(sheet: Sheet, tokens: Tokens) -> Layout:
     token_columns = [
         column
         for column in sorted({column for row in payments for column in row.cells} - {recipient, amount})
-        if any(tokens.is_money(row[column].text) for row in payments)
-        or (
-            column == amount + 1 and _mostly(payments, column, lambda cell: bool(re.fullmatch("[A-Z]{2,6}", cell.text)))
-        )
+        if holds_coins(payments, column, Role.LABEL, tokens)
+        or (column == amount + 1 and _mostly(payments, column, lambda cell: bool(_TICKER.fullmatch(cell.text))))
+        if not all(is_tron(row[column].text) for row in payments)
     ]
     return Layout(sheet.rows[:start], None, sheet.rows[start:], {}, recipient, amount, token_columns)
 

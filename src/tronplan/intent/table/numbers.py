@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from tronplan.errors import InputError
@@ -9,7 +10,7 @@ from tronplan.intent.table.sheet import Cell
 from tronplan.tron.text import quoted
 
 _MAX_CHARACTERS = 80
-_UNIT = r"[^\W\d_][\w ()-]*|[$€£¥₽₹₺]"
+_UNIT = r"\(?[^\W\d_][\w ()./₮-]*|[$€£¥₽₹₺]"
 _AMOUNT = re.compile(
     rf"(?:(?P<before>[^\W\d_]+(?= )|[A-Z]{{3,5}}|[$€£¥₽₹₺]) ?)?"
     rf"\+?(?P<number>\.?[0-9](?:[0-9.,'\u2019 ]*[0-9])?) ?(?P<after>{_UNIT})?"
@@ -42,6 +43,7 @@ class Written(NamedTuple):
         return {reading for reading in (self.with_point, self.with_comma) if reading}
 
 
+@lru_cache(1024)
 def parse(cell: Cell) -> Written | None:
     match = _AMOUNT.fullmatch(cell.text) if len(cell.text) <= _MAX_CHARACTERS else None
     if not match or (match["before"] and match["after"]):

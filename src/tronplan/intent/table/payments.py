@@ -1,5 +1,6 @@
 """Each row becomes a payment, a problem, or a warning that it was skipped."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 
 from tronplan.errors import InputError, Problem
 from tronplan.intent.table import numbers
+from tronplan.intent.table.coins import Coins, NoToken
 from tronplan.intent.table.headers import Role, says_total
 from tronplan.intent.table.layout import Layout, column_name, find_layout, like_amount, meant_as_amount
 from tronplan.intent.table.sheet import MAX_PAYMENTS, Row, Sheet, column_letter, listed, named, too_large
@@ -21,7 +23,7 @@ from tronplan.tron.text import quoted
 _MAX_IN_FLIGHT = 100
 _MAX_REPEAT_WARNINGS = 20
 _PAID_MARKS = ("yes", "unknown", "true", "paid")  # As in our own report, or a list that is ticked off.
-_NO_TOKEN = "no token is named; add a token column, or give one for the whole file, as in --token USDT"
+_ADDRESS_WITHIN = re.compile(r"\bT[0-9A-Za-z]{33}\b")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class _Reader:
         self._layout = layout
         self._tokens = tokens
         self._default_token = default_token
+        self._coins = Coins(sheet, layout, tokens, default_token)
+        self._unnamed: list[str] = []
         self._trust_point = numbers.point_is_decimal((row[layout.amount] for row in layout.body), sheet.delimiter)
         self._spills = Spills(layout, tokens) if sheet.delimiter == "," else None
         names = _folded(layout.header) if layout.header else {}
@@ -110,7 +114,7 @@ class _Reader:
             amount, unit = self._amount(row)
         if unit is not None or not self._is_shifted(row):
             with self._field(row, "token"):
-                token = self._token(row, unit)
+                token = self._coins.token(row, unit)
         for field, column in (("memo", layout.memo), ("reference", layout.reference)):
             if row[column].broken:
                 self._report(row, field, f"{quoted(row[column].text, 60)} is {row[column].not_an_amount}")
@@ -136,7 +140,7 @@ class _Reader:
                 'the recipient is missing; if this row is a total, label it "Total"', code="INVALID_ADDRESS"
             )
         others = row.cells.keys() - {layout.recipient, *layout.tokens}
-        if not layout.header and any(row[column].like_address for column in others):
+        if not layout.header and any(row[c].like_address or _ADDRESS_WITHIN.search(row[c].text) for c in others):
             raise InputError("an address stands outside the recipients' column; add a header that names the columns")
         return str(Address.parse(row[layout.recipient].text))
 
@@ -152,34 +156,19 @@ class _Reader:
                 raise numbers.invalid_amount(
                     f'columns {listed(rivals)} could each be the amount; add a header that calls the right one "amount"'
                 )
-        if not unit and self._tokens.is_money(cell.shown_with):
-            unit = cell.shown_with
+        if not unit and (shown := cell.shown_with) and (shown.isupper() or self._tokens.is_money(shown)):
+            unit = shown
         try:
             return amount, self._tokens.name(unit) if unit else ""
         except InputError as error:
             raise numbers.invalid_amount(f"in {quoted(cell.text, 60)}, {error.message}") from None
-
-    def _token(self, row: Row, beside_amount: str | None) -> str:
-        """`beside_amount` is None if the amount could not be read, and so may have named a token."""
-        stated = {
-            f"column {column_letter(column)}": self._tokens.name(row[column].text)
-            for column in self._layout.tokens
-            if row[column].text
-        }
-        stated |= {"the amount": beside_amount or "", "the header": self._layout.header_token or ""}
-        stated = {place: token for place, token in stated.items() if token}
-        if len(set(stated.values())) > 1:
-            raise InputError(f"{listed([f'{place} says {token}' for place, token in stated.items()])}; make them agree")
-        token = next(iter(stated.values()), self._default_token)
-        if not token and beside_amount is not None:
-            raise InputError(_NO_TOKEN)
-        return token or ""
 
     @contextmanager
     def _field(self, row: Row, field: str) -> Iterator[None]:
         try:
             yield
         except InputError as error:
+            self._unnamed += [error.message] if isinstance(error, NoToken) else []
             self._report(row, field, error.message, error.error)
 
     def _report(self, row: Row, field: str, message: str, code: str = "VALIDATION_ERROR") -> None:
@@ -188,8 +177,8 @@ class _Reader:
     def _check_whole_file(self) -> None:
         if not self._payments and not self._problems:
             raise InputError("the table has no payments")
-        if not self._payments and all(problem.message == _NO_TOKEN for problem in self._problems):
-            raise InputError(_NO_TOKEN)
+        if not self._payments and len(self._unnamed) == len(self._problems):
+            raise InputError(self._unnamed[0])
         paid_in = sorted({payment.token for payment in self._payments})
         if self._default_token and self._default_token not in paid_in and not self._problems:
             raise InputError(

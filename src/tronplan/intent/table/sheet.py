@@ -18,8 +18,8 @@ _LISTED = 20
 
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u202d\u2060\u2066\u2068\u2069\ufeff"
 _WITHOUT_INVISIBLE = dict.fromkeys(map(ord, _INVISIBLE))
-_PADDING = _INVISIBLE + " \t\r\n\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"
-_ADDRESS_SHAPE = re.compile(r"[Tt][0-9A-Za-z]{24,44}|(?:0x|41)[0-9a-fA-F]{40}")
+PADDING = _INVISIBLE + " \t\r\n\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"
+ADDRESS_SHAPE = re.compile(r"[Tt][0-9A-Za-z]{24,44}|(?:0x|41)[0-9a-fA-F]{40}")
 _LONG_CODE = re.compile(r"[0-9A-Za-z]{25}")
 
 
@@ -35,12 +35,12 @@ class Cell(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Cell":
         visible = text if text.isascii() else text.translate(_WITHOUT_INVISIBLE)
-        return cls(" ".join(visible.split()), text.strip(_PADDING).replace("\r\n", "\n").replace("\r", "\n"))
+        return cls(" ".join(visible.split()), text.strip(PADDING).replace("\r\n", "\n").replace("\r", "\n"))
 
     @property
     def like_address(self) -> bool:
         """True of a mistyped address too, which must be reported and not passed over."""
-        return bool(_ADDRESS_SHAPE.fullmatch(self.text))
+        return bool(ADDRESS_SHAPE.fullmatch(self.text))
 
 
 EMPTY = Cell("")
@@ -74,12 +74,14 @@ class Sheet:
     rows: list[Row]  # Without the empty ones.
     delimiter: str | None = None  # None for a workbook.
     warnings: list[str] = field(default_factory=list)
+    title: str = ""
+    has_merged_cells: bool = False
 
 
 def filled_rows(rows: Iterable[Row]) -> list[Row]:
     """Stops reading as soon as the file is past a limit."""
     filled: list[Row] = []
-    cells = 0
+    cells = characters = 0
     for row in rows:
         if not row.cells:
             continue
@@ -89,6 +91,9 @@ def filled_rows(rows: Iterable[Row]) -> list[Row]:
         cells += len(row.cells)
         if cells > _MAX_FILLED_CELLS:
             raise too_large(f"the table has more than {_MAX_FILLED_CELLS:,} filled cells")
+        characters += sum(len(cell.written) for cell in row.cells.values())
+        if characters > MAX_FILE_BYTES:
+            raise too_large(f"the table has more than {MAX_FILE_BYTES // 2**20} MiB of text")
         if len(filled) > _MAX_FILLED_ROWS:
             raise too_large(
                 f"the table has more than {_MAX_FILLED_ROWS:,} rows; the limit is {MAX_PAYMENTS:,} payments"
@@ -96,8 +101,8 @@ def filled_rows(rows: Iterable[Row]) -> list[Row]:
     return filled
 
 
-def too_large(message: str) -> InputError:
-    return InputError(message, code="LIMIT_EXCEEDED", remedy="Nothing was spent. Split the table into smaller files.")
+def too_large(message: str, remedy: str = "Nothing was spent. Split the table into smaller files.") -> InputError:
+    return InputError(message, code="LIMIT_EXCEEDED", remedy=remedy)
 
 
 def too_wide(row_number: int) -> InputError:
@@ -108,12 +113,12 @@ def column_letter(column: int) -> str:
     return (column_letter(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
-def listed(items: Sequence[object]) -> str:
+def listed(items: Sequence[object], joint: str = "and") -> str:
     """`2, 5 and 9`, cut short if there are very many."""
     words = [str(item) for item in items[:_LISTED]]
     if len(items) > _LISTED:
         words.append(f"{len(items) - _LISTED:,} more")
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def named(noun: str, items: Sequence[object]) -> str:

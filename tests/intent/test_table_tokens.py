@@ -1,0 +1,169 @@
+"""A row is paid in the token and on the chain that the file means, or not at all."""
+
+import pytest
+
+from tests.support.tables import USDT, A, B, C, paid, read
+from tronplan.errors import InputError
+
+MIXED = [(A, "21.5 USDT"), (B, "300 TRX")]
+
+
+def refusal(text, token):
+    try:
+        table = read(text, token)
+    except InputError as error:
+        return error.message
+    assert table.problems, table.intent
+    return "\n".join(map(str, table.problems))
+
+
+@pytest.mark.parametrize("token", [None, "USDT"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cryptoAddress,cryptoCurrency,amount\n@A,TRON_USDT,21.5\n@B,TRX,300",
+        f"token_type,token_address,receiver,amount,id\ntrc20,{USDT},@A,21.5,\nnative,,@B,300,",
+        f"trc20,{USDT},@A,21.5\nnative,,@B,300",
+        'Ticker (check Tickers template for the right one),Wallet Address,"ExtraId (memo, destination tag, etc.)",'
+        "Amount in crypto (6 decimals only!),Fiat amount,Fiat currency,Payout description\n"
+        "usdttrc20,@A,,21.5,21.5,USD,March\ntrx,@B,,300,,,",
+        "Amount,Address,Coin,Network\n21.5,@A,USDT,TRX\n300,@B,TRX,TRC20",
+        "amount,currency,network,address\n21.5,USDT,tron,@A\n300,TRX,TRON (TRC20),@B",
+        "address,amount,to_currency\n@A,21.5,USDT.TRC20\n@B,300,TRX-tron",
+        "Wallet,Amount,Payment currency,Fee currency\n@A,21.5,Tether USD (TRC-20),TRX\n@B,300,Tron (TRX),TRX",
+        "to,amount,token,name\n@A,21.5,Tether,Sol\n@B,300,native,Ada",
+        'to,amount,token,message\n@A,21.5,USDT,"«ERC20: transfer amount exceeds balance»"\n@B,300,TRX,',
+        "@A,21.5,USDT,TRC20\n@B,300,TRX,TRON",
+        "to,amount\n@A,21.5 (USDT-TRC20)\n@B,300trx",
+        "@A 21.5 USDT\n@B=300 TRX",
+        "@A:21.5:USDT\n@B:300:TRX",
+    ],
+)
+def test_the_layouts_of_payout_services_are_read(text, token):
+    assert paid(read(text, token)) == MIXED
+
+
+@pytest.mark.parametrize("token", [None, "USDT"])
+@pytest.mark.parametrize("header", ["kind", "Source currency", "note", "memo", "Recipient type", ""])
+@pytest.mark.parametrize(
+    "cells",
+    ["TRON_USDT|TRX", "Tether|Tron", "trc20|native", "trc20|", f"{USDT}|", "usdttrc20|", "BTC|ETH", "|300 trx"],
+)
+def test_the_option_is_neither_applied_nor_advised_while_a_column_may_name_coins(header, cells, token):
+    first, second = cells.split("|")
+    message = refusal(f"to,name,amount,{header}\n@A,Al,21.5,{first}\n@B,Bo,300.5,{second}", token)
+    assert "column D" in message and "--token" not in message
+
+
+@pytest.mark.parametrize("token", [None, "USDT"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"token_address,receiver,amount\n{USDT},@A,5\n,@B,7", "column A «token_address» names no token"),
+        ("token_address,receiver,amount\n,@B,7", "may mean TRX"),
+        (f"token_type,token_address,receiver,amount\ntrc20,,@B,7\ntrc20,{USDT},@A,5", "column B «token_address»"),
+        ("to,amount,token\n@A,5,USDT\n@B,7,", "may mean TRX"),
+        ("to,amount,token\n@A,5,TRX\n@B,7,\n@C,1,USDT", "may mean TRX"),
+        (f"{USDT},@A,5\n,@B,7", "may mean TRX"),
+        (f"to,amount,what\n@A,5,{C}\n@B,7,", "column C «what»"),
+        ("to,amount,what\n@A,5,WBT\n@B,7,KLV", "column C «what»"),
+        ("to,amount,is_native\n@A,5,false\n@B,7,true", "column C «is_native»"),
+        ("to,amount,network\n@A,5,TRC20\n@B,7,TRX", "«TRX» in column C"),
+        ("TRX payouts\nto,amount\n@A,5", "«TRX payouts»"),
+        ("@A 5\n# in TRX\n@B 7", "«# in TRX»"),
+        ("to,Amount (TRON)\n@A,5", "column B"),
+        ("to,USDC\n@A,5", "column B «USDC»"),
+        ("to,amount,currency,source_currency\n@A,5,USDT,EUR", "«EUR» in column D"),
+        ("to,Amount (USDT),kind\n@A,5,USDT\n@B,7,TRX", "«TRX» in column C"),
+        ("token_type,token,to,amount\nnative,USDT,@A,5", "column A says TRX and column B says USDT"),
+        ("token_type,token,to,amount\ntrc20,TRX,@A,5", "means a token"),
+    ],
+)
+def test_a_token_in_doubt_is_refused_with_its_place(text, cause, token):
+    message = refusal(text, token)
+    assert cause in message and "--token" not in message
+
+
+def test_the_option_is_not_advised_if_other_rows_name_their_tokens():
+    assert "--token" not in refusal("to,amount\n@A,5 USDT\n@B,7", None)
+    assert "--token" not in refusal("to,amount,token\n@A,5,TRX\n@B,7,", None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "to,amount,token,network\n@A,5,USDT,ERC20",
+        "to,amount,token,chain\n@A,5,USDT,Aptos",
+        "to,amount,token,chain id\n@A,5,USDT,56",
+        "to,amount,network\n@A,5,ETH",
+        "to,amount,token,via\n@A,5,USDT,BNB Smart Chain (BEP20)",
+        "to,amount,token,via\n@A,5,USDT,Aptos\n@B,7,USDT,Tron",
+        "to,amount,token,note\n@A,5,USDT,please send as ERC-20",
+        "to,amount,token\n@A,5,usdterc20",
+        "to,amount,token\n@A,5,USDT-mainnet",
+        "to,amount\n@A,5 USDT BEP20",
+        "to,Amount (USDT ERC20)\n@A,5",
+        f"token_type,token_address,receiver,amount\nerc20,{USDT},@A,5",
+        "@A,5,USDT,Polygon",
+        "@A,5,USDT,SOL",
+    ],
+)
+def test_a_row_for_another_chain_is_not_paid(text):
+    assert "--token" not in refusal(text, "USDT")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "to,amount,network\n@A,5,TRON\n@B,7,TRC20",
+        "to,amount,type\n@A,5,TRC20\n@B,7,trc20",
+        "TRX address,amount,name,status,country,from\n@A,5,Dai,NEW,GBR,@C\n@B,7,Bo,NEW,USA,@C",
+        "USDT payouts\nto,amount,note,reference,Business unit\n@A,5,USDT bonus,TRX-001,Sales\n@B,7,Tron meetup,,Sales",
+        "to,amount,currency\n@A,5,\n@B,7,",
+    ],
+)
+def test_the_option_applies_if_nothing_speaks_against_it(text):
+    assert paid(read(text)) == [(A, "5 USDT"), (B, "7 USDT")]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "old", "new"),
+    [
+        ("to,amount,kind\n@A,21.5,Tether\n@B,300,trx", 'call it "token"', "kind", "token"),
+        (f"token_address,to,amount\n{USDT},@A,21.5\n,@B,300", "write the token", "\n,", "\nTRX,"),
+        ("to,amount,note\n@A,21.5 USDT,\n@B,300,in TRX", "after each amount", "300", "300 TRX"),
+        ("recipient,x,amount\nAl,@A,21.5 USDT\nBo,@B,300 TRX", "column B «x» does; if those", ",x,", ",address,"),
+        ("who,owed\n@A,21.5 USDT\n@B,300 TRX", 'column B «owed» "amount"', "who,owed", "recipient,amount"),
+    ],
+)
+def test_the_advice_works(text, advice, old, new):
+    assert advice in refusal(text, None)
+    assert paid(read(text.replace(old, new), None)) == MIXED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"@A{mark}12\n@B{mark}7.25\n" for mark in (",", ", ", " ", "   ", "\t", "=", " = ", ";", ":", ": ")),
+        "@A 12\r\n@B=7.25",
+        "@A,12\n@B;7,25",
+        "@A\t12\n@B,7.25",
+        "12 @A\n7.25 @B",
+        "address amount\n# March 2026\n@A 12,\n\n@B 7,25\nTotal 19.25",
+    ],
+)
+def test_a_plain_list_is_read_with_any_mark(text):
+    assert paid(read(text, suffix=".txt")) == [(A, "12 USDT"), (B, "7.25 USDT")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["@B 12 500", "@B 1,250", "@B 1.250", "@B 5 million", "@B -5", "@B", "Bob 5", f"{B[:9]} 5", "@B 5 @C 7", "Total 9"],
+)
+@pytest.mark.parametrize("text", ["@A 3\n{}", "{}\n@A 3"])
+def test_a_doubtful_line_of_a_list_is_neither_paid_nor_skipped(text, line):
+    assert refusal(text.format(line), "USDT")
+
+
+def test_two_payments_on_one_line_are_not_read_as_one():
+    assert "address stands outside" in refusal("@A,12 @B,7", "USDT")
