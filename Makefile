@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
 
-.PHONY: install demo test lint test-live bench soak constraints schema wire
+.PHONY: install demo test test-lowest lint test-live bench soak constraints schema wire
 
 install: .venv/.installed
 
@@ -21,6 +21,9 @@ demo: install
 # Tests start hundreds of processes, and without cached bytecode each would compile the source again.
 test: install
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5 --dist worksteal
+
+test-lowest:
+	scripts/check_lowest.sh
 
 lint: install
 	$(BIN)/ruff check .
