@@ -182,8 +182,9 @@ def _review(plan: Plan, created_at: datetime, approved_at: datetime | None) -> R
     sender, numbered = plan.intent.sender, list(enumerate(plan.intent.steps, 1))
     leaving: Counter[Asset] = Counter()
     arriving: Counter[Asset] = Counter()
-    for change in (change for forecast in plan.forecasts for change in forecast.changes if change.holder == sender):
-        (leaving if change.delta < 0 else arriving)[change.asset] += abs(change.delta)
+    for forecast in plan.forecasts:
+        leaving.update(forecast.outflows(sender))
+        arriving.update({c.asset: c.delta for c in forecast.changes if c.holder == sender and c.delta > 0})
     recipients = _recipients(plan)
     return Review(
         created_at=created_at,
@@ -238,5 +239,9 @@ def _cautions(plan: Plan) -> Iterator[str]:
             "Some amounts follow a balance or an earlier step's real output, "
             f"and may be up to {DERIVED_SLACK_PERCENT} % above those shown."
         )
+    for wallet in dict.fromkeys(address for forecast in plan.forecasts for address in forecast.other_payers):
+        yield f"Some of what leaves is taken from {wallet}, another of your wallets."
+    for wallet in dict.fromkeys(grant.owner for forecast in plan.forecasts for grant in forecast.grants if grant.owner):
+        yield f"An allowance is set on {wallet}, another of your wallets."
     for contract in dict.fromkeys(address for forecast in plan.forecasts for address in forecast.unmeasured):
         yield f"An asset of {contract} that is not a TRC-20 token, an NFT perhaps, leaves the wallet or is approved."

@@ -35,6 +35,7 @@ class Payout(Result):
     error: str | None = None
     message: str | None = None
     plan_id: str
+    received: str | None = None  # Of a paid transfer. With "amount" in its name, a table would have two to pay.
 
 
 class Payouts(NetworkResult):
@@ -62,7 +63,9 @@ async def payouts(service: Service, plan_id: str) -> Payouts:
             fate = step.model_dump(include={"status", "tx_hash", "block", "final", "energy_used"})
             paid = "yes" if step.status == "completed" else "unknown" if progress.may_be_done(step.step) else "no"
             cost_trx = to_whole(costs_sun[first], TRX_DECIMALS)
-            rows[first] = _unsent(plan, step, first).model_copy(update=fate | {"paid": paid, "cost_trx": cost_trx})
+            row = _unsent(plan, step, first)
+            received = (step.amount_received or step.amount) if paid == "yes" and row.recipient else None
+            rows[first] = row.model_copy(update=fate | {"paid": paid, "cost_trx": cost_trx, "received": received})
         if not run.resumed_by:
             break
         plan = (await store.plans.get(run.resumed_by)).plan

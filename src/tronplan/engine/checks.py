@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Progress
 from tronplan.model.clock import MINUTE_MS, now_ms
-from tronplan.model.intent import Asset, BuyResource
+from tronplan.model.intent import MILLION, Asset, BuyResource, TransferTrc20
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Failure, Forecast, Plan, Token
 from tronplan.node.fork import Fork
 from tronplan.planner.planner import over_budget
@@ -48,11 +48,11 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
     planned, sender, step = plan.forecasts[number - 1], plan.intent.sender, plan.intent.steps[number - 1]
     if isinstance(step, BuyResource):
         return
-    shown = planned.outflows(sender)
+    shown = {(change.holder, change.asset): -change.delta for change in planned.changes if change.delta < 0}
     rises = [(step.asset, fresh.amount, planned.amount)]
-    rises += [(asset, amount, shown.get(asset, 0)) for asset, amount in fresh.outflows(sender).items()]
-    allowed = {(grant.asset, grant.spender): grant.amount for grant in planned.grants}
-    rises += [(grant.asset, grant.amount, allowed.get((grant.asset, grant.spender), 0)) for grant in fresh.grants]
+    rises += [(debit.asset, -debit.delta, shown.get((debit.holder, debit.asset), 0)) for debit in fresh.debits(sender)]
+    allowed = {(grant.owner, grant.asset, grant.spender): grant.amount for grant in planned.grants}
+    rises += [(g.asset, g.amount, allowed.get((g.owner, g.asset, g.spender), 0)) for g in fresh.grants]
     for asset, amount, before in rises:
         if amount * 100 > before * (100 + DERIVED_SLACK_PERCENT):
             token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
@@ -61,6 +61,15 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
                 f"{token.text(before)} that was simulated"
             )
             raise Stop(Failure(error="LIMIT_EXCEEDED", message=message, remedy=_RESUME, step=number))
+    if isinstance(step, TransferTrc20):
+        arrives, token = fresh.received(step, sender), plan.tokens[step.asset]
+        shown_fee = max(planned.amount - planned.received(step, sender), fresh.amount // MILLION)  # Or rounding.
+        if (fresh.amount - arrives) * 100 > shown_fee * (100 + DERIVED_SLACK_PERCENT):
+            message = (
+                f"would now deliver {token.text(arrives)} of {token.text(fresh.amount)}: "
+                "the token keeps a fee that the plan did not show"
+            )
+            raise Stop(Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number))
     strangers = fresh.recipients(sender) - planned.recipients(sender) - set(planned.pools)
     if (strangers and not planned.inexact) or set(fresh.unmeasured) - set(planned.unmeasured):
         message = f"would now give to {min(strangers or fresh.unmeasured)}, which the plan did not show"

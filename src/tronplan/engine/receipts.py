@@ -1,10 +1,11 @@
 """A real receipt, judged by the action that it is for."""
 
-from tronplan.intent.actions import ACTIONS, swap
+from tronplan.intent.actions import swap
 from tronplan.intent.view import StepFailed
-from tronplan.model.intent import Swap
+from tronplan.model.intent import BuyResource, Swap, TransferTrc20
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import Attempt, Outcome
+from tronplan.planner import delivery
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.chain import Receipt
 from tronplan.tron.reverts import explain_revert
@@ -13,13 +14,17 @@ from tronplan.tron.transaction import Transaction
 
 
 def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
-    outputs, failure = {}, None
+    outputs, received, failure = {}, None, None
     if not receipt.succeeded:
         failure = _failure(plan, attempt, receipt)
     elif attempt.purpose == "step":
-        step = plan.intent.steps[attempt.number - 1]
+        step, sender, forecast = plan.intent.steps[attempt.number - 1], plan.intent.sender, attempt.signing.forecast
+        assert not isinstance(step, BuyResource)
         try:
-            outputs = ACTIONS[step.action].judge(step, plan.intent.sender, receipt)
+            outputs = delivery.on_chain(step, sender, forecast, receipt)
+            if isinstance(step, TransferTrc20):  # The recipient's gain is no output that a later step could spend.
+                expected = forecast.received(step, sender)
+                received = None if (arrived := outputs.pop(step.asset, expected)) == expected else arrived
         except StepFailed as failed:
             # Money may have moved without an event, so this must never be read as "safe to send again".
             remedy = "Check the balances on the chain before sending it again."
@@ -31,6 +36,7 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
         bandwidth=Transaction.decode(attempt.signed).billed_bytes,
         burn_sun=receipt.fee_sun,
         outputs=outputs,
+        received=received,
         failure=failure,
         took_effect=receipt.succeeded,
     )

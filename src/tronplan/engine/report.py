@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tronplan.engine.progress import Progress, succeeded
-from tronplan.model.intent import BuyResource, Swap
-from tronplan.model.plan import Failure
+from tronplan.model.intent import BuyResource, Swap, TransferTrc20
+from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, Order, RunStatus, StepStatus
-from tronplan.model.run import OrderEntry, Outcome
+from tronplan.model.run import Attempt, OrderEntry, Outcome
 from tronplan.planner.report import heading, label, order_line
 from tronplan.tron.amounts import trx_number, trx_text
 
@@ -90,12 +90,15 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
         status = "failed"
     elif sent or any(order.explicit and order.step == number and order.is_open for order in progress.run.orders):
         status = "sent"
-    output = None
-    if isinstance(step, Swap) and outcome and not outcome.failure:
+    output = received = None
+    if isinstance(step, Swap) and outcome and step.to_asset in outcome.outputs:
         output = plan.tokens[step.to_asset].number(outcome.outputs[step.to_asset])
+    if isinstance(step, TransferTrc20) and sent and outcome and not outcome.failure:
+        expected = sent.signing.forecast.received(step, plan.intent.sender)
+        received = expected if outcome.received is None else outcome.received
     is_final = attempt.fate.is_proved and status != "pending" if attempt else False
     return ExecutedStep(
-        **label(plan, number, sent.signing.forecast.amount if sent else None),
+        **label(plan, number, sent.signing.forecast.amount if sent else None, received),
         status=status,
         error=failure.error if failure else None,
         message=failure.message if failure else None,
@@ -138,6 +141,7 @@ def _warnings(progress: Progress) -> Iterator[str]:
             yield f"Step {attempt.number}: a fork replaced its block. Before, {_in_words(fate.replaced)}; now {now}."
         elif fate.state == "dead" and progress.latest(attempt.number) is not attempt:
             yield f"Step {attempt.number}: transaction {attempt.txid.hex()} provably expired, so it was signed anew."
+        yield from _delivery_warnings(progress.plan, attempt)
         if signing.energy_by_node is not None:
             yield (
                 f"Step {attempt.number}: the node's dry run gave {signing.energy_by_node:,} energy and our simulation "
@@ -153,6 +157,25 @@ def _warnings(progress: Progress) -> Iterator[str]:
         lent = succeeded(delegation)
         if lent and run.settled and not succeeded(progress.latest(order.number, "undelegate")):
             yield f"The stake that {order.staker} lent could not be taken back; undelegate it yourself."
+
+
+def _delivery_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:
+    step, forecast, outcome = plan.intent.steps[attempt.number - 1], attempt.signing.forecast, attempt.fate.outcome
+    if outcome is None or outcome.failure:
+        return
+    for asset in forecast.misreported:
+        basis = "what it delivered is reckoned from the balances in the simulation just before signing"
+        if asset in forecast.outputs and asset not in outcome.outputs:
+            basis = "what it delivered is not known, and no later step can use it"
+        symbol = plan.tokens[asset].symbol if asset in plan.tokens else asset
+        yield f"Step {attempt.number}: the events of {symbol} do not match its balances, so {basis}."
+    if isinstance(step, Swap) and forecast.route:
+        token, minimum = plan.tokens[step.to_asset], forecast.route.minimum_out
+        if (output := outcome.outputs.get(step.to_asset, minimum)) < minimum:
+            yield (
+                f"Step {attempt.number}: only {token.text(output)} arrived, below the minimum of "
+                f"{token.text(minimum)}. The token kept a fee that it did not keep when the step was signed."
+            )
 
 
 def _in_words(outcome: Outcome) -> str:

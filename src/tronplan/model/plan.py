@@ -1,11 +1,12 @@
 """A plan: an intent, what its simulation foresaw, and what it will rent. Stored as it is, so only add to it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Literal
 
 from tronplan.model.base import Record
-from tronplan.model.intent import Asset, Intent, Step, Transfer
+from tronplan.model.intent import Asset, Intent, Step, Transfer, TransferTrc20
 from tronplan.model.market import Purchase
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_whole
@@ -61,6 +62,8 @@ class Route(Record):
     amount_in: int
     minimum_out: int
     impact_millionths: int = 0
+    has_token_fee: bool = False  # So it needs the router's functions that go by what arrives.
+    fee_margin: int = 0  # For a router without them: how much above the minimum it must send, for that to arrive.
 
 
 class Change(Record):
@@ -70,11 +73,12 @@ class Change(Record):
 
 
 class Grant(Record):
-    """An allowance that the sender gives."""
+    """An allowance that a step sets."""
 
     asset: Asset
     spender: Address
     amount: int
+    owner: Address | None = None  # Another of the operator's wallets; by default the sender.
 
 
 class Demand(Record):
@@ -103,9 +107,12 @@ class Forecast(Record):
     vm_result: str | None = None
     return_data: bytes = b""
     outputs: dict[Asset, int] = {}
+    misreported: dict[Asset, int] = {}  # What the receipt said was delivered, where the balances showed otherwise.
+    receipt_digest: bytes = b""  # Of such a receipt, to tell whether the real execution was this one.
     changes: tuple[Change, ...] = ()
+    other_payers: tuple[Address, ...] = ()  # The operator's wallets, besides the sender, from which something leaves.
     grants: tuple[Grant, ...] = ()
-    unmeasured: tuple[Address, ...] = ()  # Contracts that moved something of the sender's which is not a TRC-20.
+    unmeasured: tuple[Address, ...] = ()  # Contracts that moved something of the operator's which is not a TRC-20.
     inexact: str | None = None
     failure: Failure | None = None
 
@@ -122,8 +129,20 @@ class Forecast(Record):
             flat_fee_sun=self.burn_sun - self.energy_burn_sun - self.bandwidth_burn_sun,
         )
 
+    def debits(self, sender: Address) -> list[Change]:
+        """What leaves each of the operator's wallets, even for another of them."""
+        return [c for c in self.changes if c.delta < 0 and (c.holder == sender or c.holder in self.other_payers)]
+
     def outflows(self, sender: Address) -> dict[Asset, int]:
-        return {change.asset: -change.delta for change in self.changes if change.holder == sender and change.delta < 0}
+        totals: Counter[Asset] = Counter()
+        for change in self.debits(sender):
+            totals[change.asset] -= change.delta
+        return dict(totals)
+
+    def received(self, step: TransferTrc20, sender: Address) -> int:
+        """How much of this transfer reaches its recipient."""
+        delta = sum(change.delta for change in self.changes if (change.holder, change.asset) == (step.to, step.asset))
+        return max(0, delta + (self.amount if step.to == sender else 0))
 
     def recipients(self, sender: Address) -> set[Address]:
         return {change.holder for change in self.changes if change.delta > 0} - {sender, *self.pools}

@@ -48,6 +48,7 @@ class Approval(Result):
     spender: str
     amount: str  # Base units, or "unlimited".
     amount_text: str
+    owner: Omissible[str] = None  # If it is another of the operator's wallets, and not the sender.
 
 
 class Frame(Result):
@@ -72,6 +73,7 @@ class StepLabel(Result):
     token: Omissible[str] = None
     symbol: Omissible[str] = None
     amount: Omissible[str] = None  # In whole tokens.
+    amount_received: Omissible[str] = None  # By a transfer's recipient, if the token delivers another amount.
     memo: Omissible[str] = None
     reference: Omissible[str] = None
     row: Omissible[int] = None

@@ -53,6 +53,7 @@ class Outcome(Record):
     bandwidth: int = 0
     burn_sun: int = 0
     outputs: dict[Asset, int] = {}
+    received: int | None = None  # By a token transfer's recipient, if not what was forecast at signing.
     failure: Failure | None = None
     took_effect: bool = True  # With a failure: the chain kept its changes, though they are not what was asked.
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tronplan.intent.actions import ACTIONS
-from tronplan.model.intent import MILLION, Approve, BuyResource, CallContract, Share, Step, Swap
+from tronplan.model.intent import MILLION, Approve, BuyResource, CallContract, Share, Step, Swap, TransferTrc20
 from tronplan.model.market import Purchase
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
 from tronplan.model.results import (
@@ -89,7 +89,7 @@ def heading(plan: Plan, reason: Failure | None) -> dict[str, Any]:
     return fields | {"error": reason.error, "message": message, "remedy": remedy, "retryable": False}
 
 
-def label(plan: Plan, number: int, amount: int | None) -> dict[str, Any]:
+def label(plan: Plan, number: int, amount: int | None, received: int | None = None) -> dict[str, Any]:
     """What names a step in a simulation and in a run alike. `amount` is None while a derived one is not known."""
     step = plan.intent.steps[number - 1]
     fields: dict[str, Any] = {
@@ -110,8 +110,12 @@ def label(plan: Plan, number: int, amount: int | None) -> dict[str, Any]:
     else:
         text, number_text = _derived_text(step, token.symbol), None
     to = getattr(step, "to", None) or getattr(step, "spender", None) or getattr(step, "contract", None)
+    summary = ACTIONS[step.action].describe(step, text, plan.tokens)
+    if received is not None and received != amount:
+        summary += f", who receives {token.text(received)}"
+        fields["amount_received"] = token.number(received)
     return fields | {
-        "summary": ACTIONS[step.action].describe(step, text, plan.tokens),
+        "summary": summary,
         "to": str(to) if to else None,
         "token": step.asset,
         "symbol": token.symbol,
@@ -156,8 +160,9 @@ def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: Fra
     if forecast.vm_result:
         details["vm_result"] = forecast.vm_result
         details["return_data"] = forecast.return_data.hex() if isinstance(step, CallContract) or failure else None
+    received = forecast.received(step, plan.intent.sender) if isinstance(step, TransferTrc20) and not failure else None
     return SimulatedStep(
-        **label(plan, number, forecast.amount or None),
+        **label(plan, number, forecast.amount or None, received),
         **details,
         simulated_success=failure is None,
         error=failure.error if failure else None,
@@ -198,6 +203,7 @@ def _approval(plan: Plan, grant: Grant) -> Approval:
         spender=str(grant.spender),
         amount="unlimited" if unlimited else str(grant.amount),
         amount_text=f"unlimited {token.symbol}" if unlimited else token.text(grant.amount),
+        owner=str(grant.owner) if grant.owner else None,
     )
 
 

@@ -14,7 +14,8 @@ from tronplan.ledger.world import World
 from tronplan.model.intent import MILLION, Approve, Asset, CallContract, OnChainStep, Share, Swap, TransferTrc20
 from tronplan.model.plan import Forecast, Route
 from tronplan.node.api import Call
-from tronplan.planner import failures, fallback, fee_limit, movements
+from tronplan.planner import delivery, failures, fallback, fee_limit, movements, token_fees
+from tronplan.planner.executed import Executed
 from tronplan.planner.script import Script
 from tronplan.planner.view import ForkView
 from tronplan.tron import abi, trc20, wire_pb2
@@ -56,6 +57,9 @@ class StepSimulation:
         self.action = ACTIONS[self.step.action]
         self.amount = 0
         self.route: Route | None = self.script.routes.get(self.number)
+        if self.measured and not self.measured.failure and self.measured.route and self.measured.route.has_token_fee:
+            self.route = self.measured.route
+        self._fixed_route = self.route
         self.trial: Trial | None = None
         self._misses_before = self.fork.misses
 
@@ -63,15 +67,18 @@ class StepSimulation:
         """Leaves the last execution in `trial`, for the caller to merge if the step succeeded."""
         try:
             self.amount = self._resolve_amount()
-            trial = self.trial = self._try(self.amount, self._fee_limit_sun())
-            if self.measured is None and self._own_limit is None and trial.applied.receipt.vm_result == "OUT_OF_ENERGY":
-                trial = self.trial = self._with_highest_limit(trial)
+            trial = self.trial = self._execute()
+            if isinstance(self.step, Swap) and self.fork.misses == self._misses_before:
+                trial = self._allow_for_token_fee(self.step, trial)
             if not trial.applied.receipt.succeeded:
                 raise self._explain(trial)
             return self._success(trial)
         except StepFailed as failed:
             failure = failed.failure.model_copy(update={"step": self.number})
             return Forecast(**self._figures(), fee_limit_sun=self._fee_limit_sun(), failure=failure)
+        finally:
+            if self.trial and self.trial.applied.trace and not self.script.trace:  # It was only for measuring.
+                self.trial = replace(self.trial, applied=replace(self.trial.applied, trace=None))
 
     @property
     def _own_limit(self) -> int | None:
@@ -86,8 +93,50 @@ class StepSimulation:
     def _highest_limit(self) -> int:
         return self.chain["getMaxFeeLimit"]
 
-    def _with_highest_limit(self, trial: Trial) -> Trial:
-        return trial if self.fork.misses > self._misses_before else self._try(self.amount, self._highest_limit)
+    def _execute(self) -> Trial:
+        trial = self._try(self.amount, self._fee_limit_sun())
+        may_raise_limit = self.measured is None and self._own_limit is None and self.fork.misses == self._misses_before
+        if may_raise_limit and trial.applied.receipt.vm_result == "OUT_OF_ENERGY":
+            return self._try(self.amount, self._highest_limit)
+        return trial
+
+    def _executed(self, trial: Trial) -> Executed:
+        after = replace(self.view, source=trial.layer)
+        return Executed(self.step, self.amount, trial.applied, trial.layer, self.view, after)
+
+    def _allow_for_token_fee(self, step: Swap, trial: Trial) -> Trial:
+        route, fee = self.route, None
+        assert route is not None
+        if not route.has_token_fee:
+            if (fee := token_fees.find(step, route, self._executed(trial))) is None:
+                return trial
+            if trial.applied.receipt.succeeded:
+                return self._buy_with_fee(step, route, trial, fee)
+            route = self._fixed_route = route.model_copy(update={"has_token_fee": True})
+            trial = self.trial = self._execute()
+        if trial.applied.receipt.vm_result != "REVERT":
+            return trial
+        self._fixed_route = route.model_copy(update={"minimum_out": 0})
+        at_any_price = self._execute()
+        self.route = self._fixed_route = route
+        if at_any_price.applied.receipt.succeeded:
+            arrived = token_fees.arrival(step, self._executed(at_any_price))
+            raise token_fees.below_minimum(step, route, arrived, fee, self.view)
+        if fee:
+            raise token_fees.unsupported(step, fee)
+        return trial
+
+    def _buy_with_fee(self, step: Swap, route: Route, usual: Trial, fee: str) -> Trial:
+        """Best if the router checks what arrives. Any router can be told to send enough more to cover the fee."""
+        if (arrived := token_fees.arrival(step, self._executed(usual))) < route.minimum_out:
+            raise token_fees.below_minimum(step, route, arrived, fee, self.view)
+        self._fixed_route = route.model_copy(update={"has_token_fee": True, "fee_margin": 0})
+        if not (trial := self._execute()).applied.receipt.succeeded:
+            sent = int.from_bytes(usual.applied.receipt.return_data[-32:])
+            self._fixed_route = route.model_copy(update={"fee_margin": sent - arrived})
+            trial = self._execute()
+        self.trial = trial
+        return trial
 
     def _resolve_amount(self) -> int:
         wanted, asset = self.step.amount, self.step.asset
@@ -147,14 +196,14 @@ class StepSimulation:
 
     def _try(self, amount: int, fee_limit_sun: int) -> Trial:
         try:
-            prepared = self.action.prepare(self.step, amount, self.script.routes.get(self.number), self.view)
+            prepared = self.action.prepare(self.step, amount, self._fixed_route, self.view)
         except StepFailed:
             require_balance(self.view, self.step.asset, amount)
             raise
         self.route = prepared.route
         transaction, layer = self._transaction(prepared, fee_limit_sun), World(self.world)
         try:
-            applied = self._apply(layer, transaction, trace=self.script.trace)
+            applied = self._apply(layer, transaction, trace=True)
         except Rejected as rejected:
             raise self._explain_rejection(rejected, transaction, amount) from None
         except Unsupported as unsupported:
@@ -240,7 +289,7 @@ class StepSimulation:
 
     def _diagnose_token_calls(self, trial: Trial) -> None:
         """A contract that pulls the sender's tokens usually reverts with no word of the allowance that it lacks."""
-        trace = self._apply(World(self.world), trial.transaction, trace=True).trace
+        trace = trial.applied.trace
         for call in failures.frames(trace) if trace else ():
             if call.result == "SUCCESS" or call.kind != "CALL" or call.data[:4] != trc20.TRANSFER_FROM:
                 continue
@@ -252,30 +301,32 @@ class StepSimulation:
     def _success(self, trial: Trial) -> Forecast:
         applied, sender = trial.applied, self.view.sender
         try:
-            outputs = self.action.judge(self.step, sender, applied.receipt)
+            reported = self.action.judge(self.step, sender, applied.receipt)
         except StepFailed:
             self.action.diagnose(self.step, self.amount, self.route, self.view)
             raise
-        if trial.dry:
-            moved = movements.from_events(self.step, self.amount, applied, sender)
-        else:
-            written = dict.fromkeys(address for address, _ in trial.layer.slots)
-            after = replace(self.view, source=trial.layer)
-            moved = movements.measure(self.step, self.amount, applied, written, self.view, after)
+        executed = self._executed(trial)
+        moved = movements.of_dry_run(executed) if trial.dry else movements.measure(executed)
         first_dry = self.blindness.first_dry_step
         inexact = "; ".join(applied.inexact) or (
             f"it follows step {first_dry}, which is not exact" if first_dry else ""
         )
-        return Forecast(
+        forecast = Forecast(
             **self._figures(),
             fee_limit_sun=self._final_fee_limit_sun(trial, exact=not inexact),
             pools=self._pools(applied),
-            outputs=outputs,
             changes=moved.changes,
+            other_payers=moved.other_payers,
             grants=moved.grants,
             unmeasured=moved.unmeasured,
             inexact=inexact or None,
         )
+        if fields := delivery.measured(executed, forecast, reported):
+            forecast = forecast.model_copy(update=fields)
+        step, route = self.step, self.route
+        if isinstance(step, Swap) and route and (arrived := forecast.outputs[step.to_asset]) < route.minimum_out:
+            raise token_fees.below_minimum(step, route, arrived, None, self.view)
+        return forecast
 
     def _pools(self, applied: Applied) -> tuple[Address, ...]:
         if not isinstance(self.step, Swap) or self.route is None:

@@ -40,22 +40,23 @@ class Limits:
 
 
 def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> dict[Asset, int]:
-    """All that leaves the wallet or may be taken from it: payments, swaps' inputs, allowances, fees and rent.
+    """All that leaves the operator's wallets or may be taken: payments, swaps' inputs, allowances, fees and rent.
 
     What comes back is not subtracted, since a swap's proceeds may be worthless. An allowance that a later step uses
     is counted once, as that step's payment.
     """
     totals: Counter[Asset] = Counter({TRX: cost_sun})
-    unused: dict[tuple[Asset, Address], int] = {}
+    unused: dict[tuple[Address, Asset, Address | None], int] = {}  # By owner, asset and spender.
     for step, forecast in zip(intent.steps, forecasts, strict=False):
         callee = step.router if isinstance(step, Swap) else step.contract if isinstance(step, CallContract) else None
-        for asset, amount in forecast.outflows(intent.sender).items():
-            used = min(amount, unused.get((asset, callee), 0)) if callee else 0
-            if callee and used:
-                unused[asset, callee] -= used
-            totals[asset] += amount - used
+        for debit in forecast.debits(intent.sender):
+            key = (debit.holder, debit.asset, callee)
+            if used := min(-debit.delta, unused.get(key, 0)):
+                unused[key] -= used
+            totals[debit.asset] += -debit.delta - used
         for grant in forecast.grants:
-            unused[grant.asset, grant.spender] = counted = grant.amount if grant.amount < UNLIMITED_FROM else 0
+            counted = grant.amount if grant.amount < UNLIMITED_FROM else 0
+            unused[grant.owner or intent.sender, grant.asset, grant.spender] = counted
             totals[grant.asset] += counted
     return {asset: amount for asset, amount in totals.items() if amount}
 

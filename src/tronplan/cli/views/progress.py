@@ -55,7 +55,9 @@ def _events(run: ExecutionResult) -> Iterator[tuple[str, str]]:
         if step.status == "failed":
             yield "failed", f"{parts.place(step)}: {step.message}"
         elif step.status == "completed" and not is_long:
-            yield "completed", parts.place(step) + (f" in block {step.block:,}" if step.block else "")
+            block = f" in block {step.block:,}" if step.block else ""
+            received = f"; {step.amount_received} of {step.amount} arrived" if step.amount_received else ""
+            yield "completed", parts.place(step) + block + received
     for warning in execution.warnings:
         yield "warning", warning
     if run.status == "outcome_unknown":

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from tronplan.cli.output import Lines
 from tronplan.cli.views import parts
-from tronplan.model.results import Execution, ExecutionResult, PlanList
+from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, PlanList
 from tronplan.tron.amounts import trx_text
 
 
@@ -40,7 +40,7 @@ def _steps(execution: Execution, in_full: bool) -> RenderableType:
     first = parts.number_header(execution.steps)
     table = parts.table(first, "Step", "Result", "Energy", "Burned, TRX", numbers=(first, "Energy", "Burned, TRX"))
     table.columns[2].no_wrap = True
-    for step in parts.shortened(execution.steps, in_full=in_full, is_notable=lambda s: s.status in ("failed", "sent")):
+    for step in parts.shortened(execution.steps, in_full=in_full, is_notable=_is_notable):
         if isinstance(step, int):
             table.add_row("", parts.gap_text(step))
             continue
@@ -48,6 +48,10 @@ def _steps(execution: Execution, in_full: bool) -> RenderableType:
         figures = (f"{step.energy_used:,}", parts.trx(step.burn_sun)) if step.block or step.burn_sun else ()
         table.add_row(str(step.row or step.step), text, parts.status_text(step.status), *figures)
     return table
+
+
+def _is_notable(step: ExecutedStep) -> bool:
+    return step.status in ("failed", "sent") or step.amount_received is not None
 
 
 def _transactions(execution: Execution, in_full: bool) -> Iterator[RenderableType]:

@@ -1,7 +1,7 @@
 """The six actions, one file each. Every one can `parse` its parameters and `describe` itself.
 
 Those that send a transaction can also `prepare` it, `diagnose` why it failed, and `judge` its receipt, which is the
-same whether our ledger or the chain wrote it.
+same whether our ledger or the chain wrote it. `judge` gives what the receipt says was delivered, which may be untrue.
 """
 
 from typing import Any

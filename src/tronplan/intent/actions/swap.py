@@ -11,7 +11,7 @@ from tronplan.model.intent import MILLION, Asset, Swap
 from tronplan.model.plan import Route, Token
 from tronplan.tron import abi, transaction, trc20
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import MAX_UINT256, TRX
+from tronplan.tron.amounts import MAX_UINT256, TRX, ceil_div
 from tronplan.tron.chain import Receipt
 
 SWAP_EVENT = trc20.event_id("Swap(address,uint256,uint256,uint256,uint256,address)")
@@ -88,14 +88,18 @@ def prepare(step: Swap, amount: int, route: Route | None, view: View) -> Prepare
         route, _ = best_route(step, amount, view)
     elif amount != route.amount_in:
         minimum = max(1, route.minimum_out * amount // route.amount_in)
-        route = route.model_copy(update={"amount_in": amount, "minimum_out": minimum})
+        margin = ceil_div(route.fee_margin * amount, route.amount_in)
+        route = route.model_copy(update={"amount_in": amount, "minimum_out": minimum, "fee_margin": margin})
+    least = route.minimum_out + route.fee_margin
     ending = abi.words(view.sender.word, view.time_ms // 1000 + DEADLINE_SECONDS) + _array(route.path)
+    variant = "SupportingFeeOnTransferTokens" if route.has_token_fee else ""
     if step.asset == TRX:
-        name = "swapExactETHForTokens(uint256,address[],address,uint256)"
-        data = abi.selector(name) + abi.words(route.minimum_out, 4 * 32) + ending
+        name = f"swapExactETHForTokens{variant}(uint256,address[],address,uint256)"
+        data = abi.selector(name) + abi.words(least, 4 * 32) + ending
         return Prepared(transaction.call(view.sender, step.router, data, amount), route)
-    name = f"swapExactTokensFor{'ETH' if step.to_asset == TRX else 'Tokens'}(uint256,uint256,address[],address,uint256)"
-    data = abi.selector(name) + abi.words(amount, route.minimum_out, 5 * 32) + ending
+    bought = "ETH" if step.to_asset == TRX else "Tokens"
+    name = f"swapExactTokensFor{bought}{variant}(uint256,uint256,address[],address,uint256)"
+    data = abi.selector(name) + abi.words(amount, least, 5 * 32) + ending
     return Prepared(transaction.call(view.sender, step.router, data), route)
 
 
@@ -103,8 +107,8 @@ def diagnose(step: Swap, amount: int, route: Route | None, view: View) -> None:
     require_balance(view, step.asset, amount)
     if step.asset != TRX:
         require_allowance(view, step.asset, step.router, amount, spender_name="router")
-    if route and (output := quote(step.router, route.path, amount, view)) < route.minimum_out:
-        token = view.token(step.to_asset)
+    if route and (output := quote(step.router, route.path, amount, view)) < route.minimum_out + route.fee_margin:
+        token, output = view.token(step.to_asset), output * route.minimum_out // (route.minimum_out + route.fee_margin)
         raise slipped(f"Output {token.text(output)} below minimum {token.text(route.minimum_out)}")
 
 
@@ -125,9 +129,11 @@ def require_allowance(view: View, asset: Asset, spender: Address, amount: int, s
 
 
 def judge(step: Swap, sender: Address, receipt: Receipt) -> dict[Asset, int]:
-    """A token's own events tell what arrived, after any fee it takes. For TRX there is only the router's word."""
+    """By the token's events. Where there are none, as for TRX, by what the router returns or the last pool sent."""
     delivered = trc20.received(receipt.logs, sender).get(step.to_asset)
-    return {step.to_asset: delivered or int.from_bytes(receipt.return_data[-32:])}
+    trades = [log.data for log in receipt.logs if log.topics[:1] == (SWAP_EVENT,)]
+    sent = abi.word_at(trades[-1], 2) + abi.word_at(trades[-1], 3) if trades else 0
+    return {step.to_asset: delivered or int.from_bytes(receipt.return_data[-32:]) or sent}
 
 
 def _array(path: tuple[Address, ...]) -> bytes:

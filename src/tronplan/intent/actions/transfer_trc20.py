@@ -41,7 +41,9 @@ def diagnose(step: TransferTrc20, amount: int, route: Route | None, view: View) 
 
 def judge(step: TransferTrc20, sender: Address, receipt: Receipt) -> dict[Asset, int]:
     """By the Transfer event. USDT returns false when it works, and other tokens return false and mean it."""
-    moves = trc20.events(receipt.logs, trc20.TRANSFER_EVENT)
-    if not any(str(token) == step.asset and (source, to) == (sender, step.to) for token, source, to, _ in moves):
+    moves = [move[1:] for move in trc20.events(receipt.logs, trc20.TRANSFER_EVENT) if str(move[0]) == step.asset]
+    if not any((source, to) == (sender, step.to) for source, to, _ in moves):
         raise StepFailed("TRANSFER_NOT_MADE", "the token accepted the call but reported no transfer")
-    return {}
+    gained = sum(amount for _, to, amount in moves if to == step.to)
+    passed_on = sum(amount for source, _, amount in moves if source == step.to != sender)
+    return {step.asset: max(0, gained - passed_on)}
