@@ -28,7 +28,7 @@ class PayeeStore:
     @off_loop
     def paid(self, plan: Plan, references: Collection[str]) -> dict[str, str]:
         """Of these references, those that the plan's wallet has paid, each with a run that did."""
-        by_digest, found = {_digest(reference): reference for reference in references}, {}
+        by_digest, found = {_digest(reference): reference for reference in references}, dict[str, str]()
         query = sa.select(*paid_references.c["digest", "run_id"]).filter_by(**_wallet(plan)).limit(CHUNK)
         with self._database.read() as connection:
             for chunk in map(set, _chunks(list(by_digest))):
