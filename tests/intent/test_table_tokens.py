@@ -22,6 +22,7 @@ def refusal(text, token):
     "text",
     [
         "cryptoAddress,cryptoCurrency,amount\n@A,TRON_USDT,21.5\n@B,TRX,300",
+        "CRYPTOADDRESS,CRYPTOCURRENCY,AMOUNT\n@A,TRON_USDT,21.5\n@B,TRX,300",
         f"token_type,token_address,receiver,amount,id\ntrc20,{USDT},@A,21.5,\nnative,,@B,300,",
         f"trc20,{USDT},@A,21.5\nnative,,@B,300",
         'Ticker (check Tickers template for the right one),Wallet Address,"ExtraId (memo, destination tag, etc.)",'
@@ -68,7 +69,14 @@ def test_the_option_is_neither_applied_nor_advised_while_a_column_may_name_coins
         (f"to,amount,what\n@A,5,{C}\n@B,7,", "column C «what»"),
         ("to,amount,what\n@A,5,WBT\n@B,7,KLV", "column C «what»"),
         ("to,amount,is_native\n@A,5,false\n@B,7,true", "column C «is_native»"),
-        ("to,amount,network\n@A,5,TRC20\n@B,7,TRX", "«TRX» in column C"),
+        ("to,amount,network\n@A,5,TRX", "«TRX» in column C"),
+        ("to,amount,network\n@A,5,TRC20\n@B,7,TRON", "only some rows say TRC20 in column C"),
+        ("to,amount,asset_id\n@A,5,1002000", "column C «asset_id»"),
+        ("to,amount,x\n@A,5,sTRX", "column C «x»"),
+        ("to,amount,token,Amount currency\n@A,5,USDT,EUR", "«EUR» is not one"),
+        (f"Token,{C}\nto,amount\n@A,5", "row 1 is «Token"),
+        ("Currency: EUR\nto,amount\n@A,5", "row 1 is «Currency: EUR»"),
+        ("to,Amount (USDT)\n@A,5\nTRX payouts\n@B,7", "row 3 («TRX payouts»)"),
         ("TRX payouts\nto,amount\n@A,5", "«TRX payouts»"),
         ("@A 5\n# in TRX\n@B 7", "«# in TRX»"),
         ("to,Amount (TRON)\n@A,5", "column B"),
@@ -104,6 +112,9 @@ def test_the_option_is_not_advised_if_other_rows_name_their_tokens():
         "to,amount\n@A,5 USDT BEP20",
         "to,Amount (USDT ERC20)\n@A,5",
         f"token_type,token_address,receiver,amount\nerc20,{USDT},@A,5",
+        "to,amount,token,note\n@A,5,USDT,send on Ethereum",
+        "to,amount,token,method\n@A,5,USDT,USDT (Polygon PoS)",
+        "to,amount,token,Destination network\n@A,5,USDT,Aptos",
         "@A,5,USDT,Polygon",
         "@A,5,USDT,SOL",
     ],
@@ -115,7 +126,7 @@ def test_a_row_for_another_chain_is_not_paid(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "to,amount,network\n@A,5,TRON\n@B,7,TRC20",
+        "to,amount,network\n@A,5,TRON\n@B,7,Tron (TRC20)",
         "to,amount,type\n@A,5,TRC20\n@B,7,trc20",
         "TRX address,amount,name,status,country,from\n@A,5,Dai,NEW,GBR,@C\n@B,7,Bo,NEW,USA,@C",
         "USDT payouts\nto,amount,note,reference,Business unit\n@A,5,USDT bonus,TRX-001,Sales\n@B,7,Tron meetup,,Sales",

@@ -166,12 +166,12 @@ def test_ranges_that_cover_the_whole_sheet_are_not_expanded():
     ("part", "end", "filler", "count", "cause"),
     [
         ("sheet1.xml", b"</sheetData>", b"<c/>", 8_000_000, "counting empty cells"),
-        ("sheet1.xml", b"</sheetData>", b"<a>", 200_000, "nested"),
+        ("sheet1.xml", b"</sheetData>", b"<a>", 180_000, "nested"),
         ("sheet1.xml", b"</sheetData>", b" ", 2**21, "overlong"),
         ("sheet1.xml", b"</sheetData>", b'<row><c t="s"><v>0</v></c></row>', 2_000, "MiB"),
         ("sheet1.xml", b"<worksheet", b'<!DOCTYPE a [<!ENTITY b "c">]>', 1, "entities"),
         ("workbook.xml", b"</sheets>", b'<sheet name="a" r:id="rId1"/>', 2_000, "1,000 sheets"),
-        ("styles.xml", b"</cellXfs>", b"<xf/>", 2_000_000, "styles"),
+        ("styles.xml", b"</cellXfs>", b"<xf/>", 300_000, "styles"),
     ],
     ids=["cells", "depth", "text", "strings", "entities", "sheets", "styles"],
 )

@@ -12,6 +12,7 @@ from tronplan.intent.table.tokens import (
     FIAT,
     Tokens,
     is_native,
+    is_trc20,
     is_tron,
     may_be_coin,
     names_other_chain,
@@ -21,6 +22,7 @@ from tronplan.intent.table.tokens import (
 from tronplan.tron.amounts import TRX
 from tronplan.tron.text import quoted
 
+_SETTING = re.compile(r"[# ]*(?:token|currency|coin|asset)(?: address| contract)? ?[:=][: ]*([^:]+)$", re.IGNORECASE)
 _WRITE_IT = "write it after each amount, as in 12.5 USDT or 300 TRX"
 
 
@@ -48,6 +50,7 @@ class Coins:
             heading.role in (Role.FIAT_AMOUNT, Role.OTHER_AMOUNT) for heading in layout.headings.values()
         )
         self._why_no_default: str | None = None
+        self._check_section_titles()
 
     def token(self, row: Row, beside_amount: str | None) -> str:
         """`beside_amount` is None if the amount could not be read, and so may have named a token."""
@@ -62,10 +65,19 @@ class Coins:
         self._check_other_columns(row, token, is_stated=bool(stated))
         return token
 
+    def _check_section_titles(self) -> None:
+        token, end = self._layout.header_token, self._rows[-1].number if self._rows else 0
+        for row in self._layout.body if token else ():
+            if row.number < end and not row.has_address and self._speaks_of_other(row, token):
+                raise InputError(
+                    f"the header says {token}, but row {row.number} ({row.excerpt()}) may set another coin for the "
+                    "rows below it; delete it if it does not, or else pay them from a file of their own"
+                )
+
     def _is_network(self, column: int) -> bool:
         role = self._layout.role(column)
-        is_trc20 = all(re.fullmatch("trc ?20", plain(row[column].text)) for row in self._rows)
-        return role is Role.NETWORK or (is_trc20 and role is not Role.OTHER_TOKEN)
+        is_all_trc20 = all(is_trc20(row[column].text) for row in self._rows)
+        return role is Role.NETWORK or (is_all_trc20 and role is not Role.OTHER_TOKEN)
 
     def _stated(self, row: Row) -> Iterator[tuple[str, str]]:
         """Raises if any cell of the row names another chain."""
@@ -89,7 +101,7 @@ class Coins:
     def _check_other_columns(self, row: Row, token: str, *, is_stated: bool) -> None:
         standards = self._layout.tokens if is_stated else self._networks
         for column in standards if token == TRX else ():
-            if re.fullmatch("trc ?20", plain(row[column].text)):
+            if is_trc20(row[column].text):
                 raise InputError(f"{self._shown(row, column)} means a token, and TRX is none; correct one of them")
         for column in self._doubtful:
             if self._disagrees(row, column, token):
@@ -129,12 +141,16 @@ class Coins:
                 f"column {name} holds names of tokens or chains, or may; "
                 'if it does, call it "token" or "network" in the header, or else delete it'
             )
-        for row in self._layout.above + layout.body:
-            is_payment = row.has_address
-            for column, cell in row.cells.items():
-                if is_payment and column in (layout.recipient, layout.amount, layout.reference, *layout.tokens):
-                    continue
-                if tokens.mentioned(cell.text) - {default}:
+        for column in self._networks:
+            if len({is_trc20(row[column].text) for row in self._rows}) > 1:
+                name = column_name(column, layout.header)
+                yield f"no token is named, and only some rows say TRC20 in column {name}; {_WRITE_IT}"
+        for row in layout.above + [row for row in layout.body if not row.has_address]:
+            if self._speaks_of_other(row, default):
+                yield f"no token is named, and row {row.number} is {row.excerpt()}; {_WRITE_IT}"
+        for row in self._rows:
+            for column in row.cells.keys() - {layout.recipient, layout.amount, layout.reference, *layout.tokens}:
+                if tokens.mentioned(row[column].text) - {default}:
                     yield f"no token is named, and row {row.number} has {self._shown(row, column)}; {_WRITE_IT}"
         headed = [layout.header[c].text for c in self._others if layout.header and layout.role(c) is not Role.FEE]
         for name in (self._sheet.title, *headed):
@@ -143,6 +159,12 @@ class Coins:
         amounts = [row[layout.amount] for row in self._rows]
         if not default and any(cell.shown_with or ((n := numbers.parse(cell)) and n.unit) for cell in amounts):
             yield f"no token is named, though other rows name theirs; {_WRITE_IT}"
+
+    def _speaks_of_other(self, note: Row, token: str | None) -> bool:
+        text = ": ".join(cell.text for cell in note.cells.values())
+        setting = _SETTING.match(text)
+        is_set = bool(setting and (self._tokens.find(setting[1]) or setting[1]) != token)
+        return is_set or bool(self._tokens.mentioned(text) - {token})
 
     def _is_gap(self) -> bool:
         """Whether a blank in the token column is left for `--token`, and means neither TRX nor "as above"."""

@@ -30,7 +30,7 @@ class Heading(NamedTuple):
 
 
 def _words(text: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=[a-z])(?=address|currency|amount))", " ", text)
     letters = (c for c in unicodedata.normalize("NFKD", spaced.casefold()) if not unicodedata.combining(c))
     return re.findall(r"[^\W_]+|[$€£¥₽₹₺%]", "".join(letters))
 
@@ -41,7 +41,7 @@ def _vocabulary(words: str) -> frozenset[str]:
 
 _RECIPIENT = _vocabulary(
     "recipient recipients receiver address addresses addr wallet wallets payee beneficiary destination dest account "
-    "toaddress walletaddress recipientaddress adresse empfänger destinataire dirección destinatario billetera endereço "
+    "adresse empfänger destinataire dirección destinatario billetera endereço "
     "carteira indirizzo adres cüzdan адрес кошелёк получатель 地址 收款地址 钱包地址"
 )
 _NOT_RECIPIENT = _vocabulary("from sender source payer token asset contract")
@@ -54,15 +54,15 @@ _BESIDE_AMOUNT = _vocabulary(
     "to in of the send transfer due net token tokens whole trc20 trc 20 tron crypto coin coins"
 )
 _TOKEN = _vocabulary(
-    "token tokens currency currencies asset coin coins crypto cryptocurrency symbol ticker ccy cur curr unit contract "
-    "denom denomination native tokenaddress contractaddress "
+    "token tokens currency currencies asset coin coins crypto symbol ticker ccy cur curr unit contract "
+    "denom denomination native "
     "währung devise moneda moeda valuta валюта токен монета 币种 代币"
 )
 _BESIDE_TOKEN = _vocabulary(
     "name code type standard address addr payout payment pay paid send transfer withdraw withdrawal to in trc20"
 )
 _NETWORK = _vocabulary("network chain blockchain protocol standard netzwerk réseau red rede сеть 网络 链")
-_BESIDE_NETWORK = _vocabulary("name code type id payout payment transfer withdraw withdrawal to")
+_BESIDE_NETWORK = _vocabulary("name code type id payout payment transfer withdraw withdrawal to use")
 _FEE = _vocabulary("fee fees gas cost commission")
 _LABEL = _vocabulary(
     "name first last payee employee initials status state paid final country team department dept role group category "
@@ -82,6 +82,11 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
     symbols = {word: token for word in words if (token := tokens.find(word))}
     if _words(text[:80]) in (["to"], ["pay", "to"], ["send", "to"], ["transfer", "to"]):
         return Heading(Role.RECIPIENT)
+    match _words(text[:80]):
+        case ["recipient" | "receiver" | "destination" | "wallet" | "amount", "currency" | "asset" | "unit"]:
+            return Heading(Role.TOKEN)
+        case [_, "network" | "chain" | "blockchain"] if not words & (_FEE | _NOT_RECIPIENT | {"on", "supply"}):
+            return Heading(Role.NETWORK)
     if words & _RECIPIENT and not words & (_NOT_RECIPIENT | _AMOUNT):
         return Heading(Role.RECIPIENT)
     # "Payment" is the amount, but "Payment token" is not.

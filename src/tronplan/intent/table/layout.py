@@ -65,7 +65,7 @@ def column_name(column: int, header: Row | None) -> str:
 
 
 def like_amount(cell: Cell, tokens: Tokens) -> bool:
-    written = numbers.parse(cell._replace(text=cell.text.removeprefix("-")))
+    written = numbers.parse(cell._replace(text=cell.text[1:]) if cell.text.startswith("-") else cell)
     return bool(written and (not written.unit or tokens.is_money(written.unit)) and not cell.not_an_amount)
 
 
@@ -76,13 +76,13 @@ def meant_as_amount(cell: Cell, tokens: Tokens) -> bool:
 
 def holds_coins(rows: list[Row], column: int, role: Role | None, tokens: Tokens) -> bool:
     """Whether a column may be naming coins or chains, whatever it is called."""
-    if any(names_coin(text, tokens) for text in {row[column].text for row in rows}):
+    if any(names_coin(text, tokens) for text in {row[column].text for row in rows} if not text[:1].isdigit()):
         return True
 
     def may_be(cell: Cell) -> bool:
         """A ticker or a contract that we do not know looks like any other capitals or address."""
         if role is Role.OTHER_TOKEN:
-            return cell.like_address or cell.text[0].isalpha()
+            return cell.like_address or bool(re.match(r"[^\W\d]|1[0-9]{6}$", cell.text))  # Or a TRC10's id.
         is_code = cell.like_address or _is_ticker(cell.text) or plain(cell.text) in ("coin", "token")
         return may_be_coin(cell.text) or (is_code and role in (Role.UNKNOWN, Role.RECIPIENT, None))
 

@@ -14,6 +14,7 @@ from tronplan.intent.table.sheet import too_large
 
 _MAX_UNZIPPED_BYTES = 32 * 2**20  # XML takes about four times the room of the same table as text.
 _MAX_ELEMENTS = 1_200_000  # A filled cell takes two.
+_FREE_ELEMENTS, _ELEMENTS_PER_BYTE = 200_000, 2  # Spreadsheets save less than one element for each zipped byte.
 _MAX_DEPTH = 64
 _CHUNK_BYTES = 2**19
 
@@ -24,7 +25,8 @@ class Package:
     def __init__(self, data: bytes) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(data))
         self._bytes_left = _MAX_UNZIPPED_BYTES
-        self._elements_left = _MAX_ELEMENTS
+        self._max_elements = min(_MAX_ELEMENTS, _FREE_ELEMENTS + _ELEMENTS_PER_BYTE * len(data))
+        self._elements = 0
 
     def links(self, part: str) -> dict[str, tuple[str, str]]:
         """The kind and the name of each part that `part` refers to, by id."""
@@ -80,9 +82,9 @@ class Package:
         self.charge(member.file_size)
         with self._archive.open(member) as file:
             data = file.read(member.file_size)  # With no size, zipfile inflates far past a size that is understated.
-        self._elements_left -= data.count(b"<") - data.count(b"</")
-        if self._elements_left < 0:
-            raise too_costly(f"has more than {_MAX_ELEMENTS:,} cells, values and styles, counting empty cells")
+        self._elements += data.count(b"<") - data.count(b"</")
+        if self._elements > self._max_elements:
+            raise too_costly(f"has more than {self._max_elements:,} cells, values and styles, counting empty cells")
         return data
 
 

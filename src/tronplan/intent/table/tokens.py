@@ -27,7 +27,11 @@ _MAX_NAME_CHARACTERS = 48
 
 _MENTION = re.compile(rf"(?<![^\W\d_])(?:{_TRON})?({_COINS})(?:{_TRON}|{_OTHER_STANDARDS})?(?![^\W\d_])", re.IGNORECASE)
 # "ERC20: transfer amount exceeds balance" is a token's own error, which our report quotes.
-_FOREIGN_MENTION = re.compile(r"(?:erc|bep)[ _-]?20(?![0-9A-Za-z]|: [a-z]+ )", re.IGNORECASE)
+_FOREIGN_MENTION = re.compile(
+    rf"(?:erc|bep)[ _-]?20(?![0-9A-Za-z]|: [a-z]+ )|\b(?:{_OTHER_CHAINS}) (?:network|chain|mainnet)"
+    rf"|\b(?:on|via|network|chain|usd[tc]|tether)[ _:/(-]{{1,3}}(?:{_OTHER_CHAINS}|eth|bnb|sol|ton)\b",
+    re.IGNORECASE,
+)
 
 
 def _phrase(words: str, beside: str) -> re.Pattern[str]:
@@ -39,7 +43,7 @@ _IS_TRON = _phrase(f"{_TRON}|728126428", f"{_FILLER}|main ?net|main")
 _IS_NATIVE = _phrase("native", f"{_FILLER}|tron|trx")
 _IS_FOREIGN = _phrase(_OTHER_CHAINS, f"{_FILLER}|{_COINS}|{_MAYBE_COINS}|mainnet")
 _IS_COIN = _phrase(_COINS, f"{_FILLER}|{_TRON}|{_OTHER_CHAINS}|{_MAYBE_COINS}")
-_MAY_BE_COIN = re.compile(_MAYBE_COINS)
+_MAY_BE_COIN = re.compile(f"{_MAYBE_COINS}|[a-z]{{0,2}}(?:usd|trx|btc)[a-z0-9]{{0,2}}")
 
 
 @lru_cache(1024)
@@ -52,6 +56,10 @@ def is_tron(text: str) -> bool:
     return bool(_IS_TRON.fullmatch(plain(text)))
 
 
+def is_trc20(text: str) -> bool:
+    return plain(text) in ("trc20", "trc 20")
+
+
 def is_native(text: str) -> bool:
     return bool(_IS_NATIVE.fullmatch(plain(text)))
 
@@ -60,6 +68,7 @@ def is_other_chain(text: str) -> bool:
     return bool(_IS_FOREIGN.fullmatch(plain(text)))
 
 
+@lru_cache(1024)
 def names_other_chain(text: str) -> bool:
     """As the whole text, or within prose."""
     return is_other_chain(text) or bool(_FOREIGN_MENTION.search(text))
