@@ -2,6 +2,8 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from tests.support.stage import HOLDER, intent, send_trx, stranger
 from tronplan.keys.keystore import Keystore
 from tronplan.sandbox.accounts import account_address, account_key
@@ -83,3 +85,16 @@ def test_a_key_file_of_wallet_cli_pays_from_among_the_keys(stage, tronplan):
     file = stage.file(intent(send_trx(stranger(1), "5 TRX"), **{"from": "java"}))
     assert tronplan("execute", file, "--yes").code == 0
     assert stage.chain.trx_balance(stranger(1)) == 5 * 10**6
+
+
+@pytest.mark.parametrize("command", ["list", "show"])
+def test_an_unreadable_key_file_is_named_beside_the_other_wallets(stage, tronplan, command):
+    (keys := stage.home / "keys").mkdir()
+    (keys / "java.json").write_bytes(WALLET_CLI_FILE.read_bytes())
+    (keys / "broken.json").write_text("{")
+    listed = tronplan("wallet", command, "--json").json
+    assert {wallet["name"] for wallet in listed["wallets"]} == {"default", "java"}
+    assert len(listed["warnings"]) == 1 and "broken.json is damaged" in listed["warnings"][0]
+    assert "broken.json" in tronplan("wallet", command).out
+    alone = tronplan("wallet", command, "broken")
+    assert alone.code == 2 and "broken.json is damaged" in alone.err

@@ -10,15 +10,18 @@ import uvicorn
 from starlette.routing import Mount, Router
 
 from tronplan.cli import output
+from tronplan.cli.connections import BACKLOG, connection_class
 from tronplan.client.config import Config
 from tronplan.client.service import Service
 from tronplan.errors import InputError
 from tronplan.mcp.hosts import HOSTS_VARIABLE, LOOPBACK, HostCheck, parse_hosts
 from tronplan.mcp.http import TOKEN_VARIABLE, open_routes
+from tronplan.node.share import MeteredLoop, Share
 from tronplan.web import health
 from tronplan.web.app import build_app
 
 SHUTDOWN_SECONDS = 3
+KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies keep theirs, so that none is closed under a request.
 STRONG_TOKEN_LENGTH = 20
 
 
@@ -26,8 +29,8 @@ def run(config: Config, *, host: str, port: int, read_only: bool) -> None:
     names = parse_hosts(config.secret(HOSTS_VARIABLE)) | ({host.lower()} - LOOPBACK)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("tronplan").setLevel(logging.INFO)
-    with _listen(host, port) as listener:
-        asyncio.run(_serve(config, listener, names, read_only=read_only))
+    with _listen(host, port) as listener, asyncio.Runner(loop_factory=MeteredLoop) as runner:
+        runner.run(_serve(config, listener, names, read_only=read_only))
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -47,6 +50,9 @@ async def _serve(config: Config, listener: socket.socket, names: frozenset[str],
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
+                http=connection_class(Share()),
+                backlog=BACKLOG,
+                timeout_keep_alive=KEEP_ALIVE_SECONDS,
                 lifespan="off",
                 ws="none",
                 log_config=None,

@@ -11,6 +11,7 @@ from tronplan.client.service import Service
 from tronplan.errors import Error
 from tronplan.model.results import RunStatus
 from tronplan.model.rules import RuleKind, RuleStatus
+from tronplan.node.share import charging
 from tronplan.store.notices import NoticeState
 
 DEADLINE_SECONDS = 3
@@ -46,7 +47,8 @@ class Health:
     async def vitals(self) -> Vitals:
         async with self._asking:
             if self._last is None or time.monotonic() - self._last[0] > REUSE_SECONDS:
-                counts, node_answers = await asyncio.gather(self._counts(), self._node_answers())
+                with charging(None):  # A probe must not queue behind strangers' reads.
+                    counts, node_answers = await asyncio.gather(self._counts(), self._node_answers())
                 checks = {"database": counts is not None, "node": node_answers}
                 parts = {"engine": self._runtime.host, "rules": self._service.sweeper}
                 checks |= {name: part.is_healthy for name, part in parts.items() if part}

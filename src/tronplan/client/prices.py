@@ -26,10 +26,12 @@ async def current_prices(
     return await prices_of(runtime, need)
 
 
-async def prices_of(runtime: Runtime, need: Need) -> Prices:
+async def prices_of(runtime: Runtime, need: Need, *, record: bool = True) -> Prices:
+    """`record` adds them to the history, which takes the database's write lock."""
     answers, burn_price_sun = await asyncio.gather(runtime.market.quote(need), _burn_price_sun(runtime, need.resource))
     rows = price_rows(need, answers)
-    await runtime.store.prices.add(runtime.network_name, need.resource, rows)
+    if record:
+        await runtime.store.prices.add(runtime.network_name, need.resource, rows)
     warnings = [] if burn_price_sun else ["The node did not answer, so the cost of burning is unknown."]
     if not rows:
         warnings.append(f"No provider is configured on {runtime.network_name}.")

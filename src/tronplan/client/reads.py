@@ -106,6 +106,13 @@ async def dry_run(runtime: Runtime, call: Call) -> DryRun:
 async def read_contract(runtime: Runtime, call: Call, output_types: Sequence[str] | None = None) -> ContractRead:
     """Without `output_types`, those in the ABI that the contract was deployed with are used."""
     result, reply = await asyncio.gather(dry_run(runtime, call), runtime.node.contract(call.contract))
+    # A contract chooses its own ABI and output, and so how long they take to decode.
+    return await asyncio.to_thread(_contract_read, runtime, call, output_types, result, reply)
+
+
+def _contract_read(
+    runtime: Runtime, call: Call, output_types: Sequence[str] | None, result: DryRun, reply: decode.Json
+) -> ContractRead:
     if (contract := decode.contract(reply)) is None:
         raise InputError(f"{call.contract} is not a contract on this network.", code="INVALID_ADDRESS")
     if result.outcome != "success":

@@ -12,6 +12,9 @@ from tronplan.model.intent import Asset
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 
+MAX_UNKNOWN_NAMED = 20  # In one object.
+MAX_PROBLEMS_IN_FULL = 500
+
 T = TypeVar("T")
 
 
@@ -102,9 +105,14 @@ class Fields:
         return self.convert(self.spelling(*names, required=False), read)
 
     def refuse_unknown(self) -> None:
-        for name in self._names:
-            if name not in self._known:
-                self.note(repr(name)[1:-1][:60], f"unknown field{suggestion(name, self._known)}")
+        """Looking for a likely name is slow, so input with many mistakes is told of them more briefly."""
+        unknown = [name for name in self._names if name not in self._known]
+        is_brief = len(self._problems) >= MAX_PROBLEMS_IN_FULL
+        named = unknown[: 1 if is_brief else MAX_UNKNOWN_NAMED]
+        for name in named:
+            self.note(repr(name)[1:-1][:60], "unknown field" + ("" if is_brief else suggestion(name, self._known)))
+        if more := len(unknown) - len(named):
+            self.note(None, f"and {more:,} more unknown field{'s' * (more > 1)}")
 
 
 def suggestion(word: object, choices: Collection[str]) -> str:

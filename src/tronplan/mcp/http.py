@@ -13,23 +13,24 @@ from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tronplan.client.operator import mark_as_operators
 from tronplan.client.service import Service
 from tronplan.errors import ConfigError, Refused
 from tronplan.intent.limits import MAX_INTENT_BYTES
 from tronplan.mcp.server import Context, open_face
+from tronplan.mcp.tokenless import SmallMessages
 from tronplan.mcp.tool import RateLimited
+from tronplan.node.share import Share, charging
 
 TOKEN_VARIABLE = "TRONPLAN_API_TOKEN"
 MAX_BODY_BYTES = MAX_INTENT_BYTES + 2**20
 
 # Without the token.
-OPEN_BODY_BYTES = 256 * 1024
 OPEN_RATE_PER_ADDRESS = RateLimitItemPerMinute(120)
 OPEN_RATE_IN_ALL = RateLimitItemPerMinute(600)
 OPEN_AT_ONCE_PER_ADDRESS = 20  # An SSE stream counts for as long as it lasts.
@@ -55,10 +56,10 @@ async def open_routes(service: Service) -> AsyncIterator[list[Route]]:
 
         async with streamable.run():
             yield [
-                Route("/mcp", _Guarded(gate, streamable.handle_request)),
-                Route("/mcp/", _Guarded(gate, streamable.handle_request)),
-                Route("/mcp/sse", _Guarded(gate, stream), methods=["GET"]),
-                Route("/mcp/messages", _Guarded(gate, sse.handle_post_message)),
+                Route("/mcp", _Guarded(gate, face.share, streamable.handle_request)),
+                Route("/mcp/", _Guarded(gate, face.share, streamable.handle_request)),
+                Route("/mcp/sse", _Guarded(gate, face.share, stream), methods=["GET"]),
+                Route("/mcp/messages", _Guarded(gate, face.share, sse.handle_post_message)),
             ]
 
 
@@ -96,19 +97,21 @@ class _Gate:
 
 
 class _Guarded:
-    def __init__(self, gate: _Gate, app: ASGIApp) -> None:
-        self._gate, self._app = gate, app
+    def __init__(self, gate: _Gate, share: Share, app: ASGIApp) -> None:
+        self._gate, self._share, self._app = gate, share, app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         gate = self._gate
         if gate.has_token(scope):
+            mark_as_operators(scope)
             await self._app({**scope, "user": _OPERATOR}, receive, send)
         elif refusal := gate.refusal(scope):
             await refusal(scope, receive, send)
         else:
             gate.open_requests.append(_address(scope))
             try:
-                await RequestBodyLimitMiddleware(self._app, OPEN_BODY_BYTES)(scope, receive, send)
+                with charging(self._share):
+                    await SmallMessages(self._app, self._share)(scope, receive, send)
             finally:
                 gate.open_requests.remove(_address(scope))
 

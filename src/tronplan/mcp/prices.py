@@ -29,7 +29,7 @@ async def _prices(call: Call) -> Prices:
         seconds = read_term_seconds(fields, "duration")
         network = fields.optional(one_of(*runtimes), "network") or next(iter(runtimes))
     need = Need(resource=resource, amount=amount or DEFAULT_AMOUNTS[resource], duration_seconds=seconds)
-    prices = await prices_of(runtimes[network], need)
+    prices = await prices_of(runtimes[network], need, record=call.is_operator)
     if call.is_operator:
         return prices
     return prices.model_copy(
@@ -70,6 +70,7 @@ TOOLS = (
         _SCHEMA,
         Prices,
         _prices,
+        lane="market",
     ),
     open_tool(
         "get_best_price",
@@ -79,5 +80,6 @@ TOOLS = (
         _SCHEMA,
         BestPrice,
         _best_price,
+        lane="market",
     ),
 )

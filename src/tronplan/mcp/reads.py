@@ -1,5 +1,6 @@
 """The tools that read the chain. They are open to anyone, so only the operator's calls may default to the wallet."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -81,13 +82,18 @@ async def _token_balance(call: Call) -> Result:
 
 
 async def _read_contract(call: Call) -> Result:
+    contract_call, output_types = await asyncio.to_thread(_contract_call, call)  # Long ABI types are slow to parse.
+    return await reads.read_contract(call.service.runtime, contract_call, output_types)
+
+
+def _contract_call(call: Call) -> tuple[api.Call, list[str] | None]:
     with call.fields() as fields:
         contract = fields.required(call.service.runtime.names.contract, "contract_address", "contract")
         _, data = read_calldata(fields)
         caller = fields.optional(Address.parse, "from", "caller_address", "caller") or ZERO_ADDRESS
         output_types = fields.optional(_types, "output_types")
     assert contract is not None and data is not None
-    return await reads.read_contract(call.service.runtime, api.Call(caller, contract, data), output_types)
+    return api.Call(caller, contract, data), output_types
 
 
 def _types(value: object) -> list[str]:

@@ -5,7 +5,7 @@ import itertools
 import json
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -26,9 +26,12 @@ from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
 from tronplan.mcp.tool import Call, Lane, RateLimited, Tool, needs_token
 from tronplan.model.results import Result
+from tronplan.node.share import Share, charging
+from tronplan.node.transport import Pacer
 
 HEARTBEAT_SECONDS = 5
-OPEN_CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "simulation": 1, "waiting": 4}
+OPEN_CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "market": 2, "simulation": 1, "waiting": 4}
+OPEN_MARKET_CALLS_PER_SECOND = 2  # Providers limit the rate of the key that orders are placed with.
 OPEN_CALL_SECONDS = 55
 JSON = "application/json"
 
@@ -56,6 +59,8 @@ class Face:
         self._service, self._price_runtimes, self._is_operator = service, price_runtimes, is_operator
         self._unanswered_spending = 0
         self._lanes = {lane: asyncio.Semaphore(count) for lane, count in OPEN_CALLS_AT_ONCE.items()}
+        self._market_pacer = Pacer(OPEN_MARKET_CALLS_PER_SECOND)
+        self.share = Share()  # Of all messages without the token.
         self.server: Server[Any] = Server(
             "tronplan",
             version=version("tronplan"),
@@ -113,7 +118,7 @@ class Face:
         """In a task of its own, which a client that leaves cancels once; the SDK would cancel it at every await."""
         news: asyncio.Queue[str | None] = asyncio.Queue()
         call = Call(self._service, self._price_runtimes, arguments, self._is_operator(context), news.put_nowait)
-        work = asyncio.create_task(self._in_turn(tool, call))
+        work = asyncio.create_task(self._call(tool, call))
         work.add_done_callback(lambda _: news.put_nowait(None))
         self._unanswered_spending += tool.effect == "spends"
         try:
@@ -123,14 +128,23 @@ class Face:
         self._unanswered_spending -= tool.effect == "spends"
         return work.result().as_json()
 
-    async def _in_turn(self, tool: Tool, call: Call) -> Result:
-        if call.is_operator:
+    async def _call(self, tool: Tool, call: Call) -> Result:
+        async with self._in_turn(tool.lane, is_operator=call.is_operator):
             return await tool.run(call)
-        try:
-            async with asyncio.timeout(OPEN_CALL_SECONDS), self._lanes[tool.lane]:
-                return await tool.run(call)
-        except TimeoutError:
-            raise RateLimited(60) from None
+
+    @asynccontextmanager
+    async def _in_turn(self, lane: Lane, *, is_operator: bool) -> AsyncIterator[None]:
+        with charging(None if is_operator else self.share):
+            if is_operator:
+                yield
+                return
+            try:
+                async with asyncio.timeout(OPEN_CALL_SECONDS), self._lanes[lane]:
+                    await self.share.turn()
+                    async with self._market_pacer.paced() if lane in ("market", "simulation") else nullcontext():
+                        yield
+            except TimeoutError:
+                raise RateLimited(60) from None
 
     async def _list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(
@@ -150,7 +164,8 @@ class Face:
                 raise _unknown("resource", request.uri, suggestion(request.uri, RESOURCES))
             if not resource.is_public and not self._is_operator(context):
                 raise needs_token(request.uri)
-            text = _as_text(heading(runtime) | await resource.read(runtime))
+            async with self._in_turn("quick", is_operator=self._is_operator(context)):
+                text = _as_text(heading(runtime) | await resource.read(runtime))
         contents = types.TextResourceContents(uri=request.uri, mime_type=JSON, text=text)
         return types.ReadResourceResult(contents=[contents])
 

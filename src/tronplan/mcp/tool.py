@@ -22,8 +22,8 @@ Access = Literal["public", "operator", "spending"]
 # reads: it changes nothing. records: it adds to our own records. withdraws: it ends one of those for good.
 # spends: funds may move, now or later.
 Effect = Literal["reads", "records", "withdraws", "spends"]
-# Calls without the token take turns, each kind among itself, so that they cannot crowd a run off the node or the CPU.
-Lane = Literal["quick", "simulation", "waiting"]
+# Calls without the token take turns, each kind among itself, so that slow ones do not hold up quick ones.
+Lane = Literal["quick", "market", "simulation", "waiting"]
 
 
 @dataclass(frozen=True)

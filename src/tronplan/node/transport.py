@@ -11,9 +11,16 @@ from typing import Any
 import httpx2
 
 from tronplan.errors import NodeUnavailable
+from tronplan.node.share import current_share
 from tronplan.tron.text import quoted
 
 MAX_AT_ONCE = 16
+
+# For all the work that belongs to a share.
+SHARED_AT_ONCE = 4
+SHARED_RATE_DIVISOR = 3
+SHARED_PER_SECOND = 10  # If the node's rate is not known.
+
 WINDOW_SECONDS = 1.02
 LATEST_ARRIVAL_SECONDS = 0.5  # A reply that takes longer is the node's delay, not the way there.
 RETRY_DELAYS_SECONDS = (0.1, 0.3, 0.9)
@@ -71,6 +78,7 @@ class Transport:
         self._secrets = {api_key} if api_key else set()
         self._headers = {"Content-Type": "application/json"} | ({"TRON-PRO-API-KEY": api_key} if api_key else {})
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
+        self._shared_slots, self._shared_pacer = asyncio.Semaphore(SHARED_AT_ONCE), Pacer(None)
 
     def hide_keys_in(self, url: str) -> None:
         """A hosted node's key is a long part of its URL, which its error pages may repeat."""
@@ -107,8 +115,21 @@ class Transport:
             rate = _ALLOWED_RATE.search(response.text)
             self.pacer.suspend(pause_seconds, int(rate[1]) if rate else None)
 
+    @asynccontextmanager
+    async def _within_share(self) -> AsyncIterator[None]:
+        """Such work waits here, in a queue of its own, so that it never fills the one that the engine stands in."""
+        if (share := current_share.get()) is None:
+            yield
+            return
+        rate = self.pacer.per_second
+        self._shared_pacer.per_second = max(1, rate // SHARED_RATE_DIVISOR) if rate else SHARED_PER_SECOND
+        async with self._shared_slots:
+            await share.turn()
+            async with self._shared_pacer.paced():
+                yield
+
     async def _send(self, url: str, content: bytes) -> httpx2.Response:
-        async with self._slots, self.pacer.paced():
+        async with self._within_share(), self._slots, self.pacer.paced():
             try:
                 return await self._http.post(url, content=content, headers=self._headers)
             except httpx2.ConnectError:

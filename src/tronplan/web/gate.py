@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from tronplan.client.operator import mark_as_operators
 from tronplan.web import wording
 from tronplan.web.login import (
     LOGIN_COOKIE,
@@ -44,6 +45,7 @@ class Gate:
                 return self._sign_in_form(request, 403, page, "Nothing was done: you are not signed in.")
             if session is None:
                 return redirect("/login?" + urlencode({"next": _own_page(request.url.path)}))
+            mark_as_operators(request.scope)
             if is_form and await own_form(request, session.form_token) is None:
                 cause = "This form did not come from this page, or is from before you last signed in."
                 return self._render.problem(request, 403, "Nothing was done", cause, "Open the page again.")

@@ -1,7 +1,5 @@
 """/healthz and /metrics. Anyone may ask, so they hold only states and counts: no address, amount or cause."""
 
-import asyncio
-
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -22,7 +20,7 @@ def routes(service: Service) -> list[BaseRoute]:
         return JSONResponse(body, 503 if vitals.status == "down" else 200, _HEADERS)
 
     async def metrics(_: Request) -> Response:
-        text = await asyncio.to_thread(_exposition, await health.vitals())
+        text = _exposition(await health.vitals())
         return Response(text, headers=_HEADERS | {"Content-Type": CONTENT_TYPE_LATEST})
 
     return [Route("/healthz", healthz), Route("/metrics", metrics)]

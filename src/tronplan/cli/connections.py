@@ -1,0 +1,69 @@
+"""The connections of `serve`. Reading HTTP costs time before any token is seen, so it is done within a share."""
+
+import asyncio
+from contextvars import Context
+from typing import Any
+
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from tronplan.client.operator import is_operators
+from tronplan.node.share import Share, charging
+
+MAX_OPEN_CONNECTIONS = 400  # With the backlog, well under the usual 1,024 files that a process may have open.
+BACKLOG = 128  # So many are accepted in one go.
+PIECE_BYTES = 4096
+
+
+def connection_class(share: Share) -> type[asyncio.Protocol]:
+    """What a request then does is charged to `share` too, unless its route has another or finds it the operator's."""
+    by_age: dict[Any, None] = {}
+
+    class Connection(H11Protocol):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+            self._unread = bytearray()
+            self._reading: asyncio.Task[None] | None = None
+
+        @property
+        def is_operators(self) -> bool:
+            """By its latest request, since a proxy sends everyone's over the same connections."""
+            return is_operators(self.scope or {})
+
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            by_age[self] = None
+            if len(by_age) > MAX_OPEN_CONNECTIONS:  # The oldest goes, so that the operator can always connect.
+                oldest = next(each for each in by_age if not each.is_operators)
+                if oldest is not self:
+                    del by_age[oldest]
+                    oldest.transport.abort()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            by_age.pop(self, None)
+            if self._reading:
+                self._reading.cancel()
+            super().connection_lost(exc)
+
+        def data_received(self, data: bytes) -> None:
+            self._unread += data
+            self.transport.pause_reading()
+            self._reading = self._reading or self.loop.create_task(self._read(), context=Context())
+
+        async def _read(self) -> None:
+            while self._unread:
+                if not (is_free := self.is_operators):
+                    await share.turn()
+                if self.transport.is_closing():
+                    return
+                piece = bytes(self._unread[:PIECE_BYTES])
+                del self._unread[:PIECE_BYTES]
+                with charging(share):
+                    if is_free:
+                        super().data_received(piece)
+                    else:
+                        share.timed(super().data_received, piece)
+            self._reading = None
+            if not self.flow.read_paused:
+                self.transport.resume_reading()
+
+    return Connection

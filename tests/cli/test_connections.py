@@ -1,0 +1,82 @@
+"""The connections of `serve`, around an application that only tells the operator from anyone else."""
+
+import asyncio
+import socket
+from contextlib import asynccontextmanager
+
+import uvicorn
+from starlette.responses import PlainTextResponse
+
+from tronplan.cli import connections
+from tronplan.client.operator import mark_as_operators
+from tronplan.node.share import Share, current_share
+
+
+async def application(scope, receive, send):
+    if scope["path"] == "/operator":
+        mark_as_operators(scope)
+    await PlainTextResponse("charged." if current_share.get() else "free.")(scope, receive, send)
+
+
+@asynccontextmanager
+async def serving(share):
+    options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_keep_alive": 600}
+    server = uvicorn.Server(uvicorn.Config(application, http=connections.connection_class(share), **options))
+    opened = []
+
+    async def connect():
+        opened.append(await asyncio.open_connection(*listener.getsockname()))
+        return opened[-1]
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        task = asyncio.create_task(server.serve([listener]))
+        try:
+            async with asyncio.timeout(120):
+                yield connect
+        finally:
+            for _, writer in opened:
+                writer.close()
+            server.should_exit = True
+            await task
+
+
+async def ask(connection, path):
+    reader, writer = connection
+    writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    await reader.readuntil(b"\r\n\r\n")
+    return (await reader.readuntil(b".")).decode()
+
+
+def test_while_the_share_is_in_debt_only_the_operator_is_read():
+    async def work():
+        share = Share()
+        async with serving(share) as connect:
+            operator, anyone = await connect(), await connect()
+            assert [await ask(operator, path) for path in ("/operator", "/", "/operator")] == [
+                "free.",
+                "charged.",
+                "free.",
+            ]
+            share.charge(1_000)
+            waiting = asyncio.create_task(ask(anyone, "/"))
+            for _ in range(20):
+                assert await ask(operator, "/operator") == "free."
+            assert not waiting.done()
+            waiting.cancel()
+
+    asyncio.run(work())
+
+
+def test_idle_connections_make_room_for_new_ones_but_the_operators_stays(monkeypatch):
+    monkeypatch.setattr(connections, "MAX_OPEN_CONNECTIONS", 3)
+
+    async def work():
+        async with serving(Share()) as connect:
+            operator = await connect()
+            await ask(operator, "/operator")
+            oldest, *others = [await connect() for _ in range(3)]
+            assert await oldest[0].read() == b""
+            assert [await ask(each, "/") for each in others] == ["charged."] * 2
+            assert await ask(operator, "/operator") == "free."
+
+    asyncio.run(work())
