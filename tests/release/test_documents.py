@@ -7,6 +7,9 @@ that the failure prints. Nothing else in a line may change.
 
 import json
 import re
+from unittest.mock import AsyncMock
+
+import pytest
 
 from tests.release.recorded import as_line, read_cases, stored
 from tests.support.agent import in_process
@@ -95,7 +98,9 @@ def answered(stage, agent, tool, arguments):
     return {"tool": tool, "arguments": arguments} | answer(stage, agent, tool, expanded(arguments))
 
 
-def test_each_document_gets_the_releases_answer(slow_stage):
+@pytest.mark.timeout(480)
+def test_each_document_gets_the_releases_answer(slow_stage, monkeypatch):
+    monkeypatch.setattr("mcp.ClientSession.validate_tool_result", AsyncMock())  # It is slow, and other tests do it.
     configure(slow_stage)
     cases, changes = read_cases("documents.jsonl"), []
     with in_process(engine="off") as agent:

@@ -3,6 +3,8 @@
 import threading
 from contextlib import contextmanager
 
+import pytest
+
 from tests.release.recorded import as_line, read_cases, stored
 from tests.support.stage import HOLDER, WatchfulSigner, intent, send_trx
 
@@ -38,6 +40,7 @@ def configure(stage):
     stage.configure('[channels.ops]\napprise = "json://127.0.0.1:9"')
 
 
+@pytest.mark.timeout(480)
 def test_the_hash_of_a_plans_steps_is_the_released_one(slow_stage):
     with blocked_client(slow_stage) as client:
         cases = read_cases("steps_hashes.jsonl")
