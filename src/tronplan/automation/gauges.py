@@ -9,13 +9,13 @@ from functools import partial
 
 from tronplan.automation.desk import Desk
 from tronplan.automation.rentals import ending_units, read_locks
-from tronplan.engine.opening import OLD_HEAD_MS
 from tronplan.errors import Error, NodeUnavailable
 from tronplan.market.market import price_rows
-from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.market import Need, PriceRow
 from tronplan.model.rule import MILLISUN_PER_SUN, Balance, Gauge, Price, Rentals
+from tronplan.node.clocks import old_head
 from tronplan.node.fork import Fork
 from tronplan.planner.view import ForkView
 from tronplan.tron.address import Address
@@ -84,8 +84,8 @@ async def _on_chain(desk: Desk, chain_id: int, gauges: Sequence[Balance | Rental
     fork = await Fork.open(desk.planner.node, desk.planner.cache, None)
     if fork.chain.chain_id != chain_id:
         raise NodeUnavailable("The node is on another chain.")
-    if (age_ms := now_ms() - fork.head.time_ms) > OLD_HEAD_MS:
-        raise NodeUnavailable(f"The node's newest block is {age_ms // MINUTE_MS:,} minutes old.")
+    if gap := await old_head(desk.planner.node, fork.head):
+        raise NodeUnavailable(gap.sentences)
     holdings: dict[Asset, list[Balance]] = defaultdict(list)
     resources: dict[Address, list[Balance]] = defaultdict(list)
     for gauge in (gauge for gauge in gauges if isinstance(gauge, Balance)):

@@ -7,13 +7,11 @@ from tronplan.engine.checks import Stop
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress
-from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.model.plan import Failure
 from tronplan.model.run import Opening
+from tronplan.node.clocks import old_head
 from tronplan.planner.shortfall import Stock
 from tronplan.tron.amounts import SUN_PER_TRX
-
-OLD_HEAD_MS = 10 * MINUTE_MS
 
 
 async def open_run(parts: Parts, progress: Progress) -> None:
@@ -32,9 +30,8 @@ async def open_run(parts: Parts, progress: Progress) -> None:
     if fresh.chain_id != plan.chain_id:
         raise WrongChain
     node.observe_pace(solid, fork.head)
-    if (age_ms := now_ms() - fork.head.time_ms) > OLD_HEAD_MS:
-        message = f"the node's newest block is {age_ms // MINUTE_MS:,} minutes old, so its state cannot be trusted"
-        raise Stop(Failure(error="NODE_UNAVAILABLE", message=message, remedy="Let the node catch up, then resume."))
+    if gap := await old_head(node, fork.head):
+        raise Stop(Failure(error=gap.code, message=gap.message, remedy=f"{gap.remedy}, then resume."))
     checks.require_caught_up(parts, fork, intent.sender, trace.signed_ms)
     if fresh.failure:
         raise Stop(fresh.failure)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal, TypeVar
 
 from tronplan.errors import NodeUnavailable
@@ -86,6 +87,15 @@ class Node:
                 return head
             await asyncio.sleep(delay)
         raise _behind(at_least)
+
+    async def server_time_ms(self) -> int | None:
+        """The time at the node's server, by the Date of a reply. None if it gives none."""
+        try:
+            response = await self.transport._send(f"{self.url}/wallet/getblock", b"{}")
+            date = parsedate_tz(response.headers.get("Date", ""))
+            return mktime_tz(date) * 1000 if date else None
+        except (NodeUnavailable, ValueError, OverflowError):
+            return None
 
     def observe_pace(self, earlier: Block, later: Block) -> None:
         if later.number > earlier.number > 0:
