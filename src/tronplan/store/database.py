@@ -5,7 +5,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -20,6 +20,10 @@ VERSION_TABLE = "tronplan_version"
 WRITE_LOCK = 0x74726F6E706C616E  # A PostgreSQL advisory lock: "tronplan".
 
 SET_UP_LOCK = WRITE_LOCK + 1
+
+PATIENCE_SECONDS = 60
+READERS_AT_ONCE = 3
+POSTGRES_WRITERS_AT_ONCE = 3
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,17 +45,50 @@ def off_loop(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     return run
 
 
+class _Line:
+    """Our own threads wait here, and not at the pool or at SQLite's lock, which give up after a time and are unfair."""
+
+    def __init__(self, at_once: int) -> None:
+        self._places = threading.Semaphore(at_once)
+        self._served = 0
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """However long the line is. It gives up only if the database serves nobody."""
+        served = self._served
+        while not self._places.acquire(timeout=PATIENCE_SECONDS):
+            if served == self._served:
+                raise sa.exc.TimeoutError
+            served = self._served
+        is_served = True
+        try:
+            yield
+        except (sa.exc.OperationalError, sa.exc.TimeoutError):
+            is_served = False
+            raise
+        finally:
+            self._served += is_served
+            self._places.release()
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
         # SQLite keeps its rollback journal: before 3.51.3, WAL can lose a commit when several processes write.
-        arguments: dict[str, Any] = {"timeout": 60, "isolation_level": None, "check_same_thread": False}
+        arguments: dict[str, Any] = {"timeout": PATIENCE_SECONDS, "isolation_level": None, "check_same_thread": False}
         if self.file is None:
             # A frozen worker must not keep the write lock.
             arguments = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=10000"}
+        writers = 1 if self.file else POSTGRES_WRITERS_AT_ONCE
+        self._readers, self._writers, self._lone_writer = _Line(READERS_AT_ONCE), _Line(writers), _Line(1)
         self.engine = sa.create_engine(
-            self.url, connect_args=arguments, pool_pre_ping=self.file is None, pool_size=3, hide_parameters=True
+            self.url,
+            connect_args=arguments,
+            pool_pre_ping=self.file is None,
+            pool_size=READERS_AT_ONCE + writers + 1,  # One more holds a worker's lock.
+            max_overflow=-1,
+            hide_parameters=True,
         )
         self._migrate()
 
@@ -59,14 +96,18 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
-        with self.translated_errors(), self.engine.connect() as connection:
+    def read(self, *, snapshot: bool = False) -> Iterator[sa.Connection]:
+        """With `snapshot`, all its queries see one moment."""
+        with self.translated_errors(), self._readers.turn(), self.engine.connect() as connection:
+            if snapshot:
+                connection.exec_driver_sql("BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def write(self, *, alone: bool = False) -> Iterator[sa.Connection]:
         """One transaction. Those that are `alone` run one after another, across all processes."""
-        with self.translated_errors(), self.engine.begin() as connection:
+        lone_turn = self._lone_writer.turn() if alone and not self.file else nullcontext()
+        with self.translated_errors(), lone_turn, self._writers.turn(), self.engine.begin() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif alone:
@@ -97,7 +138,7 @@ class Database:
         except sa.exc.IntegrityError:
             raise
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", "all our connections to it are busy"))
+            cause = str(getattr(error, "orig", f"it has not answered for {PATIENCE_SECONDS} s"))
             cause = cause.replace(self.url.password, "…") if self.url.password else cause
             where = self.file or f"{self.url.host or 'localhost'}/{self.url.database}"
             raise DatabaseUnavailable(f"The database at {where} cannot be used: {clean(cause)}") from None
