@@ -62,7 +62,7 @@ class Driver:
             try:
                 moved = await self._move(progress)
             except Stop as stop:
-                await self._runs.stop(run, stop.failure)
+                await self._stop(progress, stop.failure)
                 return 0
             except Lagging:
                 moved = False
@@ -157,6 +157,14 @@ class Driver:
             if (await earlier.load()).run.worker != self._parts.store.workers.own_id:  # Ours are being followed.
                 await earlier.reconcile()
 
+    async def _stop(self, progress: Progress, failure: Failure) -> None:
+        """The reason takes the place of its step's own in the report, so it keeps what the node said of that step."""
+        attempt = progress.latest(failure.step) if failure.step else None
+        if attempt and (fate := attempt.fate).refusal:
+            before = f"before that, the node refused it ({fate.refusal}: {fate.refusal_message})"
+            failure = failure.model_copy(update={"message": f"{failure.message.rstrip('.')}; {before}"})
+        await self._runs.stop(progress.run, failure)
+
     async def _end(self, progress: Progress, *, settled: bool) -> None:
         spent = exposure(self._plan.intent, progress.forecasts(rest=False), progress.spent_sun)
         ended = Progress(self._plan, replace(progress.run, phase="ended"))
@@ -176,7 +184,7 @@ class Driver:
         never_opened = run.opening is None and now - self._troubled_since_ms > OPENING_PATIENCE_MS
         hopeless = isinstance(error, InputError) or self._faults >= MAX_FAULTS or never_opened
         if hopeless and run.phase != "ended" and not run.stop:
-            await self._runs.stop(run, failure)
+            await self._stop(progress, failure)
             return 0
         if run.trouble is None or run.trouble.error != failure.error:
             await self._runs.set_trouble(run.id, failure)

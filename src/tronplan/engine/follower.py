@@ -13,7 +13,7 @@ from tronplan.engine import receipts
 from tronplan.errors import NodeUnavailable
 from tronplan.model.plan import Plan
 from tronplan.model.run import Attempt, Fate
-from tronplan.node.api import Node
+from tronplan.node.api import Broadcast, Node
 from tronplan.tron.chain import Block, Receipt
 from tronplan.tron.transaction import Transaction
 
@@ -24,6 +24,9 @@ DOUBT_SECONDS_MOST = 30  # and even if none comes.
 BY_ID_MOST = 3  # More transactions than this are looked for block by block.
 SCAN_BLOCKS_MOST = 25
 PROOF_CHUNK_BLOCKS = 8
+
+# These are about the node's own state, and say nothing of the transaction.
+_BUSY_CODES = ("SERVER_BUSY", "NO_CONNECTION", "NOT_ENOUGH_EFFECTIVE_CONNECTION", "BLOCK_UNSOLIDIFIED")
 
 T = TypeVar("T")
 
@@ -43,6 +46,17 @@ async def _each(requests: Iterable[Awaitable[T]]) -> list[T]:
             task.cancel()
 
 
+def _with_answer(fate: Fate, reply: Broadcast) -> Fate:
+    """The first refusal of the transaction itself stands: a node answers the same bytes with "duplicate" afterwards."""
+    if fate.refusal and fate.refusal not in _BUSY_CODES:
+        return fate
+    if reply.outcome == "accepted":
+        return fate.model_copy(update={"refusal": None, "refusal_message": None})
+    if reply.outcome == "refused" and reply.code != "TRANSACTION_EXPIRATION_ERROR":
+        return fate.model_copy(update={"refusal": reply.code, "refusal_message": reply.message})
+    return fate
+
+
 class Follower:
     def __init__(self, node: Node, plan: Plan, *, may_send: bool = True) -> None:
         self._node, self._plan, self._may_send = node, plan, may_send
@@ -51,6 +65,7 @@ class Follower:
         self._sent_at_block: dict[bytes, int] = {}
         self._watched_since: dict[bytes, tuple[int, float]] = {}  # A block, and the monotonic clock.
         self._taken: set[bytes] = set()  # A node has said that it holds these.
+        self._refusals: dict[bytes, Broadcast] = {}  # Each is said only once, and storing it may fail.
         self._scanned_block = 0
         self._solid_blocks: dict[int, tuple[Block, frozenset[bytes]]] = {}
         self._unsaved: dict[bytes, Fate] = {}
@@ -59,8 +74,12 @@ class Follower:
         """The fates of those that have changed. If the node fails part-way, `learned` still has some."""
         self._unsaved = {attempt.txid: attempt.fate for attempt in attempts}
         pending = self._in_state(attempts, "pending")
+        for attempt in (attempt for attempt in pending if attempt.txid in self._refusals):
+            self._unsaved[attempt.txid] = _with_answer(attempt.fate, self._refusals[attempt.txid])
         unsent = [attempt for attempt in pending if attempt.txid not in self._sent_at_block]
         await self._send(unsent)
+        if any(self._unsaved[attempt.txid].refusal != attempt.fate.refusal for attempt in pending):
+            return self.learned(attempts)  # To be stored at once: a process that starts anew would not be told again.
         previous, head = self.head, await self._node.head()
         # Under a rate limit sending takes blocks, and those are not the node's delay.
         self._sent_at_block |= {attempt.txid: head.number for attempt in unsent if attempt.txid in self._taken}
@@ -104,16 +123,18 @@ class Follower:
         async def send(attempt: Attempt) -> None:
             block = max(attempt.signing.head_block, self.head.number if self.head else 0)
             reply = await self._node.broadcast(Transaction.decode(attempt.signed))
+            is_busy = reply.code in _BUSY_CODES
+            if not (is_busy and attempt.txid in self._taken):
+                fate = self._unsaved[attempt.txid] = _with_answer(self._unsaved[attempt.txid], reply)
+                if fate.refusal == reply.code and not is_busy:
+                    self._refusals.setdefault(attempt.txid, reply)
             if reply.outcome == "accepted":
                 self._taken.add(attempt.txid)
                 self._sent_at_block[attempt.txid] = block
-                self._change(attempt, refusal=None, refusal_message=None)
                 return
             self._sent_at_block[attempt.txid] = block - RESEND_BLOCKS + 1  # Try again at the next block.
             if attempt.txid not in self._taken:
                 self._change(attempt, in_doubt=True)
-                if reply.outcome == "refused" and reply.code != "TRANSACTION_EXPIRATION_ERROR":
-                    self._change(attempt, refusal=reply.code, refusal_message=reply.message)
 
         if self._may_send:
             due = list(attempts)
@@ -139,6 +160,7 @@ class Follower:
         by_id = {attempt.txid: attempt for attempt in attempts}
         for receipt in found:
             attempt = by_id[receipt.txid]
+            self._refusals.pop(attempt.txid, None)
             fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plan, attempt, receipt)
             replaced = fate.replaced or (fate.outcome if fate.outcome != outcome else None)
             self._unsaved[attempt.txid] = Fate.model_validate(

@@ -62,7 +62,7 @@ async def post(parts: Parts, progress: Progress, wallet: Wallet, drafts: Sequenc
                 forecast=draft.forecast or Forecast(),
                 energy_by_node=draft.energy_by_node,
             ),
-            fate=Fate(),
+            fate=Fate(refusal=last.fate.refusal, refusal_message=last.fate.refusal_message) if last else Fate(),
         )
         for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
     ]

@@ -119,11 +119,14 @@ class RunStore:
             }
             for attempt in attempts
         ]
-        first_fate = {"run_id": run.id, "revision": run.revision + 1, "fate": "{}"}
+        place = {"run_id": run.id, "revision": run.revision + 1}
+        first_fates = [
+            place | {"txid": a.txid.hex(), "fate": a.fate.model_dump_json(exclude_defaults=True)} for a in attempts
+        ]
         try:
             with self._revise(run) as connection:
                 connection.execute(transactions.insert(), rows)
-                connection.execute(fates.insert(), [first_fate | {"txid": row["txid"]} for row in rows])
+                connection.execute(fates.insert(), first_fates)
         except sa.exc.IntegrityError:
             raise Overtaken from None  # Another transaction has that id; signing again gives a new one.
 
