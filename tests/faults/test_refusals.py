@@ -4,7 +4,8 @@ import pytest
 
 from tests.faults.scenes import amounts_paid, broadcast_ids, expire, final_report, is_unknown, payments, report_when
 from tests.support.faults import broadcast_reply, swallow
-from tests.support.stage import HOLDER, UNACTIVATED, intent, send_trx
+from tests.support.stage import HOLDER, WALLET, intent, send_trx
+from tronplan.sandbox.accounts import account_key
 
 REASON = "the first reason"
 LATER = [
@@ -59,11 +60,12 @@ def test_it_outlasts_a_restart_and_later_attempts(stage, proxy):
 def test_it_outlasts_a_second_attempt_that_is_not_made(stage, proxy, client):
     says(proxy, "CONTRACT_EXE_ERROR", REASON)
     proxy.on("broadcasthex", swallow)
-    plan_id = client.execute(intent(send_trx(UNACTIVATED, "5 TRX")), wait=False).plan_id
+    plan_id = client.execute(intent(*payments(1)), wait=False).plan_id
     report_when(stage, client, plan_id, is_unknown)
-    stage.sandbox.set_parameter("getCreateNewAccountFeeInSystemContract", 10**9)
+    rest_sun = stage.chain.trx_balance(WALLET) - 5 * 10**5
+    stage.chain.pay(account_key(0), HOLDER, rest_sun)
     expire(stage)
-    run = final_report(stage, client, plan_id)
+    run = final_report(stage, client, plan_id, among_others=True)
     assert run.status == "failed" and run.error != "TRANSACTION_REJECTED" and REASON in run.message
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tronplan.automation.desk import Desk
-from tronplan.automation.rentals import ending_units, read_locks
+from tronplan.automation.rentals import SAME_END_MS, ending_units, read_locks
 from tronplan.errors import Error, NodeUnavailable
 from tronplan.market.market import price_rows
 from tronplan.model.clock import now_ms
@@ -119,13 +119,18 @@ async def _resources(desk: Desk, gauges: Sequence[Balance]) -> Readings:
 
 
 async def _rentals(desk: Desk, chain_id: int, gauges: Sequence[Rentals]) -> Readings:
-    orders = await desk.store.usage.rentals(chain_id) if gauges else []
     by_address: dict[Address, list[Rentals]] = defaultdict(list)
     for gauge in gauges:
         by_address[gauge.address].append(gauge)
 
     async def read(group: Sequence[Rentals]) -> Readings:
         locks = await read_locks(desk.planner.node, group[0].address)
-        return {gauge: ending_units(gauge, orders, locks, now_ms()) for gauge in group}
+        readings: Readings = {}
+        for gauge in group:
+            ends_ms = {lock.ends_ms for lock in locks if lock.resource == gauge.resource and lock.ends_ms > now_ms()}
+            near = [(end_ms - SAME_END_MS, end_ms + SAME_END_MS) for end_ms in ends_ms]
+            orders = await desk.store.usage.rentals(chain_id, gauge, near)
+            readings[gauge] = ending_units(gauge, orders, locks, now_ms())
+        return readings
 
     return await _together([(group, read(group)) for group in by_address.values()])

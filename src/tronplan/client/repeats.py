@@ -20,8 +20,8 @@ def payment_of(step: Step) -> Payment:
 async def other_payouts(
     store: Store, plan: Plan, *, all_since_ms: int | None = None
 ) -> AsyncIterator[tuple[Progress, set[Payment]]]:
-    """The wallet's other payouts, newest first, each with what it has paid or may have."""
-    for run_id in await store.admission.table_runs(plan.chain_id, str(plan.intent.sender), all_since_ms=all_since_ms):
+    """The wallet's other payouts that matter to the plan, newest first, each with what it has paid or may have."""
+    for run_id in await store.admission.table_runs(plan, all_since_ms=all_since_ms):
         if run_id != plan.id and (run := await store.runs.get(run_id)):
             other = Progress((await store.plans.get(run_id)).plan, run)
             steps = enumerate(other.plan.intent.steps, 1)

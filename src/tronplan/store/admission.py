@@ -8,15 +8,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import Refused
-from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
+from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
-from tronplan.store import payees, spending
+from tronplan.store import counts, payees, payouts, spending, unexecuted
 from tronplan.store.database import Database, off_loop
+from tronplan.store.plans import not_found
 from tronplan.store.tables import plans, runs
+from tronplan.store.tally import CAME_TO_NOTHING, tally
 
 DUPLICATE_WINDOW_MS = 10 * MINUTE_MS
-STOPPED_TABLE_WINDOW_MS = 90 * DAY_MS
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class Admission:
                 raise _duplicate(twin, "The same steps ran in the last 10 minutes, or are still running, as")
             if objection := judge(spending.last_day(connection, plan.chain_id, but=plan.id)):
                 return objection
-            connection.execute(runs.insert(), self._row(connection, application, origin_hash, now))
+            row = self._row(connection, application, origin_hash, now)
+            connection.execute(runs.insert(), row)
+            unexecuted.unshelve(connection, plan.id)
+            counts.add(connection, "tables", {f"{plan.chain_id} {wallet}": int(row["from_table"])})
             spending.replace(connection, plan.id, application.amounts)
             payees.add(connection, plan)
             if plan.resumes:
@@ -77,13 +81,16 @@ class Admission:
         """A plan runs once, so giving it a run that is over already withdraws it for good."""
         application, now = Application(plan, "", None, again=False, approved=False, amounts={}), now_ms()
         over = {"phase": "ended", "status": "cancelled", "settled": True, "cancelled": True, "ended_ms": now}
+        over["from_table"] = False  # It paid no row.
         with self._database.write(alone=True) as connection:
             if not self._existing(connection, application):
                 connection.execute(runs.insert(), self._row(connection, application, "", now) | over)
+                tally(connection, [plan.id])
+                unexecuted.move(connection, plan.id, "over")
 
     @off_loop
     def twin(self, chain_id: int, steps_hash: str, window_ms: int = DUPLICATE_WINDOW_MS) -> str | None:
-        with self._database.read() as connection:
+        with self._database.read(snapshot=True) as connection:
             return _twin(connection, chain_id, steps_hash, window_ms)
 
     @off_loop
@@ -95,31 +102,26 @@ class Admission:
 
     @off_loop
     def table_count(self, chain_id: int, wallet: str) -> int:
+        """It rises with each payout that is admitted."""
         with self._database.read() as connection:
             return _table_count(connection, chain_id, wallet)
 
     @off_loop
-    def table_runs(self, chain_id: int, wallet: str, *, all_since_ms: int | None = None) -> list[str]:
-        """The wallet's payouts of the last day, and older ones that stopped and that no resume has paid in full."""
-        now, later = now_ms(), runs.alias("later")
-        stopped = ~sa.exists().where(
-            (later.c.chain_id == chain_id) & (later.c.wallet == wallet) & (later.c.position >= runs.c.position),
-            (later.c.origin_hash == runs.c.origin_hash) & (later.c.status == "all_steps_completed"),
-            ~later.c.has_skipped,
-        )
-        window_ms = sa.case((stopped, sa.cast(STOPPED_TABLE_WINDOW_MS, sa.BigInteger)), else_=DAY_MS)
-        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=wallet, from_table=True)
-        recent = runs.c.ended_ms.is_(None) | (runs.c.ended_ms + window_ms > now)
-        if all_since_ms is not None:
-            recent |= runs.c.created_ms >= all_since_ms
-        with self._database.read() as connection:
-            return list(connection.scalars(query.where(recent).order_by(runs.c.position.desc())))
+    def table_runs(self, plan: Plan, *, all_since_ms: int | None = None) -> list[str]:
+        """The wallet's payouts that may share a payment with the plan, newest first.
+
+        They are of the last day, or else stopped and were not paid in full by a resume.
+        """
+        with self._database.read(snapshot=True) as connection:
+            return payouts.comparable(connection, plan, all_since_ms)
 
     @staticmethod
     def _existing(connection: sa.Connection, application: Application) -> str | None:
         plan, key = application.plan, application.idempotency_key
         if connection.scalar(sa.select(runs.c.id).filter_by(id=plan.id)):
             return plan.id
+        if not connection.scalar(sa.select(plans.c.id).filter_by(id=plan.id)):
+            raise not_found(plan.id)  # Newer ones have pushed it out since it was read. It may have been withdrawn.
         query = sa.select(runs.c.id, runs.c.steps_hash).filter_by(chain_id=plan.chain_id, idempotency_key=key)
         if key and (bound := connection.execute(query).first()):
             if bound.steps_hash != application.steps_hash:
@@ -159,34 +161,45 @@ class Admission:
 
 
 def _table_count(connection: sa.Connection, chain_id: int, wallet: str) -> int:
-    query = sa.select(sa.func.count()).select_from(runs).filter_by(chain_id=chain_id, wallet=wallet, from_table=True)
-    return connection.scalars(query).one()
+    name = f"{chain_id} {wallet}"
+    return counts.of(connection, "tables", [name]).get(name, 0)
 
 
 def _twin(
     connection: sa.Connection, chain_id: int, steps_hash: str, window_ms: int = DUPLICATE_WINDOW_MS
 ) -> str | None:
-    unfinished = runs.c.ended_ms.is_(None) | (runs.c.status == "outcome_unknown")
-    query = sa.select(runs.c.id).where(
-        runs.c.chain_id == chain_id,
-        (runs.c.steps_hash == steps_hash) | (runs.c.origin_hash == steps_hash),
-        unfinished | (runs.c.ended_ms > now_ms() - window_ms),
-    )
-    twin: str | None = connection.scalar(query.order_by(runs.c.position.desc()).limit(1))
-    return twin
+    """A run that came to nothing is no twin, unless it was resumed, or itself resumes one that did some steps."""
+    matters = ~CAME_TO_NOTHING | runs.c.resumed_by.is_not(None) | (runs.c.steps_hash != steps_hash)
+    since_ms = now_ms() - window_ms
+    is_open = runs.c.ended_ms.is_(None) | (runs.c.status == "outcome_unknown")
+    is_recent = sa.case((is_open | (runs.c.ended_ms > since_ms), sa.true()), else_=sa.false())
+    found = [
+        run
+        for column in (runs.c.steps_hash, runs.c.origin_hash)
+        for run in _newest(connection, chain_id, since_ms, column == steps_hash, matters, is_recent)
+    ]
+    return max(found)[1] if found else None
 
 
 def _later_twin(connection: sa.Connection, stopped: sa.Row[Any], rest_hash: str) -> str | None:
     """A run that was started by hand in place of a resume. One with a key of its own is another payment."""
-    query = sa.select(runs.c.id).where(
-        runs.c.chain_id == stopped.chain_id,
-        runs.c.steps_hash == rest_hash,
-        runs.c.position > stopped.position,
-        runs.c.idempotency_key.is_(None),
-        runs.c.status != "failed",
-    )
-    twin: str | None = connection.scalar(query.limit(1))
-    return twin
+    is_twin = (runs.c.position > stopped.position) & runs.c.idempotency_key.is_(None) & (runs.c.status != "failed")
+    is_twin_with_effect = sa.case((is_twin & ~CAME_TO_NOTHING, sa.true()), else_=sa.false())
+    found = _newest(connection, stopped.chain_id, 0, runs.c.steps_hash == rest_hash, is_twin_with_effect)
+    return max(found)[1] if found else None
+
+
+def _newest(
+    connection: sa.Connection, chain_id: int, since_ms: int, *conditions: sa.ColumnElement[bool]
+) -> list[tuple[int, str]]:
+    """The position and id of the matching runs that are unsettled, and of the settled one that ended last.
+
+    One condition must fix a hash. Any that could lead to another index goes inside a CASE.
+    """
+    query = sa.select(runs.c.position, runs.c.id).where(runs.c.chain_id == chain_id, *conditions)
+    settled = query.where(runs.c.settled, runs.c.ended_ms > since_ms).order_by(runs.c.ended_ms.desc()).limit(1)
+    rows = [*connection.execute(query.where(~runs.c.settled)), *connection.execute(settled)]
+    return [(row.position, row.id) for row in rows]
 
 
 def conflict(key: str, run_id: str) -> Refused:

@@ -1,5 +1,6 @@
 """Notices, kept until their channel has taken them. Each attempt is claimed, so only one worker makes it."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -7,13 +8,15 @@ from typing import Literal
 import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
+from tronplan.store import counts
 from tronplan.store.database import Database, off_loop
 from tronplan.store.rules_tables import notices
-from tronplan.store.tables import plans, runs
+from tronplan.store.tables import plan_news, plans, runs
 
 ATTEMPT_LEASE_MS = MINUTE_MS  # Longer than any attempt. After it, the worker is taken to have died.
 PLAN_NEWS_MS = 3 * DAY_MS
 KEEP_MS = 7 * DAY_MS  # Longer than a plan is news, or it would be told twice.
+NEWS_AT_ONCE = 5_000
 
 NoticeState = Literal["pending", "delivered", "abandoned"]
 
@@ -35,6 +38,18 @@ def post(connection: sa.Connection, letters: Iterable[Letter]) -> None:
         connection.execute(notices.insert(), rows)
 
 
+def note(connection: sa.Connection, plan_id: str) -> None:
+    """Have `untold_plans` look at the plan."""
+    plan = sa.select(plans.c.id, plans.c.network).filter_by(id=plan_id)
+    connection.execute(plan_news.insert().from_select(["plan_id", "network"], plan))
+
+
+def note_status(connection: sa.Connection, run_id: str, status: str) -> None:
+    was_unknown = sa.select(notices.c.id).filter_by(id=f"{run_id}:outcome_unknown").limit(1)
+    if status in ("partial_execution", "outcome_unknown") or connection.scalar(was_unknown):
+        note(connection, run_id)
+
+
 class NoticeStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -45,6 +60,8 @@ class NoticeStore:
         with self._database.write(alone=True) as connection:
             known = set(connection.scalars(stored))
             post(connection, (letter for letter in letters if letter.id not in known))
+            for plan_id in {letter.subject for letter in letters}:
+                note(connection, plan_id)  # Its outcome may have become known since these were written.
 
     @off_loop
     def untold_plans(self, network: str) -> list[tuple[str, str]]:
@@ -52,17 +69,23 @@ class NoticeStore:
         now, status = now_ms(), sa.func.coalesce(runs.c.status, plans.c.status)
 
         def told(what: sa.ColumnElement[str] | str) -> sa.Exists:
-            return sa.exists().where(notices.c.id == plans.c.id + ":" + what)
+            return sa.exists().where(notices.c.id == plans.c.id + ":" + what).correlate_except(notices)
 
         is_news = sa.or_(
             (status == "needs_approval") & (plans.c.expires_ms > now),
             status.in_(["partial_execution", "outcome_unknown"]),
             status.in_(["all_steps_completed", "failed", "cancelled"]) & told("outcome_unknown"),
         )
-        query = sa.select(plans.c.id, status).outerjoin_from(plans, runs, plans.c.id == runs.c.id)
-        query = query.where(plans.c.network == network, plans.c.created_ms > now - PLAN_NEWS_MS, is_news, ~told(status))
+        is_untold = (plans.c.created_ms > now - PLAN_NEWS_MS) & is_news & ~told(status)
+        shown = sa.select(sa.case((is_untold, status))).outerjoin_from(plans, runs, plans.c.id == runs.c.id)
+        shown = shown.where(plans.c.id == plan_news.c.plan_id)
+        query = sa.select(*plan_news.c["number", "plan_id"], shown.scalar_subquery()).filter_by(network=network)
         with self._database.read() as connection:
-            return [(plan_id, shown) for plan_id, shown in connection.execute(query.order_by(plans.c.created_ms))]
+            rows = sorted(map(tuple, connection.execute(query).all()))
+        if done := [number for number, _, news in rows if news is None][:NEWS_AT_ONCE]:
+            with self._database.write(alone=True) as connection:
+                connection.execute(plan_news.delete().where(plan_news.c.number.in_(done)))
+        return list({plan_id: news for _, plan_id, news in rows if news}.items())
 
     @off_loop
     def claim(self, channel: str, limit: int) -> list[Letter]:
@@ -87,16 +110,20 @@ class NoticeStore:
     @off_loop
     def conclude(self, letter: Letter, state: NoticeState, retry_in_ms: int = 0) -> None:
         change = notices.update().filter_by(id=letter.id, channel=letter.channel, state="pending")
-        with self._database.write() as connection:
-            connection.execute(change.values(state=state, due_ms=now_ms() + retry_in_ms))
+        with self._database.write(alone=True) as connection:
+            changed = connection.execute(change.values(state=state, due_ms=now_ms() + retry_in_ms)).rowcount
+            if state != "pending":
+                counts.add(connection, "notices", {state: changed})
 
     @off_loop
     def counts(self) -> dict[str, int]:
-        with self._database.read() as connection:
-            rows = connection.execute(sa.select(notices.c.state, sa.func.count()).group_by(notices.c.state))
-            return dict(rows.all())
+        pending = sa.select(sa.func.count()).select_from(notices).filter_by(state="pending")
+        with self._database.read(snapshot=True) as connection:
+            return counts.of(connection, "notices") | {"pending": connection.scalars(pending).one()}
 
     @off_loop
     def prune(self) -> None:
+        old = notices.delete().where(notices.c.due_ms < now_ms() - KEEP_MS).returning(notices.c.state)
         with self._database.write(alone=True) as connection:
-            connection.execute(notices.delete().where(notices.c.due_ms < now_ms() - KEEP_MS))
+            gone = Counter(connection.scalars(old).all())
+            counts.add(connection, "notices", {state: -n for state, n in gone.items() if state != "pending"})

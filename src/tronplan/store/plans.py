@@ -7,22 +7,38 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import InputError
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import PlanSummary
 from tronplan.model.run import StoredPlan
+from tronplan.store import notices, rules, unexecuted
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import plans, runs
 
-KEEP_UNRUN_MS = 7 * DAY_MS
+KEPT_MEMO_LENGTH = 1_000  # In a plan that can never run.
+FIRING_MS = 15 * MINUTE_MS  # For a rule to name the plan that it has made.
 
 
 def not_found(plan_id: str) -> InputError:
     return InputError(
         f"There is no plan {plan_id[:60]!r}.",
         code="NOT_FOUND",
-        remedy="Check the id, and that TRONPLAN_HOME is the same.",
+        remedy="Check the id, and that TRONPLAN_HOME is the same. A plan that was never executed is not kept for good.",
     )
+
+
+def _without_long_memos(plan: Plan) -> Plan:
+    steps = tuple(
+        step.model_copy(update={"memo": f"{memo[:KEPT_MEMO_LENGTH]}…"})
+        if len(memo := getattr(step, "memo", None) or "") > KEPT_MEMO_LENGTH
+        else step
+        for step in plan.intent.steps
+    )
+    if steps == plan.intent.steps:
+        return plan
+    warning = f"This plan cannot run, so only the first {KEPT_MEMO_LENGTH:,} characters of each memo were kept."
+    intent = plan.intent.model_copy(update={"steps": steps})
+    return plan.model_copy(update={"intent": intent, "warnings": (warning, *plan.warnings)})
 
 
 class PlanStore:
@@ -31,7 +47,9 @@ class PlanStore:
 
     @off_loop
     def add(self, stored: StoredPlan, document: object, summary: str, steps_hash: str) -> None:
-        plan = stored.plan
+        plan, reason = stored.plan, stored.reason
+        if stored.status == "simulation_failed" or (reason and reason.error == "POLICY_DENIED"):
+            plan, document = _without_long_memos(plan), None  # It can never run, so only its report is needed.
         row = {
             "id": plan.id,
             "chain_id": plan.chain_id,
@@ -49,10 +67,20 @@ class PlanStore:
             "document": json.dumps(document),
             "plan": plan.model_dump_json(exclude_none=True),
         }
-        with self._database.write() as connection:
+        size_bytes = sum(len(value.encode()) for value in row.values() if isinstance(value, str))
+        with self._database.write(alone=True) as connection:
+            unexecuted.age(connection)
+            if stored.status not in ("ready_to_execute", "needs_approval"):
+                unexecuted.shelve(connection, plan.id, "over", size_bytes)
+            elif stored.status == "ready_to_execute":
+                unexecuted.shelve(connection, plan.id, "ready", size_bytes, stored.expires_ms)
+            elif rules.is_planning(connection, plan.intent.idempotency_key):  # Its order's approval answers for it.
+                unexecuted.shelve(connection, plan.id, "ready", size_bytes, stored.created_ms + FIRING_MS)
+            else:
+                unexecuted.shelve(connection, plan.id, "approval", size_bytes, stored.expires_ms)
             connection.execute(plans.insert(), row)
-            long_expired = plans.c.expires_ms < stored.created_ms - KEEP_UNRUN_MS
-            connection.execute(plans.delete().where(long_expired, plans.c.id.not_in(sa.select(runs.c.id))))
+            if stored.status == "needs_approval":
+                notices.note(connection, plan.id)
 
     @off_loop
     def get(self, plan_id: str) -> StoredPlan:
@@ -89,10 +117,11 @@ class PlanStore:
     def hold_for_approval(self, plan_id: str, reason: Failure, expires_ms: int) -> None:
         """For a plan that the policy would have let through when it was made, and no longer does."""
         change = plans.update().where(plans.c.id == plan_id, plans.c.status == "ready_to_execute")
-        with self._database.write() as connection:
-            connection.execute(
-                change.values(status="needs_approval", reason=reason.model_dump_json(), expires_ms=expires_ms)
-            )
+        change = change.values(status="needs_approval", reason=reason.model_dump_json(), expires_ms=expires_ms)
+        with self._database.write(alone=True) as connection:
+            if connection.execute(change).rowcount:
+                unexecuted.move(connection, plan_id, "approval", expires_ms)
+                notices.note(connection, plan_id)
 
     @off_loop
     def summaries(self, network: str, status: str | None, limit: int, offset: int = 0) -> list[PlanSummary]:

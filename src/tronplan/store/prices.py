@@ -32,7 +32,8 @@ class PriceStore:
                 if name not in last or last[name].total_sun * row.amount != row.total_sun * last[name].amount:
                     point = {"provider": name, "amount": row.amount, "total_sun": row.total_sun, "at_ms": now}
                     connection.execute(prices.insert(), {"network": network, "resource": resource, **point})
-            connection.execute(prices.delete().where(prices.c.at_ms < now - KEEP_MS))
+            own = prices.delete().filter_by(network=network, resource=resource)
+            connection.execute(own.where(prices.c.at_ms < now - KEEP_MS))
 
     @off_loop
     def since(self, network: str, resource: str, start_ms: int) -> list[PricePoint]:

@@ -12,10 +12,11 @@ from tronplan.errors import InputError, Refused
 from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.rule import LIVE_STATUSES, Rule, State, Terms
 from tronplan.model.rules import RuleEvent, RuleKind
+from tronplan.store import counts, unexecuted
 from tronplan.store.database import Database, off_loop
 from tronplan.store.notices import Letter, post
 from tronplan.store.rules_tables import duties, rule_events, rules
-from tronplan.store.tables import runs
+from tronplan.store.tables import plans, runs
 from tronplan.tron.crypto import sha256
 
 MAX_LIVE_RULES = 10_000
@@ -47,6 +48,7 @@ class RuleStore:
                 message = f"There are {MAX_LIVE_RULES:,} live rules, which is the limit."
                 raise Refused(message, code="LIMIT_EXCEEDED", remedy="Cancel some first.")
             connection.execute(rules.insert(), fixed | _changing(rule) | {"definition": json.dumps(definition)})
+            counts.add(connection, "rules", {f"{rule.terms.kind} {rule.status}": 1})
             _record(connection, rule, write)
 
     @off_loop
@@ -55,10 +57,17 @@ class RuleStore:
         saved = []
         with self._database.write(alone=True) as connection:
             for rule in changed:
-                change = rules.update().filter_by(id=rule.id, revision=rule.revision)
-                if connection.execute(change.values(revision=rule.revision + 1, **_changing(rule))).rowcount:
-                    _record(connection, rule, write)
-                    saved.append(replace(rule, revision=rule.revision + 1, events=()))
+                stored = sa.select(rules.c.status, rules.c.state).filter_by(id=rule.id, revision=rule.revision)
+                before = connection.execute(stored).first()
+                if before is None or not _hold_plan(connection, State.model_validate_json(before.state), rule.state):
+                    continue
+                change = rules.update().filter_by(id=rule.id)
+                connection.execute(change.values(revision=rule.revision + 1, **_changing(rule)))
+                if before.status != rule.status:
+                    kind = rule.terms.kind
+                    counts.add(connection, "rules", {f"{kind} {before.status}": -1, f"{kind} {rule.status}": 1})
+                _record(connection, rule, write)
+                saved.append(replace(rule, revision=rule.revision + 1, events=()))
         return saved
 
     @off_loop
@@ -149,6 +158,26 @@ class RuleStore:
         with self._database.read() as connection:
             rows = connection.execute(query).mappings().all()
         return [_rule(dict(row)) for row in rows]
+
+
+def is_planning(connection: sa.Connection, idempotency_key: str | None) -> bool:
+    """Whether this is the key of a firing for which a worker is making the plan."""
+    rule_id, _, tick = (idempotency_key or "").partition(":")
+    state = connection.scalar(sa.select(rules.c.state).filter_by(id=rule_id)) if tick.isdecimal() else None
+    firing = State.model_validate_json(state).firing if state else None
+    return bool(firing and firing.worker and not firing.plan_id and str(firing.tick_ms) == tick)
+
+
+def _hold_plan(connection: sa.Connection, before: State, after: State) -> bool:
+    """No flood can push out a plan while a rule names it. False if it is gone already, and must be made again."""
+    old, new = (state.firing.plan_id if state.firing else None for state in (before, after))
+    if new and new != old:
+        if not connection.scalar(sa.select(plans.c.id).filter_by(id=new)):
+            return False
+        unexecuted.move(connection, new, "firing")
+    if old and old != new:
+        unexecuted.release(connection, old)
+    return True
 
 
 def _rule(fields: dict[str, Any]) -> Rule:

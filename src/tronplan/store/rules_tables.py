@@ -2,9 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, String, Table, Text, UniqueConstraint
 
-from tronplan.store.tables import metadata, plans
-
-_SERIAL = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only a key of this type by itself.
+from tronplan.store.tables import SERIAL, metadata, plans
 
 rules = Table(
     "rules",
@@ -24,25 +22,27 @@ rules = Table(
     Column("terms", Text, nullable=False),
     Column("definition", Text, nullable=False),  # As it was written.
     Index("rules_by_status", "chain_id", "status", "unread"),
+    Index("rules_by_network", "network", "created_ms"),
     Index("rules_due", "chain_id", "due_ms"),
 )
 
 rule_events = Table(
     "rule_events",
     metadata,
-    Column("id", _SERIAL, primary_key=True),
+    Column("id", SERIAL, primary_key=True),
     Column("rule_id", String, nullable=False),
     Column("at_ms", BigInteger, nullable=False),
     Column("event", String, nullable=False),
     Column("message", Text, nullable=False),
     Column("plan_id", String),
+    Index("rule_events_by_age", "at_ms"),
     Index("rule_events_by_rule", "rule_id", "at_ms"),
 )
 
 notices = Table(
     "notices",
     metadata,
-    Column("number", _SERIAL, primary_key=True),
+    Column("number", SERIAL, primary_key=True),
     Column("id", String, nullable=False),
     Column("channel", String, nullable=False),
     Column("subject", String, nullable=False),  # The rule or the plan. Notices about one go out in order.
@@ -51,6 +51,7 @@ notices = Table(
     Column("due_ms", BigInteger, nullable=False),
     Column("notice", Text, nullable=False),
     UniqueConstraint("id", "channel", name="notices_once"),
+    Index("notices_by_age", "due_ms"),
     Index("notices_by_state", "state", "channel", "subject"),
 )
 

@@ -8,15 +8,16 @@ import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.intent import Asset
-from tronplan.model.rule import Rule
+from tronplan.model.rule import Rentals, Rule
 from tronplan.model.run import OrderEntry
+from tronplan.store import counts
 from tronplan.store import spending as run_spending
 from tronplan.store.database import Database, off_loop
-from tronplan.store.rules_tables import rule_events, rules
+from tronplan.store.rules_tables import rule_events
+from tronplan.store.runs import rental_key
 from tronplan.store.tables import orders, runs, spending
 
 LONGEST_RUN_MS = 2 * DAY_MS
-LONGEST_RENTAL_MS = 31 * DAY_MS
 
 
 @dataclass
@@ -39,25 +40,32 @@ class UsageStore:
             return [_usage(connection, rule, since_ms) for rule in wanted]
 
     @off_loop
-    def rentals(self, chain_id: int) -> list[OrderEntry]:
-        """The delivered orders that may not have ended."""
-        query = sa.select(orders.c.entry).join_from(orders, runs, orders.c.run_id == runs.c.id)
-        recent = (runs.c.chain_id == chain_id) & (runs.c.created_ms > now_ms() - LONGEST_RENTAL_MS)
+    def rentals(self, chain_id: int, gauge: Rentals, near: Collection[tuple[int, int]]) -> list[OrderEntry]:
+        """Delivered orders for the gauge's address and resource: all that a step asked for and that may not have
+        ended, and of the others one that ends within each span of `near`."""
+        on_chain = sa.select(runs.c.chain_id).where(runs.c.id == orders.c.run_id).scalar_subquery() == chain_id
+
+        def ending(start_ms: int, *, explicit: bool) -> sa.Select[str]:
+            query = sa.select(orders.c.entry).filter_by(rental=rental_key(gauge.address, gauge.resource, explicit))
+            return query.where(orders.c.ends_ms >= start_ms, on_chain)
+
+        queries = [ending(min([now_ms(), *(start_ms for start_ms, _ in near)]), explicit=True)]
+        queries += [ending(start, explicit=False).where(orders.c.ends_ms <= end).limit(1) for start, end in near]
         with self._database.read() as connection:
-            entries = connection.scalars(query.where(recent, orders.c.state == "delivered")).all()
+            entries = [entry for query in queries for entry in connection.scalars(query).all()]
         return list(map(OrderEntry.model_validate_json, entries))
 
     @off_loop
     def runs_by_status(self) -> dict[str, int]:
-        query = sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status)
-        with self._database.read() as connection:
-            return dict(connection.execute(query).all())
+        with self._database.read(snapshot=True) as connection:
+            untallied = Counter(connection.scalars(sa.select(runs.c.status).where(~runs.c.tallied)).all())
+            return dict(untallied + Counter(counts.of(connection, "runs")))
 
     @off_loop
     def rules_by_status(self) -> Collection[tuple[str, str, int]]:
-        query = sa.select(rules.c.kind, rules.c.status, sa.func.count()).group_by(rules.c.kind, rules.c.status)
         with self._database.read() as connection:
-            return connection.execute(query).all()
+            found = [(name.partition(" "), count) for name, count in counts.of(connection, "rules").items()]
+        return [(kind, status, count) for (kind, _, status), count in found]
 
 
 def _usage(connection: sa.Connection, rule: Rule, since_ms: int | None) -> Usage:

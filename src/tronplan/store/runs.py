@@ -11,9 +11,11 @@ from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
 from tronplan.model.run import Attempt, Fate, Opening, OrderEntry, Run, Signing
-from tronplan.store import payees, spending
+from tronplan.store import notices, payees, spending
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import fates, orders, runs, transactions
+from tronplan.store.tally import tally
+from tronplan.tron.address import Address
 
 
 class Overtaken(Exception):
@@ -84,6 +86,7 @@ class RunStore:
         mine, other = runs.alias("mine"), runs.alias("other")
         ahead = sa.select(other.c.id).where(
             mine.c.id == run.id,
+            ~other.c.settled,
             (other.c.chain_id == mine.c.chain_id) & (other.c.wallet == mine.c.wallet) & (other.c.id != run.id),
             (other.c.phase == "active") | ((other.c.phase == "queued") & (other.c.position < mine.c.position)),
         )
@@ -140,13 +143,16 @@ class RunStore:
         with self._revise(run, status=status, last_block=last_block, last_signed_ms=last_signed_ms) as connection:
             change = fates.update().where(fates.c.txid == sa.bindparam("id")).values(revision=run.revision + 1)
             connection.execute(change, rows)
+            if status != run.status:
+                notices.note_status(connection, run.id, status)
 
     @off_loop
     def add_order(self, run: Run, entry: OrderEntry, *, one_at_a_time: bool) -> bool:
         """Mark an order as attempted. False if the provider takes one at a time and has one unsettled."""
         provider = entry.request.purchase.provider
-        unsettled = sa.select(orders.c.run_id).where(orders.c.provider == provider, orders.c.state == "unknown")
-        live = unsettled.where(orders.c.run_id.in_(sa.select(runs.c.id).where(runs.c.touched_ms > now_ms() - 120_000)))
+        is_open = (orders.c.run_id == runs.c.id) & (orders.c.provider == provider) & (orders.c.state == "unknown")
+        has_open = sa.select(sa.func.count()).where(is_open).correlate(runs).scalar_subquery() > 0
+        live = sa.select(runs.c.id).where(~runs.c.settled, runs.c.touched_ms > now_ms() - 120_000, has_open)
         try:
             with self._revise(run, alone=True) as connection:
                 if one_at_a_time and connection.scalar(live.limit(1)):
@@ -192,10 +198,12 @@ class RunStore:
         """Give up the wallet's turn. With `spent` the run is settled too, and what it did not spend is released."""
         ended_ms = sa.func.coalesce(runs.c.ended_ms, now_ms())
         values: dict[str, Any] = {"status": status, "cost_sun": cost_sun, "settled": spent is not None}
-        with self._revise(run, phase="ended", trouble=None, ended_ms=ended_ms, **values) as connection:
+        with self._revise(run, alone=True, phase="ended", trouble=None, ended_ms=ended_ms, **values) as connection:
             if spent is not None:
                 spending.replace(connection, run.id, spent)
                 payees.forget_references(connection, run.id, unpaid)
+                tally(connection, [run.id])
+            notices.note_status(connection, run.id, status)
 
     @off_loop
     def cancel(self, run_id: str) -> None:
@@ -224,9 +232,10 @@ class RunStore:
 
     @off_loop
     def trace(self, chain_id: int, wallet: str) -> Trace:
-        query = sa.select(sa.func.max(runs.c.last_block), sa.func.max(runs.c.last_signed_ms))
+        columns = runs.c.last_block, runs.c.last_signed_ms
+        newest = (sa.select(sa.func.max(column)).filter_by(chain_id=chain_id, wallet=wallet) for column in columns)
         with self._database.read() as connection:
-            block, signed_ms = connection.execute(query.filter_by(chain_id=chain_id, wallet=wallet)).one()
+            block, signed_ms = connection.execute(sa.select(*(query.scalar_subquery() for query in newest))).one()
         return Trace(block or 0, signed_ms or 0)
 
     @off_loop
@@ -236,7 +245,7 @@ class RunStore:
 
     @off_loop
     def spent_today(self, chain_id: int, but: str = "") -> dict[Asset, int]:
-        with self._database.read() as connection:
+        with self._database.read(snapshot=True) as connection:
             return spending.last_day(connection, chain_id, but=but)
 
 
@@ -248,8 +257,17 @@ def _at_least(name: str, value: int) -> sa.Case[int]:
     return sa.case((runs.c[name] < value, sa.cast(value, sa.BigInteger)), else_=runs.c[name])
 
 
+def rental_key(receiver: Address, resource: str, explicit: bool) -> str:
+    return f"{receiver} {resource} {'asked' if explicit else 'steps'}"
+
+
 def _order_row(entry: OrderEntry) -> dict[str, Any]:
-    return {"number": entry.number, "state": entry.state, "entry": entry.model_dump_json(exclude_none=True)}
+    row = {"number": entry.number, "state": entry.state, "entry": entry.model_dump_json(exclude_none=True)}
+    if entry.state == "delivered":
+        purchase = entry.request.purchase
+        row["rental"] = rental_key(purchase.receiver, purchase.resource, entry.explicit)
+        row["ends_ms"] = entry.request.attempted_at_ms + purchase.duration_seconds * 1000
+    return row
 
 
 def _attempts(connection: sa.Connection, run_id: str, known: Run | None) -> dict[bytes, Attempt]:

@@ -9,12 +9,14 @@ from tronplan.store.prices import PriceStore
 from tronplan.store.rules import RuleStore
 from tronplan.store.rules_usage import UsageStore
 from tronplan.store.runs import RunStore
+from tronplan.store.tally import catch_up
 from tronplan.store.workers import Workers
 
 
 class Store:
     def __init__(self, url: str) -> None:
         self.database = Database(url)
+        catch_up(self.database)
         self.plans = PlanStore(self.database)
         self.admission = Admission(self.database)
         self.runs = RunStore(self.database)

@@ -17,6 +17,8 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+SERIAL = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only a key of this type by itself.
+
 plans = Table(
     "plans",
     metadata,
@@ -51,6 +53,7 @@ runs = Table(
     Column("phase", String, nullable=False),
     Column("status", String, nullable=False),
     Column("settled", Boolean, nullable=False),
+    Column("tallied", Boolean, nullable=False, server_default=false()),  # Settled, and added to the summaries.
     Column("approved", Boolean, nullable=False),
     Column("cancelled", Boolean, nullable=False),
     Column("from_table", Boolean, nullable=False),
@@ -73,7 +76,14 @@ runs = Table(
     Column("touched_ms", BigInteger, nullable=False),
     Column("ended_ms", BigInteger),
     UniqueConstraint("chain_id", "idempotency_key", name="runs_key"),
-    Index("runs_unsettled", "settled"),
+    Index("runs_unsettled", "settled", "chain_id", "wallet", "position"),
+    Index("runs_untallied", "tallied", "chain_id", "wallet", "from_table"),
+    Index("runs_by_steps", "steps_hash", "settled", "chain_id", "ended_ms"),
+    Index("runs_by_origin", "origin_hash", "settled", "chain_id", "ended_ms"),
+    Index("runs_by_key", "idempotency_key"),
+    Index("runs_by_block", "chain_id", "wallet", "last_block"),
+    Index("runs_by_signing", "chain_id", "wallet", "last_signed_ms"),
+    Index("runs_of_tables", "from_table", "chain_id", "wallet", "created_ms"),
     Index("runs_by_wallet", "chain_id", "wallet", "position"),
 )
 
@@ -109,6 +119,9 @@ orders = Table(
     Column("provider", String, nullable=False),
     Column("state", String, nullable=False),
     Column("entry", Text, nullable=False),
+    Column("rental", String),  # Once it is delivered: its receiver, its resource, and whether a step asked for it.
+    Column("ends_ms", BigInteger),
+    Index("orders_by_end", "rental", "ends_ms"),
 )
 
 # What each run has reserved against the daily limits or, once it is settled, really spent.
@@ -118,6 +131,57 @@ spending = Table(
     Column("run_id", String, primary_key=True),
     Column("asset", String, primary_key=True),
     Column("amount", String, nullable=False),
+)
+
+# All that the tallied runs which had ended by then have spent. A day's spending is the difference of two rows.
+running_totals = Table(
+    "running_totals",
+    metadata,
+    Column("chain_id", BigInteger, primary_key=True),
+    Column("asset", String, primary_key=True),
+    Column("at_ms", BigInteger, primary_key=True),
+    Column("amount", String, nullable=False),
+)
+
+# The payments of tallied payout tables.
+payout_rows = Table(
+    "payout_rows",
+    metadata,
+    Column("payment", String, primary_key=True),  # A digest of chain, wallet, recipient, token and amount.
+    Column("position", BigInteger, primary_key=True),  # The run's.
+    Column("run_id", String, nullable=False),
+    Column("is_whole", Boolean, nullable=False),  # The run completed, and skipped nothing.
+)
+
+unexecuted = Table(
+    "unexecuted",
+    metadata,
+    Column("plan_id", String, primary_key=True),
+    Column("shelf", String, nullable=False),
+    Column("size_bytes", BigInteger, nullable=False),
+    Column("until_ms", BigInteger),  # When it leaves the shelf. Null while a rule names it.
+    Index("unexecuted_by_shelf", "shelf", "until_ms"),
+    Index("unexecuted_by_age", "until_ms"),
+)
+
+# Plans that the operator may have to hear of. A number is never given twice.
+plan_news = Table(
+    "plan_news",
+    metadata,
+    Column("number", SERIAL, primary_key=True),
+    Column("plan_id", String, nullable=False),
+    Column("network", String, nullable=False),
+    Index("plan_news_by_plan", "plan_id"),
+    Index("plan_news_by_network", "network"),
+    sqlite_autoincrement=True,
+)
+
+counts = Table(
+    "counts",
+    metadata,
+    Column("topic", String, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("number", BigInteger, nullable=False),
 )
 
 # Everyone whom a wallet has set out to pay, found by how the address ends.
