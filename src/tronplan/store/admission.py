@@ -73,7 +73,7 @@ class Admission:
                 change = runs.update().filter_by(id=plan.resumes)
                 connection.execute(change.values(resumed_by=plan.id, revision=runs.c.revision + 1))
             if application.approved:
-                connection.execute(plans.update().filter_by(id=plan.id).values(approved_ms=now))
+                connection.execute(plans.update().filter_by(id=plan.id).values(approved_ms=now, steps_hash=None))
         return plan.id
 
     @off_loop

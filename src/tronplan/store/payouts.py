@@ -14,7 +14,7 @@ from tronplan.tron.crypto import sha256
 STOPPED_WINDOW_MS = 90 * DAY_MS
 
 
-def tally(connection: sa.Connection, run: sa.Row[Any]) -> None:
+def tally(connection: sa.Connection, run: sa.Row[*tuple[Any, ...]]) -> None:
     """Of the runs that made a payment and completed, only the newest is kept: it is the one to warn of."""
     steps = json.loads(connection.scalars(sa.select(plans.c.plan).filter_by(id=run.id)).one())["intent"]["steps"]
     is_whole = run.status == "all_steps_completed" and not run.has_skipped

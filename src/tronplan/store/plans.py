@@ -7,16 +7,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import InputError
-from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.clock import now_ms
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import PlanSummary
 from tronplan.model.run import StoredPlan
-from tronplan.store import notices, rules, unexecuted
+from tronplan.store import notices, unexecuted
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import plans, runs
 
 KEPT_MEMO_LENGTH = 1_000  # In a plan that can never run.
-FIRING_MS = 15 * MINUTE_MS  # For a rule to name the plan that it has made.
 
 
 def not_found(plan_id: str) -> InputError:
@@ -72,10 +71,8 @@ class PlanStore:
             unexecuted.age(connection)
             if stored.status not in ("ready_to_execute", "needs_approval"):
                 unexecuted.shelve(connection, plan.id, "over", size_bytes)
-            elif stored.status == "ready_to_execute":
+            elif stored.status == "ready_to_execute" or plan.rule_id:  # A rule's approval answers for its plans.
                 unexecuted.shelve(connection, plan.id, "ready", size_bytes, stored.expires_ms)
-            elif rules.is_planning(connection, plan.intent.idempotency_key):  # Its order's approval answers for it.
-                unexecuted.shelve(connection, plan.id, "ready", size_bytes, stored.created_ms + FIRING_MS)
             else:
                 unexecuted.shelve(connection, plan.id, "approval", size_bytes, stored.expires_ms)
             connection.execute(plans.insert(), row)

@@ -160,14 +160,6 @@ class RuleStore:
         return [_rule(dict(row)) for row in rows]
 
 
-def is_planning(connection: sa.Connection, idempotency_key: str | None) -> bool:
-    """Whether this is the key of a firing for which a worker is making the plan."""
-    rule_id, _, tick = (idempotency_key or "").partition(":")
-    state = connection.scalar(sa.select(rules.c.state).filter_by(id=rule_id)) if tick.isdecimal() else None
-    firing = State.model_validate_json(state).firing if state else None
-    return bool(firing and firing.worker and not firing.plan_id and str(firing.tick_ms) == tick)
-
-
 def _hold_plan(connection: sa.Connection, before: State, after: State) -> bool:
     """No flood can push out a plan while a rule names it. False if it is gone already, and must be made again."""
     old, new = (state.firing.plan_id if state.firing else None for state in (before, after))

@@ -37,7 +37,7 @@ plans = Table(
     Column("approved_ms", BigInteger),
     Column("document", Text, nullable=False),  # The intent as it was written, for resuming.
     Column("plan", Text, nullable=False),
-    Column("steps_hash", String),
+    Column("steps_hash", String),  # To find a twin that waits for approval, so null once it is approved.
     Index("plans_by_steps", "chain_id", "steps_hash", "status", "expires_ms"),
     Index("plans_by_age", "chain_id", "created_ms"),
 )
