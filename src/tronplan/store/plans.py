@@ -106,9 +106,10 @@ class PlanStore:
         query = sa.select(plans.c.id).filter_by(chain_id=plan.chain_id, steps_hash=steps_hash, status="needs_approval")
         has_run = sa.exists().where(runs.c.id == plans.c.id)
         with self._database.read() as connection:
-            return connection.scalar(
+            twin: str | None = connection.scalar(
                 query.where(plans.c.expires_ms > now_ms(), plans.c.id != plan.id, ~has_run).limit(1)
             )
+        return twin
 
     @off_loop
     def hold_for_approval(self, plan_id: str, reason: Failure, expires_ms: int) -> None:
