@@ -39,6 +39,23 @@ def test_own_stake_is_delegated_and_taken_back(chain, network, wallet, newcomer,
     assert chain.transaction_count(staker.address, first_block) == 2
 
 
+@pytest.mark.parametrize("strategy", ["per_step", "batch_cheapest"])
+def test_own_stake_costs_what_was_predicted(chain, network, wallet, newcomer, monkeypatch, strategy):
+    staker = Wallet(secrets.token_bytes(32))
+    network.stake(staker, "energy", 100_000)
+    monkeypatch.setenv("STAKER_KEY", staker.key.hex())
+    tables = {"wallets": {"staker": {"key_env": "STAKER_KEY"}}, "providers": {"stake": {"wallet": "staker"}}}
+    steps = [send_usdt(newcomer(), "1 USDT") for _ in range(3)]
+    before_sun = chain.trx_balance(staker.address)
+
+    with tronplan.Client(network.config() | tables) as client:
+        plan, run = execute_and_compare(client, chain, intent(*steps, resource_strategy=strategy))
+
+    burned_sun = before_sun - chain.trx_balance(staker.address)
+    assert sum(order.cost_sun for order in plan.simulation.orders) == burned_sun > 0
+    assert plan.simulation.total_cost_sun == run.execution.total_cost_sun
+
+
 def test_an_active_permission_signs_for_the_account(chain, network, wallet, newcomer, monkeypatch):
     operator = Wallet(secrets.token_bytes(32))
     network.let_sign_for(wallet, operator.address)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from tronplan.engine import checks
+from tronplan.engine import checks, stake
 from tronplan.engine.checks import Stop
 from tronplan.engine.orders import Orders, resource_limit
 from tronplan.engine.parts import Parts
@@ -18,6 +18,7 @@ from tronplan.model.intent import BuyResource
 from tronplan.model.market import Need, Purchase
 from tronplan.model.plan import Demand, Forecast
 from tronplan.node.fork import Fork
+from tronplan.planner.lending import Lending
 from tronplan.planner.purchases import need_of, no_provider
 from tronplan.planner.shortfall import Gains, Shortfall, Stock, term_seconds, use
 from tronplan.tron.address import Address
@@ -77,7 +78,7 @@ class Buying:
         }
         if not shortfalls:
             return Supplied.READY
-        purchases = await self._choose(progress, shortfalls, number, last)
+        purchases = await self._choose(progress, fork, shortfalls, number, last)
         stock = stock.plus([(purchase.resource, purchase.amount) for purchase in purchases])
         cost_sun = (
             progress.committed_sun
@@ -99,7 +100,7 @@ class Buying:
         return Supplied.ORDERED if placed else Supplied.NOT_YET
 
     async def _choose(
-        self, progress: Progress, shortfalls: Mapping[Resource, Shortfall], number: int, last: int
+        self, progress: Progress, fork: Fork, shortfalls: Mapping[Resource, Shortfall], number: int, last: int
     ) -> list[Purchase]:
         plan, orders = progress.plan, progress.run.orders
         planned = sum(1 for order in plan.orders if window_end(progress, order.step) == last)
@@ -114,10 +115,13 @@ class Buying:
         ]
         purchases: list[Purchase] = []
         committed: Counter[str] = Counter()
+        lending = Lending(fork, self._market, (stake.loan(progress, order) for order in progress.stake_out))
         for need, answers in zip(needs, await asyncio.gather(*map(self._market.quote, needs)), strict=True):
             burn_price_sun = shortfalls[need.resource].burn_price_sun
+            answers = await lending.priced(need, answers, committed)
             for purchase in choose(need, answers, burn_price_sun, exclude=refused, committed_sun=committed).purchases:
                 purchases.append(purchase)
+                lending.lend(purchase)
                 committed[purchase.provider] += purchase.total_sun
         return purchases
 

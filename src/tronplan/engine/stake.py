@@ -7,11 +7,11 @@ from tronplan.engine.outbox import Draft
 from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.ledger.accounts import Pool
-from tronplan.ledger.resources import stake_for
 from tronplan.model.market import OrderReply, Purchase
 from tronplan.model.run import OrderEntry
 from tronplan.node import decode
 from tronplan.node.api import Node
+from tronplan.planner.lending import Loan, stake_to_lend
 from tronplan.tron import transaction, wire_pb2
 from tronplan.tron.transaction import Transaction
 
@@ -31,9 +31,8 @@ async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[Or
     for order in orders:
         if order.staker and not progress.latest(order.number, "delegate") and not _is_unwanted(progress):
             purchase, wallet = order.request.purchase, parts.wallet(order.staker_key_id)
-            # A thousandth more, since the network's ratio may slip before the last step.
-            stake_sun = stake_for(purchase.amount + purchase.amount // 1000, await _pool(parts.planner.node, purchase))
-            stake_sun = min(stake_sun, await parts.planner.node.delegatable_sun(wallet.address, purchase.resource))
+            free_sun = await parts.planner.node.delegatable_sun(wallet.address, purchase.resource)
+            stake_sun = stake_to_lend(purchase.amount, await _pool(parts.planner.node, purchase), free_sun)
             operation = transaction.delegate(wallet.address, purchase.receiver, purchase.resource, stake_sun)
             await outbox.post(parts, progress, wallet, [Draft("delegate", order.number, operation)])
             return True
@@ -50,14 +49,20 @@ def outcome(progress: Progress, order: OrderEntry) -> OrderEntry:
     return order.model_copy(update={"state": "refused", "reply": OrderReply(state="refused", message=cause)})
 
 
+def loan(progress: Progress, order: OrderEntry) -> Loan:
+    """As its delegation was signed."""
+    attempt, purchase = progress.latest(order.number, "delegate"), order.request.purchase
+    assert attempt is not None
+    sent = Transaction.decode(attempt.signed)
+    assert isinstance(sent.operation, wire_pb2.DelegateResourceContract)
+    permission_id = sent.raw.contract[0].Permission_id
+    return Loan(sent.owner, permission_id, purchase.receiver, purchase.resource, sent.operation.balance)
+
+
 async def take_back(parts: Parts, progress: Progress) -> None:
     order = progress.stake_out[0]
-    attempt = progress.latest(order.number, "delegate")
-    assert attempt is not None
-    lent = Transaction.decode(attempt.signed).operation
-    assert isinstance(lent, wire_pb2.DelegateResourceContract)
-    purchase, wallet = order.request.purchase, parts.wallet(order.staker_key_id)
-    operation = transaction.undelegate(wallet.address, purchase.receiver, purchase.resource, lent.balance)
+    lent, wallet = loan(progress, order), parts.wallet(order.staker_key_id)
+    operation = transaction.undelegate(lent.staker, lent.receiver, lent.resource, lent.stake_sun)
     await outbox.post(parts, progress, wallet, [Draft("undelegate", order.number, operation)])
 
 

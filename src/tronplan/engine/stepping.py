@@ -13,15 +13,15 @@ from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress
 from tronplan.errors import NodeUnavailable
 from tronplan.model.intent import BuyResource, Transfer
-from tronplan.model.plan import Failure, Forecast
+from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.node.api import Call, DryRun
 from tronplan.planner.rehearsal import kind_of
-from tronplan.planner.script import Rehearsal, Script
+from tronplan.planner.script import Rehearsal, Script, Supply
 from tronplan.planner.shortfall import Stock
 from tronplan.planner.simulator import Simulator
 from tronplan.tron import wire_pb2
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import ceil_div, trx_text
+from tronplan.tron.amounts import TRX, ceil_div, trx_text
 from tronplan.tron.chain import Chain
 from tronplan.tron.reverts import explain_revert
 from tronplan.tron.text import quoted
@@ -36,6 +36,21 @@ class Stepping:
 
     async def proceed(self, progress: Progress) -> bool:
         """True if it did something, False if it must wait."""
+        try:
+            return await self._proceed(progress)
+        except Stop as stop:
+            intent = progress.plan.intent
+            failure = await self._parts.planner.advise_funds(
+                stop.failure,
+                intent,
+                permission_id=self._parts.wallet(intent.key_id).permission_id,
+                done=progress.completed,
+                outputs=progress.outputs,
+                at_least=progress.trace.block,
+            )
+            raise Stop(failure) from None
+
+    async def _proceed(self, progress: Progress) -> bool:
         number, plan = progress.next_step, progress.plan
         assert number is not None
         if isinstance(step := plan.intent.steps[number - 1], BuyResource):
@@ -46,16 +61,17 @@ class Stepping:
         checks.require_caught_up(self._parts, simulator.fork, wallet.address, signed_ms)
         measured, _ = await simulator.measure()
         fresh = _passing(measured, number)
-        for each, forecast in fresh.items():
+        takes_all_trx = step.amount == "all" and step.asset == TRX  # How much that is depends on the bill.
+        for each, forecast in () if takes_all_trx else fresh.items():
             checks.require_within_plan(plan, each, forecast)
         supplied = await self._buying.supply(progress, simulator.fork, fresh)
         if supplied is not Supplied.READY:
             return supplied is Supplied.ORDERED
-        billed = await simulator.bill(measured)
+        billed = await simulator.bill(Supply(measured))
         fresh = _passing(billed, number)
-        if len(fresh) > 1 and (
-            billed.failure or billed.balance_left_sun < _order_risk_sun(fresh, simulator.fork.chain)
-        ):
+        if takes_all_trx:
+            checks.require_within_plan(plan, number, fresh[number])
+        if len(fresh) > 1 and (billed.failure or _order_matters(plan, billed, fresh, simulator.fork.chain)):
             fresh = {number: fresh[number]}
         by_node = await self._ask_node(progress, billed, fresh, simulator.fork.head.number)
         if by_node is None:
@@ -140,12 +156,15 @@ def _passing(rehearsal: Rehearsal, first: int) -> dict[int, Forecast]:
     return {number: each for number, each in enumerate(rehearsal.forecasts, first) if not each.failure}
 
 
-def _order_risk_sun(group: Mapping[int, Forecast], chain: Chain) -> int:
-    """How much more a group could burn in another order: others would get the bandwidth that costs nothing."""
+def _order_matters(plan: Plan, billed: Rehearsal, group: Mapping[int, Forecast], chain: Chain) -> bool:
+    """In another order others get the bandwidth that costs nothing, and the group may burn more than can be spared."""
     unburned = [each for each in group.values() if not each.bandwidth_burn_sun]
     if len(unburned) == len(group):
-        return 0
-    return max(each.bandwidth for each in group.values()) * chain.byte_price_sun * (len(unburned) + 1)
+        return False
+    risk_sun = max(each.bandwidth for each in group.values()) * chain.byte_price_sun * (len(unburned) + 1)
+    later = plan.forecasts[max(group) :] if unburned else ()
+    needed_sun = sum(each.burn_sun + each.outflows(plan.intent.sender).get(TRX, 0) for each in later)
+    return billed.balance_left_sun - needed_sun < risk_sun
 
 
 def _sized(

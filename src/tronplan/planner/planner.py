@@ -1,23 +1,23 @@
 """Simulates an intent, prices what it lacks, and gives the Plan."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tronplan.errors import InputError, Problem
 from tronplan.intent.fields import Names
 from tronplan.market.market import Market
-from tronplan.model.intent import Intent, Step
+from tronplan.model.intent import Asset, Intent, Step
 from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Route
 from tronplan.model.results import Frame
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
 from tronplan.node.fork import Fork
 from tronplan.planner import advice, costs, hazards
-from tronplan.planner.purchases import Buyer, Shopping
+from tronplan.planner.funds import Funds, may_lack_funds
+from tronplan.planner.purchases import Buyer
 from tronplan.planner.resolve import resolve_amounts
-from tronplan.planner.script import Rehearsal, Script
-from tronplan.planner.shortfall import Stock
+from tronplan.planner.script import Script
 from tronplan.planner.simulator import Simulator, contracts_of
 from tronplan.planner.view import ForkView
 from tronplan.tron.address import ZERO_ADDRESS
@@ -58,19 +58,18 @@ class Planner:
             self.node, self.cache, script, fresh=not is_new, at_least=at_least, advise=is_new
         )
         fork = simulator.fork
-        buyer = Buyer(self.market, intent, Stock.of(fork, intent.sender), fork.chain)
-
-        async def shop(measured: Rehearsal) -> Shopping:
-            return await buyer.shop([forecast.demand for forecast in measured.forecasts if not forecast.failure])
-
-        measured, shopping = await simulator.measure(shop)
+        buyer = Buyer(self.market, intent, fork)
+        measured, shopping = await simulator.measure(buyer.shop)
         assert shopping is not None
         _refuse_missing_output(measured.failure, intent)
         if shopping.failure and shopping.failure.step:
             measured.forecasts[shopping.failure.step - 1 :] = [Forecast(failure=shopping.failure)]
-        billed = await simulator.bill(measured, shopping.deliveries(intent.sender))
+        billed = await simulator.bill(shopping.supply(measured, intent.sender))
         forecasts, steps = billed.forecasts, tuple(simulator.script.steps)
-        orders = () if billed.failure else tuple(shopping.orders)
+        failure = billed.failure
+        if failure and may_lack_funds(failure, steps):
+            failure = await Funds(fork, simulator.script, buyer, intent.max_in_flight).advise(failure)
+        orders = () if failure else tuple(shopping.as_billed(billed))
         step_costs_sun = costs.step_costs_sun(forecasts, orders)
         cost_sun, tokens = sum(step_costs_sun), dict(simulator.tokens)
 
@@ -104,9 +103,26 @@ class Planner:
                 *shopping.warnings,
             ),
             hazards=(*simulator.hazards, *effect_hazards),
-            failure=billed.failure or over_budget(cost_sun, max_cost_sun),
+            failure=failure or over_budget(cost_sun, max_cost_sun),
         )
         return Planned(plan, billed.traces, list(billed.operations.values()), fork)
+
+    async def advise_funds(
+        self,
+        failure: Failure,
+        intent: Intent,
+        *,
+        permission_id: int,
+        done: Collection[int],
+        outputs: Mapping[int, Mapping[Asset, int]],
+        at_least: int,
+    ) -> Failure:
+        """Where a run stops for want of funds, its failure with what all the steps that are not `done` lack."""
+        if not may_lack_funds(failure, intent.steps):
+            return failure
+        script = Script(intent.sender, intent.steps, self.names, permission_id, outputs=outputs, done=done)
+        fork = (await Simulator.open(self.node, self.cache, script, at_least=at_least)).fork
+        return await Funds(fork, script, Buyer(self.market, intent, fork), intent.max_in_flight).advise(failure)
 
     async def resolve(self, steps: Mapping[int, Step]) -> tuple[list[Step], list[Problem]]:
         """The steps with their amounts in base units, without simulating them."""

@@ -2,20 +2,23 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from tronplan.ledger.resources import units_of
 from tronplan.market.choice import choose
 from tronplan.market.market import Market
 from tronplan.market.provider import Answer
 from tronplan.market.stake import lenders
 from tronplan.model.intent import BuyResource, Intent
 from tronplan.model.market import HOUR_SECONDS, Choice, MissedSaving, Need
-from tronplan.model.plan import Demand, Failure, PlannedOrder
+from tronplan.model.plan import Failure, Forecast, PlannedOrder
+from tronplan.node.fork import Fork
+from tronplan.planner.lending import Lending, Loan
+from tronplan.planner.script import Rehearsal, Supply
 from tronplan.planner.shortfall import Stock, steps_within_an_hour, term_seconds, use
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import trx_text
-from tronplan.tron.chain import Chain
 from tronplan.tron.transaction import Resource
 
 
@@ -23,16 +26,30 @@ from tronplan.tron.transaction import Resource
 class Shopping:
     steps_per_order: int
     orders: list[PlannedOrder] = field(default_factory=list)
+    lenders: frozenset[str] = frozenset()
+    loans: dict[int, list[Loan]] = field(default_factory=dict)  # The lenders' orders, by the step that they precede.
     warnings: list[str] = field(default_factory=list)
     failure: Failure | None = None
 
     def deliveries(self, sender: Address) -> dict[int, list[tuple[Resource, int]]]:
-        """What reaches the sender before each step."""
+        """What reaches the sender before each step, apart from the loans."""
         arriving: dict[int, list[tuple[Resource, int]]] = {}
         for order in self.orders:
-            if order.purchase.receiver == sender:
+            if order.purchase.receiver == sender and order.purchase.provider not in self.lenders:
                 arriving.setdefault(order.step, []).append((order.purchase.resource, order.purchase.amount))
         return arriving
+
+    def supply(self, measured: Rehearsal, sender: Address) -> Supply:
+        return Supply(measured, self.deliveries(sender), self.loans)
+
+    def as_billed(self, billed: Rehearsal) -> Iterator[PlannedOrder]:
+        """The orders, each loan at what its own two transactions burned."""
+        burns_sun = iter(billed.loan_burns_sun)
+        for order in self.orders:
+            if order.purchase.provider in self.lenders:
+                purchase = order.purchase.model_copy(update={"total_sun": next(burns_sun)})
+                order = order.model_copy(update={"purchase": purchase})
+            yield order
 
     def committed_sun(self) -> Counter[str]:
         committed: Counter[str] = Counter()
@@ -57,34 +74,41 @@ def no_provider(need: Need, answers: Sequence[Answer], choice: Choice, step: int
 
 
 class Buyer:
-    def __init__(self, market: Market, intent: Intent, stock: Stock, chain: Chain) -> None:
-        self._market, self._intent, self._stock, self._chain = market, intent, stock, chain
+    def __init__(self, market: Market, intent: Intent, fork: Fork) -> None:
+        self._market, self._intent, self._fork = market, intent, fork
+        self._stock, self._chain = Stock.of(fork, intent.sender), fork.chain
         self._asked: dict[tuple[object, ...], asyncio.Task[list[Answer]]] = {}
 
-    async def shop(self, demands: Sequence[Demand]) -> Shopping:
-        """`demands` may stop short of the intent's end, at a step that failed."""
+    async def shop(self, measured: Rehearsal) -> Shopping:
+        """For the steps before the first that failed."""
+        forecasts = [forecast for forecast in measured.forecasts if not forecast.failure]
         count, strategy = len(self._intent.steps), self._intent.resource_strategy
-        shopping = await self._shop(demands, 1 if strategy == "per_step" else count)
+        shopping = await self._shop(forecasts, 1 if strategy == "per_step" else count)
         hourly = steps_within_an_hour(self._intent)
         if strategy == "batch_cheapest" and count > hourly and all(order.explicit for order in shopping.orders):
-            return await self._shop(demands, hourly)  # Nobody rents for so long at a price that beats burning.
+            return await self._shop(forecasts, hourly)  # Nobody rents for so long at a price that beats burning.
         return shopping
 
-    async def _shop(self, demands: Sequence[Demand], steps_per_order: int) -> Shopping:
-        shopping = Shopping(steps_per_order)
-        for number, step in enumerate(self._intent.steps[: len(demands)], 1):
-            if isinstance(step, BuyResource) and not await self._buy_as_asked(shopping, step, number):
-                demands = demands[: number - 1]
+    async def _shop(self, forecasts: Sequence[Forecast], steps_per_order: int) -> Shopping:
+        shopping = Shopping(steps_per_order, lenders=lenders(self._market))
+        for number, (step, forecast) in enumerate(zip(self._intent.steps, forecasts, strict=False), 1):
+            # One that has run already is forecast as nothing.
+            if (
+                isinstance(step, BuyResource)
+                and forecast.amount
+                and not await self._buy_as_asked(shopping, step, number)
+            ):
+                forecasts = forecasts[: number - 1]
                 break
         if self._intent.resource_strategy != "no_resources":
-            await self._buy_shortfalls(shopping, demands)
+            await self._buy_shortfalls(shopping, forecasts)
         shopping.orders.sort(key=lambda order: (order.step, order.explicit))
         return shopping
 
     async def _buy_as_asked(self, shopping: Shopping, step: BuyResource, number: int) -> bool:
         need = need_of(step)
         answers = await self._answers(need)
-        choice = choose(need, answers, None, exclude=lenders(self._market), committed_sun=shopping.committed_sun())
+        choice = choose(need, answers, None, exclude=shopping.lenders, committed_sun=shopping.committed_sun())
         shopping.orders += [
             PlannedOrder(purchase=purchase, step=number, explicit=True) for purchase in choice.purchases
         ]
@@ -92,7 +116,8 @@ class Buyer:
             shopping.failure = no_provider(need, answers, choice, number)
         return bool(choice.purchases)
 
-    async def _buy_shortfalls(self, shopping: Shopping, demands: Sequence[Demand]) -> None:
+    async def _buy_shortfalls(self, shopping: Shopping, forecasts: Sequence[Forecast]) -> None:
+        demands, lending = [forecast.demand for forecast in forecasts], Lending(self._fork, self._market)
         sender, size, stock = self._intent.sender, shopping.steps_per_order, self._stock
         asked_for, committed = shopping.deliveries(sender), shopping.committed_sun()
         term = term_seconds(self._intent, size) if size > 1 else HOUR_SECONDS
@@ -108,15 +133,21 @@ class Buyer:
             ]
             first_step = start + 1 + next((at for at, demand in enumerate(window) if demand.bandwidth), 0)
             for need, answers in zip(needs, await asyncio.gather(*map(self._answers, needs)), strict=True):
+                answers = await lending.priced(need, answers, committed)
                 choice = choose(need, answers, shortfalls[need.resource].burn_price_sun, committed_sun=committed)
                 for purchase in choice.purchases:
                     shopping.orders.append(PlannedOrder(purchase=purchase, step=first_step))
                     committed[purchase.provider] += purchase.total_sun
-                    stock = stock.plus([(purchase.resource, purchase.amount)])
+                    units = purchase.amount
+                    if loan := lending.lend(purchase):
+                        shopping.loans.setdefault(first_step, []).append(loan)
+                        units = units_of(loan.stake_sun, self._fork.pool(loan.resource))
+                    stock = stock.plus([(purchase.resource, units)])
                 missed += [choice.missed] if choice.missed else []
                 if need.resource == "energy" and not any(answer.quote for answer in answers):
                     unpriced_sun += shortfalls["energy"].burn_sun
             stock = use(stock, window, gains, self._chain).left
+            lending.note_payments(forecasts[start : start + size])
         shopping.warnings += _missed_warnings(missed)
         if unpriced_sun:
             shopping.warnings.append(

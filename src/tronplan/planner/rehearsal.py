@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from tronplan.ledger.accounts import Delegation
+from tronplan.ledger.apply import Rejected, apply
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import stake_for
 from tronplan.ledger.world import World
@@ -10,8 +12,10 @@ from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork, Key, ReadLimit
 from tronplan.planner import failures
 from tronplan.planner.fallback import Blindness
+from tronplan.planner.lending import Loan
 from tronplan.planner.script import Rehearsal, Script, Supply
 from tronplan.planner.step import StepSimulation
+from tronplan.planner.top_up import Result, TopUp
 from tronplan.planner.view import ForkView
 from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS, Block
@@ -20,6 +24,7 @@ from tronplan.tron.transaction import Resource
 MAX_STEP_READS = 2_000
 UNLIMITED_UNITS = 10**13
 REMEMBERED_READS = 48
+FINALITY_BLOCKS = 19  # Stake is taken back only once the last step is final.
 
 
 def kind_of(step: Step) -> str:
@@ -43,6 +48,11 @@ class _Pass:
         self.result = Rehearsal()
         self.read_before: set[Key] = set()
         self.blocks = 0
+        self.loans: list[tuple[int, Loan]] = []
+        self.top_up: TopUp | None = None
+        if supply.deposit is not None:
+            view = ForkView(fork, self.world, fork.head, script.sender, script.names, tokens=tokens)
+            self.top_up = TopUp(self.world, view, supply.deposit, self.blindness.token_deltas)
 
     def run(self) -> Rehearsal:
         if self.supply.measured is None:
@@ -52,14 +62,48 @@ class _Pass:
             for resource, amount in self.supply.deliveries.get(number, ()):
                 self._deliver(resource, amount)
             with self.fork.recording(MAX_STEP_READS) as reads:
-                forecast = self._forecast(step, number)
+                forecast = self._borrow(number) or self._forecast(step, number)
             self._note_reads(step, reads)
             self.result.forecasts.append(forecast)
             # A failure that rests on a guess may be none: go on, to learn in this same round what the rest read.
             if forecast.failure and (self.fork.misses == 0 or forecast.failure.error == "LIMIT_EXCEEDED"):
                 break
+        else:
+            self._take_back()
         self.result.balance_left_sun = self.world.balance(self.script.sender)
+        if self.top_up:
+            self.result.added = +self.top_up.added
         return self.result
+
+    def _borrow(self, number: int) -> Forecast | None:
+        """The delegations before a step. A forecast only if one would be refused."""
+        for loan in self.supply.loans.get(number, ()):
+            # A node is not asked what was delegated before, since none of that is taken back.
+            self.world.delegations.setdefault((loan.staker, loan.receiver, loan.resource), Delegation())
+            try:
+                self.result.loan_burns_sun.append(self._send(loan, back=False))
+            except Rejected as rejected:
+                return _refused(number, loan, "delegate", rejected)
+            self.loans.append((number, loan))
+        return None
+
+    def _take_back(self) -> None:
+        self.blocks += FINALITY_BLOCKS
+        for position, (number, loan) in enumerate(self.loans):
+            try:
+                self.result.loan_burns_sun[position] += self._send(loan, back=True)
+            except Rejected as rejected:
+                failed = _refused(number, loan, "take back", rejected)
+                self.result.forecasts[number - self.script.first_number :] = [failed]
+                return
+
+    def _send(self, loan: Loan, *, back: bool) -> int:
+        block, transaction = self._next_block(), loan.as_transaction(self.fork.head, back=back)
+        return apply(self.world, transaction, block, block.time_ms - BLOCK_MS, self.fork.chain).receipt.fee_sun
+
+    def _next_block(self) -> Block:
+        self.blocks = 1 if self.script.same_block else self.blocks + 1
+        return Block(self.fork.head.number + self.blocks, self.fork.head.time_ms + self.blocks * BLOCK_MS)
 
     def _deliver(self, resource: Resource, amount: int) -> None:
         if account := self.world.account(self.script.sender):
@@ -70,6 +114,8 @@ class _Pass:
             )
 
     def _forecast(self, step: Step, number: int) -> Forecast:
+        if number in self.script.done:
+            return Forecast()
         payer = step.target if isinstance(step, BuyResource) else self.script.sender
         if (account := self.world.account(payer)) is None:
             message = f"{payer} has never been activated, so it can neither send nor be given energy, whatever it holds"
@@ -87,9 +133,7 @@ class _Pass:
         return Forecast(amount=step.units)
 
     def _simulate(self, step: OnChainStep, number: int) -> Forecast:
-        script, head, index = self.script, self.fork.head, number - self.script.first_number
-        self.blocks = 1 if script.same_block else self.blocks + 1
-        block = Block(head.number + self.blocks, head.time_ms + self.blocks * BLOCK_MS)
+        script, block, index = self.script, self._next_block(), number - self.script.first_number
         view = ForkView(
             self.fork,
             self.world,
@@ -101,8 +145,13 @@ class _Pass:
             self.blindness.token_deltas,
         )
         measured = self.supply.measured.forecasts[index] if self.supply.measured else None
-        simulation = StepSimulation(step, number, script, self.world, view, self.blindness, self.outputs, measured)
-        forecast, trial = simulation.run(), simulation.trial
+
+        def attempt(world: World) -> Result:
+            seen = replace(view, source=world)
+            simulation = StepSimulation(step, number, script, world, seen, self.blindness, self.outputs, measured)
+            return simulation.run(), simulation.trial
+
+        forecast, trial = self.top_up.run(step, attempt) if self.top_up else attempt(self.world)
         for asset in {step.asset, getattr(step, "to_asset", step.asset), *(c.asset for c in forecast.changes)}:
             view.token(asset)
         for grant in forecast.grants:
@@ -119,7 +168,7 @@ class _Pass:
         else:
             changed: set[Address] = {address for address, _ in trial.layer.slots} | trial.layer.balances.keys()
             self.blindness.note(number, (changed | trial.layer.contracts.keys()) - {script.sender})
-        if measured:
+        if measured and not self.top_up:
             parent_ms = block.time_ms - BLOCK_MS
             self.result.burn_only_sun += rebill(
                 self.nothing_rented, trial.transaction, trial.applied, parent_ms, self.fork.chain
@@ -133,6 +182,11 @@ class _Pass:
         remembered = self.result.reads_by_kind.setdefault(kind_of(step), set())
         if len(remembered) < REMEMBERED_READS // 2:
             remembered |= reads
+
+
+def _refused(number: int, loan: Loan, verb: str, rejected: Rejected) -> Forecast:
+    message = f"{loan.staker} could not {verb} its stake for {loan.resource}: {rejected.message}"
+    return _failed(number, "NO_PROVIDER", message, "Send that account some TRX, or disable its provider.")
 
 
 def _failed(number: int, error: str, message: str, remedy: str | None = None) -> Forecast:

@@ -1,6 +1,7 @@
 """The input and the output of one pass over a list of steps."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tronplan.intent.fields import Names
@@ -8,6 +9,7 @@ from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Failure, Forecast, Route
 from tronplan.model.results import Frame
 from tronplan.node.fork import Key
+from tronplan.planner.lending import Loan
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Operation, Resource
 
@@ -23,6 +25,7 @@ class Script:
     first_number: int = 1
     routes: Mapping[int, Route] = field(default_factory=dict)  # By step, where a plan has fixed them.
     outputs: Mapping[int, Mapping[Asset, int]] = field(default_factory=dict)  # Of the steps that have run.
+    done: Collection[int] = ()  # Steps that have run, and are passed over.
     same_block: bool = False
     trace: bool = False
 
@@ -36,6 +39,8 @@ class Rehearsal:
     traces: dict[int, Frame] = field(default_factory=dict)
     burn_only_sun: int = 0
     balance_left_sun: int = 0
+    loan_burns_sun: list[int] = field(default_factory=list)  # Of each delegation with its return, in order.
+    added: Counter[Asset] = field(default_factory=Counter)  # To the wallet, in a pass with a `deposit`.
     shared_reads: set[Key] = field(default_factory=set)  # What others may be changing while we read.
     reads_by_kind: dict[str, set[Key]] = field(default_factory=dict)
 
@@ -50,3 +55,5 @@ class Supply:
 
     measured: Rehearsal | None = None
     deliveries: Mapping[int, Sequence[tuple[Resource, int]]] = field(default_factory=dict)  # Before each step.
+    loans: Mapping[int, Sequence[Loan]] = field(default_factory=dict)  # Likewise, and taken back after the last.
+    deposit: Mapping[Asset, int] | None = None  # If given, the wallet gets this, and whatever a step still lacks.

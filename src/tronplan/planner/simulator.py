@@ -1,7 +1,7 @@
 """Runs a script against a node: first to measure what it needs, then to bill it with what it will have."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -18,7 +18,6 @@ from tronplan.planner.script import Rehearsal, Script, Supply
 from tronplan.planner.view import ForkView
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
-from tronplan.tron.transaction import Resource
 
 MAX_REREADS = 4
 LONG_SCRIPT_STEPS = 200
@@ -101,17 +100,18 @@ class Simulator:
         self.fork.save()
         return measured, extra
 
-    async def bill(
-        self, measured: Rehearsal, deliveries: Mapping[int, Sequence[tuple[Resource, int]]] | None = None
-    ) -> Rehearsal:
+    async def bill(self, supply: Supply) -> Rehearsal:
         """With the fee limits that were derived, the sender's own resources, and what is to be delivered."""
+        measured = supply.measured
+        assert measured is not None
         if measured.failure and measured.failure.error == "LIMIT_EXCEEDED":
             script = replace(self.script, steps=self.script.steps[: len(measured.forecasts) - 1])
         else:
             script = replace(self.script, steps=self.script.steps[: len(measured.forecasts)])
-        supply = Supply(measured, deliveries or {})
         billed = await self.fork.settle(lambda: rehearse(self.fork, script, supply, self._own_tokens()))
-        if measured.failure and not billed.failure:
+        # Nothing is rented for a step that fails, so it may run out of energy before it shows its real cause.
+        starved = billed.failure and billed.failure.error == "OUT_OF_ENERGY"
+        if measured.failure and (not billed.failure or (starved and len(billed.forecasts) == len(measured.forecasts))):
             billed.forecasts[len(measured.forecasts) - 1 :] = measured.forecasts[-1:]
         return billed
 
