@@ -1,8 +1,10 @@
-"""A share of the processor's time, for work that must not delay the engine: that of callers without the token.
+"""A share of this process's time, for work that must not delay the engine: that of callers without the token.
 
 Work belongs to the share that is current in its context, which its tasks and threads inherit. `MeteredLoop` charges it
 for what it uses, and it waits off its debt only where it holds nothing that the engine needs. The transport gives such
 work a part of the node's rate.
+
+The charge is the time that passes, not the processor's: on a busy machine, that is how long the engine was kept out.
 """
 
 import asyncio
@@ -58,28 +60,27 @@ class Share:
                 await asyncio.sleep(seconds)
 
     def timed(self, work: Callable[..., T], *arguments: Any) -> T:
-        began = time.thread_time()
+        began = time.perf_counter()
         try:
             return work(*arguments)
         finally:
-            self.charge(time.thread_time() - began)
+            self.charge(time.perf_counter() - began)
 
     def sliced(self, work: Callable[[], T], abandoned: threading.Event) -> T:
         """For a thread. It competes for the interpreter's lock, so it is paused from inside, by a profiling hook."""
-        began = charged = time.thread_time()
-        slice_ends = 0.0
+        self._sleep(self.wait_seconds)
+        processor_began, slice_began = time.thread_time(), time.perf_counter()
 
         def pause(frame: FrameType, *_: object) -> None:
-            nonlocal charged, slice_ends
-            if time.perf_counter() < slice_ends:
+            nonlocal slice_began
+            if (seconds := time.perf_counter() - slice_began) < SLICE_SECONDS:
                 return
-            self.charge((now := time.thread_time()) - charged)
-            charged = now
+            self.charge(seconds)
             if not _is_importing(frame):  # The engine may be waiting for the same module.
-                if abandoned.is_set() or now - began > MAX_COMPUTATION_SECONDS:
+                if abandoned.is_set() or time.thread_time() - processor_began > MAX_COMPUTATION_SECONDS:
                     raise _Stopped
                 self._sleep(self.wait_seconds)
-            slice_ends = time.perf_counter() + SLICE_SECONDS
+            slice_began = time.perf_counter()
 
         try:
             try:
@@ -91,7 +92,7 @@ class Share:
             message = "This takes more computing than a call without the token may use."
             raise InputError(message, code="LIMIT_EXCEEDED", remedy="Send the server's token with it.") from None
         finally:
-            self.charge(time.thread_time() - charged)
+            self.charge(time.perf_counter() - slice_began)
 
 
 def _is_importing(frame: FrameType) -> bool:
