@@ -53,7 +53,7 @@ def test_a_group_alone_names_its_commands(tronplan):
     assert "new, import, show" in tronplan("wallet").err
 
 
-def test_a_table_under_another_name_is_told_what_to_be_called(tronplan):
+def test_standard_input_that_was_read_as_a_table_says_so(tronplan):
     outcome = tronplan("simulate", "-", stdin=f"recipient,amount\n{HOLDER},5".encode())
     assert outcome.code == 2 and "ends in .csv" in outcome.err
 

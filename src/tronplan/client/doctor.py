@@ -21,6 +21,7 @@ from tronplan.model.market import Need
 from tronplan.model.results import NetworkResult, Omissible, Result
 from tronplan.node import decode
 from tronplan.node.api import JsonRpcOff, Node
+from tronplan.node.clocks import time_gap
 from tronplan.policy.policy import Policy
 from tronplan.store.store import Store
 from tronplan.tron.address import Address
@@ -129,8 +130,8 @@ class _Doctor:
         host = httpx2.URL(node.url).host  # The rest of a URL may hold a key.
         where = "in this process" if node.url == EMBEDDED_URL else host
         found = f"{where}, block {head.number:,}, energy burns at {parameters['getEnergyFee']} sun"
-        if abs(age_seconds := (now_ms() - head.time_ms) // 1000) > STALE_HEAD_SECONDS:
-            return "warning", f"{found}. That block's age is {age_seconds:,} s: the node lags, or this clock is wrong."
+        if gap := await time_gap(node, head, STALE_HEAD_SECONDS * 1000):
+            return "warning", f"{found}. {gap.sentences}"
         if host.endswith(".trongrid.io") and not self._config.secret("TRONGRID_API_KEY"):
             return "warning", f"{found}. Without TRONGRID_API_KEY, it allows only about 3 requests a second."
         return "ok", found

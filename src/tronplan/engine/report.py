@@ -136,6 +136,8 @@ def _warnings(progress: Progress) -> Iterator[str]:
         yield f"The run is waiting: {run.trouble.message}"
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
         fate, signing = attempt.fate, attempt.signing
+        if fate.refusal and fate.state == "pending":
+            yield f"Step {attempt.number}: the node refused it ({fate.refusal}: {fate.refusal_message}); it may still land."
         if fate.replaced:
             now = _in_words(fate.outcome) if fate.outcome else "it expired" if fate.is_proved else "it is in no block"
             yield f"Step {attempt.number}: a fork replaced its block. Before, {_in_words(fate.replaced)}; now {now}."

@@ -12,7 +12,7 @@ MAX_FAILURES_SHOWN = 20
 MAX_PROBLEMS_SHOWN = 50
 MAX_TEXT_LENGTH = 1_000
 
-_LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings")
+_LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings", "hazards")
 
 
 class Page(Result):

@@ -64,7 +64,7 @@ class Fate(Record):
     state: Literal["pending", "included", "final", "dead"] = "pending"
     outcome: Outcome | None = None
     in_doubt: bool = False  # Pending, and no node is known to hold it.
-    refusal: str | None = None  # The node's code, if it refused the bytes and was never seen to take them.
+    refusal: str | None = None  # The code of the node's first refusal of this step.
     refusal_message: str | None = None
     replaced: Outcome | None = None  # What had been reported before a fork took that block away.
 

@@ -1,6 +1,5 @@
 """Warnings: what would succeed, but is probably not what was meant."""
 
-import time
 from collections.abc import Iterator, Sequence
 
 from tronplan.model.intent import Approve, Step, TransferTrc20, TransferTrx
@@ -10,16 +9,12 @@ from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import MAX_UINT256
 from tronplan.tron.chain import BLOCK_MS
 
-OLD_HEAD_SECONDS = 120
-
 
 def place(number: int, step: Step) -> str:
     return f"Row {step.row}" if step.row else f"Step {number}"
 
 
 def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fork) -> Iterator[str]:
-    if (age_seconds := int(time.time()) - fork.head.time_ms // 1000) > OLD_HEAD_SECONDS:
-        yield f"The node's newest block is {age_seconds:,} s old, so these figures may be out of date."
     if fork.json_rpc_off:
         yield f"Contract calls are estimates, because {JSON_RPC_OFF}."
     if inexact := [number for number, forecast in enumerate(forecasts, 1) if forecast.inexact]:

@@ -64,11 +64,9 @@ def of_effects(
         if not isinstance(step, Transfer | Swap) or forecast.failure:
             continue
         token = view.token(step.asset)
-        if isinstance(step, TransferTrc20) and step.to != view.sender:
-            arrived = sum(c.delta for c in forecast.changes if (c.holder, c.asset) == (step.to, step.asset))
-            if arrived < forecast.amount:
-                message = f"of the {token.text(forecast.amount)} sent, the token delivers only {token.text(arrived)}"
-                found.append(hazard("TOKEN_DELIVERS_LESS", number, step, message))
+        if isinstance(step, TransferTrc20) and (arrived := forecast.received(step, view.sender)) < forecast.amount:
+            message = f"of the {token.text(forecast.amount)} sent, the token delivers only {token.text(arrived)}"
+            found.append(hazard("TOKEN_DELIVERS_LESS", number, step, message))
         key = (step.asset, forecast.amount, cost_sun)
         if cost_sun and key not in values:
             values[key] = _value_sun(step.asset, forecast, cost_sun, view, is_short=len(steps) <= PRICED_STEPS)

@@ -12,6 +12,7 @@ from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Route
 from tronplan.model.results import Frame
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
+from tronplan.node.clocks import time_warnings
 from tronplan.node.fork import Fork
 from tronplan.planner import advice, costs, hazards
 from tronplan.planner.funds import Funds, may_lack_funds
@@ -98,6 +99,7 @@ class Planner:
             burn_only_sun=billed.burn_only_sun,
             max_cost_sun=max_cost_sun,
             warnings=(
+                *await time_warnings(self.node, fork.head),
                 *advice.plan_warnings(steps, forecasts, fork),
                 *fee_warnings,
                 *shopping.warnings,
