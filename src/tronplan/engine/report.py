@@ -137,7 +137,7 @@ def _warnings(progress: Progress) -> Iterator[str]:
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
         fate, signing = attempt.fate, attempt.signing
         if fate.refusal and fate.state == "pending":
-            yield f"Step {attempt.number}: the node refused it ({fate.refusal}: {fate.refusal_message}); it may still land."
+            yield f"Step {attempt.number}: it is pending; a node refused it ({fate.refusal}: {fate.refusal_message})."
         if fate.replaced:
             now = _in_words(fate.outcome) if fate.outcome else "it expired" if fate.is_proved else "it is in no block"
             yield f"Step {attempt.number}: a fork replaced its block. Before, {_in_words(fate.replaced)}; now {now}."
