@@ -10,8 +10,8 @@ from pathlib import Path
 from bench.figure import Figure
 from tests.support.bytecode import Nothing
 from tests.support.sandbox import calldata
+from tronplan.config.sandbox_accounts import ROUTER, USDT, WTRX, account_address
 from tronplan.ledger.world import World
-from tronplan.sandbox.accounts import ROUTER, USDT, WTRX, account_address
 from tronplan.sandbox.genesis import genesis_state
 from tronplan.sandbox.parameters import PARAMETERS
 from tronplan.tron.chain import BLOCK_MS, Block, Chain

@@ -5,10 +5,10 @@ from bench.figure import Figure
 from bench.rig import RICH, new_rig, transfers
 from tests.support.bytecode import NUMBERS, init_code, op
 from tests.support.stage import intent, step
+from tronplan.config.sandbox_accounts import MARKET_MAKER, VAULT, account_key
 from tronplan.intent.limits import MAX_INTENT_BYTES, MAX_NESTING, MAX_STEPS
-from tronplan.planner.rehearsal import MAX_STEP_READS
-from tronplan.planner.step import MAX_STEP_OPCODES
-from tronplan.sandbox.accounts import MARKET_MAKER, VAULT, account_key
+from tronplan.simulation.passes import MAX_STEP_READS
+from tronplan.simulation.step import MAX_STEP_OPCODES
 
 INPUT_SECONDS = 1
 CONTRACT_SECONDS = 5

@@ -14,7 +14,7 @@ from bench import jobs
 from tests.support.proxy import Proxy, Reply
 from tests.support.sandbox import Chain
 from tests.support.stage import send_usdt, stranger
-from tronplan.sandbox.accounts import account_address, account_key
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer, config_text
 

@@ -4,7 +4,7 @@ from bench import jobs
 from bench.figure import Figure
 from bench.rig import RICH, new_rig, transfers
 from tests.support.stage import NON_HOLDER, intent, send_usdt, swap
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_base_units
 from tronplan.tron.chain import BLOCK_MS

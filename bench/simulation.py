@@ -8,7 +8,7 @@ from bench import jobs
 from bench.figure import Figure
 from bench.rig import RICH, TREASURY_FILE, new_rig, transfers
 from tests.support.stage import COMMAND, intent
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_base_units

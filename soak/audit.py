@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from soak.jobs import Payment
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
 

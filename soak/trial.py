@@ -18,9 +18,9 @@ from tests.support.faults import JumpingSandbox
 from tests.support.providers import SERVERS
 from tests.support.proxy import Proxy
 from tests.support.sandbox import Chain
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
-from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_address, account_key
+from tronplan.config.loading import load_config
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_address, account_key
+from tronplan.operations.service import Service
 from tronplan.sandbox.server import SandboxServer
 from tronplan.tron import wire_pb2 as wire
 

@@ -6,7 +6,7 @@ import threading
 import httpx2
 
 from tests.support import processes
-from tronplan.client.config import load_config
+from tronplan.config.loading import load_config
 from tronplan.store.runs import RunStore
 
 NAME_PREFIX = "example-node-key-"  # A worker's name is its API key, so the proxy knows whose request it holds.

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from tests.support.proxy import Proxy, answer
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, send_trx
 from tronplan.client import loop
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
-from tronplan.sandbox.accounts import PROVIDER_NAMES, USDT, account_key
+from tronplan.config.loading import load_config
+from tronplan.config.sandbox_accounts import PROVIDER_NAMES, USDT, account_key
+from tronplan.operations.service import Service
 
 TRX = USDT_UNIT = 1_000_000
 SECRET = "example-signing-secret"

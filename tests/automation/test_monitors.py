@@ -7,7 +7,7 @@ import pytest
 from tests.automation.helpers import TRX, USDT_UNIT, monitor, order, working
 from tests.support.proxy import Proxy, answer, rewrite
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, step, stranger
-from tronplan.sandbox.accounts import STAKER, USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import STAKER, USDT, account_address, account_key
 from tronplan.tron.transaction import delegate
 
 

@@ -7,7 +7,7 @@ import pytest
 import tronplan
 from tests.automation.helpers import EVERY_SECOND, TRX, USDT_UNIT, order, robbed_signer, run, working
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, send_trx, send_usdt, step
-from tronplan.sandbox.accounts import USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.tron.transaction import call
 
 # Called with a value, it passes that on to the address in slot 0. Called with none, it stores its first word there.

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.stage import HOLDER, intent, send_trx, step
-from tronplan.sandbox.accounts import account_key
+from tronplan.config.sandbox_accounts import account_key
 
 PAYMENT = json.dumps(intent(send_trx(HOLDER, "1 TRX", reference="café")), ensure_ascii=False)
 

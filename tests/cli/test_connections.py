@@ -8,8 +8,8 @@ import uvicorn
 from starlette.responses import PlainTextResponse
 
 from tronplan.cli import connections
-from tronplan.client.operator import mark_as_operators
 from tronplan.node.share import Share, current_share
+from tronplan.operations.operator import mark_as_operators
 
 
 async def application(scope, receive, send):

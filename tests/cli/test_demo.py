@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 from tronplan.cli import demo, following
-from tronplan.client.wiring import SANDBOX_FILE
+from tronplan.runtime.wiring import SANDBOX_FILE
 from tronplan.sandbox.chain import Sandbox
 
 

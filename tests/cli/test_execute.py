@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.proxy import Proxy
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, stranger, swap
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 
 PAYEE = stranger("payee")
 PAYMENT = intent(send_trx(PAYEE, "5 TRX"))

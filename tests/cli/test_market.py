@@ -9,7 +9,7 @@ import pytest
 from tests.support.providers import KEY, SECRET, CatFeeServer, TEnergyServer, TronSaveServer, TronZapServer
 from tests.support.proxy import Proxy, Reply, answer
 from tests.support.stage import HOLDER, UNACTIVATED, WALLET, intent, send_usdt
-from tronplan.sandbox.accounts import account_key
+from tronplan.config.sandbox_accounts import account_key
 from tronplan.tron.chain import MAINNET_CHAIN_ID
 
 

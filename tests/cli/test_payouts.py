@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.proxy import Proxy
 from tests.support.stage import WALLET, intent, send_usdt, step, stranger
-from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_address, account_key
 
 ANN, BOB, CAT, DAN, EVE = map(stranger, range(5))
 TABLE = f"""March payroll

@@ -9,8 +9,8 @@ import pytest
 from tests.support.sandbox import Chain
 from tests.support.stage import WALLET, intent, send_usdt, stranger
 from tronplan.cli import services
+from tronplan.config.sandbox_accounts import USDT, account_key
 from tronplan.errors import NodeUnavailable
-from tronplan.sandbox.accounts import USDT, account_key
 
 PAYMENT = json.dumps(intent(send_usdt(stranger(1), "5 USDT"), **{"from": str(WALLET)})).encode()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
-from tronplan.sandbox.accounts import ROUTER, USDT, VAULT
+from tronplan.config.sandbox_accounts import ROUTER, USDT, VAULT
 from tronplan.tron.amounts import trx_text
 
 TREASURY = Path(__file__).parents[2] / "examples/treasury.json"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.stage import HOLDER, intent, send_trx, stranger
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.keys.keystore import Keystore
-from tronplan.sandbox.accounts import account_address, account_key
 
 PASSPHRASE = "correct horse"
 KEY = account_key(1).hex()

@@ -8,7 +8,7 @@ import tronplan
 from tests.support.clock import later
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, swap
 from tests.web.site import PASSWORD, POLICY, open_site, words
-from tronplan.sandbox.accounts import ROUTER, USDT, VAULT, WTRX
+from tronplan.config.sandbox_accounts import ROUTER, USDT, VAULT, WTRX
 from tronplan.tron.address import Address
 from tronplan.tron.lookalike import lookalikes
 

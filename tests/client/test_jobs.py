@@ -6,7 +6,7 @@ import pytest
 
 import tronplan
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt
-from tronplan.sandbox.accounts import USDT, account_key
+from tronplan.config.sandbox_accounts import USDT, account_key
 
 
 def test_a_key_stands_for_the_latest_resume_and_an_id_for_its_own_run(stage, client):

@@ -6,7 +6,7 @@ import pytest
 
 import tronplan
 from tests.support.stage import HOLDER, NON_HOLDER, intent, send_trx, send_usdt
-from tronplan.sandbox.accounts import USDT, account_key
+from tronplan.config.sandbox_accounts import USDT, account_key
 
 
 def test_the_public_names_are_few_and_all_there():

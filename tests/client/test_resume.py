@@ -7,7 +7,7 @@ import pytest
 
 import tronplan
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, stranger, swap
-from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_key
 from tronplan.tron.amounts import to_base_units
 
 A, B, C = stranger("a"), stranger("b"), stranger("c")

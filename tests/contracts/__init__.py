@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tronplan.sandbox.accounts import FACTORY, MARKET_MAKER, WTRX, account_address, account_key
+from tronplan.config.sandbox_accounts import FACTORY, MARKET_MAKER, WTRX, account_address, account_key
 from tronplan.tron import abi
 from tronplan.tron.address import Address
 

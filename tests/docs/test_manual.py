@@ -15,10 +15,10 @@ from typer.core import TyperGroup
 import tronplan
 from tronplan.cli import main
 from tronplan.cli.app import build_command
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
+from tronplan.config.loading import load_config
+from tronplan.config.sandbox_accounts import account_key
 from tronplan.intent.schema import intent_schema
-from tronplan.sandbox.accounts import account_key
+from tronplan.operations.service import Service
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

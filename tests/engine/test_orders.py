@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.providers import SERVERS
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, step, stranger
-from tronplan.sandbox.accounts import STAKER, account_address, account_key
+from tronplan.config.sandbox_accounts import STAKER, account_address, account_key
 
 PAYMENTS = [send_usdt(HOLDER, "1 USDT"), send_usdt(NON_HOLDER, "1 USDT")]  # 180,110 energy.
 

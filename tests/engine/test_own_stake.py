@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.sandbox import address_of
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, stranger
-from tronplan.sandbox.accounts import MARKET_MAKER, STAKER, account_address, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, STAKER, account_address, account_key
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.crypto import keccak

@@ -17,7 +17,7 @@ from tests.support.stage import (
     stranger,
     swap,
 )
-from tronplan.sandbox.accounts import MARKET_MAKER, USDD, USDT, VAULT, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, VAULT, account_key
 from tronplan.tron.amounts import to_base_units
 
 TREASURY = json.loads((Path(__file__).parents[2] / "examples/treasury.json").read_text())

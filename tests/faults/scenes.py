@@ -2,7 +2,7 @@
 
 from tests.support.faults import transaction_of
 from tests.support.stage import HOLDER, WALLET, send_trx
-from tronplan.sandbox.accounts import STAKER, account_address, account_key
+from tronplan.config.sandbox_accounts import STAKER, account_address, account_key
 
 BLOCK_SECONDS = 0.1
 EXPIRY_SECONDS = 120

@@ -29,7 +29,7 @@ from tests.support.faults import transaction_of
 from tests.support.providers import SERVERS
 from tests.support.proxy import Drop, Reply, lose_request
 from tests.support.stage import HOLDER, NON_HOLDER, WatchfulSigner, intent, send_usdt
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 
 TRANSFERS = [send_usdt(HOLDER, "1 USDT"), send_usdt(NON_HOLDER, "2 USDT")]
 

@@ -11,7 +11,7 @@ import tronplan
 from tests.automation.helpers import EVERY_SECOND, opened, order, run, working
 from tests.faults.scenes import amounts_paid, payments
 from tests.support.stage import HOLDER, intent, send_trx
-from tronplan.client.plans import Plans
+from tronplan.operations.plans import Plans
 from tronplan.store import tables, unexecuted
 from tronplan.store.database import Database, DatabaseUnavailable
 

@@ -18,8 +18,8 @@ from tests.faults.scenes import (
 )
 from tests.support.faults import swallow, transaction_of
 from tests.support.stage import HOLDER, WatchfulSigner, intent, send_usdt, stranger, swap
+from tronplan.config.sandbox_accounts import USDT, account_key
 from tronplan.sandbox import blocks
-from tronplan.sandbox.accounts import USDT, account_key
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from tests.faults.scenes import (
 from tests.support.faults import swallow
 from tests.support.proxy import answer
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_usdt, stranger
-from tronplan.sandbox.accounts import USDT, account_key
+from tronplan.config.sandbox_accounts import USDT, account_key
 
 
 def statuses(run):

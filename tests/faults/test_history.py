@@ -13,10 +13,10 @@ from tests.automation.helpers import monitor, opened, run, working
 from tests.faults.history import analyze, metered, multiply
 from tests.faults.scenes import final_report, payments
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt
-from tronplan.client.health import Health
 from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.rule import Rentals
-from tronplan.model.run import OrderEntry
+from tronplan.model.run import Rental
+from tronplan.operations.health import Health
 from tronplan.store import spending, tables
 from tronplan.store.store import Store
 
@@ -91,7 +91,7 @@ def test_the_summaries_of_a_released_database_agree_with_its_rows(tmp_path, monk
         statuses = dict(old.execute("SELECT status, count(*) FROM runs GROUP BY 1"))
         rules = set(old.execute("SELECT kind, status, count(*) FROM rules GROUP BY 1, 2"))
         (entry,) = old.execute("SELECT entry FROM orders WHERE state = 'delivered'").fetchone()
-    order = OrderEntry.model_validate_json(entry)
+    order = Rental.model_validate_json(entry)
     purchase = order.request.purchase
     ends_ms = order.request.attempted_at_ms + purchase.duration_seconds * 1000
     gauge = Rentals(address=purchase.receiver, resource=purchase.resource, window_seconds=60)

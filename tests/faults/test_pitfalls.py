@@ -6,7 +6,7 @@ from tests.faults.scenes import broadcast_ids, final_report, payments
 from tests.support.bytecode import init_code, op
 from tests.support.proxy import answer, rewrite
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, step, stranger
-from tronplan.sandbox.accounts import MARKET_MAKER, USDD, USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, account_address, account_key
 from tronplan.sandbox.state import Changes
 from tronplan.tron import wire_pb2 as wire
 

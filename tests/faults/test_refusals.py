@@ -5,7 +5,7 @@ import pytest
 from tests.faults.scenes import amounts_paid, broadcast_ids, expire, final_report, is_unknown, payments, report_when
 from tests.support.faults import broadcast_reply, swallow
 from tests.support.stage import HOLDER, WALLET, intent, send_trx
-from tronplan.sandbox.accounts import account_key
+from tronplan.config.sandbox_accounts import account_key
 
 REASON = "the first reason"
 LATER = [

@@ -12,7 +12,7 @@ from tests.support.postgres import PASSWORD, free_port
 from tests.support.providers import KEY, SECRET, SERVERS
 from tests.support.proxy import answer
 from tests.support.stage import HOLDER, intent, send_usdt
-from tronplan.sandbox.accounts import account_key
+from tronplan.config.sandbox_accounts import account_key
 
 NODE_KEY = "example-node-key-0001"
 PATH_KEY = "example-path-key-0001"

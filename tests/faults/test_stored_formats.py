@@ -17,7 +17,7 @@ import pytest
 import tronplan
 from tests.support.sandbox import Chain
 from tests.support.stage import HOLDER, stranger
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
 

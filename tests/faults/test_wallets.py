@@ -8,7 +8,7 @@ import tronplan
 from tests.automation.helpers import EVERY_SECOND, order, working
 from tests.faults.scenes import amounts_paid, broadcast_ids, final_report, payments
 from tests.support.stage import HOLDER, WALLET, intent, send_usdt
-from tronplan.sandbox.accounts import account_address, account_key
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.tron.crypto import recover
 from tronplan.tvm.state import Permission
 

@@ -24,7 +24,7 @@ from tests.faults.scenes import (
 from tests.support import processes
 from tests.support.faults import swallow
 from tests.support.stage import WALLET, intent
-from tronplan.sandbox.accounts import account_address, account_key
+from tronplan.config.sandbox_accounts import account_address, account_key
 
 SECOND = account_address(6)
 

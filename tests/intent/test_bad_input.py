@@ -3,11 +3,11 @@ import pytest
 
 import tronplan
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, step, swap
-from tronplan.intent.fields import Names
+from tronplan.config.sandbox_accounts import ROUTER, USDD, USDT, VAULT
 from tronplan.intent.limits import MAX_INTENT_BYTES, load_json
 from tronplan.intent.parse import parse_intent
 from tronplan.intent.schema import intent_schema
-from tronplan.sandbox.accounts import ROUTER, USDD, USDT, VAULT
+from tronplan.model.names import Names
 
 TO = str(HOLDER)
 TYPO = TO[:-1] + "a"

@@ -8,12 +8,12 @@ import pytest
 
 from tests.live.judge import tally
 from tests.support.bytecode import NUMBERS, init_code, op, put
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
+from tronplan.config.loading import load_config
 from tronplan.ledger.apply import apply
 from tronplan.ledger.outcome import Rejected
 from tronplan.ledger.world import World
 from tronplan.node.fork import Fork
+from tronplan.operations.service import Service
 from tronplan.tron import transaction
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.chain import BLOCK_MS, Block
@@ -158,7 +158,7 @@ async def predict(network, transactions):
             world = World(fork)
             return [receipt(world, each) for each in transactions]
 
-        return await fork.settle(in_order)
+        return await fork.evaluate(in_order)
 
 
 def essence(receipt):

@@ -12,13 +12,13 @@ from tests.live.judge import tally
 from tests.live.network import TRX, Wallet
 from tests.live.test_generated import send_all
 from tests.support.bytecode import init_code, op
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
+from tronplan.config.loading import load_config
 from tronplan.ledger.apply import apply
 from tronplan.ledger.outcome import Rejected
 from tronplan.ledger.world import World
 from tronplan.node import decode
 from tronplan.node.fork import Fork
+from tronplan.operations.service import Service
 from tronplan.tron import abi, transaction
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
@@ -110,7 +110,7 @@ async def compare(network, cases, dice, newcomer):
     sent, places, real = [each for batch in rounds for each in batch], {}, []
     async with Service(load_config(network.config()), engine="off") as service:
         fork = await Fork.open(service.runtime.node, service.runtime.cache, network.bank.address, fresh=True)
-        await fork.settle(lambda: [bills(fork, [each], lambda _: (fork.head, fork.head)) for each in sent])
+        await fork.evaluate(lambda: [bills(fork, [each], lambda _: (fork.head, fork.head)) for each in sent])
     for batch in rounds:
         accepted = [chain.broadcast(each)["result"] for each in batch]
         last_block = chain.head().number + 4

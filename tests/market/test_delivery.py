@@ -5,10 +5,10 @@ import pytest
 from tests.support.providers import SERVERS
 from tests.support.providers.orders import RECEIVER, need, prepared
 from tests.support.sandbox import SteppedChain
+from tronplan.config.sandbox_accounts import PROVIDER_NAMES, account_address
 from tronplan.market.market import Market, price_rows
 from tronplan.market.registry import build_provider
 from tronplan.model.settings import ProviderSettings
-from tronplan.sandbox.accounts import PROVIDER_NAMES, account_address
 
 pytestmark = pytest.mark.anyio
 WALLET = account_address(2)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.agent import in_process, serving
 from tests.support.sandbox import Chain
-from tronplan.sandbox.accounts import account_key
+from tronplan.config.sandbox_accounts import account_key
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer, config_text
 

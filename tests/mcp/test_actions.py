@@ -4,7 +4,7 @@ from tests.support.agent import in_process
 from tests.support.proxy import Proxy, answer
 from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, stranger
-from tronplan.sandbox.accounts import ROUTER, USDT, VAULT, WTRX, account_key
+from tronplan.config.sandbox_accounts import ROUTER, USDT, VAULT, WTRX, account_key
 
 PAYEE = stranger("payee")
 SELL = {"from_token": "USDT", "to_token": "TRX", "amount": "25 USDT"}

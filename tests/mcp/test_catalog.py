@@ -10,7 +10,7 @@ from mcp.shared.exceptions import MCPError
 
 from tests.support.agent import in_process
 from tests.support.stage import HOLDER, WALLET, intent, send_trx
-from tronplan.sandbox.accounts import ROUTER, USDD, account_key
+from tronplan.config.sandbox_accounts import ROUTER, USDD, account_key
 
 SNAPSHOT = Path(__file__).with_name("tools.json")
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -9,7 +9,7 @@ from tests.policy.test_policy import LIMITS, THIEF, assert_nothing_sent, worthle
 from tests.support.agent import in_process
 from tests.support.bytecode import init_code, op
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, swap
-from tronplan.sandbox.accounts import MARKET_MAKER, USDD, USDT, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, account_key
 
 STRICT = f'{LIMITS}approval_above = ["50 USDT"]\nallowed_recipients = ["{HOLDER}"]\n'
 

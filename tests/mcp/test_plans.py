@@ -5,10 +5,10 @@ import json
 from tests.support.agent import in_process
 from tests.support.proxy import Proxy, lose_request
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
-from tronplan.client.plans import Plans
+from tronplan.config.sandbox_accounts import USDD, USDT, VAULT
 from tronplan.errors import NodeUnavailable
 from tronplan.mcp import server, tool
-from tronplan.sandbox.accounts import USDD, USDT, VAULT
+from tronplan.operations.plans import Plans
 from tronplan.tron.amounts import to_base_units
 
 PAYEE = stranger("payee")

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.agent import over_http, over_stdio, serving
 from tests.support.stage import COMMAND, HOLDER, WALLET, intent, send_trx, stranger
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 from tronplan.tron.amounts import to_base_units
 
 CLIENTS = Path(__file__).parents[1] / "clients"

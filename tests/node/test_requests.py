@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.proxy import rewrite
 from tests.support.stage import HOLDER, intent, send_trx, send_usdt, stranger
-from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_key
 
 TREASURY = json.loads((Path(__file__).parents[2] / "examples/treasury.json").read_text())
 TRANSFER = intent(send_usdt(stranger(0), "1 USDT"))

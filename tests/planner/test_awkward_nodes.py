@@ -6,7 +6,7 @@ import tronplan
 from tests.support.bytecode import init_code, op
 from tests.support.proxy import Proxy, answer, rewrite
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
-from tronplan.sandbox.accounts import MARKET_MAKER, USDT, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_key
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from tests.support.bytecode import init_code, proxy_of
 from tests.support.sandbox import address_of
 from tests.support.stage import HOLDER, WatchfulSigner, intent, send_trx, send_usdt, step, stranger, swap
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, VAULT, WTRX, account_key
 from tronplan.keys.signer import KeySigner
-from tronplan.sandbox.accounts import MARKET_MAKER, USDD, USDT, VAULT, WTRX, account_key
 from tronplan.tron.amounts import to_base_units
 from tronplan.tron.crypto import keccak
 

@@ -9,7 +9,7 @@ import pytest
 from tests.contracts import CREDITS_A_TENTH, KEEPS_FIVE_PERCENT, MAKER, MAKER_KEY, deploy, open_pool
 from tests.support.bytecode import init_code, op
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, step, stranger, swap
-from tronplan.sandbox.accounts import FACTORY, ROUTER, USDD, USDT, WTRX, account_key
+from tronplan.config.sandbox_accounts import FACTORY, ROUTER, USDD, USDT, WTRX, account_key
 from tronplan.tron import trc20
 from tronplan.tron.amounts import to_base_units
 

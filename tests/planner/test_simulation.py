@@ -16,7 +16,17 @@ from tests.support.stage import (
     stranger,
     swap,
 )
-from tronplan.sandbox.accounts import BLACKLISTED, MARKET_MAKER, ROUTER, USDD, USDT, USDT_POOL, VAULT, WTRX, account_key
+from tronplan.config.sandbox_accounts import (
+    BLACKLISTED,
+    MARKET_MAKER,
+    ROUTER,
+    USDD,
+    USDT,
+    USDT_POOL,
+    VAULT,
+    WTRX,
+    account_key,
+)
 from tronplan.tron import abi
 
 JUMPDEST = b"\x5b"

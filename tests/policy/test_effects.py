@@ -12,9 +12,9 @@ from tests.support.bytecode import init_code, op, proxy_of
 from tests.support.proxy import Proxy
 from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, step
-from tronplan.client.overview import Overview
-from tronplan.client.service import Service
-from tronplan.sandbox.accounts import USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import USDT, account_address, account_key
+from tronplan.operations.overview import Overview
+from tronplan.operations.service import Service
 from tronplan.tron import trc20
 
 UNIT = 10**6

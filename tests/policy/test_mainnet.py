@@ -6,7 +6,7 @@ import tronplan
 from tests.support.proxy import Proxy, rewrite
 from tests.support.sandbox import address_of
 from tests.support.stage import HOLDER, intent, send_trx
-from tronplan.sandbox.accounts import MARKET_MAKER, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, account_key
 from tronplan.tron.crypto import sha256
 
 MAINNET_GENESIS_ID = "00000000000000001ebf88508a03865c71d452e25f4d51194196a1d22b6653dc"

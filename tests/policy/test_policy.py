@@ -18,8 +18,8 @@ from tests.support.stage import (
     stranger,
     swap,
 )
-from tronplan.client.service import Service
-from tronplan.sandbox.accounts import FACTORY, MARKET_MAKER, USDT, VAULT, WTRX, account_key
+from tronplan.config.sandbox_accounts import FACTORY, MARKET_MAKER, USDT, VAULT, WTRX, account_key
+from tronplan.operations.service import Service
 from tronplan.sandbox.contracts import compiled
 from tronplan.tron import abi
 from tronplan.tron.address import Address

@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from tests.support.sandbox import SteppedChain, calldata
+from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.node import decode
-from tronplan.sandbox.accounts import USDT, account_address, account_key
 from tronplan.tron.transaction import call, transfer
 from tronplan.tvm.state import Permission
 

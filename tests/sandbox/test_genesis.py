@@ -7,9 +7,9 @@ import eth_abi
 import pytest
 
 from tests.support.sandbox import address_of, calldata
+from tronplan.config import sandbox_accounts
+from tronplan.config.sandbox_accounts import BLACKLISTED, ROUTER, USDD, USDT, VAULT, WTRX, account_address, account_key
 from tronplan.model.settings import Settings
-from tronplan.sandbox import accounts
-from tronplan.sandbox.accounts import BLACKLISTED, ROUTER, USDD, USDT, VAULT, WTRX, account_address, account_key
 from tronplan.sandbox.contracts import compiled
 from tronplan.sandbox.server import config_text
 from tronplan.tron.transaction import call
@@ -19,10 +19,10 @@ KEY, ME = account_key(0), account_address(0)
 
 
 def test_each_address_belongs_to_its_key():
-    for index in range(accounts.ACCOUNT_COUNT):
+    for index in range(sandbox_accounts.ACCOUNT_COUNT):
         assert account_address(index) == address_of(hashlib.sha256(f"tronplan sandbox {index}".encode()).digest())
-    for name in accounts.PROVIDER_NAMES:
-        assert accounts.provider_address(name) == address_of(accounts.provider_key(name))
+    for name in sandbox_accounts.PROVIDER_NAMES:
+        assert sandbox_accounts.provider_address(name) == address_of(sandbox_accounts.provider_key(name))
 
 
 def test_the_committed_bytecode_was_built_from_the_committed_source():
@@ -106,6 +106,6 @@ def test_the_written_configuration_leads_to_the_sandbox_and_its_providers(steppe
     settings = Settings.model_validate(tomllib.loads(config_text(stepped.url)))
 
     network = settings.networks[settings.network]
-    assert (network.full_node, network.router, network.note) == (stepped.url, ROUTER, accounts.NOTE)
+    assert (network.full_node, network.router, network.note) == (stepped.url, ROUTER, sandbox_accounts.NOTE)
     assert network.tokens == {"USDT": USDT, "USDD": USDD, "WTRX": WTRX}
     assert [stepped.http.get(f"{p.base_url}/offers").status_code for p in settings.providers.values()] == [200] * 3

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.sandbox import Chain
-from tronplan.sandbox.accounts import USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
 

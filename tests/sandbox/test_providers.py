@@ -1,6 +1,6 @@
 import pytest
 
-from tronplan.sandbox.accounts import PROVIDER_NAMES, USDT, account_address, account_key, provider_address
+from tronplan.config.sandbox_accounts import PROVIDER_NAMES, USDT, account_address, account_key, provider_address
 from tronplan.tron import wire_pb2 as wire
 
 ME = account_address(0)

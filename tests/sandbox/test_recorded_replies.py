@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.sandbox import SteppedChain, address_of
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.sandbox import protojson
-from tronplan.sandbox.accounts import account_address, account_key
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import sha256, sign

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tronplan.sandbox.accounts import USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.sandbox.contracts import compiled
 from tronplan.sandbox.http import MAX_BODY_BYTES, handle
 from tronplan.tron import wire_pb2 as wire

@@ -9,8 +9,8 @@ import httpx2
 import pytest
 
 from tests.support.sandbox import Chain
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.errors import ConfigError, InputError
-from tronplan.sandbox.accounts import account_address, account_key
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.http import SandboxTransport, handle
 from tronplan.sandbox.server import SandboxServer
@@ -22,7 +22,7 @@ YOURS = 10_000_000_000
 # Pays 1 sun again and again, and prints the txID of each payment that was admitted.
 PAYER = """
 import json, sys, time
-from tronplan.sandbox.accounts import account_address, account_key
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.http import handle
 from tronplan.tron.crypto import sign

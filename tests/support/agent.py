@@ -12,9 +12,9 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.stage import COMMAND
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
+from tronplan.config.loading import load_config
 from tronplan.mcp.server import open_face
+from tronplan.operations.service import Service
 from tronplan.tron.address import Address
 
 UNENDED = ("queued", "running")

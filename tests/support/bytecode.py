@@ -10,14 +10,14 @@ from tronplan.tron import transaction
 from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS, Block
 from tronplan.tvm import opcodes
-from tronplan.tvm.rules import Rules
+from tronplan.tvm.features import Features
 from tronplan.tvm.state import Contract
 
 ALICE, BOB, AUTHOR, MAIN, HELPER = (Address.from_word(0xA11CE0000 + n) for n in range(5))
 NOW_MS = 1_800_000_000_000
 BLOCK = Block(1_000, NOW_MS + BLOCK_MS)
 TRX = 1_000_000
-NUMBERS = {opcode.name: number for number, opcode in opcodes.table(Rules(*[True] * len(Rules._fields))).items()}
+NUMBERS = {opcode.name: number for number, opcode in opcodes.table(Features(*[True] * len(Features._fields))).items()}
 
 _timestamps = itertools.count(NOW_MS)
 

@@ -9,9 +9,9 @@ import eth_abi
 import eth_abi.grammar
 import httpx2
 
+from tronplan.config.sandbox_accounts import MARKET_MAKER, ROUTER, WTRX, account_key
 from tronplan.node import decode
 from tronplan.sandbox import protojson
-from tronplan.sandbox.accounts import MARKET_MAKER, ROUTER, WTRX, account_key
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
 from tronplan.tron import wire_pb2 as wire

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import tronplan
 from tests.support.sandbox import Chain
-from tronplan.client.config import load_config
+from tronplan.config.loading import load_config
+from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.keys.signer import KeySigner
-from tronplan.sandbox.accounts import account_address, account_key
 from tronplan.sandbox.server import config_text
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import keccak

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient
 
-from tronplan.client.config import load_config
-from tronplan.client.service import Service
+from tronplan.config.loading import load_config
+from tronplan.operations.service import Service
 from tronplan.web.app import build_app
 
 PASSWORD = "correct horse battery staple"

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.stage import COMMAND, HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
 from tests.web.site import PASSWORD, POLICY, open_site
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.sandbox_accounts import USDT
 
 WAIT_MS = 60_000
 MARKUP = '"><script>document.title="run"</script><img src=//127.0.0.1:1/x>{{7*7}}'

@@ -2,9 +2,9 @@ import re
 
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
 from tests.web.site import POLICY, buttons, form_token, open_site, words
-from tronplan.client import planning
-from tronplan.client.config import load_config
-from tronplan.sandbox.accounts import USDT
+from tronplan.config.loading import load_config
+from tronplan.config.sandbox_accounts import USDT
+from tronplan.plans import creation
 from tronplan.tron.amounts import to_base_units
 
 PAYMENT = intent(send_trx(HOLDER, "10 TRX"))
@@ -118,7 +118,7 @@ def test_approval_does_not_lift_a_limit_that_is_set_meanwhile(site, stage):
 
 def test_a_plan_that_expired_failed_or_was_rejected_cannot_be_approved(site, stage, monkeypatch):
     operator, rejected, failed = site.operator(), site.plan(PAYMENT), site.plan(intent(send_usdt(HOLDER, "9999 USDT")))
-    monkeypatch.setattr(planning, "APPROVAL_LIFE_MS", 0)
+    monkeypatch.setattr(creation, "APPROVAL_LIFE_MS", 0)
     expired = site.plan(PAYMENT)
     assert "Nothing was sent or spent" in words(operator.press(operator.get(rejected), "Reject"))
 

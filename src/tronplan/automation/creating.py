@@ -6,24 +6,24 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from tronplan.automation import limits
+from tronplan.automation import budgets
 from tronplan.automation.cron import next_tick_ms
+from tronplan.automation.descriptions import summary
 from tronplan.automation.desk import Desk
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.parse.monitor import parse_monitor
 from tronplan.automation.parse.order import parse_order
 from tronplan.automation.parse.section import RESOURCES, Context
-from tronplan.automation.words import summary
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import Swap, Transfer
 from tronplan.model.plan import Change, Forecast, Plan
-from tronplan.model.rule import Balance, Buy, Execute, Rule, State, Terms
-from tronplan.model.rules import RuleKind
+from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
+from tronplan.model.rule_results import RuleKind
 from tronplan.node.fork import Fork
 from tronplan.planner.report import heading, label
-from tronplan.planner.view import ForkView
-from tronplan.store.rules_usage import Usage
+from tronplan.simulation.view import ForkView
+from tronplan.store.rules_usage import RuleUsage
 from tronplan.tron.address import ZERO_ADDRESS
 
 _NOTHING_MADE = "No rule was created, and nothing was spent."
@@ -36,7 +36,7 @@ async def create(desk: Desk, kind: RuleKind, document: object, context: Context)
     if tick_ms and expires_ms and expires_ms <= tick_ms:
         raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
     rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
-    rule = Rule(rule_id, await desk.ask_chain_id(), desk.settings.network, 0, now, terms, "active", State())
+    rule = Rule(rule_id, await desk.ask_chain_id(), desk.settings.network, 0, now, terms, "active", RuleState())
     reason, identity = None, terms.model_dump(mode="json", exclude={"key"})
     if terms.action:
         if not context.may_spend:
@@ -47,7 +47,7 @@ async def create(desk: Desk, kind: RuleKind, document: object, context: Context)
             identity |= {"action": plan.intent.model_dump(mode="json", exclude={"key"}), "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
         warnings = _vet(desk, rule.terms, plan)
-        reason = limits.approval_reason(desk, rule, plan)
+        reason = budgets.approval_reason(desk, rule, plan)
     rule = rule.having(next_tick_ms=next_tick_ms(terms.schedule, now_ms()))
     rule = rule.noting("created", f"{summary(rule.terms)}.", notifies=False)
     rule = awaiting_approval(rule, reason) if reason else rule
@@ -80,7 +80,7 @@ async def _parse(desk: Desk, kind: RuleKind, document: object, context: Context)
                 view = ForkView(fork, fork, fork.head, ZERO_ADDRESS, context.names)
                 return {asset: view.token(asset) for asset in sorted(context.wanted)}
 
-            context.tokens |= await fork.settle(read)
+            context.tokens |= await fork.evaluate(read)
             fork.save()
             terms = await asyncio.to_thread(parse, document, context, problems := [])
         except NodeUnavailable:
@@ -97,11 +97,11 @@ def _trial_intent(terms: Terms) -> dict[str, Any]:
     if isinstance(action, Execute):
         return action.intent
     if isinstance(action, Buy):
-        steps = [limits.purchase_step(action, action.amount or USUAL_AMOUNTS[action.resource])]
+        steps = [budgets.purchase_step(action, action.amount or USUAL_AMOUNTS[action.resource])]
     else:  # As if the target had none at all.
         term = {"duration_seconds": action.duration_seconds, "target": action.target, "amount": None}
         wanted = zip(RESOURCES, (action.energy, action.bandwidth), strict=True)
-        steps = [limits.purchase_step(Buy(resource=resource, **term), amount) for resource, amount in wanted if amount]
+        steps = [budgets.purchase_step(Buy(resource=resource, **term), amount) for resource, amount in wanted if amount]
     return {"from": str(terms.sender), "steps": steps}
 
 
@@ -122,8 +122,8 @@ def _with_findings(terms: Terms, plan: Plan) -> Terms:
     numbers = range(1, len(plan.intent.steps) + 1) if isinstance(terms.action, Execute) else ()
     findings = {
         "steps": tuple(label(plan, number, None)["summary"] for number in numbers),
-        "recipients": tuple(sorted(limits.recipients_of(plan))),
-        "unmeasured": tuple(sorted(limits.unmeasured_of(plan))),
+        "recipients": tuple(sorted(budgets.recipients_of(plan))),
+        "unmeasured": tuple(sorted(budgets.unmeasured_of(plan))),
     }
     return terms.model_copy(update=findings)
 
@@ -139,9 +139,9 @@ def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
     verdict = desk.policy.judge(plan, {})
     if verdict.status == "refused" and verdict.reason:
         raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")
-    if trespass := limits.trespass(terms, plan):
+    if trespass := budgets.trespass(terms, plan):
         raise InputError(trespass, remedy=f"{_NOTHING_MADE} Change its steps or its budgets.")
-    if short := limits.shortfall(terms, Usage(Counter()), plan):
+    if short := budgets.shortfall(terms, RuleUsage(Counter()), plan):
         is_certain = isinstance(terms.action, Execute) or (
             isinstance(terms.action, Buy) and terms.action.amount and not terms.action.max_price_millisun
         )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tronplan.automation.letters import letters_of
+from tronplan.automation.notices import letters_of
 from tronplan.errors import NodeUnavailable
 from tronplan.model.intent import Asset, SigningKey
 from tronplan.model.plan import Plan
@@ -15,7 +15,7 @@ from tronplan.model.rule import Ensure, Rule
 from tronplan.model.settings import Settings
 from tronplan.planner.planner import Planner
 from tronplan.policy.policy import Policy
-from tronplan.store.notices import Letter
+from tronplan.store.notices import QueuedNotice
 from tronplan.store.store import Store
 
 CHAIN_ID_SECONDS = 5
@@ -57,7 +57,7 @@ class Desk:
             return await asyncio.wait_for(self.ask_chain_id(), CHAIN_ID_SECONDS)
         return await self.store.rules.newest_chain_id(self.settings.network)
 
-    def letters(self, rule: Rule) -> list[Letter]:
+    def letters(self, rule: Rule) -> list[QueuedNotice]:
         return letters_of(rule, list(self.settings.channels))
 
     async def save(self, changed: Sequence[Rule]) -> list[Rule]:

@@ -7,17 +7,17 @@ a budget. The idempotency key, made of rule and tick, holds beside both.
 
 from typing import Any
 
-from tronplan.automation import limits, outcomes, triggers
+from tronplan.automation import budgets, outcomes, triggers
 from tronplan.automation.creating import awaiting_approval
 from tronplan.automation.cron import first_tick_of_day_ms
+from tronplan.automation.descriptions import span_text, time_text
 from tronplan.automation.desk import Desk
-from tronplan.automation.words import span_text, time_text
 from tronplan.errors import Error
 from tronplan.model.clock import now_ms
 from tronplan.model.plan import Plan
 from tronplan.model.results import ExecutionResult
 from tronplan.model.rule import Buy, Execute, Firing, Rule
-from tronplan.store.rules_usage import Usage
+from tronplan.store.rules_usage import RuleUsage
 
 RETRY_CHECKS = 2  # How many readings a condition waits before it tries again,
 FAILURE_BACKOFF = 5  # and the factor by which that grows with each failure.
@@ -109,7 +109,7 @@ class _Move:
         if objection := self._objection(plan, usage):
             await self._store.admission.cancel_unrun(plan)
             return objection
-        return self._firing(plan_id=plan.id, caps=limits.caps(self._terms, usage, plan))
+        return self._firing(plan_id=plan.id, caps=budgets.caps(self._terms, usage, plan))
 
     async def _intent(self, firing: Firing) -> dict[str, Any]:
         action = self._terms.action
@@ -117,27 +117,27 @@ class _Move:
         if isinstance(action, Execute):
             intent = action.intent
         elif isinstance(action, Buy):
-            intent = {"steps": [limits.purchase_step(action, action.amount or firing.units)]}
+            intent = {"steps": [budgets.purchase_step(action, action.amount or firing.units)]}
         else:
             intent = {"steps": await self._desk.deficit_steps(action)}
         key = f"{self._rule.id}:{firing.tick_ms}"
         return intent | {"from": str(self._terms.sender), "idempotency_key": key, "again": True}
 
-    def _objection(self, plan: Plan, usage: Usage) -> Rule | None:
+    def _objection(self, plan: Plan, usage: RuleUsage) -> Rule | None:
         rule, terms = self._rule, self._terms
         if plan.chain_id != rule.chain_id:
             return self._failed("The node is on another chain than the rule.")
-        if trespass := limits.trespass(terms, plan):
+        if trespass := budgets.trespass(terms, plan):
             return self._failed(trespass)
-        if too_dear := limits.over_price(terms, plan):
+        if too_dear := budgets.over_price(terms, plan):
             return self._skipped(too_dear)
-        if short := limits.shortfall(terms, usage, plan):
+        if short := budgets.shortfall(terms, usage, plan):
             if rule.state.running:
                 return self._firing(worker=None, awaits_settling=True)
             if short.period == "day":
                 return self._skipped(short.message)
             return rule.having(firing=None).becoming("exhausted", short.message)
-        if rule.state.approved_ms is None and (reason := limits.approval_reason(self._desk, rule, plan)):
+        if rule.state.approved_ms is None and (reason := budgets.approval_reason(self._desk, rule, plan)):
             return awaiting_approval(self._skipped("It needs approval now.", notifies=False), reason)
         return None
 
@@ -168,7 +168,7 @@ class _Move:
             return self._missed(firing)
         return self._failed(cause) if cause else self._skipped("Its plan was withdrawn before it started.")
 
-    async def _usage(self) -> Usage:
+    async def _usage(self) -> RuleUsage:
         """A run ends a little after its tick, so by the clock a daily payment would always count against the next."""
         schedule, firing = self._terms.schedule, self._rule.state.firing
         since_ms = first_tick_of_day_ms(schedule, firing.tick_ms) if schedule and firing else None

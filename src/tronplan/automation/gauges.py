@@ -17,7 +17,7 @@ from tronplan.model.market import Need, PriceRow
 from tronplan.model.rule import MILLISUN_PER_SUN, Balance, Gauge, Price, Rentals
 from tronplan.node.clocks import old_head
 from tronplan.node.fork import Fork
-from tronplan.planner.view import ForkView
+from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
 
 _log = logging.getLogger("tronplan.automation")
@@ -95,7 +95,7 @@ async def _on_chain(desk: Desk, chain_id: int, gauges: Sequence[Balance | Rental
         [(rentals, _rentals(desk, chain_id, rentals)), *((g, _resources(desk, g)) for g in resources.values())]
     )
     for group in holdings.values():  # One asset at a time, so that a token which cannot be read spoils no other.
-        readings |= await _or_unread(group, fork.settle(partial(_holdings, desk, fork, group)))
+        readings |= await _or_unread(group, fork.evaluate(partial(_holdings, desk, fork, group)))
     return readings
 
 

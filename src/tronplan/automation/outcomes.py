@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tronplan.automation.cron import next_tick_ms
-from tronplan.automation.words import amount_text, amounts_text
+from tronplan.automation.descriptions import amount_text, amounts_text
 from tronplan.model.intent import Asset
 from tronplan.model.results import ExecutionResult
 from tronplan.model.rule import Rule

@@ -9,7 +9,7 @@ from tronplan.errors import NodeUnavailable
 from tronplan.ledger.resources import units_of
 from tronplan.model.clock import MINUTE_MS
 from tronplan.model.rule import Rentals
-from tronplan.model.run import OrderEntry
+from tronplan.model.run import Rental
 from tronplan.node import decode
 from tronplan.node.api import Node
 from tronplan.tron.address import Address
@@ -20,14 +20,14 @@ SAME_END_MS = 5 * MINUTE_MS  # A lock that ends so near one of our orders is tha
 
 
 @dataclass(frozen=True)
-class Rental:
+class RentalTerm:
     resource: Resource
     units: int
     ends_ms: int
     began_ms: int = 0  # The chain does not say.
 
 
-async def read_locks(node: Node, receiver: Address) -> list[Rental]:
+async def read_locks(node: Node, receiver: Address) -> list[RentalTerm]:
     async def ask(endpoint: str, **body: str) -> Any:
         return await node.transport.post(f"{node.url}/wallet/{endpoint}", body)
 
@@ -40,7 +40,7 @@ async def read_locks(node: Node, receiver: Address) -> list[Rental]:
         )
         pools = decode.pools(await node.resources(receiver)) if lenders else {}
         return [
-            Rental(resource, units_of(int(record.get(f"frozen_balance_for_{resource}", 0)), pool), int(ends_ms))
+            RentalTerm(resource, units_of(int(record.get(f"frozen_balance_for_{resource}", 0)), pool), int(ends_ms))
             for reply in replies
             for record in reply.get("delegatedResource", ())
             for resource, pool in pools.items()
@@ -50,7 +50,7 @@ async def read_locks(node: Node, receiver: Address) -> list[Rental]:
         raise NodeUnavailable(f"The node's reply about the delegations to {receiver} is malformed.") from None
 
 
-def ending_units(gauge: Rentals, orders: Sequence[OrderEntry], locks: Sequence[Rental], now_ms: int) -> int:
+def ending_units(gauge: Rentals, orders: Sequence[Rental], locks: Sequence[RentalTerm], now_ms: int) -> int:
     """What a plan rented for its own steps is meant to end, so only what a step asked for is counted."""
     own = [(order.explicit, _rental(order)) for order in orders if order.request.purchase.receiver == gauge.address]
     own = [(explicit, rental) for explicit, rental in own if rental.resource == gauge.resource]
@@ -64,6 +64,6 @@ def ending_units(gauge: Rentals, orders: Sequence[OrderEntry], locks: Sequence[R
     return sum(rental.units for rental in ending if renewed_ms < rental.ends_ms - window_ms)
 
 
-def _rental(order: OrderEntry) -> Rental:
+def _rental(order: Rental) -> RentalTerm:
     purchase, began_ms = order.request.purchase, order.request.attempted_at_ms
-    return Rental(purchase.resource, order.delivered, began_ms + purchase.duration_seconds * 1000, began_ms)
+    return RentalTerm(purchase.resource, order.delivered, began_ms + purchase.duration_seconds * 1000, began_ms)

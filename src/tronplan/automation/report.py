@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from tronplan.automation.words import moment, summary
+from tronplan.automation.descriptions import moment, summary
 from tronplan.model.rule import Rule
-from tronplan.model.rules import Budget
-from tronplan.store.rules_usage import Usage
+from tronplan.model.rule_results import Budget
+from tronplan.store.rules_usage import RuleUsage
 from tronplan.tron.amounts import TRX, trx_number
 
 
-def summary_fields(rule: Rule, usage: Usage, all_channels: list[str]) -> dict[str, Any]:
+def summary_fields(rule: Rule, usage: RuleUsage, all_channels: list[str]) -> dict[str, Any]:
     terms, state = rule.terms, rule.state
     return {
         "id": rule.id,
@@ -40,7 +40,7 @@ def moment_or_none(time_ms: int | None) -> datetime | None:
     return moment(time_ms) if time_ms else None
 
 
-def _budgets(rule: Rule, usage: Usage) -> Iterator[Budget]:
+def _budgets(rule: Rule, usage: RuleUsage) -> Iterator[Budget]:
     constraints = rule.terms.constraints
     for is_total, limits, spent in ((True, constraints.total, usage.total), (False, constraints.daily, usage.today)):
         for asset, limit in limits.items():

@@ -11,7 +11,7 @@ from functools import partial
 from types import ModuleType
 
 from tronplan.automation import firing, triggers
-from tronplan.automation.courier import Courier
+from tronplan.automation.delivery import Courier
 from tronplan.automation.desk import Desk
 from tronplan.automation.gauges import quote, read_gauges
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS

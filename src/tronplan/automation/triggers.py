@@ -3,8 +3,8 @@
 from itertools import chain, islice, takewhile
 
 from tronplan.automation.cron import next_tick_ms, ticks_after
+from tronplan.automation.descriptions import condition_text, time_text
 from tronplan.automation.gauges import Readings, Unread
-from tronplan.automation.words import condition_text, time_text
 from tronplan.model.clock import MINUTE_MS
 from tronplan.model.rule import LIVE_STATUSES, Firing, Rule
 

@@ -11,7 +11,7 @@ import typer
 from typer import Option
 from typer.core import TyperGroup
 
-from tronplan.cli import commands, exits, output, rules
+from tronplan.cli import automation, commands, exits, output
 from tronplan.errors import Error, InputError
 
 JSON_FLAG = "--json"
@@ -70,7 +70,7 @@ def build_command() -> Any:
     )
     app.callback()(_root)
     commands.register(app)
-    rules.register(app)
+    automation.register(app)
     command: Any = typer.main.get_command(app)
     _add_to_all(command, _shared_options())
     wallet = command.commands["wallet"].commands

@@ -8,9 +8,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from tronplan.cli import output
-from tronplan.client.config import Config
-from tronplan.client.wallets import Wallets
+from tronplan.config.loading import Config
 from tronplan.errors import Refused
+from tronplan.keys.keyring import Keyring
 
 PASSPHRASE_VARIABLE = "TRONPLAN_PASSPHRASE"
 
@@ -36,7 +36,7 @@ def secret(prompt: str) -> str:
 
 def unlocked(config: Config, sender: str | None = None) -> Config:
     """Asks for the passphrase, if the key of `sender` (by default, every key) is locked and somebody is there."""
-    wallets = [w for w in Wallets(config).by_name.values() if sender in (None, str(w.address))]
+    wallets = [w for w in Keyring(config).by_name.values() if sender in (None, str(w.address))]
     if not has_terminal() or config.secret(PASSPHRASE_VARIABLE) or not wallets or any(w.open_signer for w in wallets):
         return config
     passphrase = secret(f"Passphrase of the wallet {wallets[0].name} (leave it empty if a worker holds the key): ")

@@ -139,7 +139,7 @@ def doctor(network: Network = None) -> None:
 
 def mcp(read_only: ReadOnly = False) -> None:
     """Serve MCP on standard input and output."""
-    from tronplan.client.config import load_config
+    from tronplan.config.loading import load_config
     from tronplan.mcp import stdio
 
     stdio.run(load_config(), read_only=read_only)
@@ -152,7 +152,7 @@ def serve(
 ) -> None:
     """Serve MCP and the web page over HTTP, with a worker."""
     from tronplan.cli import serve as server
-    from tronplan.client.config import load_config
+    from tronplan.config.loading import load_config
 
     server.run(load_config(), host=host, port=port, read_only=read_only)
 

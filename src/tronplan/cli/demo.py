@@ -12,12 +12,12 @@ from rich.text import Text
 
 from tronplan.cli import exits, following, output
 from tronplan.cli.session import call
-from tronplan.cli.views import parts
+from tronplan.cli.views import components
 from tronplan.cli.views.plan import plan_view
-from tronplan.client.config import load_config
-from tronplan.client.wiring import SANDBOX_FILE
+from tronplan.config.loading import load_config
+from tronplan.config.sandbox_accounts import account_address
 from tronplan.model.results import ExecutionResult, SimulationResult
-from tronplan.sandbox.accounts import account_address
+from tronplan.runtime.wiring import SANDBOX_FILE
 from tronplan.sandbox.chain import Sandbox
 
 BLOCK_SECONDS = 0.5
@@ -69,16 +69,16 @@ def _figures(plan: SimulationResult, report: ExecutionResult) -> Iterator[Figure
         number = predicted.step
         yield Figure(number, "energy", f"{predicted.energy_required:,}", f"{actual.energy_used:,}")
         yield Figure(number, "bandwidth", f"{predicted.bandwidth_required:,}", f"{actual.bandwidth_used:,}")
-        yield Figure(number, "TRX burned", parts.trx(predicted.burn_sun), parts.trx(actual.burn_sun))
+        yield Figure(number, "TRX burned", components.trx(predicted.burn_sun), components.trx(actual.burn_sun))
         if predicted.estimated_output:
             amount, symbol = predicted.estimated_output.split()
             yield Figure(number, f"{symbol} received", amount, actual.output_amount or "")
-    costs = parts.trx(plan.simulation.total_cost_sun), parts.trx(report.execution.total_cost_sun)
+    costs = components.trx(plan.simulation.total_cost_sun), components.trx(report.execution.total_cost_sun)
     yield Figure(None, "cost in TRX", *costs)
 
 
 def _comparison_view(plan: SimulationResult, figures: list[Figure], *, is_equal: bool) -> RenderableType:
-    table = parts.table("#", "Step", "Figure", "Predicted", "Actual", "", numbers=("Predicted", "Actual"))
+    table = components.table("#", "Step", "Figure", "Predicted", "Actual", "", numbers=("Predicted", "Actual"))
     labels = {step.step: (str(step.step), step.summary.partition(" to ")[0]) for step in plan.simulation.steps}
     for figure in figures:
         label = labels.pop(figure.step, ("", "")) if figure.step else ("", "The whole plan")

@@ -6,9 +6,9 @@ from typing import NoReturn
 from rich.console import Group, RenderableType
 
 from tronplan.cli import exits, output
-from tronplan.cli.views import parts
-from tronplan.client.config import load_config
-from tronplan.client.doctor import Diagnosis, diagnose
+from tronplan.cli.views import components
+from tronplan.config.loading import load_config
+from tronplan.operations.doctor import Diagnosis, diagnose
 
 
 def run(network: str | None) -> NoReturn:
@@ -20,11 +20,11 @@ def run(network: str | None) -> NoReturn:
 
 def _view(diagnosis: Diagnosis, *, is_configured: bool) -> RenderableType:
     file = diagnosis.config_file + ("" if is_configured else " (absent)")
-    table = parts.table("Check", "Result", "")
+    table = components.table("Check", "Result", "")
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     for check in diagnosis.checks:
-        table.add_row(check.name, parts.status_text(check.status), parts.line(check.message))
-    views = [parts.heading(diagnosis, [("Config", file)]), parts.section(table)]
+        table.add_row(check.name, components.status_text(check.status), components.line(check.message))
+    views = [components.heading(diagnosis, [("Config", file)]), components.section(table)]
     if diagnosis.starter_policy:
         lead = f"To let an agent work alone below limits of your choosing, add this to {diagnosis.config_file}:"
         views.append(output.Lines(f"\n{lead}\n\n{diagnosis.starter_policy.rstrip()}"))

@@ -13,11 +13,11 @@ from tronplan.cli.session import call
 from tronplan.cli.views.plan import plan_view
 from tronplan.cli.views.progress import ProgressView
 from tronplan.cli.views.run import run_view
-from tronplan.client.config import Config
-from tronplan.client.plans import Report
-from tronplan.client.service import Service
+from tronplan.config.loading import Config
 from tronplan.errors import Error
 from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.operations.plans import Report
+from tronplan.operations.service import Service
 
 
 def answer(report: Report, *, in_full: bool = False) -> NoReturn:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tronplan.client.config import Config
+from tronplan.config.loading import Config
 from tronplan.errors import InputError
 from tronplan.intent.limits import MAX_INTENT_BYTES, load_json
 from tronplan.intent.table import Table, read_table

@@ -9,11 +9,11 @@ from tronplan.cli.inputs import read_intent
 from tronplan.cli.session import call
 from tronplan.cli.views.plan import cost_line, plan_view
 from tronplan.cli.views.rule import order_view
-from tronplan.client.config import Config, load_config
-from tronplan.client.hazards import repeats_digest
-from tronplan.client.plans import Report
+from tronplan.config.loading import Config, load_config
 from tronplan.errors import ConfigError, InputError
 from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.operations.plans import Report
+from tronplan.plans.hazards import repeats_digest
 
 PLAN_PREFIX, RULE_PREFIXES = "plan_", ("order_", "monitor_")
 

@@ -5,8 +5,8 @@ from typing import NoReturn
 from tronplan.cli import exits, output
 from tronplan.cli.session import call
 from tronplan.cli.views.prices import history_view, prices_view
-from tronplan.client.config import load_config
-from tronplan.client.prices import current_prices, price_history
+from tronplan.config.loading import load_config
+from tronplan.operations.prices import current_prices, price_history
 
 
 def current(network: str | None, resource: str, amount: int | None, hours: float) -> NoReturn:

@@ -11,13 +11,13 @@ import typer
 from tronplan.cli import amendments, exits, following, output
 from tronplan.cli.planning import carry_out
 from tronplan.cli.session import call
-from tronplan.cli.views import parts
+from tronplan.cli.views import components
 from tronplan.cli.views.run import list_view
-from tronplan.client.config import load_config
-from tronplan.client.payouts import Payout, payouts
-from tronplan.client.plans import Report
-from tronplan.client.service import Service
+from tronplan.config.loading import load_config
 from tronplan.model.results import ExecutionResult
+from tronplan.operations.plans import Report
+from tronplan.operations.service import Service
+from tronplan.plans.payouts import Payout, payouts
 
 # Where semicolons separate columns, what follows one begins a cell too. \uff.. are the full-width forms.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -46,7 +46,7 @@ def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
         result = result.model_copy(update={"rows": [row for row in result.rows if row.paid == "no"]})
         if unknown:
             output.say(
-                f"Left out: {parts.count(unknown, 'row')} that may be paid. Without --unpaid, the report says why."
+                f"Left out: {components.count(unknown, 'row')} that may be paid. Without --unpaid, the report says why."
             )
     if output.is_json():
         output.show(result, str)
@@ -92,4 +92,4 @@ def _csv_text(rows: Sequence[Payout]) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return _FORMULA_START.sub(r"\1'", parts.line(value)) if isinstance(value, str) else value
+    return _FORMULA_START.sub(r"\1'", components.line(value)) if isinstance(value, str) else value

@@ -11,13 +11,13 @@ from starlette.routing import Mount, Router
 
 from tronplan.cli import output
 from tronplan.cli.connections import BACKLOG, connection_class
-from tronplan.client.config import Config
-from tronplan.client.service import Service
+from tronplan.config.loading import Config
 from tronplan.errors import InputError
-from tronplan.mcp.hosts import HOSTS_VARIABLE, LOOPBACK, HostCheck, parse_hosts
 from tronplan.mcp.http import TOKEN_VARIABLE, open_routes
 from tronplan.node.share import MeteredLoop, Share
-from tronplan.web import health
+from tronplan.operations.service import Service
+from tronplan.server import health
+from tronplan.server.hosts import HOSTS_VARIABLE, LOOPBACK, HostCheck, parse_hosts
 from tronplan.web.app import build_app
 
 SHUTDOWN_SECONDS = 3

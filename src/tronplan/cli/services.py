@@ -11,12 +11,12 @@ from pathlib import Path
 from tronplan.cli import asking, output
 from tronplan.cli.following import on_signal
 from tronplan.cli.session import call
-from tronplan.client.config import load_config
-from tronplan.client.networks import SANDBOX
-from tronplan.client.service import Service
-from tronplan.client.wiring import SANDBOX_FILE
+from tronplan.config.loading import load_config
+from tronplan.config.networks import SANDBOX
+from tronplan.config.sandbox_accounts import NOTE
 from tronplan.errors import InputError
-from tronplan.sandbox.accounts import NOTE
+from tronplan.operations.service import Service
+from tronplan.runtime.wiring import SANDBOX_FILE
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer, config_text
 

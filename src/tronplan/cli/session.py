@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from tronplan.client.config import Config, load_config
-from tronplan.client.runtime import EngineMode
-from tronplan.client.service import Service
+from tronplan.config.loading import Config, load_config
+from tronplan.operations.service import Service
+from tronplan.runtime.runtime import EngineMode
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 
 from tronplan.cli import asking, output
-from tronplan.cli.views import parts
-from tronplan.client.config import Config, load_config
-from tronplan.client.networks import SANDBOX
-from tronplan.client.wallets import DEFAULT_NAME, KEY_VARIABLE, Wallets, keystore_of
+from tronplan.cli.views import components
+from tronplan.config.loading import Config, load_config
+from tronplan.config.networks import SANDBOX
 from tronplan.errors import ConfigError, InputError
 from tronplan.keys.keyfile import MAX_KEY_FILE_BYTES, KeyFile, WrongPassphrase
+from tronplan.keys.keyring import DEFAULT_NAME, KEY_VARIABLE, Keyring, keystore_of
 from tronplan.keys.signer import parse_key
 from tronplan.tron.address import Address
 
@@ -69,7 +69,7 @@ def _key_in_file(config: Config, content: bytes) -> bytes:
 def show(name: str | None) -> None:
     config = load_config()
     unreadable = keystore_of(config).unreadable()
-    wallets = Wallets(config)
+    wallets = Keyring(config)
     listed = [wallet for wallet in wallets.by_name.values() if name in (None, wallet.name)]
     if name in unreadable and not listed:
         raise unreadable[name]
@@ -79,7 +79,7 @@ def show(name: str | None) -> None:
         raise InputError(f"There is no wallet of that name; there are {names}.", code="NOT_FOUND")
 
     def view() -> RenderableType:
-        table = parts.table("Wallet", "Address", "Key")
+        table = components.table("Wallet", "Address", "Key")
         for wallet in listed:
             is_marked = wallet is wallets.default and wallet.name != DEFAULT_NAME
             key = "at hand" if wallet.open_signer else "locked, or elsewhere"

@@ -6,14 +6,14 @@ from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
 from tronplan.client import loop
-from tronplan.client.config import ConfigSource, load_config
-from tronplan.client.plans import Report
-from tronplan.client.prices import current_prices
-from tronplan.client.service import Service
+from tronplan.config.loading import ConfigSource, load_config
 from tronplan.errors import InputError
 from tronplan.keys.signer import Signer
 from tronplan.model.results import Prices, SimulationResult
-from tronplan.model.rules import RuleList, RuleResult
+from tronplan.model.rule_results import RuleList, RuleResult
+from tronplan.operations.plans import Report
+from tronplan.operations.prices import current_prices
+from tronplan.operations.service import Service
 
 T = TypeVar("T")
 Json = Mapping[str, Any]

@@ -8,9 +8,9 @@ from enum import Enum, auto
 
 from tronplan.engine import checks, stake
 from tronplan.engine.checks import Stop
-from tronplan.engine.orders import Orders, resource_limit
 from tronplan.engine.parts import Parts
 from tronplan.engine.progress import DELIVERED_PERCENT, Progress
+from tronplan.engine.rentals import Orders, resource_limit
 from tronplan.ledger.resources import reported_limit
 from tronplan.market.choice import choose
 from tronplan.market.stake import lenders
@@ -18,9 +18,9 @@ from tronplan.model.intent import BuyResource
 from tronplan.model.market import Need, Purchase
 from tronplan.model.plan import Demand, Forecast
 from tronplan.node.fork import Fork
-from tronplan.planner.lending import Lending
 from tronplan.planner.purchases import need_of, no_provider
 from tronplan.planner.shortfall import Gains, Shortfall, Stock, term_seconds, use
+from tronplan.simulation.lending import Lending
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 

@@ -10,9 +10,9 @@ from tronplan.engine.buying import Buying
 from tronplan.engine.checks import Lagging, Stop, require_not_stale
 from tronplan.engine.follower import Follower, WrongChain
 from tronplan.engine.opening import open_run
-from tronplan.engine.orders import Orders, require_delivered
 from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Move, Progress
+from tronplan.engine.rentals import Orders, require_delivered
 from tronplan.engine.stepping import Stepping
 from tronplan.errors import Error, InputError, NodeUnavailable
 from tronplan.model.clock import now_ms

@@ -7,7 +7,7 @@ from functools import cached_property
 from tronplan.model.intent import Asset, BuyResource
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
-from tronplan.model.run import Attempt, OrderEntry, Purpose, Run
+from tronplan.model.run import Attempt, Purpose, Rental, Run
 from tronplan.store.runs import Trace
 
 MAX_ATTEMPTS = 3
@@ -106,7 +106,7 @@ class Progress:
         steps = ((number, attempt.fate.outcome) for (kind, number), attempt in self._latest.items() if kind == "step")
         return {number: outcome.outputs for number, outcome in steps if outcome and outcome.outputs}
 
-    def order_cost_sun(self, order: OrderEntry) -> int:
+    def order_cost_sun(self, order: Rental) -> int:
         """An order whose fate is unknown counts as spent."""
         if order.staker:
             own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == order.number)
@@ -147,7 +147,7 @@ class Progress:
         return forecasts
 
     @property
-    def stake_out(self) -> list[OrderEntry]:
+    def stake_out(self) -> list[Rental]:
         """The user's own stake that is delegated, and whose return is still to be tried."""
         out = []
         for order in self.run.orders:

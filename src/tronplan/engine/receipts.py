@@ -1,11 +1,11 @@
 """A real receipt, judged by the action that it is for."""
 
-from tronplan.intent.actions import swap
-from tronplan.intent.view import StepFailed
+from tronplan.actions import swap
+from tronplan.actions.view import StepFailed
 from tronplan.model.intent import BuyResource, Swap, TransferTrc20
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import Attempt, Outcome
-from tronplan.planner import delivery
+from tronplan.simulation import delivery
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.chain import Receipt
 from tronplan.tron.reverts import explain_revert

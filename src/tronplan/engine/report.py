@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.model.intent import BuyResource, Swap, TransferTrc20
 from tronplan.model.plan import Failure, Plan
-from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, Order, RunStatus, StepStatus
-from tronplan.model.run import Attempt, OrderEntry, Outcome
+from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, RentalResult, RunStatus, StepStatus
+from tronplan.model.run import Attempt, Outcome, Rental
 from tronplan.planner.report import heading, label, order_line
 from tronplan.tron.amounts import trx_number, trx_text
 
@@ -44,7 +44,7 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
     return ExecutionResult(**fields, status=status, resumed_by=run.resumed_by, execution=execution)
 
 
-def _energy_left(progress: Progress, orders: list[OrderEntry], used: int) -> tuple[int, int]:
+def _energy_left(progress: Progress, orders: list[Rental], used: int) -> tuple[int, int]:
     """The rented energy that the wallet can still use, and how much of what was bought for these steps went unused."""
     opening = progress.run.opening
     if opening is None:
@@ -115,7 +115,7 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
     )
 
 
-def _order(progress: Progress, order: OrderEntry) -> Order:
+def _order(progress: Progress, order: Rental) -> RentalResult:
     reply = order.reply
     return order_line(
         order.request.purchase,

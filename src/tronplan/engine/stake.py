@@ -8,10 +8,10 @@ from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.ledger.accounts import Pool
 from tronplan.model.market import OrderReply, Purchase
-from tronplan.model.run import OrderEntry
+from tronplan.model.run import Rental
 from tronplan.node import decode
 from tronplan.node.api import Node
-from tronplan.planner.lending import Loan, stake_to_lend
+from tronplan.simulation.lending import Loan, stake_to_lend
 from tronplan.tron import transaction, wire_pb2
 from tronplan.tron.transaction import Transaction
 
@@ -26,7 +26,7 @@ async def units_for(node: Node, purchase: Purchase, stake_trx: int) -> int:
     return stake_trx * pool.limit // max(1, pool.weight_trx)
 
 
-async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[OrderEntry]) -> bool:
+async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[Rental]) -> bool:
     """Sign the delegation of an order that has none yet. True if there was one."""
     for order in orders:
         if order.staker and not progress.latest(order.number, "delegate") and not _is_unwanted(progress):
@@ -39,7 +39,7 @@ async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[Or
     return False
 
 
-def outcome(progress: Progress, order: OrderEntry) -> OrderEntry:
+def outcome(progress: Progress, order: Rental) -> Rental:
     """Called only while nothing is in flight, so the delegation has landed, is dead, or was never signed."""
     attempt = progress.latest(order.number, "delegate")
     if attempt and attempt.fate.outcome and succeeded(attempt):
@@ -49,7 +49,7 @@ def outcome(progress: Progress, order: OrderEntry) -> OrderEntry:
     return order.model_copy(update={"state": "refused", "reply": OrderReply(state="refused", message=cause)})
 
 
-def loan(progress: Progress, order: OrderEntry) -> Loan:
+def loan(progress: Progress, order: Rental) -> Loan:
     """As its delegation was signed."""
     attempt, purchase = progress.latest(order.number, "delegate"), order.request.purchase
     assert attempt is not None

@@ -15,10 +15,10 @@ from tronplan.errors import NodeUnavailable
 from tronplan.model.intent import BuyResource, Transfer
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.node.api import Call, DryRun
-from tronplan.planner.rehearsal import kind_of
-from tronplan.planner.script import Rehearsal, Script, Supply
 from tronplan.planner.shortfall import Stock
-from tronplan.planner.simulator import Simulator
+from tronplan.simulation.passes import kind_of
+from tronplan.simulation.script import Script, SimulatedPass, Supply
+from tronplan.simulation.simulator import Simulator
 from tronplan.tron import wire_pb2
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, ceil_div, trx_text
@@ -116,7 +116,7 @@ class Stepping:
         return last
 
     async def _ask_node(
-        self, progress: Progress, billed: Rehearsal, fresh: Mapping[int, Forecast], head_block: int
+        self, progress: Progress, billed: SimulatedPass, fresh: Mapping[int, Forecast], head_block: int
     ) -> dict[str, tuple[int, int]] | None:
         """Our energy and the node's, for each kind of call where they differ. None while they disagree on success."""
         steps, calls = progress.plan.intent.steps, dict[str, tuple[int, Call]]()
@@ -149,14 +149,14 @@ class Stepping:
             raise Stop(Failure(error="SIMULATION_REVERT", message=message, step=number))
 
 
-def _passing(rehearsal: Rehearsal, first: int) -> dict[int, Forecast]:
+def _passing(simulated: SimulatedPass, first: int) -> dict[int, Forecast]:
     """The steps before the first that fails. That one stops the run when its turn comes."""
-    if failure := rehearsal.forecasts[0].failure:
+    if failure := simulated.forecasts[0].failure:
         raise Stop(failure)
-    return {number: each for number, each in enumerate(rehearsal.forecasts, first) if not each.failure}
+    return {number: each for number, each in enumerate(simulated.forecasts, first) if not each.failure}
 
 
-def _order_matters(plan: Plan, billed: Rehearsal, group: Mapping[int, Forecast], chain: Chain) -> bool:
+def _order_matters(plan: Plan, billed: SimulatedPass, group: Mapping[int, Forecast], chain: Chain) -> bool:
     """In another order others get the bandwidth that costs nothing, and the group may burn more than can be spared."""
     unburned = [each for each in group.values() if not each.bandwidth_burn_sun]
     if len(unburned) == len(group):
@@ -170,7 +170,7 @@ def _order_matters(plan: Plan, billed: Rehearsal, group: Mapping[int, Forecast],
 def _sized(
     progress: Progress,
     simulator: Simulator,
-    billed: Rehearsal,
+    billed: SimulatedPass,
     fresh: Mapping[int, Forecast],
     by_node: Mapping[str, tuple[int, int]],
 ) -> tuple[list[Draft], int]:

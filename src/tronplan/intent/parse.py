@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tronplan.actions import ACTIONS
+from tronplan.actions.amounts import Context, whole_trx
+from tronplan.actions.fields import Fields, boolean, integer, one_of, suggestion
 from tronplan.errors import InputError, Problem
-from tronplan.intent.actions import ACTIONS
-from tronplan.intent.amounts import Context, whole_trx
-from tronplan.intent.fields import Fields, Names, boolean, integer, one_of, suggestion
 from tronplan.intent.limits import check_size
 from tronplan.model.intent import Intent, Step
+from tronplan.model.names import Names
 from tronplan.tron.address import Address
 
 MAX_IN_FLIGHT = 1_000

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tronplan.intent.actions import ACTIONS
+from tronplan.actions import ACTIONS
 from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import MAX_IN_FLIGHT
 

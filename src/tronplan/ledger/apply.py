@@ -48,7 +48,7 @@ def apply(
             run = contracts.trigger(payer, machine, transaction, operation)
         else:
             run = contracts.deploy(payer, machine, transaction, operation)
-        applied = contracts.settle(payer, run, receipt)
+        applied = contracts.charge(payer, run, receipt)
     else:
         applied = Applied(_pay_up_front(payer, transaction, block))
         match operation:

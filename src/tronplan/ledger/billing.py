@@ -28,7 +28,7 @@ class EnergyBill(NamedTuple):
     fee_sun: int
 
 
-class Budget(NamedTuple):
+class EnergyBudget(NamedTuple):
     """The energy that a call may use, fixed before it runs."""
 
     limit: int
@@ -85,22 +85,22 @@ class Payer:
         self.world.accounts[self.address] = replace(account, last_operation_ms=self.time_ms)
         return bill
 
-    def energy_budget(self, fee_limit_sun: int, value_sun: int, contract: Contract | None) -> Budget:
+    def energy_budget(self, fee_limit_sun: int, value_sun: int, contract: Contract | None) -> EnergyBudget:
         """`fee_limit` caps staked energy too. The called contract's origin may add to what the payer brings."""
         price_sun = self._energy_price_sun
         staked = self.staked_energy(self.account)
         limit = min(staked + max(0, self.balance_sun - value_sun) // price_sun, fee_limit_sun // price_sun)
         if contract is None or contract.user_percent >= 100 or contract.origin == self.address:
-            return Budget(limit, staked)
+            return EnergyBudget(limit, staked)
         origin = self.world.account(contract.origin)
         if origin is None:
-            return Budget(limit, staked)
+            return EnergyBudget(limit, staked)
         user_percent = max(0, contract.user_percent)
         most = min(self.staked_energy(origin), contract.origin_energy_limit or _DEFAULT_ORIGIN_ENERGY_LIMIT)
         added = min(most, limit * (100 - user_percent) // user_percent) if user_percent else most
-        return Budget(limit + added, staked, contract.origin, 100 - user_percent, most)
+        return EnergyBudget(limit + added, staked, contract.origin, 100 - user_percent, most)
 
-    def use_energy(self, budget: Budget, total: int, succeeded: bool) -> EnergyBill:
+    def use_energy(self, budget: EnergyBudget, total: int, succeeded: bool) -> EnergyBill:
         """Stake pays first, and the origin never burns. The caller burns the fee."""
         from_origin = min(total * budget.origin_percent // 100, budget.origin_most)
         from_stake = min(total - from_origin, budget.payer_staked)
@@ -157,6 +157,6 @@ def rebill(world: World, transaction: Transaction, applied: Applied, parent_time
         burned_sun += activation_fee_sun(chain)
     if share := receipt.energy_total - receipt.energy_from_origin:
         burned_sun += payer.use_energy(
-            Budget(share, payer.staked_energy(payer.account)), share, receipt.succeeded
+            EnergyBudget(share, payer.staked_energy(payer.account)), share, receipt.succeeded
         ).fee_sun
     return burned_sun

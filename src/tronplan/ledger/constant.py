@@ -1,7 +1,7 @@
 """A dry run, as a node's `triggerconstantcontract`: nothing is billed and nothing is kept."""
 
 from tronplan.ledger import contracts
-from tronplan.ledger.billing import Budget, EnergyBill
+from tronplan.ledger.billing import EnergyBill, EnergyBudget
 from tronplan.ledger.outcome import Applied, invalid
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block, Chain, Receipt
@@ -38,6 +38,6 @@ def call_constant(
     else:
         contracts.require_code(record)
         outcome = machine.call(contract, record, data, value_sun, energy_limit)
-    run = contracts.Run(contract, Budget(energy_limit, 0), outcome)
+    run = contracts.ContractRun(contract, EnergyBudget(energy_limit, 0), outcome)
     receipt = Receipt(txid, block.number, block.time_ms)
     return contracts.report(run, receipt, EnergyBill(0, 0, 0), keep_logs=outcome.result in ("SUCCESS", "REVERT"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from google.protobuf.json_format import MessageToDict
 
 from tronplan.ledger.accounts import Account
-from tronplan.ledger.billing import Budget, EnergyBill, Payer
+from tronplan.ledger.billing import EnergyBill, EnergyBudget, Payer
 from tronplan.ledger.outcome import Applied, Rejected, invalid, valid_address
 from tronplan.ledger.world import World
 from tronplan.tron import wire_pb2 as wire
@@ -16,20 +16,22 @@ from tronplan.tron.transaction import Transaction
 from tronplan.tvm.faults import Unsupported
 from tronplan.tvm.instructions.environment import MIN_TOKEN_ID
 from tronplan.tvm.journal import Journal
-from tronplan.tvm.machine import Machine, Outcome, deployment_address
+from tronplan.tvm.machine import CallResult, Machine, deployment_address
 from tronplan.tvm.state import Contract, State
 
 _MAX_NAME_BYTES = 32
 _NO_CONTRACT = "No contract or not a smart contract"
 
 
-class Run(NamedTuple):
+class ContractRun(NamedTuple):
     address: Address
-    budget: Budget
-    outcome: Outcome
+    budget: EnergyBudget
+    outcome: CallResult
 
 
-def trigger(payer: Payer, machine: Machine, transaction: Transaction, operation: wire.TriggerSmartContract) -> Run:
+def trigger(
+    payer: Payer, machine: Machine, transaction: Transaction, operation: wire.TriggerSmartContract
+) -> ContractRun:
     address, value_sun = valid_address(operation.contract_address, _NO_CONTRACT), operation.call_value
     contract = payer.world.contract(address)
     if contract is None:
@@ -40,10 +42,12 @@ def trigger(payer: Payer, machine: Machine, transaction: Transaction, operation:
     require_funds(payer.world, payer.address, value_sun)
     budget = payer.energy_budget(transaction.raw.fee_limit, value_sun, contract)
     outcome = machine.call(address, contract, operation.data, value_sun, budget.limit, operation.token_id)
-    return Run(address, budget, outcome)
+    return ContractRun(address, budget, outcome)
 
 
-def deploy(payer: Payer, machine: Machine, transaction: Transaction, operation: wire.CreateSmartContract) -> Run:
+def deploy(
+    payer: Payer, machine: Machine, transaction: Transaction, operation: wire.CreateSmartContract
+) -> ContractRun:
     new = operation.new_contract
     if new.origin_address != payer.address:
         raise invalid("OwnerAddress is not equals OriginAddress")
@@ -68,7 +72,9 @@ def deploy(payer: Payer, machine: Machine, transaction: Transaction, operation: 
         name=new.name,
     )
     budget = payer.energy_budget(transaction.raw.fee_limit, new.call_value, None)
-    return Run(address, budget, machine.deploy(address, record, new.call_value, budget.limit, operation.token_id))
+    return ContractRun(
+        address, budget, machine.deploy(address, record, new.call_value, budget.limit, operation.token_id)
+    )
 
 
 def new_record(origin: Address, creation_code: bytes, chain: Chain) -> Contract:
@@ -103,7 +109,7 @@ def _check_amounts(value_sun: int, token_value: int, token_id: int) -> None:
         raise Unsupported(f"the call attaches the TRC-10 token {token_id}")
 
 
-def settle(payer: Payer, run: Run, receipt: Receipt) -> Applied:
+def charge(payer: Payer, run: ContractRun, receipt: Receipt) -> Applied:
     """Keep what the run wrote, and add its energy to a receipt that holds the fees so far."""
     outcome, succeeded = run.outcome, run.outcome.result == "SUCCESS"
     _keep(payer.world, outcome.writes, payer.time_ms)
@@ -112,7 +118,7 @@ def settle(payer: Payer, run: Run, receipt: Receipt) -> Applied:
     return report(run, receipt, bill, keep_logs=succeeded)
 
 
-def report(run: Run, receipt: Receipt, bill: EnergyBill, *, keep_logs: bool) -> Applied:
+def report(run: ContractRun, receipt: Receipt, bill: EnergyBill, *, keep_logs: bool) -> Applied:
     outcome = run.outcome
     receipt = Receipt(
         txid=receipt.txid,

@@ -24,15 +24,15 @@ _FAILED = _NOT_ACCEPTED | {"DELEGATE_FAIL", "DELEGATION_CONFIRMED_FAIL"}
 _DELIVERED = {"DELEGATION_CONFIRMED", "RECLAIM_CONFIRMED", "RECLAIM_CONFIRMED_FAIL"}
 
 
-class _Estimate(Shape):
+class _CatFeeEstimate(Shape):
     data: Price  # The total, in sun.
 
 
-class _Account(Shape):
+class _CatFeeAccount(Shape):
     balance: Count
 
 
-class _Order(Shape):
+class _CatFeeOrder(Shape):
     id: str | None = None
     status: str = ""
     confirm_status: str = ""
@@ -63,15 +63,15 @@ class CatFee(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read(_Account, self._data(await self._call("GET", "/account"))).balance
+        return read(_CatFeeAccount, self._data(await self._call("GET", "/account"))).balance
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         require_within_cap(request, math.ceil((await self._estimate(request.purchase.amount)).data))
         return {}
 
-    async def _estimate(self, amount: int) -> _Estimate:
+    async def _estimate(self, amount: int) -> _CatFeeEstimate:
         reply = await self._call("GET", "/estimate", quantity=amount, duration="1h")
-        return read(_Estimate, {"data": self._data(reply)})
+        return read(_CatFeeEstimate, {"data": self._data(reply)})
 
     async def _send_order(self, request: OrderRequest) -> Reply:
         return await self._call(
@@ -92,7 +92,7 @@ class CatFee(Adapter):
         return turned_down or code in _NOTHING_DONE or reply.status in TURNED_AWAY
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_Order, self._data(reply))
+        order = read(_CatFeeOrder, self._data(reply))
         states = {order.status, order.confirm_status}
         if failures := states & _FAILED:
             return self._failed(order.id, min(failures))

@@ -55,7 +55,7 @@ class _Preview(Shape):
     best: _Route | None = None
 
 
-class _Balance(Shape):
+class _MerxBalance(Shape):
     trx: Number
 
 
@@ -67,7 +67,7 @@ class _Fill(Shape):
     delegation_tx: str | None = None
 
 
-class _Order(Shape):
+class _MerxOrder(Shape):
     id: str | None = None
     status: str
     total_cost_sun: Count | None = None
@@ -79,7 +79,7 @@ class _Order(Shape):
 
 
 class _Orders(Shape):
-    orders: list[_Order]
+    orders: list[_MerxOrder]
 
 
 class Merx(Adapter):
@@ -147,7 +147,7 @@ class Merx(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return math.floor(read(_Balance, self._data(await self._get("/balance"))).trx * SUN_PER_TRX)
+        return math.floor(read(_MerxBalance, self._data(await self._get("/balance"))).trx * SUN_PER_TRX)
 
     async def _send_order(self, request: OrderRequest) -> Reply:
         purchase = request.purchase
@@ -166,7 +166,7 @@ class Merx(Adapter):
         return reply.status in TURNED_AWAY or (reply.status < 500 and reply.code("error", "code") in _NOTHING_DONE)
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_Order, self._data(reply))
+        order = read(_MerxOrder, self._data(reply))
         if order.id is None:
             raise ProviderError("its reply names no order")
         return self._state(order.id, order)
@@ -177,7 +177,7 @@ class Merx(Adapter):
 
     async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
         reply = await self._get(f"/orders/{segment(provider_order_id)}")
-        return self._state(provider_order_id, read(_Order, self._data(reply)))
+        return self._state(provider_order_id, read(_MerxOrder, self._data(reply)))
 
     async def _find_order(self, request: OrderRequest) -> OrderReply:
         """The list does not show our id, so a match is a likeness: it is a last resort, and never proves a failure."""
@@ -196,7 +196,7 @@ class Merx(Adapter):
             raise ProviderError("it is too late to resend, and no order in its list is clearly this one")
         return self._state(matches[0].id, matches[0])
 
-    def _state(self, order_id: str, order: _Order) -> OrderReply:
+    def _state(self, order_id: str, order: _MerxOrder) -> OrderReply:
         filled = sum(fill.amount for fill in order.fills)
         if order.status in _FAILED and not filled:
             return self._failed(order_id, order.status)

@@ -7,14 +7,14 @@ from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 from tronplan.tron.amounts import ceil_div
 
 
-class _Offer(Shape):
+class _SandboxOffer(Shape):
     price_sun: Number  # Per unit and started hour.
     minimum: Count
     step: Count
     available: Count
 
 
-class _Order(Shape):
+class _SandboxOrder(Shape):
     id: str
     status: str
     amount: Count
@@ -31,7 +31,7 @@ class SandboxProvider(Adapter):
         self._body(reply)
         if reply.at(need.resource) is None:
             raise NotOffered(f"it rents no {need.resource}")
-        offer = read(_Offer, reply.at(need.resource))
+        offer = read(_SandboxOffer, reply.at(need.resource))
         hours = max(1, ceil_div(need.duration_seconds, HOUR_SECONDS))
         return Quote(
             price_sun=offer.price_sun * hours,
@@ -61,7 +61,7 @@ class SandboxProvider(Adapter):
         return reply.status == 400 and reply.at("error") is not None
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_Order, self._body(reply))
+        order = read(_SandboxOrder, self._body(reply))
         if order.status == "failed":
             return self._failed(order.id, order.status)
         filled_amount = order.amount if order.status in ("delivered", "ended") else None

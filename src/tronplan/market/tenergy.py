@@ -30,16 +30,16 @@ class _Prices(Shape):
     items: list[_Item]
 
 
-class _Estimate(Shape):
+class _TEnergyEstimate(Shape):
     total_amount_sun: Price  # Unlike the price list, this includes the service fee.
     activate_amount_sun: Count = 0
 
 
-class _Balance(Shape):
+class _TEnergyBalance(Shape):
     available_sun: Count
 
 
-class _Order(Shape):
+class _TEnergyOrder(Shape):
     id: str
     status: str = ""
     amount: Count | None = None
@@ -65,7 +65,7 @@ class TEnergy(Adapter):
         limits = [limit for limit in (item.max_amount, available) if limit]
         amount = max(item.min_amount, min([order_size(need.amount, item.min_amount, STEP), *limits]), 1)
         query = urlencode({"resource": need.resource, "amount": amount, "tier": _TIER})
-        estimate = read(_Estimate, self._body(await self._send("GET", f"/estimate?{query}")))
+        estimate = read(_TEnergyEstimate, self._body(await self._send("GET", f"/estimate?{query}")))
         if estimate.total_amount_sun <= estimate.activate_amount_sun:
             raise ProviderError("its estimate leaves nothing for the rental itself")
         return Quote(
@@ -78,7 +78,7 @@ class TEnergy(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read(_Balance, self._body(await self._call("GET", "/balance"))).available_sun
+        return read(_TEnergyBalance, self._body(await self._call("GET", "/balance"))).available_sun
 
     async def _send_order(self, request: OrderRequest) -> Reply:
         fields = {
@@ -101,7 +101,7 @@ class TEnergy(Adapter):
         return code in _NOTHING_DONE or reply.status in TURNED_AWAY
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_Order, self._body(reply))
+        order = read(_TEnergyOrder, self._body(reply))
         if order.status in ("failed", "refunded"):
             return self._failed(order.id, order.status)
         delivered = order.amount if order.delivered_amount is None else order.delivered_amount

@@ -32,14 +32,14 @@ class _Camel(Shape):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class _Estimate(_Camel):
+class _TronSaveEstimate(_Camel):
     unit_price: Number
     duration_sec: Count | None = None
     estimate_trx: Number  # In sun, despite its name.
     available_resource: Count
 
 
-class _Account(Shape):
+class _TronSaveAccount(Shape):
     balance: Count
 
 
@@ -51,7 +51,7 @@ class _Delegation(Shape):
     txid: str | None = None
 
 
-class _Order(_Camel):
+class _TronSaveOrder(_Camel):
     id: str
     receiver: str = ""
     resource_type: str | None = None
@@ -64,7 +64,7 @@ class _Order(_Camel):
 
 
 class _Page(Shape):
-    data: list[_Order]
+    data: list[_TronSaveOrder]
 
 
 class TronSave(Adapter):
@@ -76,7 +76,7 @@ class TronSave(Adapter):
         amount = order_size(need.amount, _MINIMUM[need.resource], STEP)
         seconds = max(need.duration_seconds, _SHORTEST_SECONDS)
         body = compact(_fields(need.resource, amount, seconds, need.receiver))
-        estimate = read(_Estimate, self._data(await self._send("POST", "/estimate-buy-resource", body=body)))
+        estimate = read(_TronSaveEstimate, self._data(await self._send("POST", "/estimate-buy-resource", body=body)))
         # When the book is short, the estimate may be for only the part that it has.
         in_stock = estimate.available_resource >= amount
         price_sun = estimate.estimate_trx / amount if in_stock else estimate.unit_price * _billed_days(seconds)
@@ -92,7 +92,7 @@ class TronSave(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read(_Account, self._data(await self._call("GET", "/user-info"))).balance
+        return read(_TronSaveAccount, self._data(await self._call("GET", "/user-info"))).balance
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         return {"known_ids": json.dumps([self._credentials.scrub(order.id) for order in await self._page(0)])}
@@ -118,7 +118,7 @@ class TronSave(Adapter):
 
     async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
         reply = await self._call("GET", f"/order/{segment(provider_order_id)}")
-        return self._state(read(_Order, self._data(reply)))
+        return self._state(read(_TronSaveOrder, self._data(reply)))
 
     async def _find_order(self, request: OrderRequest) -> OrderReply:
         if "known_ids" not in request.memo:
@@ -131,8 +131,8 @@ class TronSave(Adapter):
                 return self._state(order)
         raise ProviderError("no such order is in its list yet")
 
-    async def _orders_since(self, known_ids: set[str]) -> list[_Order]:
-        newer: list[_Order] = []
+    async def _orders_since(self, known_ids: set[str]) -> list[_TronSaveOrder]:
+        newer: list[_TronSaveOrder] = []
         for number in range(_MAX_PAGES):
             page = await self._page(number)
             for order in page:
@@ -143,11 +143,11 @@ class TronSave(Adapter):
                 break
         return newer
 
-    async def _page(self, number: int) -> list[_Order]:
+    async def _page(self, number: int) -> list[_TronSaveOrder]:
         data = self._data(await self._call("GET", f"/orders?page={number}&pageSize={_PAGE_SIZE}"))
         return read(_Page, {"data": data} if isinstance(data, list) else data).data
 
-    def _state(self, order: _Order) -> OrderReply:
+    def _state(self, order: _TronSaveOrder) -> OrderReply:
         filled = order.fulfilled_percent >= 100
         return self._placed(
             order.id,

@@ -37,11 +37,11 @@ class _Calculation(Shape):
     activation_fee: Number = Fraction(0)
 
 
-class _Balance(Shape):
+class _TronZapBalance(Shape):
     balance: Number
 
 
-class _Order(Shape):
+class _TronZapOrder(Shape):
     id: str
     status: str = ""
     amount: Number | None = None  # The TRX charged.
@@ -95,7 +95,7 @@ class TronZap(Adapter):
         return math.ceil((calculation.total - calculation.activation_fee) * SUN_PER_TRX)
 
     async def balance_sun(self) -> int:
-        return math.floor(read(_Balance, self._result(await self._call("/balance", {}))).balance * SUN_PER_TRX)
+        return math.floor(read(_TronZapBalance, self._result(await self._call("/balance", {}))).balance * SUN_PER_TRX)
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         purchase = request.purchase
@@ -118,7 +118,7 @@ class TronZap(Adapter):
         return code in _NOTHING_DONE or (reply.status in TURNED_AWAY and code != "500")
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_Order, self._result(reply))
+        order = read(_TronZapOrder, self._result(reply))
         if order.status == "failed":
             return self._failed(order.id, order.status)
         return self._placed(

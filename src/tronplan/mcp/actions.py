@@ -3,15 +3,15 @@
 from functools import partial
 from typing import Any
 
-from tronplan.client.single import ensuring_intent, single_intent
-from tronplan.client.spelling import OPTIONS
-from tronplan.intent.actions import approve, buy_resource, call_contract, common, swap
+from tronplan.actions import approve, buy_resource, call_contract, common, swap
 from tronplan.intent.schema import intent_schema
 from tronplan.mcp.paging import PLAN_RESULTS
 from tronplan.mcp.plans import submit
 from tronplan.mcp.tool import Call, Tool, arguments_schema, undescribed
 from tronplan.model.reads import NoActionNeeded
 from tronplan.model.results import Result
+from tronplan.operations.single_action import ensuring_intent, single_intent
+from tronplan.operations.spelling import OPTIONS
 
 TOKEN_AMOUNT = {
     "amount": {"type": "string", "description": 'With its symbol ("100 USDT"), or "all". A bare number is refused.'},

@@ -6,11 +6,11 @@ from typing import Any
 import mcp_types as types
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from tronplan.mcp import actions, plans, prices, reads, rules
+from tronplan.mcp import actions, automation, plans, prices, reads
 from tronplan.mcp.tool import Tool
 from tronplan.model.results import Omissible, Result
 
-TOOLS = {tool.name: tool for module in (plans, actions, prices, reads, rules) for tool in module.TOOLS}
+TOOLS = {tool.name: tool for module in (plans, actions, prices, reads, automation) for tool in module.TOOLS}
 
 # MERX's names for tools that take the same arguments here. They are answered, but not listed.
 OTHER_NAMES = {"simulate": "simulate_intent", "get_account_info": "check_address_resources"}

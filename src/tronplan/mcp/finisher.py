@@ -5,9 +5,9 @@ import os
 import subprocess
 import sys
 
-from tronplan.client.config import Config, load_config
-from tronplan.client.service import Service
+from tronplan.config.loading import Config, load_config
 from tronplan.errors import Error
+from tronplan.operations.service import Service
 
 LOG_FILE = "finisher.log"
 

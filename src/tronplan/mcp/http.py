@@ -18,14 +18,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tronplan.client.operator import mark_as_operators
-from tronplan.client.service import Service
 from tronplan.errors import ConfigError, Refused
 from tronplan.intent.limits import MAX_INTENT_BYTES
 from tronplan.mcp.server import Context, open_face
 from tronplan.mcp.tokenless import SmallMessages
 from tronplan.mcp.tool import RateLimited
 from tronplan.node.share import Share, charging
+from tronplan.operations.operator import mark_as_operators
+from tronplan.operations.service import Service
 
 TOKEN_VARIABLE = "TRONPLAN_API_TOKEN"
 MAX_BODY_BYTES = MAX_INTENT_BYTES + 2**20

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tronplan.client.plans import Report
 from tronplan.errors import Error
 from tronplan.model.results import ExecutedStep, ExecutionResult, Omissible, Result, SimulatedStep, SimulationResult
+from tronplan.operations.plans import Report
 
 PAGE_STEPS = 20
 MAX_PAGE_STEPS = 100
@@ -15,7 +15,7 @@ MAX_TEXT_LENGTH = 1_000
 _LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings", "hazards")
 
 
-class Page(Result):
+class PageInfo(Result):
     offset: int
     limit: int
     next_offset: int | None
@@ -24,11 +24,11 @@ class Page(Result):
 
 
 class PagedSimulation(SimulationResult):
-    page: Omissible[Page] = None
+    page: Omissible[PageInfo] = None
 
 
 class PagedExecution(ExecutionResult):
-    page: Omissible[Page] = None
+    page: Omissible[PageInfo] = None
 
 
 PLAN_RESULTS = (PagedSimulation, PagedExecution)
@@ -58,12 +58,12 @@ def abridged(error: Error) -> dict[str, Any]:
     return document | {"message": "\n".join(lines), "problems": document["problems"][:MAX_PROBLEMS_SHOWN]}
 
 
-def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> Page:
+def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> PageInfo:
     next_offset = offset + limit if offset + limit < max(totals.values()) else None
     note = "The lists in `totals` are cut to this page, with failed steps added. All figures are for the whole plan."
     if next_offset:
         note += f" For more, call get_intent with plan_id {report.plan_id} and offset {next_offset}."
-    return Page(offset=offset, limit=limit, next_offset=next_offset, totals=totals, note=note)
+    return PageInfo(offset=offset, limit=limit, next_offset=next_offset, totals=totals, note=note)
 
 
 def _shortened(step: SimulatedStep | ExecutedStep) -> SimulatedStep | ExecutedStep:

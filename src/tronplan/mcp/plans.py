@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from tronplan.client.plans import Report
+from tronplan.actions.fields import Fields, boolean, integer, one_of, scaled, text
 from tronplan.errors import InputError
-from tronplan.intent.fields import Fields, boolean, integer, one_of, scaled, text
 from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import idempotency_key
 from tronplan.intent.schema import intent_schema
@@ -13,6 +12,7 @@ from tronplan.mcp.paging import MAX_PAGE_STEPS, PAGE_STEPS, PLAN_RESULTS, PagedS
 from tronplan.mcp.tool import Call, Tool, arguments_schema, undescribed
 from tronplan.model.plan import PlanStatus
 from tronplan.model.results import ExecutionResult, PlanList, Result, RunStatus
+from tronplan.operations.plans import Report
 
 MAX_LISTED = 100
 

@@ -1,14 +1,14 @@
 """The tools that ask the energy market."""
 
-from tronplan.client.arguments import read_term_seconds
-from tronplan.client.prices import DEFAULT_AMOUNTS, prices_of
-from tronplan.intent.actions.buy_resource import MAX_UNITS
-from tronplan.intent.fields import integer, one_of
+from tronplan.actions.buy_resource import MAX_UNITS
+from tronplan.actions.fields import integer, one_of
 from tronplan.mcp.reads import open_tool
 from tronplan.mcp.tool import Call, arguments_schema
 from tronplan.model.market import Need, PriceRow
 from tronplan.model.reads import BestPrice
 from tronplan.model.results import Prices
+from tronplan.operations.arguments import read_term_seconds
+from tronplan.operations.prices import DEFAULT_AMOUNTS, prices_of
 from tronplan.tron.transaction import Resource
 
 _SCHEMA = arguments_schema(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import mcp_types as types
 
-from tronplan.client.arguments import reading
-from tronplan.intent.fields import text
+from tronplan.actions.fields import text
+from tronplan.operations.arguments import reading
 
 MAX_ARGUMENT_BYTES = 200_000
 

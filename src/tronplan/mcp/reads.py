@@ -4,20 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from tronplan.client import deliveries, quotes, reads
-from tronplan.client.arguments import reading
-from tronplan.client.spelling import as_estimate
+from tronplan.actions import common
+from tronplan.actions.buy_resource import MAX_UNITS
+from tronplan.actions.call_contract import read_calldata
+from tronplan.actions.fields import Fields, integer, scaled, text
 from tronplan.errors import InputError
-from tronplan.intent.actions import common
-from tronplan.intent.actions.buy_resource import MAX_UNITS
-from tronplan.intent.actions.call_contract import read_calldata
-from tronplan.intent.fields import Fields, integer, scaled, text
 from tronplan.mcp.actions import CALLDATA, SWAP
 from tronplan.mcp.tool import WAIT_SECONDS, Call, Lane, Tool, arguments_schema, needs_token
 from tronplan.model.reads import (
     ContractRead,
     CostEstimate,
-    Delegation,
+    DeliveryResult,
     Resources,
     SwapQuote,
     TokenBalance,
@@ -26,6 +23,9 @@ from tronplan.model.reads import (
 )
 from tronplan.model.results import Result
 from tronplan.node import api
+from tronplan.operations import deliveries, quotes, reads
+from tronplan.operations.arguments import reading
+from tronplan.operations.spelling import as_estimate
 from tronplan.tron import abi
 from tronplan.tron.address import ZERO_ADDRESS, Address
 
@@ -247,7 +247,7 @@ TOOLS = (
                 "timeout_sec": {"type": "number", "description": f"It waits at most {WAIT_SECONDS} s"},
             }
         ),
-        Delegation,
+        DeliveryResult,
         _wait_for_delegation,
         lane="waiting",
     ),

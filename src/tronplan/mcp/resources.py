@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tronplan.client import reads
-from tronplan.client.runtime import Runtime
 from tronplan.keys.wallet import Wallet
+from tronplan.operations import reads
+from tronplan.runtime.runtime import Runtime
 
 Json = dict[str, Any]
 

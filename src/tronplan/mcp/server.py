@@ -14,11 +14,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from tronplan.client.reads import heading
-from tronplan.client.runtime import Runtime
-from tronplan.client.service import Service
+from tronplan.actions.fields import suggestion
 from tronplan.errors import Error, InputError, Refused
-from tronplan.intent.fields import suggestion
 from tronplan.mcp.catalog import OTHER_NAMES, REPLACEMENTS, TOOLS, described
 from tronplan.mcp.names import fence_names
 from tronplan.mcp.paging import abridged
@@ -28,6 +25,9 @@ from tronplan.mcp.tool import Call, Lane, RateLimited, Tool, needs_token
 from tronplan.model.results import Result
 from tronplan.node.share import Share, charging
 from tronplan.node.transport import Pacer
+from tronplan.operations.reads import heading
+from tronplan.operations.service import Service
+from tronplan.runtime.runtime import Runtime
 
 HEARTBEAT_SECONDS = 5
 OPEN_CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "market": 2, "simulation": 1, "waiting": 4}

@@ -6,10 +6,10 @@ import signal
 
 from mcp.server.stdio import stdio_server
 
-from tronplan.client.config import Config
-from tronplan.client.service import Service
+from tronplan.config.loading import Config
 from tronplan.mcp.finisher import hand_over
 from tronplan.mcp.server import Face, open_face
+from tronplan.operations.service import Service
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

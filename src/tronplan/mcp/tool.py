@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from tronplan.client.arguments import reading
-from tronplan.client.runtime import Runtime
-from tronplan.client.service import Service
+from tronplan.actions.fields import Fields
 from tronplan.errors import Error, InputError, Refused
-from tronplan.intent.fields import Fields
 from tronplan.model.results import Result
+from tronplan.operations.arguments import reading
+from tronplan.operations.service import Service
+from tronplan.runtime.runtime import Runtime
 
 # Most clients give up on a call after 60 s.
 WAIT_SECONDS = 45

@@ -127,3 +127,7 @@ class Intent(Record):
     @property
     def key_id(self) -> str:
         return key_id(self.sender, self.key)
+
+
+def place(number: int, step: Step) -> str:
+    return f"Row {step.row}" if step.row else f"Step {number}"

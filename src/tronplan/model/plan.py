@@ -148,7 +148,7 @@ class Forecast(Record):
         return {change.holder for change in self.changes if change.delta > 0} - {sender, *self.pools}
 
 
-class PlannedOrder(Record):
+class PlannedRental(Record):
     purchase: Purchase
     step: int  # The buy_resource step that asks for it, or else the step before which it is bought.
     explicit: bool = False
@@ -161,7 +161,7 @@ class Plan(Record):
     chain_id: int
     intent: Intent
     forecasts: tuple[Forecast, ...]  # Up to and including a step that failed.
-    orders: tuple[PlannedOrder, ...] = ()
+    orders: tuple[PlannedRental, ...] = ()
     steps_per_order: int  # How many steps each purchase is for: all, one, or as many as a rental lasts.
     tokens: dict[Asset, Token]
     burn_only_sun: int

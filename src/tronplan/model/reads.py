@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tronplan.model.market import PriceRow
-from tronplan.model.results import NetworkResult, Omissible, Order, Result
+from tronplan.model.results import NetworkResult, Omissible, RentalResult, Result
 from tronplan.tron.transaction import Resource
 
 
@@ -52,11 +52,11 @@ class NoActionNeeded(Resources):
     status: Literal["no_action_needed"]
 
 
-class Delegation(Resources):
+class DeliveryResult(Resources):
     status: Literal["delivered", "waiting", "undelivered"]
     message: str
     plan_id: Omissible[str] = None
-    orders: Omissible[list[Order]] = None
+    orders: Omissible[list[RentalResult]] = None
 
 
 class ContractRead(NetworkResult):

@@ -51,7 +51,7 @@ class Approval(Result):
     owner: Omissible[str] = None  # If it is another of the operator's wallets, and not the sender.
 
 
-class Frame(Result):
+class TraceFrame(Result):
     """One call in a trace. Its energy includes that of the calls it made."""
 
     kind: str
@@ -62,7 +62,7 @@ class Frame(Result):
     energy_used: int
     result: str
     reason: Omissible[str] = None
-    calls: list["Frame"]
+    calls: list["TraceFrame"]
 
 
 class StepLabel(Result):
@@ -101,10 +101,10 @@ class SimulatedStep(StepLabel):
     price_impact_percent: Omissible[float] = None
     vm_result: Omissible[str] = None
     return_data: Omissible[str] = None
-    trace: Omissible[Frame] = None
+    trace: Omissible[TraceFrame] = None
 
 
-class Order(Result):
+class RentalResult(Result):
     provider: str
     filled_by: Omissible[str] = None
     resource_type: Resource
@@ -140,7 +140,7 @@ class Simulation(Result):
     max_cost_sun: int
     worst_case_cost_trx: float
     resource_purchase: ResourcePurchase | None
-    orders: list[Order]
+    orders: list[RentalResult]
     balance_changes: list[BalanceChange]
     approvals: list[Approval]
     warnings: list[str]
@@ -191,7 +191,7 @@ class Execution(Result):
     remaining_energy: int
     total_cost_trx: float
     total_cost_sun: int
-    orders: list[Order]
+    orders: list[RentalResult]
     warnings: list[str]
     final: bool  # Nothing in this report can change any more.
 

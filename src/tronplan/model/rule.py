@@ -8,7 +8,7 @@ from pydantic import Field
 from tronplan.model.base import Record
 from tronplan.model.intent import Asset, SigningKey, key_id
 from tronplan.model.plan import Token
-from tronplan.model.rules import RuleKind, RuleStatus
+from tronplan.model.rule_results import RuleKind, RuleStatus
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 
@@ -131,7 +131,7 @@ class Firing(Record):
     awaits_settling: bool = False  # It does not fit the budget, unless earlier runs give some back.
 
 
-class State(Record):
+class RuleState(Record):
     next_tick_ms: int | None = None
     holding: tuple[bool, ...] | None = None  # For each condition, at the last good reading.
     failed_reads: int = 0
@@ -169,7 +169,7 @@ class Rule:
     created_ms: int
     terms: Terms
     status: RuleStatus
-    state: State
+    state: RuleState
     events: tuple[Event, ...] = ()
 
     def having(self, **fields: Any) -> Self:

@@ -86,7 +86,7 @@ class Attempt:
     fate: Fate
 
 
-class OrderEntry(Record):
+class Rental(Record):
     """`unknown` from before it is placed until the provider or the chain says otherwise."""
 
     number: int
@@ -134,4 +134,4 @@ class Run:
     touched_ms: int
     opening: Opening | None
     attempts: dict[bytes, Attempt]
-    orders: tuple[OrderEntry, ...]
+    orders: tuple[Rental, ...]

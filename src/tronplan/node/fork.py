@@ -37,7 +37,7 @@ class ReadLimit(Exception):
 
 
 class Fork:
-    """A `ledger.accounts.Source`. Reading is synchronous and does no I/O; `settle` does the fetching."""
+    """A `ledger.accounts.Source`. Reading is synchronous and does no I/O; `evaluate` does the fetching."""
 
     def __init__(self, node: Node, cache: NodeCache, cycle: Cycle, head: Block, *, fresh: bool, at_least: int) -> None:
         self.head = head
@@ -212,7 +212,7 @@ class Fork:
     def save(self) -> None:
         self._cache.save()
 
-    async def settle(self, compute: Callable[[], T]) -> T:
+    async def evaluate(self, compute: Callable[[], T]) -> T:
         """Run `compute`, off the event loop, until it rests on no guess."""
         for _ in range(MAX_ROUNDS):
             self.misses = 0

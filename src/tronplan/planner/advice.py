@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from tronplan.model.intent import Approve, Step, TransferTrc20, TransferTrx
+from tronplan.model.intent import Approve, Step, TransferTrc20, TransferTrx, place
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Forecast
 from tronplan.node.fork import JSON_RPC_OFF, Fork
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import MAX_UINT256
 from tronplan.tron.chain import BLOCK_MS
-
-
-def place(number: int, step: Step) -> str:
-    return f"Row {step.row}" if step.row else f"Step {number}"
 
 
 def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fork) -> Iterator[str]:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tronplan.model.plan import Forecast, Plan, PlannedOrder
+from tronplan.model.plan import Forecast, Plan, PlannedRental
 from tronplan.tron.amounts import SUN_PER_TRX
 
 MAX_COST_MARGIN_PERCENT = 10
 
 
-def step_costs_sun(forecasts: Sequence[Forecast], orders: Sequence[PlannedOrder]) -> list[int]:
+def step_costs_sun(forecasts: Sequence[Forecast], orders: Sequence[PlannedRental]) -> list[int]:
     """Each step's burn and its share of the rent, by what it uses. They add up to the plan's cost exactly."""
     costs = [forecast.burn_sun for forecast in forecasts]
     for order in orders:

@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Step, Swap, TransferTrc20
+from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Step, Swap, TransferTrc20, place
 from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork
-from tronplan.planner.advice import place
 from tronplan.planner.purchases import Buyer
-from tronplan.planner.rehearsal import rehearse
-from tronplan.planner.script import Script, Supply
 from tronplan.planner.shortfall import Stock, use
-from tronplan.planner.top_up import is_fixed_transfer, takes_all
-from tronplan.planner.view import ForkView
+from tronplan.simulation.passes import simulate_pass
+from tronplan.simulation.script import Script, Supply
+from tronplan.simulation.top_up import is_fixed_transfer, takes_all
+from tronplan.simulation.view import ForkView
 from tronplan.tron import trc20
 from tronplan.tron.amounts import TRX
 
@@ -78,17 +77,19 @@ class Funds:
     async def _try(self, deposit: Counter[Asset]) -> tuple[Counter[Asset], Failure | None]:
         """The deposit with what the steps still lacked, and the failure that no deposit gets past, if there is one."""
         fork, script = self._fork, self._script
-        measured = await fork.settle(lambda: rehearse(fork, script, Supply(deposit=deposit), {}))
+        measured = await fork.evaluate(lambda: simulate_pass(fork, script, Supply(deposit=deposit), {}))
         passing = [forecast for forecast in measured.forecasts if not forecast.failure]
         self._is_exact = not any(forecast.inexact for forecast in passing)
         if self._only_transfers and measured.balance_left_sun >= self._most_burned_sun(passing):
             return measured.added, measured.failure
-        shopping = await self._buyer.shop(measured)
-        count = shopping.failure.step - 1 if shopping.failure and shopping.failure.step else len(passing)
+        rental_plan = await self._buyer.shop(measured)
+        count = rental_plan.failure.step - 1 if rental_plan.failure and rental_plan.failure.step else len(passing)
         tokens = Counter({**measured.added, TRX: deposit[TRX]})
-        supply = replace(shopping.supply(measured, script.sender), deposit=tokens)
-        billed = await fork.settle(lambda: rehearse(fork, replace(script, steps=script.steps[:count]), supply, {}))
-        return measured.added | billed.added, billed.failure or shopping.failure or measured.failure
+        supply = replace(rental_plan.supply(measured, script.sender), deposit=tokens)
+        billed = await fork.evaluate(
+            lambda: simulate_pass(fork, replace(script, steps=script.steps[:count]), supply, {})
+        )
+        return measured.added | billed.added, billed.failure or rental_plan.failure or measured.failure
 
     def _most_burned_sun(self, forecasts: Iterable[Forecast]) -> int:
         return use(Stock(), [forecast.demand for forecast in forecasts], {}, self._fork.chain).burn_sun

@@ -5,22 +5,23 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tronplan.errors import InputError, Problem
-from tronplan.intent.fields import Names
 from tronplan.market.market import Market
 from tronplan.model.intent import Asset, Intent, Step
+from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Route
-from tronplan.model.results import Frame
+from tronplan.model.results import TraceFrame
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
 from tronplan.node.clocks import time_warnings
 from tronplan.node.fork import Fork
-from tronplan.planner import advice, costs, hazards
+from tronplan.planner import advice, costs
 from tronplan.planner.funds import Funds, may_lack_funds
 from tronplan.planner.purchases import Buyer
-from tronplan.planner.resolve import resolve_amounts
-from tronplan.planner.script import Script
-from tronplan.planner.simulator import Simulator, contracts_of
-from tronplan.planner.view import ForkView
+from tronplan.simulation import hazards
+from tronplan.simulation.resolve import resolve_amounts
+from tronplan.simulation.script import Script
+from tronplan.simulation.simulator import Simulator, contracts_of
+from tronplan.simulation.view import ForkView
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import TRX, trx_text
 from tronplan.tron.transaction import Operation
@@ -29,7 +30,7 @@ from tronplan.tron.transaction import Operation
 @dataclass(frozen=True)
 class Planned:
     plan: Plan
-    traces: Mapping[int, Frame]
+    traces: Mapping[int, TraceFrame]
     operations: Sequence[Operation]
     fork: Fork
 
@@ -60,17 +61,17 @@ class Planner:
         )
         fork = simulator.fork
         buyer = Buyer(self.market, intent, fork)
-        measured, shopping = await simulator.measure(buyer.shop)
-        assert shopping is not None
+        measured, rental_plan = await simulator.measure(buyer.shop)
+        assert rental_plan is not None
         _refuse_missing_output(measured.failure, intent)
-        if shopping.failure and shopping.failure.step:
-            measured.forecasts[shopping.failure.step - 1 :] = [Forecast(failure=shopping.failure)]
-        billed = await simulator.bill(shopping.supply(measured, intent.sender))
+        if rental_plan.failure and rental_plan.failure.step:
+            measured.forecasts[rental_plan.failure.step - 1 :] = [Forecast(failure=rental_plan.failure)]
+        billed = await simulator.bill(rental_plan.supply(measured, intent.sender))
         forecasts, steps = billed.forecasts, tuple(simulator.script.steps)
         failure = billed.failure
         if failure and may_lack_funds(failure, steps):
             failure = await Funds(fork, simulator.script, buyer, intent.max_in_flight).advise(failure)
-        orders = () if failure else tuple(shopping.as_billed(billed))
+        orders = () if failure else tuple(rental_plan.as_billed(billed))
         step_costs_sun = costs.step_costs_sun(forecasts, orders)
         cost_sun, tokens = sum(step_costs_sun), dict(simulator.tokens)
 
@@ -81,7 +82,7 @@ class Planner:
                 view.token(asset)
             return hazards.of_effects(steps, forecasts, step_costs_sun, view) if is_new else ([], [])
 
-        effect_hazards, fee_warnings = await fork.settle(finish)
+        effect_hazards, fee_warnings = await fork.evaluate(finish)
         fork.save()
         max_cost_sun = intent.max_cost_sun
         if max_cost_sun is None:
@@ -94,7 +95,7 @@ class Planner:
             intent=intent.model_copy(update={"steps": steps}),
             forecasts=tuple(forecasts),
             orders=orders,
-            steps_per_order=shopping.steps_per_order,
+            steps_per_order=rental_plan.steps_per_order,
             tokens=simulator.tokens,
             burn_only_sun=billed.burn_only_sun,
             max_cost_sun=max_cost_sun,
@@ -102,7 +103,7 @@ class Planner:
                 *await time_warnings(self.node, fork.head),
                 *advice.plan_warnings(steps, forecasts, fork),
                 *fee_warnings,
-                *shopping.warnings,
+                *rental_plan.warnings,
             ),
             hazards=(*simulator.hazards, *effect_hazards),
             failure=failure or over_budget(cost_sun, max_cost_sun),
@@ -129,7 +130,7 @@ class Planner:
     async def resolve(self, steps: Mapping[int, Step]) -> tuple[list[Step], list[Problem]]:
         """The steps with their amounts in base units, without simulating them."""
         fork = await Fork.open(self.node, self.cache, None, contracts_of(list(steps.values())))
-        return await fork.settle(
+        return await fork.evaluate(
             lambda: resolve_amounts(steps.items(), ForkView(fork, fork, fork.head, ZERO_ADDRESS, self.names))
         )
 

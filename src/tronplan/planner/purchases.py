@@ -12,20 +12,20 @@ from tronplan.market.provider import Answer
 from tronplan.market.stake import lenders
 from tronplan.model.intent import BuyResource, Intent
 from tronplan.model.market import HOUR_SECONDS, Choice, MissedSaving, Need
-from tronplan.model.plan import Failure, Forecast, PlannedOrder
+from tronplan.model.plan import Failure, Forecast, PlannedRental
 from tronplan.node.fork import Fork
-from tronplan.planner.lending import Lending, Loan
-from tronplan.planner.script import Rehearsal, Supply
 from tronplan.planner.shortfall import Stock, steps_within_an_hour, term_seconds, use
+from tronplan.simulation.lending import Lending, Loan
+from tronplan.simulation.script import SimulatedPass, Supply
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.transaction import Resource
 
 
 @dataclass
-class Shopping:
+class RentalPlan:
     steps_per_order: int
-    orders: list[PlannedOrder] = field(default_factory=list)
+    orders: list[PlannedRental] = field(default_factory=list)
     lenders: frozenset[str] = frozenset()
     loans: dict[int, list[Loan]] = field(default_factory=dict)  # The lenders' orders, by the step that they precede.
     warnings: list[str] = field(default_factory=list)
@@ -39,10 +39,10 @@ class Shopping:
                 arriving.setdefault(order.step, []).append((order.purchase.resource, order.purchase.amount))
         return arriving
 
-    def supply(self, measured: Rehearsal, sender: Address) -> Supply:
+    def supply(self, measured: SimulatedPass, sender: Address) -> Supply:
         return Supply(measured, self.deliveries(sender), self.loans)
 
-    def as_billed(self, billed: Rehearsal) -> Iterator[PlannedOrder]:
+    def as_billed(self, billed: SimulatedPass) -> Iterator[PlannedRental]:
         """The orders, each loan at what its own two transactions burned."""
         burns_sun = iter(billed.loan_burns_sun)
         for order in self.orders:
@@ -79,47 +79,47 @@ class Buyer:
         self._stock, self._chain = Stock.of(fork, intent.sender), fork.chain
         self._asked: dict[tuple[object, ...], asyncio.Task[list[Answer]]] = {}
 
-    async def shop(self, measured: Rehearsal) -> Shopping:
+    async def shop(self, measured: SimulatedPass) -> RentalPlan:
         """For the steps before the first that failed."""
         forecasts = [forecast for forecast in measured.forecasts if not forecast.failure]
         count, strategy = len(self._intent.steps), self._intent.resource_strategy
-        shopping = await self._shop(forecasts, 1 if strategy == "per_step" else count)
+        rental_plan = await self._shop(forecasts, 1 if strategy == "per_step" else count)
         hourly = steps_within_an_hour(self._intent)
-        if strategy == "batch_cheapest" and count > hourly and all(order.explicit for order in shopping.orders):
+        if strategy == "batch_cheapest" and count > hourly and all(order.explicit for order in rental_plan.orders):
             return await self._shop(forecasts, hourly)  # Nobody rents for so long at a price that beats burning.
-        return shopping
+        return rental_plan
 
-    async def _shop(self, forecasts: Sequence[Forecast], steps_per_order: int) -> Shopping:
-        shopping = Shopping(steps_per_order, lenders=lenders(self._market))
+    async def _shop(self, forecasts: Sequence[Forecast], steps_per_order: int) -> RentalPlan:
+        rental_plan = RentalPlan(steps_per_order, lenders=lenders(self._market))
         for number, (step, forecast) in enumerate(zip(self._intent.steps, forecasts, strict=False), 1):
             # One that has run already is forecast as nothing.
             if (
                 isinstance(step, BuyResource)
                 and forecast.amount
-                and not await self._buy_as_asked(shopping, step, number)
+                and not await self._buy_as_asked(rental_plan, step, number)
             ):
                 forecasts = forecasts[: number - 1]
                 break
         if self._intent.resource_strategy != "no_resources":
-            await self._buy_shortfalls(shopping, forecasts)
-        shopping.orders.sort(key=lambda order: (order.step, order.explicit))
-        return shopping
+            await self._buy_shortfalls(rental_plan, forecasts)
+        rental_plan.orders.sort(key=lambda order: (order.step, order.explicit))
+        return rental_plan
 
-    async def _buy_as_asked(self, shopping: Shopping, step: BuyResource, number: int) -> bool:
+    async def _buy_as_asked(self, rental_plan: RentalPlan, step: BuyResource, number: int) -> bool:
         need = need_of(step)
         answers = await self._answers(need)
-        choice = choose(need, answers, None, exclude=shopping.lenders, committed_sun=shopping.committed_sun())
-        shopping.orders += [
-            PlannedOrder(purchase=purchase, step=number, explicit=True) for purchase in choice.purchases
+        choice = choose(need, answers, None, exclude=rental_plan.lenders, committed_sun=rental_plan.committed_sun())
+        rental_plan.orders += [
+            PlannedRental(purchase=purchase, step=number, explicit=True) for purchase in choice.purchases
         ]
         if not choice.purchases:
-            shopping.failure = no_provider(need, answers, choice, number)
+            rental_plan.failure = no_provider(need, answers, choice, number)
         return bool(choice.purchases)
 
-    async def _buy_shortfalls(self, shopping: Shopping, forecasts: Sequence[Forecast]) -> None:
+    async def _buy_shortfalls(self, rental_plan: RentalPlan, forecasts: Sequence[Forecast]) -> None:
         demands, lending = [forecast.demand for forecast in forecasts], Lending(self._fork, self._market)
-        sender, size, stock = self._intent.sender, shopping.steps_per_order, self._stock
-        asked_for, committed = shopping.deliveries(sender), shopping.committed_sun()
+        sender, size, stock = self._intent.sender, rental_plan.steps_per_order, self._stock
+        asked_for, committed = rental_plan.deliveries(sender), rental_plan.committed_sun()
         term = term_seconds(self._intent, size) if size > 1 else HOUR_SECONDS
         missed: list[MissedSaving] = []
         unpriced_sun = 0
@@ -136,11 +136,11 @@ class Buyer:
                 answers = await lending.priced(need, answers, committed)
                 choice = choose(need, answers, shortfalls[need.resource].burn_price_sun, committed_sun=committed)
                 for purchase in choice.purchases:
-                    shopping.orders.append(PlannedOrder(purchase=purchase, step=first_step))
+                    rental_plan.orders.append(PlannedRental(purchase=purchase, step=first_step))
                     committed[purchase.provider] += purchase.total_sun
                     units = purchase.amount
                     if loan := lending.lend(purchase):
-                        shopping.loans.setdefault(first_step, []).append(loan)
+                        rental_plan.loans.setdefault(first_step, []).append(loan)
                         units = units_of(loan.stake_sun, self._fork.pool(loan.resource))
                     stock = stock.plus([(purchase.resource, units)])
                 missed += [choice.missed] if choice.missed else []
@@ -148,9 +148,9 @@ class Buyer:
                     unpriced_sun += shortfalls["energy"].burn_sun
             stock = use(stock, window, gains, self._chain).left
             lending.note_payments(forecasts[start : start + size])
-        shopping.warnings += _missed_warnings(missed)
+        rental_plan.warnings += _missed_warnings(missed)
         if unpriced_sun:
-            shopping.warnings.append(
+            rental_plan.warnings.append(
                 f"Energy is burned for {trx_text(unpriced_sun)}, because no provider is set up or gave a price. "
                 "Renting usually costs much less; `tronplan prices` and `tronplan doctor` show more."
             )

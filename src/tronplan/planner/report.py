@@ -5,22 +5,21 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tronplan.intent.actions import ACTIONS
-from tronplan.model.intent import MILLION, Approve, BuyResource, CallContract, Share, Step, Swap, TransferTrc20
+from tronplan.actions import ACTIONS
+from tronplan.model.intent import MILLION, Approve, BuyResource, CallContract, Share, Step, Swap, TransferTrc20, place
 from tronplan.model.market import Purchase
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
 from tronplan.model.results import (
     Approval,
     BalanceChange,
-    Frame,
-    Order,
+    RentalResult,
     ResourcePurchase,
     SimulatedStep,
     Simulation,
     SimulationResult,
+    TraceFrame,
 )
 from tronplan.planner import costs
-from tronplan.planner.advice import place
 from tronplan.tron.amounts import MAX_UINT256, trx_number
 
 
@@ -29,7 +28,7 @@ def simulation_result(
     status: PlanStatus,
     reason: Failure | None,
     expires_at_ms: int,
-    traces: Mapping[int, Frame] | None = None,
+    traces: Mapping[int, TraceFrame] | None = None,
 ) -> SimulationResult:
     """`reason` says why it failed, is refused or needs approval."""
     forecasts = plan.forecasts
@@ -124,9 +123,9 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
     }
 
 
-def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fields: Any) -> Order:
+def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fields: Any) -> RentalResult:
     cost_sun = purchase.total_sun if cost_sun is None else cost_sun
-    return Order(
+    return RentalResult(
         provider=purchase.provider,
         filled_by=fields.pop("filled_by", None) or purchase.filled_by,
         resource_type=purchase.resource,
@@ -146,7 +145,7 @@ def _derived_text(step: Step, symbol: str) -> str:
     return f"all {symbol}"
 
 
-def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: Frame | None) -> SimulatedStep:
+def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: TraceFrame | None) -> SimulatedStep:
     step, failure = plan.intent.steps[number - 1], forecast.failure
     details: dict[str, Any] = {}
     if isinstance(step, Swap) and forecast.route:

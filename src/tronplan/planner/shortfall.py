@@ -56,7 +56,7 @@ class Shortfall:
 
 
 @dataclass(frozen=True)
-class Usage:
+class ResourceUse:
     left: Stock
     shortfalls: dict[Resource, Shortfall]  # Only those that would burn something.
 
@@ -65,7 +65,7 @@ class Usage:
         return sum(shortfall.burn_sun for shortfall in self.shortfalls.values())
 
 
-def use(stock: Stock, demands: Sequence[Demand], gains: Gains, chain: Chain) -> Usage:
+def use(stock: Stock, demands: Sequence[Demand], gains: Gains, chain: Chain) -> ResourceUse:
     """Spend `stock` on `demands` in order. Recovery meanwhile is left out, which errs towards having enough."""
     # Staked bandwidth is spent before the free allowance, so the free one can serve only the last steps.
     free_from, room = len(demands), stock.free_bandwidth
@@ -95,7 +95,7 @@ def use(stock: Stock, demands: Sequence[Demand], gains: Gains, chain: Chain) -> 
         "energy": Shortfall(energy_short, energy_short * chain.energy_price_sun),
         "bandwidth": Shortfall(bytes_short, bytes_burn_sun),
     }
-    return Usage(stock, {name: short for name, short in shortfalls.items() if short.amount and short.burn_sun})
+    return ResourceUse(stock, {name: short for name, short in shortfalls.items() if short.amount and short.burn_sun})
 
 
 def term_seconds(intent: Intent, steps: int) -> int:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tronplan.errors import InputError
-from tronplan.intent.fields import Names
 from tronplan.model.intent import Asset, CallContract, Intent, Swap
+from tronplan.model.names import Names
 from tronplan.model.plan import Forecast, Token
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX

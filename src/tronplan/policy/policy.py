@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tronplan.errors import ConfigError, InputError
-from tronplan.intent.fields import Names
 from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Step, Swap, Transfer
+from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Token
 from tronplan.model.settings import PolicySettings
 from tronplan.policy.limits import Limits, exposure, unforeseen_burn_sun

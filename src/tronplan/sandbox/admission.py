@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from tronplan.ledger.accounts import Account, Source
 from tronplan.ledger.outcome import Rejected, invalid
-from tronplan.sandbox.store import Store
+from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import recover
 from tronplan.tron.transaction import RESULT_BYTES, TYPE_NUMBERS, Transaction
@@ -25,7 +25,7 @@ class BadSignature(Exception):
     pass
 
 
-def check_broadcast(store: Store, transaction: Transaction) -> None:
+def check_broadcast(store: ChainStore, transaction: Transaction) -> None:
     """What only a broadcast is checked for."""
     for signature in transaction.signatures:
         if len(signature) not in _SIGNATURE_SIZES:
@@ -36,7 +36,7 @@ def check_broadcast(store: Store, transaction: Transaction) -> None:
         raise invalid("No contract!")
 
 
-def check(store: Store, state: Source, transaction: Transaction) -> None:
+def check(store: ChainStore, state: Source, transaction: Transaction) -> None:
     """Whether it may follow the head, whatever it does."""
     expiration_ms, head_ms = transaction.raw.expiration, store.head.time_ms
     if expiration_ms < head_ms + store.meta.block_time_ms:
@@ -114,7 +114,7 @@ def signers(permission: Permission, transaction: Transaction) -> list[Address]:
     return found
 
 
-def _check_reference(store: Store, transaction: Transaction) -> None:
+def _check_reference(store: ChainStore, transaction: Transaction) -> None:
     """TAPOS: two bytes of a height name the latest block that ends in them, and eight of its id must match."""
     raw, head = transaction.raw, store.head.number
     block = store.block(head - (head - int.from_bytes(raw.ref_block_bytes)) % _TAPOS_BLOCKS)

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from tronplan.config.sandbox_accounts import PROVIDER_NAMES, provider_address
 from tronplan.ledger.apply import apply
 from tronplan.ledger.outcome import Applied, Rejected
 from tronplan.ledger.world import World
 from tronplan.sandbox import admission, providers
-from tronplan.sandbox.accounts import PROVIDER_NAMES, provider_address
 from tronplan.sandbox.genesis import genesis_state
 from tronplan.sandbox.parameters import PARAMETERS
-from tronplan.sandbox.records import Entry, Meta, Payment
-from tronplan.sandbox.store import Store
+from tronplan.sandbox.records import ChainEntry, Meta, SellerPayment
+from tronplan.sandbox.store import ChainStore
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import Block, Chain
@@ -29,7 +29,7 @@ _EDGE_SLOTS = 100  # Of a long idle spell, only this many slots at each end get 
 _MAX_AHEAD_MS = 15_000
 
 
-def begin_chain(store: Store, now_ms: int, block_time_ms: int) -> None:
+def begin_chain(store: ChainStore, now_ms: int, block_time_ms: int) -> None:
     """A new genesis, and enough blocks after it for one of them to be solidified."""
     born_ms = now_ms - (_SOLID_LAG + 1) * block_time_ms
     store.start_over(
@@ -49,15 +49,15 @@ def begin_chain(store: Store, now_ms: int, block_time_ms: int) -> None:
     catch_up(store, now_ms)
 
 
-def rules(store: Store) -> Chain:
+def rules(store: ChainStore) -> Chain:
     return Chain(store.state(0).block_id(0), store.meta.parameters)
 
 
-def slots_due(store: Store, now_ms: int) -> int:
+def slots_due(store: ChainStore, now_ms: int) -> int:
     return max(0, (now_ms - store.meta.slot_ms) // store.meta.block_time_ms)
 
 
-def catch_up(store: Store, now_ms: int) -> None:
+def catch_up(store: ChainStore, now_ms: int) -> None:
     meta, due = store.meta, slots_due(store, now_ms)
     start_ms, missed = meta.slot_ms, min(due, meta.slots_to_miss)
     slots: Sequence[int] = range(missed + 1, due + 1)
@@ -69,7 +69,7 @@ def catch_up(store: Store, now_ms: int) -> None:
     meta.slot_ms = start_ms + due * meta.block_time_ms
 
 
-def _fill_slot(store: Store, slot_ms: int) -> None:
+def _fill_slot(store: ChainStore, slot_ms: int) -> None:
     """On a real chain each block has its own TIMESTAMP, and a pool's oracle makes a swap's energy depend on that.
 
     So a faster block that runs a contract gets the next whole second, ahead of the clock. Once that is too far ahead,
@@ -96,7 +96,7 @@ def _runs_code(transaction: Transaction) -> bool:
     return isinstance(transaction.operation, wire.TriggerSmartContract | wire.CreateSmartContract)
 
 
-def _produce(store: Store, time_ms: int, transactions: Iterable[Transaction]) -> None:
+def _produce(store: ChainStore, time_ms: int, transactions: Iterable[Transaction]) -> None:
     block = _next_block(store, time_ms)
     world = World(store.state(store.head.number))
     included: list[Transaction] = []
@@ -105,7 +105,7 @@ def _produce(store: Store, time_ms: int, transactions: Iterable[Transaction]) ->
         store.add_entry(_execute(store, world, transaction, block), block.number)
         included.append(transaction)
 
-    providers.settle(store, block, include)
+    providers.fill_orders(store, block, include)
     for transaction in transactions:
         with suppress(Rejected):  # What has become invalid since it was admitted is dropped without a word.
             include(transaction)
@@ -113,17 +113,17 @@ def _produce(store: Store, time_ms: int, transactions: Iterable[Transaction]) ->
     _seal(store, block, included)
 
 
-def solidify(store: Store) -> None:
+def solidify(store: ChainStore) -> None:
     store.meta.solid_number = max(store.meta.solid_number, store.head.number - store.meta.solid_lag)
 
 
-def _next_block(store: Store, time_ms: int) -> Block:
+def _next_block(store: ChainStore, time_ms: int) -> Block:
     # Another producer after each fork, so that even an empty block's replacement has another id.
     producer = Address(b"\x41" + sha256(f"tronplan sandbox producer {store.meta.forks}".encode())[:20])
     return Block(store.head.number + 1, time_ms, b"", producer, store.head.id)
 
 
-def _seal(store: Store, block: Block, transactions: Sequence[Transaction]) -> None:
+def _seal(store: ChainStore, block: Block, transactions: Sequence[Transaction]) -> None:
     root = sha256(b"".join(transaction.txid for transaction in transactions)) if transactions else bytes(32)
     header = wire.BlockHeaderRaw(
         timestamp=block.time_ms,
@@ -137,7 +137,7 @@ def _seal(store: Store, block: Block, transactions: Sequence[Transaction]) -> No
     solidify(store)
 
 
-def _execute(store: Store, world: World, transaction: Transaction, block: Block) -> Entry:
+def _execute(store: ChainStore, world: World, transaction: Transaction, block: Block) -> ChainEntry:
     """Raises Rejected, and then leaves the world as it was."""
     admission.check(store, world, transaction)
     try:
@@ -147,31 +147,31 @@ def _execute(store: Store, world: World, transaction: Transaction, block: Block)
     return entry_of(transaction, applied)
 
 
-def entry_of(transaction: Transaction, applied: Applied) -> Entry:
-    payments = tuple(Payment(*moved) for moved in applied.transfers if moved[0] != transaction.owner)
-    return Entry(transaction, applied.receipt, payments)
+def entry_of(transaction: Transaction, applied: Applied) -> ChainEntry:
+    payments = tuple(SellerPayment(*moved) for moved in applied.transfers if moved[0] != transaction.owner)
+    return ChainEntry(transaction, applied.receipt, payments)
 
 
-def broadcast(store: Store, transaction: Transaction) -> None:
+def broadcast(store: ChainStore, transaction: Transaction) -> None:
     """Raises Rejected, or puts it in the pool."""
     admission.check_broadcast(store, transaction)
     _admit(store, transaction)
 
 
-def _admit(store: Store, transaction: Transaction) -> None:
+def _admit(store: ChainStore, transaction: Transaction) -> None:
     block = _next_block(store, store.head.time_ms)
     world = World(store.state(block.number))
     store.add_entry(_execute(store, world, transaction, block), None)
     store.write_state(world, block.number)
 
 
-def try_out(store: Store, transaction: Transaction) -> None:
+def try_out(store: ChainStore, transaction: Transaction) -> None:
     """Raises Rejected if the ledger would refuse it, were it signed. Nothing is kept."""
     block = _next_block(store, store.head.time_ms)
     apply(World(store.state(block.number)), transaction, block, store.head.time_ms, rules(store))
 
 
-def take_pool(store: Store) -> list[Transaction]:
+def take_pool(store: ChainStore) -> list[Transaction]:
     """Empty the pool, and undo what its transactions did."""
     pool = [entry.transaction for entry in store.entries_in(None)]
     if pool:
@@ -179,13 +179,13 @@ def take_pool(store: Store) -> list[Transaction]:
     return pool
 
 
-def refill_pool(store: Store, transactions: Iterable[Transaction]) -> None:
+def refill_pool(store: ChainStore, transactions: Iterable[Transaction]) -> None:
     for transaction in transactions:
         with suppress(Rejected):
             _admit(store, transaction)
 
 
-def fork(store: Store, depth: int, keep_transactions: bool) -> None:
+def fork(store: ChainStore, depth: int, keep_transactions: bool) -> None:
     head_number, unsolidified = store.head.number, store.head.number - store.meta.solid_number
     if not 0 < depth <= unsolidified:
         raise ValueError(f"a fork replaces from 1 to {unsolidified} blocks, those not yet solidified, not {depth}")

@@ -12,9 +12,9 @@ from typing import Self
 
 from tronplan.errors import ConfigError, InputError
 from tronplan.sandbox import blocks, providers
-from tronplan.sandbox.records import Entry
+from tronplan.sandbox.records import ChainEntry
 from tronplan.sandbox.state import Changes
-from tronplan.sandbox.store import Store
+from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 from tronplan.tvm.state import Permission
@@ -41,7 +41,7 @@ class Sandbox:
         self._clock = clock
         self._lock = threading.Lock()
         try:
-            self._store = Store(Path(path))
+            self._store = ChainStore(Path(path))
             self._open(block_time_ms)
         except (sqlite3.DatabaseError, OSError) as error:
             raise ConfigError(
@@ -73,7 +73,7 @@ class Sandbox:
         return round(self._clock() * 1000)
 
     @contextmanager
-    def session(self, *, write: bool = False) -> Iterator[Store]:
+    def session(self, *, write: bool = False) -> Iterator[ChainStore]:
         """The chain, caught up to the clock. Nothing else changes it until the block of code ends."""
         store = self._store
         with self._lock:
@@ -104,7 +104,7 @@ class Sandbox:
 
     # The rest is for tests. None of it can be reached over HTTP.
 
-    def transactions(self, owner: Address | None = None) -> list[Entry]:
+    def transactions(self, owner: Address | None = None) -> list[ChainEntry]:
         """Every transaction that is in a block, oldest first, each with its receipt."""
         with self.session() as store:
             return store.landed_entries(owner)
@@ -147,7 +147,7 @@ class Sandbox:
                 changes.pools[resource] = replace(store.state(store.head.number).pool(resource), limit=value)
 
     @contextmanager
-    def _amending_head(self) -> Iterator[tuple[Store, Changes]]:
+    def _amending_head(self) -> Iterator[tuple[ChainStore, Changes]]:
         """The change counts as part of the head block, and the pool is tried again on top of it."""
         with self.session(write=True) as store:
             pool, changes = blocks.take_pool(store), Changes()

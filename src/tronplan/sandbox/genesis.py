@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tronplan.ledger.accounts import Account, Meter, Pool
-from tronplan.sandbox import protojson
-from tronplan.sandbox.accounts import (
+from tronplan.config.sandbox_accounts import (
     BLACKLISTED,
     FACTORY,
     MARKET_MAKER,
@@ -22,6 +20,8 @@ from tronplan.sandbox.accounts import (
     account_address,
     provider_address,
 )
+from tronplan.ledger.accounts import Account, Meter, Pool
+from tronplan.sandbox import protojson
 from tronplan.sandbox.contracts import compiled
 from tronplan.sandbox.parameters import PARAMETERS
 from tronplan.sandbox.state import Changes

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tronplan.sandbox import protojson
 from tronplan.sandbox.blocks import BLOCK_VERSION
 from tronplan.sandbox.protojson import Json, compact
-from tronplan.sandbox.records import Entry, Payment
+from tronplan.sandbox.records import ChainEntry, SellerPayment
 from tronplan.sandbox.request import Request
 from tronplan.tron.chain import Block, Log
 from tronplan.tron.crypto import SIGNATURE_BYTES, sha256
@@ -105,7 +105,7 @@ def getpendingsize(request: Request) -> Json:
     return {"pendingSize": request.store.count_in(None)}
 
 
-def _show_entry(request: Request, entry: Entry | None) -> Json:
+def _show_entry(request: Request, entry: ChainEntry | None) -> Json:
     if entry is None:
         return {}
     ret = {"contractRet": entry.receipt.vm_result or "SUCCESS"}
@@ -125,7 +125,7 @@ def gettransactioninfobyblocknum(request: Request) -> Json | list[Json]:
     return [_show_receipt(request, entry) for entry in entries]
 
 
-def _show_receipt(request: Request, entry: Entry) -> Json:
+def _show_receipt(request: Request, entry: ChainEntry) -> Json:
     receipt = entry.receipt
     return compact(
         id=receipt.txid.hex(),
@@ -155,7 +155,7 @@ def show_log(log: Log, address: str) -> Json:
     return compact(address=address, topics=[topic.to_bytes(32).hex() for topic in log.topics], data=log.data.hex())
 
 
-def show_payments(request: Request, txid: bytes, payments: Iterable[Payment]) -> list[Json]:
+def show_payments(request: Request, txid: bytes, payments: Iterable[SellerPayment]) -> list[Json]:
     return [
         {
             "hash": sha256(txid + position.to_bytes(8)).hex(),

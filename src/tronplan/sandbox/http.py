@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, unquote
 import httpx2
 from pydantic import ValidationError
 
+from tronplan.config.sandbox_accounts import PROVIDER_NAMES
 from tronplan.sandbox import account_api, call_api, history_api, jsonrpc, providers, send_api
-from tronplan.sandbox.accounts import PROVIDER_NAMES
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.protojson import JavaError
 from tronplan.sandbox.request import Request
@@ -86,21 +86,21 @@ _NO_FIELDS = {
 _INT32_FIELDS = {"id", "Permission_id", "version"}
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     status: int
     content_type: str
     body: bytes
 
 
-def error_page(status: int, reason: str) -> Reply:
-    return Reply(status, "text/html", f"<html><body><h2>HTTP ERROR {status} {reason}</h2></body></html>\n".encode())
+def error_page(status: int, reason: str) -> HttpReply:
+    return HttpReply(status, "text/html", f"<html><body><h2>HTTP ERROR {status} {reason}</h2></body></html>\n".encode())
 
 
-def _json(document: object, status: int = 200) -> Reply:
-    return Reply(status, "application/json", b"" if document is None else json.dumps(document).encode() + b"\n")
+def _json(document: object, status: int = 200) -> HttpReply:
+    return HttpReply(status, "application/json", b"" if document is None else json.dumps(document).encode() + b"\n")
 
 
-def handle(sandbox: Sandbox, method: str, path_and_query: str, body: bytes) -> Reply:
+def handle(sandbox: Sandbox, method: str, path_and_query: str, body: bytes) -> HttpReply:
     if len(body) > MAX_BODY_BYTES:
         return error_page(413, "Payload Too Large")
     path, _, query = path_and_query.partition("?")
@@ -154,9 +154,9 @@ def _quote_integers(document: Any) -> Any:
     return str(document) if type(document) is int else document
 
 
-def _place_order(sandbox: Sandbox, provider: str, body: bytes) -> Reply:
+def _place_order(sandbox: Sandbox, provider: str, body: bytes) -> HttpReply:
     try:
-        request = providers.OrderRequest.model_validate_json(body)
+        request = providers.SellerRequest.model_validate_json(body)
         with sandbox.session(write=True) as store:
             return _json(providers.show(providers.place(store, provider, request)))
     except ValidationError as error:

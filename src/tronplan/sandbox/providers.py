@@ -7,13 +7,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt
 
+from tronplan.config.sandbox_accounts import provider_address, provider_key
 from tronplan.ledger import resources
 from tronplan.ledger.outcome import Rejected
-from tronplan.sandbox.accounts import provider_address, provider_key
 from tronplan.sandbox.protojson import Json
-from tronplan.sandbox.records import Order, Terms
+from tronplan.sandbox.records import SellerOrder, SellerTerms
 from tronplan.sandbox.state import RESOURCES
-from tronplan.sandbox.store import Store
+from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block
 from tronplan.tron.crypto import sign
@@ -27,7 +27,7 @@ class OrderRefused(Exception):
     pass
 
 
-class OrderRequest(BaseModel):
+class SellerRequest(BaseModel):
     client_order_id: Annotated[str, Field(min_length=1, max_length=200)]
     resource: Resource
     amount: Annotated[StrictInt, Field(gt=0)]
@@ -36,23 +36,23 @@ class OrderRequest(BaseModel):
     max_total_sun: StrictInt
 
 
-def default_terms() -> dict[str, dict[Resource, Terms]]:
-    bandwidth = Terms(price_sun=1_200, minimum=1_000)  # Dearer than burning, as it usually is.
+def default_terms() -> dict[str, dict[Resource, SellerTerms]]:
+    bandwidth = SellerTerms(price_sun=1_200, minimum=1_000)  # Dearer than burning, as it usually is.
     return {
-        "sandbox-cheap": {"energy": Terms(price_sun=30, minimum=65_000), "bandwidth": bandwidth},
-        "sandbox-small": {"energy": Terms(price_sun=45, minimum=32_000), "bandwidth": bandwidth},
-        "sandbox-bulk": {"energy": Terms(price_sun=36, minimum=50_000), "bandwidth": bandwidth},
+        "sandbox-cheap": {"energy": SellerTerms(price_sun=30, minimum=65_000), "bandwidth": bandwidth},
+        "sandbox-small": {"energy": SellerTerms(price_sun=45, minimum=32_000), "bandwidth": bandwidth},
+        "sandbox-bulk": {"energy": SellerTerms(price_sun=36, minimum=50_000), "bandwidth": bandwidth},
     }
 
 
-def offers(store: Store, provider: str) -> Json:
+def offers(store: ChainStore, provider: str) -> Json:
     return {
         resource: vars(store.meta.terms[provider][resource]) | {"available": _available(store, provider, resource)}
         for resource in RESOURCES
     }
 
 
-def _available(store: Store, provider: str, resource: Resource) -> int:
+def _available(store: ChainStore, provider: str, resource: Resource) -> int:
     state = store.state(store.head.number)
     account, pool = state.account(provider_address(provider)), state.pool(resource)
     assert account is not None
@@ -63,7 +63,7 @@ def _available(store: Store, provider: str, resource: Resource) -> int:
     return units if cap is None else min(units, cap)
 
 
-def place(store: Store, provider: str, request: OrderRequest) -> Order:
+def place(store: ChainStore, provider: str, request: SellerRequest) -> SellerOrder:
     if first := store.order(provider, request.client_order_id):
         return first
     resource, amount = request.resource, request.amount
@@ -83,7 +83,7 @@ def place(store: Store, provider: str, request: OrderRequest) -> Order:
         raise OrderRefused(f"the receiver {request.receiver} has no account; send it some TRX first")
     if receiver.is_contract:
         raise OrderRefused(f"the receiver {request.receiver} is a contract, which cannot be delegated to")
-    order = Order(
+    order = SellerOrder(
         provider=provider,
         client_order_id=request.client_order_id,
         id=secrets.token_hex(8),
@@ -98,7 +98,7 @@ def place(store: Store, provider: str, request: OrderRequest) -> Order:
     return order
 
 
-def show(order: Order) -> Json:
+def show(order: SellerOrder) -> Json:
     return {
         "id": order.id,
         "client_order_id": order.client_order_id,
@@ -109,7 +109,7 @@ def show(order: Order) -> Json:
     }
 
 
-def settle(store: Store, block: Block, include: Callable[[Transaction], None]) -> None:
+def fill_orders(store: ChainStore, block: Block, include: Callable[[Transaction], None]) -> None:
     """Deliver the new orders and take back the ended ones, in the block that is being made."""
     for position, order in enumerate(store.orders_due(block.time_ms)):
         delivering = order.status == "pending"
@@ -131,12 +131,12 @@ def settle(store: Store, block: Block, include: Callable[[Transaction], None]) -
             store.save_order(replace(order, status="ended", due_ms=None, ended_in=block.number))
 
 
-def _delivered(order: Order, block: Block) -> Order:
+def _delivered(order: SellerOrder, block: Block) -> SellerOrder:
     due_ms = block.time_ms + order.duration_seconds * 1000
     return replace(order, status="delivered", due_ms=due_ms, delivered_in=block.number)
 
 
-def take_back(store: Store, id_or_receiver: str | Address) -> None:
+def take_back(store: ChainStore, id_or_receiver: str | Address) -> None:
     orders = [
         order
         for order in store.orders()
@@ -148,7 +148,7 @@ def take_back(store: Store, id_or_receiver: str | Address) -> None:
         store.save_order(replace(order, due_ms=store.head.time_ms))
 
 
-def undo_after_head(store: Store) -> None:
+def undo_after_head(store: ChainStore) -> None:
     """What the providers did in blocks that a fork removed, they must do again."""
     for order in store.orders():
         if order.delivered_in > store.head.number:

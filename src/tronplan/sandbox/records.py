@@ -12,7 +12,7 @@ from tronplan.tron.transaction import Resource, Transaction
 
 
 @dataclass(frozen=True)
-class Terms:
+class SellerTerms:
     """How one provider sells one resource."""
 
     price_sun: int  # For one unit and each started hour.
@@ -31,13 +31,13 @@ class Meta:
     solid_lag: int
     contract_second: int  # The TIMESTAMP of the last block that ran a contract.
     parameters: dict[str, int]
-    terms: dict[str, dict[Resource, Terms]]
+    terms: dict[str, dict[Resource, SellerTerms]]
     slots_to_miss: int = 0
     forks: int = 0
 
 
 @dataclass(frozen=True)
-class Order:
+class SellerOrder:
     provider: str
     client_order_id: str
     id: str
@@ -55,7 +55,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Payment:
+class SellerPayment:
     """TRX that a contract sent."""
 
     sender: Address
@@ -64,12 +64,12 @@ class Payment:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChainEntry:
     """A transaction in a block or, with the receipt of its trial run, in the pool."""
 
     transaction: Transaction
     receipt: Receipt
-    payments: tuple[Payment, ...] = ()
+    payments: tuple[SellerPayment, ...] = ()
 
 
 @cache

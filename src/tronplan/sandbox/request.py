@@ -7,14 +7,14 @@ from typing import Any
 from tronplan.ledger.resources import slot_of
 from tronplan.sandbox import protojson
 from tronplan.sandbox.state import StoredState
-from tronplan.sandbox.store import Store
+from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block
 
 
 @dataclass(frozen=True)
 class Request:
-    store: Store
+    store: ChainStore
     fields: Mapping[str, Any]
     now_ms: int
     solid: bool

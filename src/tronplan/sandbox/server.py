@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import tomli_w
 
+from tronplan.config.sandbox_accounts import NOTE, PROVIDER_NAMES, ROUTER, USDD, USDT, WTRX
 from tronplan.errors import InputError
-from tronplan.sandbox.accounts import NOTE, PROVIDER_NAMES, ROUTER, USDD, USDT, WTRX
 from tronplan.sandbox.chain import Sandbox
-from tronplan.sandbox.http import MAX_BODY_BYTES, Reply, error_page, handle
+from tronplan.sandbox.http import MAX_BODY_BYTES, HttpReply, error_page, handle
 
 _HOST = "127.0.0.1"
 _NETWORK_NAME = "local-sandbox"
@@ -39,7 +39,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = True  # The body is left unread.
         self._send(error_page(status, reason))
 
-    def _send(self, reply: Reply) -> None:
+    def _send(self, reply: HttpReply) -> None:
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))

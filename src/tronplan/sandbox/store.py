@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tronplan.ledger.world import World
-from tronplan.sandbox.records import Entry, Meta, Order, dump, load
+from tronplan.sandbox.records import ChainEntry, Meta, SellerOrder, dump, load
 from tronplan.sandbox.state import Changes, StoredState, state_rows
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block
@@ -24,7 +24,7 @@ _TABLES = {
 _INDEXES = {"state": "height", "entries": "block", "orders": "due_ms"}
 
 
-class Store:
+class ChainStore:
     """`meta` and `head` are kept in memory, and read again only once another connection has written."""
 
     meta: Meta
@@ -117,8 +117,8 @@ class Store:
         self._read_head()
         self._states.clear()
 
-    def add_entry(self, entry: Entry, block_number: int | None) -> None:
-        row = (entry.transaction.txid, block_number, entry.transaction.owner, dump(Entry, entry))
+    def add_entry(self, entry: ChainEntry, block_number: int | None) -> None:
+        row = (entry.transaction.txid, block_number, entry.transaction.owner, dump(ChainEntry, entry))
         self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", row)
 
     def postpone_pool(self) -> None:
@@ -126,24 +126,24 @@ class Store:
         self._database.execute("UPDATE state SET height = height + 1 WHERE height > ?", (self.head.number,))
         self._states.clear()
 
-    def _entries(self, condition: str, *values: object, limit: int = -1) -> list[Entry]:
+    def _entries(self, condition: str, *values: object, limit: int = -1) -> list[ChainEntry]:
         query = f"SELECT record FROM entries WHERE {condition} ORDER BY position LIMIT {limit}"
-        return [load(Entry, record) for (record,) in self._database.execute(query, values)]
+        return [load(ChainEntry, record) for (record,) in self._database.execute(query, values)]
 
-    def first_pending(self) -> Entry | None:
+    def first_pending(self) -> ChainEntry | None:
         return next(iter(self._entries("block IS NULL", limit=1)), None)
 
-    def entries_in(self, block_number: int | None) -> list[Entry]:
+    def entries_in(self, block_number: int | None) -> list[ChainEntry]:
         """A block's transactions, or with None the pool's."""
         return self._entries("block IS ?", block_number)
 
-    def landed_entries(self, owner: Address | None) -> list[Entry]:
+    def landed_entries(self, owner: Address | None) -> list[ChainEntry]:
         return self._entries("block IS NOT NULL AND owner = coalesce(?, owner)", owner)
 
-    def landed_entry(self, txid: bytes, up_to_block: int) -> Entry | None:
+    def landed_entry(self, txid: bytes, up_to_block: int) -> ChainEntry | None:
         return next(iter(self._entries("txid = ? AND block <= ?", txid, up_to_block)), None)
 
-    def pending_entry(self, txid: bytes) -> Entry | None:
+    def pending_entry(self, txid: bytes) -> ChainEntry | None:
         return next(iter(self._entries("txid = ? AND +block IS NULL", txid)), None)
 
     def knows(self, txid: bytes) -> bool:
@@ -155,22 +155,22 @@ class Store:
         ).fetchone()[0]
         return count
 
-    def save_order(self, order: Order) -> None:
+    def save_order(self, order: SellerOrder) -> None:
         self._database.execute(
             "INSERT INTO orders VALUES (?, ?, ?, ?) ON CONFLICT (provider, client_id)"
             " DO UPDATE SET due_ms = excluded.due_ms, record = excluded.record",
-            (order.provider, order.client_order_id, order.due_ms, dump(Order, order)),
+            (order.provider, order.client_order_id, order.due_ms, dump(SellerOrder, order)),
         )
 
-    def _orders(self, condition: str, *values: object) -> list[Order]:
+    def _orders(self, condition: str, *values: object) -> list[SellerOrder]:
         rows = self._database.execute(f"SELECT record FROM orders WHERE {condition} ORDER BY +rowid", values)
-        return [load(Order, record) for (record,) in rows]
+        return [load(SellerOrder, record) for (record,) in rows]
 
-    def order(self, provider: str, client_order_id: str) -> Order | None:
+    def order(self, provider: str, client_order_id: str) -> SellerOrder | None:
         return next(iter(self._orders("provider = ? AND client_id = ?", provider, client_order_id)), None)
 
-    def orders(self) -> Iterable[Order]:
+    def orders(self) -> Iterable[SellerOrder]:
         return self._orders("1")
 
-    def orders_due(self, time_ms: int) -> list[Order]:
+    def orders_due(self, time_ms: int) -> list[SellerOrder]:
         return self._orders("due_ms <= ?", time_ms)

@@ -22,7 +22,7 @@ NoticeState = Literal["pending", "delivered", "abandoned"]
 
 
 @dataclass(frozen=True)
-class Letter:
+class QueuedNotice:
     """One notice, for one channel."""
 
     id: str
@@ -32,7 +32,7 @@ class Letter:
     attempts: int = 0
 
 
-def post(connection: sa.Connection, letters: Iterable[Letter]) -> None:
+def post(connection: sa.Connection, letters: Iterable[QueuedNotice]) -> None:
     """Inside a caller's transaction, so that a change and its notice are stored together or not at all."""
     if rows := [asdict(letter) | {"state": "pending", "due_ms": now_ms()} for letter in letters]:
         connection.execute(notices.insert(), rows)
@@ -55,7 +55,7 @@ class NoticeStore:
         self._database = database
 
     @off_loop
-    def add_once(self, letters: Collection[Letter]) -> None:
+    def add_once(self, letters: Collection[QueuedNotice]) -> None:
         stored = sa.select(notices.c.id).where(notices.c.id.in_({letter.id for letter in letters}))
         with self._database.write(alone=True) as connection:
             known = set(connection.scalars(stored))
@@ -88,7 +88,7 @@ class NoticeStore:
         return list({plan_id: news for _, plan_id, news in rows if news}.items())
 
     @off_loop
-    def claim(self, channel: str, limit: int) -> list[Letter]:
+    def claim(self, channel: str, limit: int) -> list[QueuedNotice]:
         """Those that are due and first in line for their subject. `attempts` includes the one now claimed."""
         now, earlier = now_ms(), notices.alias("earlier")
         ahead = sa.exists().where(
@@ -105,10 +105,10 @@ class NoticeStore:
         change = change.values(attempts=notices.c.attempts + 1, due_ms=now + ATTEMPT_LEASE_MS)
         with self._database.write(alone=True) as connection:
             rows = connection.execute(change.returning(*notices.c["id", "channel", "subject", "notice", "attempts"]))
-            return [Letter(*row) for row in rows.all()]
+            return [QueuedNotice(*row) for row in rows.all()]
 
     @off_loop
-    def conclude(self, letter: Letter, state: NoticeState, retry_in_ms: int = 0) -> None:
+    def conclude(self, letter: QueuedNotice, state: NoticeState, retry_in_ms: int = 0) -> None:
         change = notices.update().filter_by(id=letter.id, channel=letter.channel, state="pending")
         with self._database.write(alone=True) as connection:
             changed = connection.execute(change.values(state=state, due_ms=now_ms() + retry_in_ms)).rowcount

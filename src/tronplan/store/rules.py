@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from tronplan.errors import InputError, Refused
 from tronplan.model.clock import DAY_MS, now_ms
-from tronplan.model.rule import LIVE_STATUSES, Rule, State, Terms
-from tronplan.model.rules import RuleEvent, RuleKind
+from tronplan.model.rule import LIVE_STATUSES, Rule, RuleState, Terms
+from tronplan.model.rule_results import RuleEvent, RuleKind
 from tronplan.store import counts, unexecuted
 from tronplan.store.database import Database, off_loop
-from tronplan.store.notices import Letter, post
+from tronplan.store.notices import QueuedNotice, post
 from tronplan.store.rules_tables import duties, rule_events, rules
 from tronplan.store.tables import plans, runs
 from tronplan.tron.crypto import sha256
@@ -22,7 +22,7 @@ from tronplan.tron.crypto import sha256
 MAX_LIVE_RULES = 10_000
 KEEP_HISTORY_MS = 400 * DAY_MS
 
-Writer = Callable[[Rule], Iterable[Letter]]  # Gives the notices of a rule's new events.
+Writer = Callable[[Rule], Iterable[QueuedNotice]]  # Gives the notices of a rule's new events.
 
 _RULES = sa.select(*rules.c["id", "chain_id", "network", "revision", "created_ms", "terms", "status", "state"])
 
@@ -59,7 +59,9 @@ class RuleStore:
             for rule in changed:
                 stored = sa.select(rules.c.status, rules.c.state).filter_by(id=rule.id, revision=rule.revision)
                 before = connection.execute(stored).first()
-                if before is None or not _hold_plan(connection, State.model_validate_json(before.state), rule.state):
+                if before is None or not _hold_plan(
+                    connection, RuleState.model_validate_json(before.state), rule.state
+                ):
                     continue
                 change = rules.update().filter_by(id=rule.id)
                 connection.execute(change.values(revision=rule.revision + 1, **_changing(rule)))
@@ -160,7 +162,7 @@ class RuleStore:
         return [_rule(dict(row)) for row in rows]
 
 
-def _hold_plan(connection: sa.Connection, before: State, after: State) -> bool:
+def _hold_plan(connection: sa.Connection, before: RuleState, after: RuleState) -> bool:
     """No flood can push out a plan while a rule names it. False if it is gone already, and must be made again."""
     old, new = (state.firing.plan_id if state.firing else None for state in (before, after))
     if new and new != old:
@@ -173,7 +175,7 @@ def _hold_plan(connection: sa.Connection, before: State, after: State) -> bool:
 
 
 def _rule(fields: dict[str, Any]) -> Rule:
-    terms, state = Terms.model_validate_json(fields.pop("terms")), State.model_validate_json(fields.pop("state"))
+    terms, state = Terms.model_validate_json(fields.pop("terms")), RuleState.model_validate_json(fields.pop("state"))
     return Rule(terms=terms, state=state, **fields)
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.rule import Rentals, Rule
-from tronplan.model.run import OrderEntry
+from tronplan.model.run import Rental
 from tronplan.store import counts
 from tronplan.store import spending as run_spending
 from tronplan.store.database import Database, off_loop
@@ -21,7 +21,7 @@ LONGEST_RUN_MS = 2 * DAY_MS
 
 
 @dataclass
-class Usage:
+class RuleUsage:
     """With what unsettled runs have reserved."""
 
     total: Counter[Asset]
@@ -34,13 +34,13 @@ class UsageStore:
         self._database = database
 
     @off_loop
-    def of(self, wanted: Sequence[Rule], since_ms: int | None = None) -> list[Usage]:
+    def of(self, wanted: Sequence[Rule], since_ms: int | None = None) -> list[RuleUsage]:
         """With `since_ms`, the day holds the firings from then on, and not those of the last 24 hours."""
         with self._database.read() as connection:
             return [_usage(connection, rule, since_ms) for rule in wanted]
 
     @off_loop
-    def rentals(self, chain_id: int, gauge: Rentals, near: Collection[tuple[int, int]]) -> list[OrderEntry]:
+    def rentals(self, chain_id: int, gauge: Rentals, near: Collection[tuple[int, int]]) -> list[Rental]:
         """Delivered orders for the gauge's address and resource: all that a step asked for and that may not have
         ended, and of the others one that ends within each span of `near`."""
         on_chain = sa.select(runs.c.chain_id).where(runs.c.id == orders.c.run_id).scalar_subquery() == chain_id
@@ -53,7 +53,7 @@ class UsageStore:
         queries += [ending(start, explicit=False).where(orders.c.ends_ms <= end).limit(1) for start, end in near]
         with self._database.read() as connection:
             entries = [entry for query in queries for entry in connection.scalars(query).all()]
-        return list(map(OrderEntry.model_validate_json, entries))
+        return list(map(Rental.model_validate_json, entries))
 
     @off_loop
     def runs_by_status(self) -> dict[str, int]:
@@ -68,9 +68,9 @@ class UsageStore:
         return [(kind, status, count) for (kind, _, status), count in found]
 
 
-def _usage(connection: sa.Connection, rule: Rule, since_ms: int | None) -> Usage:
+def _usage(connection: sa.Connection, rule: Rule, since_ms: int | None) -> RuleUsage:
     """A run counts against a day's budget until 24 hours after its end, as it does against the policy."""
-    now, usage = now_ms(), Usage(Counter(rule.state.spent))
+    now, usage = now_ms(), RuleUsage(Counter(rule.state.spent))
     if not rule.state.executions:
         return usage
     for run_id in rule.state.running:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
-from tronplan.model.run import Attempt, Fate, Opening, OrderEntry, Run, Signing
+from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Signing
 from tronplan.store import notices, payees, spending
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import fates, orders, runs, transactions
@@ -47,7 +47,7 @@ class RunStore:
             else:
                 attempts = (known.attempts if known else {}) | _attempts(connection, run_id, known)
                 texts = connection.scalars(sa.select(orders.c.entry).filter_by(run_id=run_id).order_by(orders.c.number))
-                entries = tuple(map(OrderEntry.model_validate_json, texts))
+                entries = tuple(map(Rental.model_validate_json, texts))
         opening = known.opening if known else None
         if opening is None and row.opening:
             opening = Opening.model_validate_json(row.opening)
@@ -147,7 +147,7 @@ class RunStore:
                 notices.note_status(connection, run.id, status)
 
     @off_loop
-    def add_order(self, run: Run, entry: OrderEntry, *, one_at_a_time: bool) -> bool:
+    def add_order(self, run: Run, entry: Rental, *, one_at_a_time: bool) -> bool:
         """Mark an order as attempted. False if the provider takes one at a time and has one unsettled."""
         provider = entry.request.purchase.provider
         is_open = (orders.c.run_id == runs.c.id) & (orders.c.provider == provider) & (orders.c.state == "unknown")
@@ -163,7 +163,7 @@ class RunStore:
         return True
 
     @off_loop
-    def update_orders(self, run: Run, entries: Sequence[OrderEntry]) -> None:
+    def update_orders(self, run: Run, entries: Sequence[Rental]) -> None:
         """What a provider or the chain said holds whatever the revision, but never reopens a closed order.
 
         A worker that has lost the run is not heard: its "refused" may be about an order that the next has resent.
@@ -261,7 +261,7 @@ def rental_key(receiver: Address, resource: str, explicit: bool) -> str:
     return f"{receiver} {resource} {'asked' if explicit else 'steps'}"
 
 
-def _order_row(entry: OrderEntry) -> dict[str, Any]:
+def _order_row(entry: Rental) -> dict[str, Any]:
     row = {"number": entry.number, "state": entry.state, "entry": entry.model_dump_json(exclude_none=True)}
     if entry.state == "delivered":
         purchase = entry.request.purchase

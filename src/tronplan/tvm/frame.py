@@ -8,8 +8,8 @@ from tronplan.tron.address import Address
 from tronplan.tron.chain import Block, Chain
 from tronplan.tvm import energy
 from tronplan.tvm.faults import Fault, OpcodeLimit
+from tronplan.tvm.features import Features
 from tronplan.tvm.journal import Journal
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.trace import CallTrace
 from tronplan.tvm.words import word_count
 
@@ -43,16 +43,16 @@ class Ending(NamedTuple):
 
 
 @dataclass(slots=True)
-class Context:
+class Environment:
     """What all the frames of one transaction share."""
 
     journal: Journal
     chain: Chain
-    rules: Rules
+    rules: Features
     block: Block
     origin: Address
     txid: bytes
-    run: Callable[["Context", Message], Ending]  # The interpreter, for the opcodes that start a frame.
+    run: Callable[["Environment", Message], Ending]  # The interpreter, for the opcodes that start a frame.
     tracing: bool
     max_opcodes: int
     opcodes: int = 0
@@ -73,7 +73,7 @@ class Frame:
         "pc", "penalty", "result", "return_data", "stack",
     )  # fmt: skip
 
-    def __init__(self, context: Context, message: Message, factor: int) -> None:
+    def __init__(self, context: Environment, message: Message, factor: int) -> None:
         self.context = context
         self.journal = context.journal
         self.message = message

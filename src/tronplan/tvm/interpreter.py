@@ -2,7 +2,7 @@
 
 from tronplan.tvm import program as programs
 from tronplan.tvm.faults import Fault, OpcodeLimit, OutOfTime
-from tronplan.tvm.frame import MAX_STACK, Context, Ending, Frame, Message
+from tronplan.tvm.frame import MAX_STACK, Ending, Environment, Frame, Message
 from tronplan.tvm.opcodes import Kind, Opcode
 from tronplan.tvm.program import (
     FRAME_0,
@@ -22,7 +22,7 @@ from tronplan.tvm.words import low_int
 _SINGLE_STEP_OPCODES = 8  # What an opcode run by itself counts as, for it takes that much longer.
 
 
-def run(context: Context, message: Message) -> Ending:
+def run(context: Environment, message: Message) -> Ending:
     """The caller rolls the journal back unless the result is SUCCESS."""
     contract = context.journal.contract(message.address)
     factor = max(0, contract.energy_factor) if contract and context.rules.dynamic_energy else 0

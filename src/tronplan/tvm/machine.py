@@ -6,15 +6,15 @@ from typing import NamedTuple
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block, Chain, Log
 from tronplan.tvm import interpreter
-from tronplan.tvm.frame import Context, Ending, Message
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Ending, Environment, Message
 from tronplan.tvm.instructions.creation import construct, derive_address
 from tronplan.tvm.journal import Journal
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.state import Contract, State
 from tronplan.tvm.trace import CallTrace
 
 
-class Outcome(NamedTuple):
+class CallResult(NamedTuple):
     result: str
     message: str
     output: bytes
@@ -46,12 +46,12 @@ class Machine:
         max_opcodes: int | None = None,
     ) -> None:
         bound = sys.maxsize if max_opcodes is None else max_opcodes
-        rules = Rules.of(chain)
-        self._context = Context(Journal(state), chain, rules, block, sender, txid, interpreter.run, trace, bound)
+        rules = Features.of(chain)
+        self._context = Environment(Journal(state), chain, rules, block, sender, txid, interpreter.run, trace, bound)
 
     def call(
         self, address: Address, contract: Contract, data: bytes, value_sun: int, energy_limit: int, token_id: int = 0
-    ) -> Outcome:
+    ) -> CallResult:
         context = self._context
         message = Message(
             contract.code, contract.version, address, context.origin, value_sun, data, energy_limit, token_id=token_id
@@ -61,7 +61,7 @@ class Machine:
 
     def deploy(
         self, address: Address, record: Contract, value_sun: int, energy_limit: int, token_id: int = 0
-    ) -> Outcome:
+    ) -> CallResult:
         """Run the record's creation code at an address that has no account."""
         context, code = self._context, record.creation_code
         message = Message(
@@ -70,7 +70,7 @@ class Machine:
         context.journal.open_account(address)
         return self._outcome("CREATE", message, code, construct(context, record, message))
 
-    def _outcome(self, kind: str, message: Message, data: bytes, ending: Ending) -> Outcome:
+    def _outcome(self, kind: str, message: Message, data: bytes, ending: Ending) -> CallResult:
         context, journal = self._context, self._context.journal
         logs = tuple(journal.logs)
         if ending.result != "SUCCESS":
@@ -92,7 +92,7 @@ class Machine:
                 result=ending.result,
                 calls=ending.calls,
             )
-        return Outcome(
+        return CallResult(
             result=ending.result,
             message="REVERT opcode executed" if ending.result == "REVERT" else ending.message,
             output=ending.output,

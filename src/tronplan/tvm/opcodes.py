@@ -6,8 +6,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from tronplan.tvm.features import Features
 from tronplan.tvm.instructions import arithmetic, calls, creation, ending, environment, logic, memory, staking, storage
-from tronplan.tvm.rules import Rules
 
 
 class Kind(Enum):
@@ -148,7 +148,7 @@ _OPCODES = {
 
 
 @lru_cache(maxsize=64)
-def table(rules: Rules) -> Mapping[int, Opcode]:
+def table(rules: Features) -> Mapping[int, Opcode]:
     """The opcodes that these rules enable, at their prices."""
     return {
         number: opcode._replace(energy=0) if opcode.memory_bytes and not rules.paid_memory_access else opcode

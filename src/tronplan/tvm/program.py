@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from tronplan.tvm import opcodes
 from tronplan.tvm.energy import with_factor
+from tronplan.tvm.features import Features
 from tronplan.tvm.frame import MAX_STACK
 from tronplan.tvm.opcodes import Kind, Opcode
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.words import padded
 
 _MAX_BLOCK_OPCODES = 128  # Jumps to constant targets are followed, so an endless loop would otherwise never end one.
@@ -39,7 +39,7 @@ class Restart(NamedTuple):
     penalty_unspent: int
 
 
-class Block(NamedTuple):
+class BasicBlock(NamedTuple):
     energy: int  # The fixed prices, each rounded under the factor.
     penalty: int
     opcode_count: int
@@ -56,12 +56,12 @@ class Block(NamedTuple):
 
 
 class Program:
-    def __init__(self, code: bytes, rules: Rules, factor: int) -> None:
+    def __init__(self, code: bytes, rules: Features, factor: int) -> None:
         self.code = code
         self.factor = factor
         self.opcodes = opcodes.table(rules)
         self.jump_targets = _jump_targets(code)
-        self.blocks: dict[int, Block] = {}
+        self.blocks: dict[int, BasicBlock] = {}
 
     def number_at(self, pc: int) -> int:
         """Past the end there is only STOP."""
@@ -70,13 +70,13 @@ class Program:
     def pushed_at(self, pc: int, opcode: Opcode) -> int:
         return int.from_bytes(padded(self.code, pc + 1, opcode.size - 1))
 
-    def decode(self, pc: int) -> Block:
+    def decode(self, pc: int) -> BasicBlock:
         block = self.blocks[pc] = _Decoder(self, pc).run()
         return block
 
 
 @lru_cache(maxsize=256)
-def load(code: bytes, rules: Rules, factor: int) -> Program:
+def load(code: bytes, rules: Features, factor: int) -> Program:
     return Program(code, rules, factor)
 
 
@@ -107,7 +107,7 @@ class _Decoder:
         self.restarts: dict[int, tuple[int, list[_Word], int, int, int]] = {}
         self.jump: list[_Word] = []
 
-    def run(self) -> Block:
+    def run(self) -> BasicBlock:
         while self.count < _MAX_BLOCK_OPCODES:
             opcode = self.program.opcodes.get(self.program.number_at(self.pc))
             if opcode is None or opcode.kind is Kind.ALONE:
@@ -155,7 +155,7 @@ class _Decoder:
                 self.stack.append((_RESULT, len(self.steps)))
             self.steps.append((opcode, operands))
 
-    def _finish(self, exit_: int) -> Block:
+    def _finish(self, exit_: int) -> BasicBlock:
         groups = [self.stack, self.jump, *(step[1] for step in self.steps), *(r[1] for r in self.restarts.values())]
         constants = list({value for group in groups for origin, value in group if origin == _CONSTANT})
         first_result = self.takes + len(constants)
@@ -174,7 +174,7 @@ class _Decoder:
             for index, (pc, stack, takes, energy, cost) in self.restarts.items()
         }
         target, condition, *_ = [*(register[word] for word in self.jump), 0, 0]
-        return Block(
+        return BasicBlock(
             energy=self.energy,
             penalty=penalty,
             opcode_count=self.count,

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from tronplan.client.service import Service
 from tronplan.errors import Error, InputError
+from tronplan.operations.service import Service
 from tronplan.web.gate import Gate
 from tronplan.web.login import Login
 from tronplan.web.pages import Pages

@@ -11,7 +11,7 @@ from limits.strategies import MovingWindowRateLimiter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tronplan.client.config import Config
+from tronplan.config.loading import Config
 from tronplan.errors import ConfigError
 from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.tron.crypto import sha256

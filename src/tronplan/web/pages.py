@@ -7,12 +7,12 @@ from typing import get_args
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tronplan.client.hazards import repeats_digest
-from tronplan.client.overview import STOPPED, UNENDED, Overview
-from tronplan.client.prices import current_prices, price_history
-from tronplan.client.service import Service
 from tronplan.errors import InputError
 from tronplan.model.results import ExecutionResult, RunStatus, SimulationResult
+from tronplan.operations.overview import STOPPED, UNENDED, Overview
+from tronplan.operations.prices import current_prices, price_history
+from tronplan.operations.service import Service
+from tronplan.plans.hazards import repeats_digest
 from tronplan.web import charts
 from tronplan.web.gate import redirect
 from tronplan.web.paging import PAGE_SIZE, Page

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tronplan.client.runtime import Runtime
+from tronplan.runtime.runtime import Runtime
 from tronplan.web import wording
 from tronplan.web.login import Login
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tronplan.actions.fields import text
 from tronplan.automation.parse.section import Context, Section, units
 from tronplan.errors import InputError, Problem
-from tronplan.intent.fields import text
 from tronplan.intent.limits import check_size
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.rule import Ensure

@@ -5,11 +5,11 @@ from functools import cache
 from typing import Literal
 from zoneinfo import available_timezones
 
+from tronplan.actions.amounts import whole_trx
+from tronplan.actions.fields import integer, text
 from tronplan.automation.cron import check_cron
 from tronplan.automation.parse.section import RESOURCES, Section, units
 from tronplan.errors import InputError
-from tronplan.intent.amounts import whole_trx
-from tronplan.intent.fields import integer, text
 from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.intent import Asset
 from tronplan.model.market import HOUR_SECONDS

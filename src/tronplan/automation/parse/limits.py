@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
+from tronplan.actions.amounts import whole_trx
+from tronplan.actions.fields import integer
 from tronplan.automation.parse.section import RESOURCES, Section
 from tronplan.errors import InputError
-from tronplan.intent.amounts import whole_trx
-from tronplan.intent.fields import integer
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.rule import Constraints

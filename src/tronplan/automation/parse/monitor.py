@@ -1,12 +1,12 @@
 """A monitor: its type, its configuration and its channels."""
 
+from tronplan.actions.buy_resource import MAX_TERM_SECONDS
+from tronplan.actions.fields import boolean, one_of, scaled
 from tronplan.automation.parse.common import Wallet, open_document, read_ensure, words
 from tronplan.automation.parse.conditions import SIDES, read_balances, read_price
 from tronplan.automation.parse.limits import read_constraints, read_expiry_ms
 from tronplan.automation.parse.section import Context, Section, units
 from tronplan.errors import Problem
-from tronplan.intent.actions.buy_resource import MAX_TERM_SECONDS
-from tronplan.intent.fields import boolean, one_of, scaled
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.rule import Action, Buy, Condition, Constraints, Ensure, Rentals, Terms
 from tronplan.tron.address import Address

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tronplan.actions.fields import one_of
 from tronplan.automation.parse.common import Wallet, open_document, read_ensure, words
 from tronplan.automation.parse.conditions import Side, read_balances, read_price, read_schedule
 from tronplan.automation.parse.limits import read_constraints
 from tronplan.automation.parse.section import Context, Section, units
 from tronplan.errors import Problem
-from tronplan.intent.fields import one_of
 from tronplan.intent.parse import parse_intent
 from tronplan.model.intent import BuyResource, Step
 from tronplan.model.market import HOUR_SECONDS

@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tronplan.actions.buy_resource import MAX_TERM_SECONDS, MAX_UNITS
+from tronplan.actions.fields import Fields, integer, one_of, scaled, suggestion
 from tronplan.errors import InputError, Problem
-from tronplan.intent.actions.buy_resource import MAX_TERM_SECONDS, MAX_UNITS
-from tronplan.intent.fields import Fields, Names, integer, one_of, scaled, suggestion
 from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.intent import Asset, SigningKey
 from tronplan.model.market import HOUR_SECONDS
+from tronplan.model.names import Names
 from tronplan.model.plan import Token
 from tronplan.model.rule import MILLISUN_PER_SUN
 from tronplan.tron.address import Address

@@ -7,24 +7,24 @@ from rich.text import Text
 from rich.tree import Tree
 
 from tronplan.cli.output import Lines, in_flags
-from tronplan.cli.views import parts
-from tronplan.model.results import Frame, SimulatedStep, Simulation, SimulationResult
+from tronplan.cli.views import components
+from tronplan.model.results import SimulatedStep, Simulation, SimulationResult, TraceFrame
 from tronplan.tron.amounts import trx_text
 
 
 def plan_view(plan: SimulationResult, *, in_full: bool = False, hint: bool = True) -> RenderableType:
     """With `hint`, it ends with the command that comes next."""
     simulation = plan.simulation
-    views = [parts.plan_heading("Plan", plan), parts.section(_steps(simulation, in_full))]
+    views = [components.plan_heading("Plan", plan), components.section(_steps(simulation, in_full))]
     views += _traces(simulation, in_full)
     if plan.status != "simulation_failed":
-        views += [parts.section(_changes(plan, in_full))] if simulation.balance_changes else []
-        views.append(parts.section(parts.facts(_costs(plan, in_full))))
-    views += parts.warning_lines(simulation.warnings)
+        views += [components.section(_changes(plan, in_full))] if simulation.balance_changes else []
+        views.append(components.section(components.facts(_costs(plan, in_full))))
+    views += components.warning_lines(simulation.warnings)
     if plan.error:
         style = "yellow" if plan.status == "needs_approval" else "red"
-        views.append(Lines("\n" + parts.line(f"{plan.error}: {plan.message}"), style))
-        views += [Lines(parts.line(in_flags(plan.remedy)))] if hint and plan.remedy else []
+        views.append(Lines("\n" + components.line(f"{plan.error}: {plan.message}"), style))
+        views += [Lines(components.line(in_flags(plan.remedy)))] if hint and plan.remedy else []
     if hint and plan.status in ("ready_to_execute", "needs_approval"):
         verb = "execute" if plan.status == "ready_to_execute" else "approve"
         until = f"{plan.expires_at:%Y-%m-%d %H:%M} UTC"
@@ -37,19 +37,19 @@ def cost_line(plan: SimulationResult) -> str:
 
 
 def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
-    first = parts.number_header(simulation.steps)
+    first = components.number_header(simulation.steps)
     figures = ("Energy", "Bandwidth", "Cost, TRX")
-    table = parts.table(first, "Step", *figures, numbers=(first, *figures))
-    for step in parts.shortened(simulation.steps, in_full=in_full, is_notable=lambda s: s.error or not s.exact):
+    table = components.table(first, "Step", *figures, numbers=(first, *figures))
+    for step in components.shortened(simulation.steps, in_full=in_full, is_notable=lambda s: s.error or not s.exact):
         if isinstance(step, int):
-            table.add_row("", parts.gap_text(step))
+            table.add_row("", components.gap_text(step))
             continue
         cost = f"{step.estimated_cost_trx:.6f}"
         energy = f"{'' if step.exact else '~'}{step.energy_required:,}"
         row = (energy, f"{step.bandwidth_required:,}", cost) if step.simulated_success else ()
-        table.add_row(str(step.row or step.step), parts.step_text(step, *_details(step)), *row)
+        table.add_row(str(step.row or step.step), components.step_text(step, *_details(step)), *row)
     if unreached := simulation.step_count - len(simulation.steps):
-        table.add_row("", Text(f"{parts.count(unreached, 'later step')}, not simulated", "dim"))
+        table.add_row("", Text(f"{components.count(unreached, 'later step')}, not simulated", "dim"))
     elif simulation.step_count > 1 and not simulation.failed_step:
         totals = (f"{simulation.total_energy:,}", f"{simulation.total_bandwidth:,}")
         total_text = f"Total of {simulation.step_count:,} steps"
@@ -65,16 +65,16 @@ def _details(step: SimulatedStep) -> Iterator[str | Text]:
     if step.energy_paid_by_contract:
         yield f"the contract pays {step.energy_paid_by_contract:,} of the energy"
     if not step.exact:
-        yield Text(parts.line(f"not exact, margin {step.margin_percent} %: {step.inexact_reason}"), "yellow")
+        yield Text(components.line(f"not exact, margin {step.margin_percent} %: {step.inexact_reason}"), "yellow")
 
 
 def _changes(plan: SimulationResult, in_full: bool) -> RenderableType:
-    table = parts.table("Account", "Change, fees apart", "")
+    table = components.table("Account", "Change, fees apart", "")
     table.columns[0].no_wrap, table.columns[1].justify, roles = True, "right", _roles(plan)
     changes = sorted(plan.simulation.balance_changes, key=lambda change: change.address != plan.from_)
-    for change in parts.shortened(changes, in_full=in_full, is_notable=lambda c: c.address == plan.from_):
+    for change in components.shortened(changes, in_full=in_full, is_notable=lambda c: c.address == plan.from_):
         if isinstance(change, int):
-            table.add_row(parts.gap_text(change))
+            table.add_row(components.gap_text(change))
             continue
         delta = Text(change.delta_text, "red" if change.delta.startswith("-") else "green")
         table.add_row(change.address, delta, Text(roles.get(change.address, ""), "dim"))
@@ -84,7 +84,7 @@ def _changes(plan: SimulationResult, in_full: bool) -> RenderableType:
 def _roles(plan: SimulationResult) -> dict[str, str]:
     steps = plan.simulation.steps
     roles = {c.address: "part of the swap" for step in steps if step.action == "swap" for c in step.balance_changes}
-    roles |= {step.to: parts.place(step) for step in reversed(steps) if step.to}
+    roles |= {step.to: components.place(step) for step in reversed(steps) if step.to}
     return roles | {plan.from_: "this wallet"}
 
 
@@ -92,12 +92,12 @@ def _costs(plan: SimulationResult, in_full: bool) -> Iterator[tuple[str, Rendera
     simulation = plan.simulation
     for approval in simulation.approvals:
         yield "Allows", Text(f"{approval.spender} to spend {approval.amount_text}", "yellow")
-    for order in parts.shortened(simulation.orders, in_full=in_full):
+    for order in components.shortened(simulation.orders, in_full=in_full):
         if isinstance(order, int):
-            yield "", parts.gap_text(order)
+            yield "", components.gap_text(order)
         else:
             receiver = "" if order.target_address == plan.from_ else f", for {order.target_address}"
-            yield "Rents", parts.order_text(order) + receiver
+            yield "Rents", components.order_text(order) + receiver
     cost_sun, burn_sun = simulation.total_cost_sun, simulation.burn_only_cost_sun
     limit = f", and at most {trx_text(simulation.max_cost_sun)}"
     yield "Costs", Text.assemble((trx_text(cost_sun), "bold"), limit)
@@ -108,22 +108,22 @@ def _costs(plan: SimulationResult, in_full: bool) -> Iterator[tuple[str, Rendera
 
 def _traces(simulation: Simulation, in_full: bool) -> Iterator[RenderableType]:
     traced = [step for step in simulation.steps if step.trace]
-    for step in parts.shortened(traced, in_full=in_full, is_notable=lambda s: s.error):
+    for step in components.shortened(traced, in_full=in_full, is_notable=lambda s: s.error):
         if isinstance(step, int):
-            yield parts.section(parts.gap_text(step))
+            yield components.section(components.gap_text(step))
         elif step.trace:
-            tree = Tree(Text(f"Calls of {parts.place(step)}, with their energy", "bold"), guide_style="dim")
+            tree = Tree(Text(f"Calls of {components.place(step)}, with their energy", "bold"), guide_style="dim")
             _add_frame(tree, step.trace)
-            yield parts.section(tree)
+            yield components.section(tree)
 
 
-def _add_frame(parent: Tree, frame: Frame) -> None:
+def _add_frame(parent: Tree, frame: TraceFrame) -> None:
     label = Text.assemble((f"[{frame.energy_used:,}] ", "cyan"), frame.to, overflow="fold")
-    label.append(f" {parts.line(frame.function)}" if frame.function else "", "bold")
+    label.append(f" {components.line(frame.function)}" if frame.function else "", "bold")
     label.append("" if frame.kind == "CALL" else f" {frame.kind.lower()}", "dim")
     label.append(f" with {trx_text(frame.value_sun)}" if frame.value_sun else "")
     if frame.result != "SUCCESS":
-        label.append(" " + parts.line(f"{frame.result}: {frame.reason}" if frame.reason else frame.result), "red")
+        label.append(" " + components.line(f"{frame.result}: {frame.reason}" if frame.reason else frame.result), "red")
     branch = parent.add(label)
     for inner in frame.calls:
         _add_frame(branch, inner)

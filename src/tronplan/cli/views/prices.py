@@ -7,7 +7,7 @@ from datetime import datetime
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from tronplan.cli.views import parts
+from tronplan.cli.views import components
 from tronplan.model.market import PriceRow
 from tronplan.model.results import PriceHistory, PricePoint, Prices
 from tronplan.tron.amounts import trx_text
@@ -18,28 +18,33 @@ LEVELS, ASCII_LEVELS = "▁▂▃▄▅▆▇█", "_.-=+*#@"
 
 def prices_view(prices: Prices) -> RenderableType:
     figures = ("Sun a unit", "Total, TRX", "Minimum", "Age")
-    table = parts.table("Provider", *figures, "Can buy", numbers=figures)
+    table = components.table("Provider", *figures, "Can buy", numbers=figures)
     for row in prices.prices:
         if row.total_sun is None:
-            table.add_row(_name(row), "", "", "", "", parts.status_text(row.status))
+            table.add_row(_name(row), "", "", "", "", components.status_text(row.status))
             continue
-        cells = (f"{row.price_sun:g}", parts.trx(row.total_sun), f"{row.minimum or 0:,}", f"{row.age_seconds or 0:,} s")
+        cells = (
+            f"{row.price_sun:g}",
+            components.trx(row.total_sun),
+            f"{row.minimum or 0:,}",
+            f"{row.age_seconds or 0:,} s",
+        )
         name = Text.assemble(_name(row), (" (made up)" if row.made_up else "", "dim"))
         table.add_row(name, *cells, "yes" if row.can_buy else "no", style="bold green" if row == prices.best else None)
     burn_sun = (prices.burn_price_sun or 0) * prices.amount
     if burn_sun:
-        table.add_row("burning TRX", str(prices.burn_price_sun), parts.trx(burn_sun), "", "", "always")
-    need = f"{prices.amount:,} {prices.resource_type} for {parts.term(prices.duration_seconds)}"
-    views = [parts.heading(prices, [("Prices of", need)]), parts.section(table)]
-    if notes := [(_name(row), parts.line(row.note)) for row in prices.prices if row.note]:
-        views.append(parts.section(parts.facts(notes)))
+        table.add_row("burning TRX", str(prices.burn_price_sun), components.trx(burn_sun), "", "", "always")
+    need = f"{prices.amount:,} {prices.resource_type} for {components.term(prices.duration_seconds)}"
+    views = [components.heading(prices, [("Prices of", need)]), components.section(table)]
+    if notes := [(_name(row), components.line(row.note)) for row in prices.prices if row.note]:
+        views.append(components.section(components.facts(notes)))
     if prices.best and prices.best.total_sun is not None:
-        views.append(parts.section(_verdict(_name(prices.best), prices.best.total_sun, burn_sun)))
-    return Group(*views, *parts.warning_lines(prices.warnings))
+        views.append(components.section(_verdict(_name(prices.best), prices.best.total_sun, burn_sun)))
+    return Group(*views, *components.warning_lines(prices.warnings))
 
 
 def _name(row: PriceRow) -> str:
-    return parts.line(f"{row.provider} via {row.via}" if row.via else row.provider)
+    return components.line(f"{row.provider} via {row.via}" if row.via else row.provider)
 
 
 def _verdict(name: str, total_sun: int, burn_sun: int) -> str:
@@ -57,19 +62,19 @@ def history_view(history: PriceHistory, *, is_ascii: bool) -> RenderableType:
         by_provider[point.provider].append(point)
     times, heights = sorted(point.at for point in points), sorted(point.price_sun for point in points)
     figures = ("Low", "High", "Last")
-    table = parts.table("Provider", "Over time", *figures, numbers=figures)
+    table = components.table("Provider", "Over time", *figures, numbers=figures)
     table.columns[1].no_wrap = True
     for provider, own in sorted(by_provider.items(), key=lambda entry: entry[1][-1].price_sun):
         plot = _plot(own, (times[0], times[-1]), (heights[0], heights[-1]), ASCII_LEVELS if is_ascii else LEVELS)
         seen = [point.price_sun for point in own]
         table.add_row(
-            parts.line(provider), Text(plot, "cyan"), *(f"{sun:g}" for sun in (min(seen), max(seen), seen[-1]))
+            components.line(provider), Text(plot, "cyan"), *(f"{sun:g}" for sun in (min(seen), max(seen), seen[-1]))
         )
     rows = [
         ("Prices of", f"{history.resource_type}, in sun a unit, on one scale from {heights[0]:g} to {heights[-1]:g}"),
         ("Seen", f"from {times[0]:%Y-%m-%d %H:%M} to {times[-1]:%Y-%m-%d %H:%M} UTC"),
     ]
-    return Group(parts.heading(history, rows), parts.section(table))
+    return Group(components.heading(history, rows), components.section(table))
 
 
 def _plot(

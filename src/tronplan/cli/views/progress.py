@@ -7,7 +7,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from tronplan.cli import output
-from tronplan.cli.views import parts
+from tronplan.cli.views import components
 from tronplan.model.results import ExecutionResult
 
 
@@ -37,9 +37,9 @@ class ProgressView:
         for status, text in _events(run):
             if (key := f"{status} {text}") not in self._told:
                 self._told.add(key)
-                label = parts.status_text(status)
+                label = components.status_text(status)
                 label.pad_right(max(0, 10 - len(label)))
-                self._console.print(Text.assemble("  ", label, " ", parts.line(text)), soft_wrap=True)
+                self._console.print(Text.assemble("  ", label, " ", components.line(text)), soft_wrap=True)
         self._bar.update(self._task, description=run.status.replace("_", " "), completed=run.execution.completed_steps)
 
 
@@ -47,17 +47,17 @@ def _events(run: ExecutionResult) -> Iterator[tuple[str, str]]:
     execution = run.execution
     for order in execution.orders:
         if order.status not in ("planned", "unknown"):
-            yield "ordered" if order.status == "placed" else order.status, parts.order_text(order)
-    is_long = execution.step_count > parts.LONG_LIST
+            yield "ordered" if order.status == "placed" else order.status, components.order_text(order)
+    is_long = execution.step_count > components.LONG_LIST
     if is_long and execution.completed_steps:
         yield "completed", f"{execution.completed_steps:,} of {execution.step_count:,} steps"
     for step in execution.steps:
         if step.status == "failed":
-            yield "failed", f"{parts.place(step)}: {step.message}"
+            yield "failed", f"{components.place(step)}: {step.message}"
         elif step.status == "completed" and not is_long:
             block = f" in block {step.block:,}" if step.block else ""
             received = f"; {step.amount_received} of {step.amount} arrived" if step.amount_received else ""
-            yield "completed", parts.place(step) + block + received
+            yield "completed", components.place(step) + block + received
     for warning in execution.warnings:
         yield "warning", warning
     if run.status == "outcome_unknown":

@@ -13,7 +13,7 @@ from tronplan.tvm.words import MAX_LONG, low_int, word_count
 _IN_OWN_STORAGE = ("CALLCODE", "DELEGATECALL")
 
 
-class _Call(NamedTuple):
+class _CallArguments(NamedTuple):
     kind: str
     requested_energy: int
     target: int
@@ -26,26 +26,26 @@ class _Call(NamedTuple):
 
 
 def call(frame: Frame, requested: int, target: int, value: int, *ranges: int) -> int:
-    return _call(frame, _Call("CALL", requested, target, value, 0, *ranges))
+    return _call(frame, _CallArguments("CALL", requested, target, value, 0, *ranges))
 
 
 def callcode(frame: Frame, requested: int, target: int, value: int, *ranges: int) -> int:
-    return _call(frame, _Call("CALLCODE", requested, target, value, 0, *ranges))
+    return _call(frame, _CallArguments("CALLCODE", requested, target, value, 0, *ranges))
 
 
 def delegatecall(frame: Frame, requested: int, target: int, *ranges: int) -> int:
-    return _call(frame, _Call("DELEGATECALL", requested, target, 0, 0, *ranges))
+    return _call(frame, _CallArguments("DELEGATECALL", requested, target, 0, 0, *ranges))
 
 
 def staticcall(frame: Frame, requested: int, target: int, *ranges: int) -> int:
-    return _call(frame, _Call("STATICCALL", requested, target, 0, 0, *ranges))
+    return _call(frame, _CallArguments("STATICCALL", requested, target, 0, 0, *ranges))
 
 
 def calltoken(frame: Frame, *operands: int) -> int:
-    return _call(frame, _Call("CALLTOKEN", *operands))
+    return _call(frame, _CallArguments("CALLTOKEN", *operands))
 
 
-def _call(frame: Frame, call: _Call) -> int:
+def _call(frame: Frame, call: _CallArguments) -> int:
     context, to = frame.context, Address.from_word(call.target)
     sends = call.value != 0 and call.kind != "CALLCODE"
     opens_account = sends and not frame.journal.exists(to)
@@ -69,7 +69,7 @@ def _call(frame: Frame, call: _Call) -> int:
 
     data = frame.read(call.in_offset, call.in_size) if context.tracing else b""
     value_sun = 0 if call.kind == "CALLTOKEN" else call.value
-    settle(frame, call.kind, to, value_sun, data, budget, ending)
+    finish_call(frame, call.kind, to, value_sun, data, budget, ending)
     if ending.result in ("SUCCESS", "REVERT"):
         frame.return_data = ending.output
     if precompile and not context.rules.restricted_selfdestruct:
@@ -79,7 +79,7 @@ def _call(frame: Frame, call: _Call) -> int:
     return 1 if ending.result == "SUCCESS" else 0
 
 
-def settle(frame: Frame, kind: str, to: Address, value_sun: int, data: bytes, budget: int, ending: Ending) -> None:
+def finish_call(frame: Frame, kind: str, to: Address, value_sun: int, data: bytes, budget: int, ending: Ending) -> None:
     """Take back what a callee left of its budget. After a fault that is nothing, TRANSFER_FAILED included."""
     refund = 0 if ending.result == "TRANSFER_FAILED" else ending.energy_left
     frame.energy += refund
@@ -92,7 +92,7 @@ def settle(frame: Frame, kind: str, to: Address, value_sun: int, data: bytes, bu
         )
 
 
-def _pay(frame: Frame, call: _Call, opens_account: bool) -> int:
+def _pay(frame: Frame, call: _CallArguments, opens_account: bool) -> int:
     """Charge the opcode and the energy that it forwards, and return the callee's budget."""
     reach = max(end_of(call.in_offset, call.in_size), end_of(call.out_offset, call.out_size))
     cost = energy.CALL + frame.memory_energy(reach)
@@ -106,7 +106,7 @@ def _pay(frame: Frame, call: _Call, opens_account: bool) -> int:
     return forwarded + (energy.CALL_STIPEND if call.value else 0)
 
 
-def _call_account(frame: Frame, call: _Call, to: Address, budget: int, opens_account: bool) -> Ending:
+def _call_account(frame: Frame, call: _CallArguments, to: Address, budget: int, opens_account: bool) -> Ending:
     journal, own = frame.journal, frame.message
     data = _input(frame, call)
     if call.value > MAX_LONG:
@@ -143,7 +143,12 @@ def _call_account(frame: Frame, call: _Call, to: Address, budget: int, opens_acc
 
 
 def _call_precompile(
-    frame: Frame, call: _Call, to: Address, budget: int, opens_account: bool, precompile: precompiles.Precompile
+    frame: Frame,
+    call: _CallArguments,
+    to: Address,
+    budget: int,
+    opens_account: bool,
+    precompile: precompiles.Precompile,
 ) -> Ending:
     if call.value > MAX_LONG:
         raise out_of_long_range()
@@ -164,12 +169,12 @@ def _call_precompile(
         return Ending("PRECOMPILED_CONTRACT", 0, error.output)
 
 
-def _input(frame: Frame, call: _Call) -> bytes:
+def _input(frame: Frame, call: _CallArguments) -> bytes:
     frame.grow(end_of(call.in_offset, call.in_size))
     return frame.read(call.in_offset, call.in_size)
 
 
-def _can_afford(frame: Frame, call: _Call, budget: int) -> bool:
+def _can_afford(frame: Frame, call: _CallArguments, budget: int) -> bool:
     if call.kind != "CALLTOKEN":
         return not call.value or call.value <= frame.journal.balance(frame.address)
     if not MIN_TOKEN_ID <= call.token_id <= MAX_LONG:
@@ -177,7 +182,7 @@ def _can_afford(frame: Frame, call: _Call, budget: int) -> bool:
     return not call.value or call.value <= frame.journal.state.token_balance(frame.address, call.token_id)
 
 
-def _send(frame: Frame, call: _Call, to: Address) -> None:
+def _send(frame: Frame, call: _CallArguments, to: Address) -> None:
     if call.kind == "CALLTOKEN":
         raise Unsupported(f"{frame.address} sends the TRC-10 token {call.token_id}")
     frame.journal.move(frame.address, to, call.value)

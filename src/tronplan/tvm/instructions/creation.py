@@ -6,8 +6,8 @@ from tronplan.tron.address import Address
 from tronplan.tron.crypto import keccak
 from tronplan.tvm import energy
 from tronplan.tvm.faults import OutOfTime, out_of_long_range
-from tronplan.tvm.frame import MAX_DEPTH, Context, Ending, Frame, Message, end_of
-from tronplan.tvm.instructions.calls import settle
+from tronplan.tvm.frame import MAX_DEPTH, Ending, Environment, Frame, Message, end_of
+from tronplan.tvm.instructions.calls import finish_call
 from tronplan.tvm.state import Contract
 from tronplan.tvm.words import MAX_LONG, word_count
 
@@ -54,7 +54,7 @@ def _create(frame: Frame, kind: str, address: Address, value_sun: int, code: byt
     if value_sun > MAX_LONG:
         raise out_of_long_range()
     if value_sun and value_sun > journal.balance(frame.address):
-        settle(frame, kind, address, value_sun, code, 0, Ending("BALANCE_TOO_LOW", 0))
+        finish_call(frame, kind, address, value_sun, code, 0, Ending("BALANCE_TOO_LOW", 0))
         return 0
     budget = frame.forwardable(frame.energy)
     frame.energy -= budget
@@ -75,7 +75,7 @@ def _create(frame: Frame, kind: str, address: Address, value_sun: int, code: byt
         ending = construct(context, record, message)
     if ending.result == "REVERT" and ending.output.startswith(b"\xef"):  # java-tron takes even this for code.
         ending = ending._replace(result="INVALID_CODE", energy_left=0)
-    settle(frame, kind, address, value_sun, code, budget, ending)
+    finish_call(frame, kind, address, value_sun, code, budget, ending)
 
     if ending.result == "SUCCESS":
         return int.from_bytes(address)  # With the 0x41 prefix.
@@ -85,7 +85,7 @@ def _create(frame: Frame, kind: str, address: Address, value_sun: int, code: byt
     return 0
 
 
-def construct(context: Context, record: Contract, message: Message) -> Ending:
+def construct(context: Environment, record: Contract, message: Message) -> Ending:
     """Run init code at an address that has an account, and store the code that it returns."""
     journal = context.journal
     journal.write(journal.new_contracts, message.address, record)

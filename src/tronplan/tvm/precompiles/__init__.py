@@ -3,21 +3,21 @@
 from collections.abc import Callable
 
 from tronplan.tvm.faults import Unsupported
-from tronplan.tvm.frame import Context
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Environment
 from tronplan.tvm.precompiles import bn128, hashes, modexp, signatures
 from tronplan.tvm.precompiles.base import BadInput, Precompile
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.words import word_count
 
 __all__ = ["BadInput", "Precompile", "find"]
 
 
-def _price(fixed: int, per_word: int = 0) -> Callable[[bytes, Rules], int]:
+def _price(fixed: int, per_word: int = 0) -> Callable[[bytes, Features], int]:
     return lambda data, _: fixed + per_word * word_count(len(data))
 
 
 def _unmodelled(price: int, what: str, switch: str) -> Precompile:
-    def run(_data: bytes, _context: Context) -> bytes:
+    def run(_data: bytes, _context: Environment) -> bytes:
         raise Unsupported(f"a contract calls the precompile that {what}")
 
     return Precompile(_price(price), run, switch)
@@ -51,7 +51,7 @@ _PRECOMPILES = {
 }
 
 
-def find(word: int, rules: Rules) -> Precompile | None:
+def find(word: int, rules: Features) -> Precompile | None:
     """The whole word is compared, so an address with the 0x41 prefix is no precompile."""
     precompile = _PRECOMPILES.get(word)
     if precompile and precompile.switch and not getattr(rules, precompile.switch):

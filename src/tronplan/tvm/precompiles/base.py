@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tronplan.tvm.frame import Context
-from tronplan.tvm.rules import Rules
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Environment
 
 
 class BadInput(Exception):
@@ -15,6 +15,6 @@ class BadInput(Exception):
 
 
 class Precompile(NamedTuple):
-    price: Callable[[bytes, Rules], int]
-    run: Callable[[bytes, Context], bytes]
+    price: Callable[[bytes, Features], int]
+    run: Callable[[bytes, Environment], bytes]
     switch: str = ""  # A field of Rules.

@@ -4,31 +4,31 @@ from functools import lru_cache
 from typing import Any
 
 from tronplan.tron.imports import import_keeping_recursion_limit
-from tronplan.tvm.frame import Context
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Environment
 from tronplan.tvm.precompiles.base import BadInput
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.words import padded
 
 _PAIR_BYTES = 192
 
 
-def add(data: bytes, context: Context) -> bytes:
+def add(data: bytes, context: Environment) -> bytes:
     curve = _curve()
     context.count(600)
     return _encode(curve.add(_g1(data, 0), _g1(data, 64)))
 
 
-def multiply(data: bytes, context: Context) -> bytes:
+def multiply(data: bytes, context: Environment) -> bytes:
     curve = _curve()
     context.count(30_000)
     return _encode(curve.multiply(_g1(data, 0), int.from_bytes(padded(data, 64, 32))))
 
 
-def pairing_price(data: bytes, _: Rules) -> int:
+def pairing_price(data: bytes, _: Features) -> int:
     return 45_000 + 34_000 * (len(data) // _PAIR_BYTES)
 
 
-def pairing(data: bytes, context: Context) -> bytes:
+def pairing(data: bytes, context: Environment) -> bytes:
     if len(data) % _PAIR_BYTES:
         raise BadInput
     if data:

@@ -3,9 +3,9 @@
 import struct
 
 from tronplan.tron import crypto
-from tronplan.tvm.frame import Context
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Environment
 from tronplan.tvm.precompiles.base import BadInput
-from tronplan.tvm.rules import Rules
 
 _BLAKE2_INPUT_BYTES = 213
 _MASK_64 = 2**64 - 1
@@ -24,30 +24,30 @@ _BLAKE2_LANES = (
 )  # fmt: skip
 
 
-def identity(data: bytes, _: Context) -> bytes:
+def identity(data: bytes, _: Environment) -> bytes:
     return data
 
 
-def sha256(data: bytes, _: Context) -> bytes:
+def sha256(data: bytes, _: Environment) -> bytes:
     return crypto.sha256(data)
 
 
-def double_sha256(data: bytes, _: Context) -> bytes:
+def double_sha256(data: bytes, _: Environment) -> bytes:
     """What TRON has at the address of Ethereum's RIPEMD-160."""
     return crypto.sha256(crypto.sha256(data)[:20])
 
 
-def ripemd160(data: bytes, _: Context) -> bytes:
+def ripemd160(data: bytes, _: Environment) -> bytes:
     from Crypto.Hash import RIPEMD160
 
     return RIPEMD160.new(data).digest().rjust(32, b"\0")
 
 
-def blake2f_price(data: bytes, _: Rules) -> int:
+def blake2f_price(data: bytes, _: Features) -> int:
     return int.from_bytes(data[:4]) if _is_blake2_input(data) else 0
 
 
-def blake2f(data: bytes, context: Context) -> bytes:
+def blake2f(data: bytes, context: Environment) -> bytes:
     if not _is_blake2_input(data):
         raise BadInput(bytes(32))
     rounds = int.from_bytes(data[:4])

@@ -1,16 +1,16 @@
 """Modular exponentiation: EIP-198, and from Osaka on the limits and prices of EIP-7823 and EIP-7883."""
 
 from tronplan.tvm.faults import OutOfTime
-from tronplan.tvm.frame import Context
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Environment
 from tronplan.tvm.precompiles.base import BadInput
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.words import MAX_INT, padded
 
 _HEADER_BYTES = 96
 _MAX_OPERAND_BYTES = 1024
 
 
-def price(data: bytes, rules: Rules) -> int:
+def price(data: bytes, rules: Features) -> int:
     base_size, exponent_size, modulus_size = _sizes(data)
     head = _number(data, _HEADER_BYTES + base_size, min(exponent_size, 32))
     top_bit, tail_bytes = max(0, head.bit_length() - 1), max(0, exponent_size - 32)
@@ -27,7 +27,7 @@ def price(data: bytes, rules: Rules) -> int:
     return multiplication * max(1, 8 * tail_bytes + top_bit) // 20
 
 
-def run(data: bytes, context: Context) -> bytes:
+def run(data: bytes, context: Environment) -> bytes:
     base_size, exponent_size, modulus_size = sizes = _sizes(data)
     if context.rules.osaka and max(sizes) > _MAX_OPERAND_BYTES:
         raise BadInput

@@ -4,9 +4,9 @@ from tronplan.tron import crypto
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import SIGNATURE_BYTES
 from tronplan.tvm.faults import Fault, OutOfTime
-from tronplan.tvm.frame import Context
+from tronplan.tvm.features import Features
+from tronplan.tvm.frame import Environment
 from tronplan.tvm.precompiles.base import BadInput
-from tronplan.tvm.rules import Rules
 from tronplan.tvm.words import MAX_INT, padded
 
 _FALSE, _TRUE = bytes(32), (1).to_bytes(32)
@@ -19,13 +19,13 @@ _P256_PRIME = 2**256 - 2**224 + 2**192 + 2**96 - 1
 _P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
-def ecrecover(data: bytes, context: Context) -> bytes:
+def ecrecover(data: bytes, context: Environment) -> bytes:
     v = int.from_bytes(padded(data, 32, 32))
     signer = _recover(data[:32], padded(data, 64, 64) + bytes([v]), context) if v in (27, 28) else None
     return signer.rjust(32, b"\0") if signer else b""  # With the 0x41 prefix.
 
 
-def p256_verify(data: bytes, context: Context) -> bytes:
+def p256_verify(data: bytes, context: Environment) -> bytes:
     from Crypto.PublicKey import ECC
 
     if len(data) != 160:
@@ -44,11 +44,11 @@ def p256_verify(data: bytes, context: Context) -> bytes:
     return _TRUE if not point.is_point_at_infinity() and int(point.x) % _P256_ORDER == r else b""
 
 
-def batch_price(data: bytes, _: Rules) -> int:
+def batch_price(data: bytes, _: Features) -> int:
     return _PRICE_PER_SIGNATURE * max(0, (len(data) // 32 - _HEADER_WORDS) // _BATCH_ITEM_WORDS)
 
 
-def batch_validate(data: bytes, context: Context) -> bytes:
+def batch_validate(data: bytes, context: Environment) -> bytes:
     """Takes (bytes32 hash, bytes[] signatures, address[] signers), and sets a byte for each signature that matches."""
     _check_size(data, _BATCH_ITEM_WORDS, context.rules)
     try:
@@ -63,11 +63,11 @@ def batch_validate(data: bytes, context: Context) -> bytes:
     return bytes(found == signer for found, signer in zip(recovered, signers, strict=True)).ljust(32, b"\0")
 
 
-def multisig_price(data: bytes, _: Rules) -> int:
+def multisig_price(data: bytes, _: Features) -> int:
     return _PRICE_PER_SIGNATURE * max(0, (len(data) // 32 - _HEADER_WORDS) // _MULTISIG_ITEM_WORDS)
 
 
-def validate_multisig(data: bytes, context: Context) -> bytes:
+def validate_multisig(data: bytes, context: Environment) -> bytes:
     """Takes (address, uint256 permission id, bytes32 data, bytes[] signatures)."""
     _check_size(data, _MULTISIG_ITEM_WORDS, context.rules)
     try:
@@ -93,19 +93,19 @@ def validate_multisig(data: bytes, context: Context) -> bytes:
     return _TRUE if sum(permission.weights[signer] for signer in signed) >= permission.threshold else _FALSE
 
 
-def _recover(digest: bytes, signature: bytes, context: Context) -> Address | None:
+def _recover(digest: bytes, signature: bytes, context: Environment) -> Address | None:
     context.count(1_000)
     signer = crypto.recover(digest, signature)
     return Address(signer) if signer else None
 
 
-def _check_size(data: bytes, item_words: int, rules: Rules) -> None:
+def _check_size(data: bytes, item_words: int, rules: Features) -> None:
     tail_bytes = len(data) - 32 * _HEADER_WORDS
     if rules.osaka and (tail_bytes <= 0 or tail_bytes % (32 * item_words)):
         raise BadInput
 
 
-def _signatures(data: bytes, start: int, most: int, rules: Rules) -> list[bytes]:
+def _signatures(data: bytes, start: int, most: int, rules: Features) -> list[bytes]:
     """The bytes[] at word `start`, read as loosely as java-tron reads it. Too many count as none."""
     count = _int(data, start)
     signatures = []

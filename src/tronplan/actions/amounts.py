@@ -1,0 +1,127 @@
+"""The forms that an amount may take. One whose unit is not certain is refused, with both readings."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from tronplan.actions.fields import Fields, integer, scaled
+from tronplan.errors import InputError
+from tronplan.model.intent import MILLION, Amount, Asset, Share, Whole
+from tronplan.model.names import Names
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX, TRX_DECIMALS, to_base_units
+
+ANY_TOKEN = "any token"  # What a contract call delivers is known only once it has been simulated.
+
+_WITH_UNIT = re.compile(r"(-?[0-9.,_ ']*[0-9.])\s*([A-Za-z][\w.]*)", re.ASCII)
+_NUMBER = re.compile(r"-?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]{1,3})?")
+
+
+@dataclass
+class Context:
+    """What a step's parameters are read against."""
+
+    names: Names
+    sender: Address | None
+    # By step: the asset that it delivers to the sender, or None. A step that could not be read is left out.
+    outputs: dict[int, Asset | None] = field(default_factory=dict)
+
+
+def read_amount(
+    fields: Fields, context: Context, asset: Asset | None, *, bare: bool = True, zero: bool = False
+) -> Amount | None:
+    """The step's `amount`. With `bare`, a whole number by itself is in base units."""
+    return fields.required(lambda value: parse_amount(value, fields, context, asset, bare=bare, zero=zero), "amount")
+
+
+def parse_amount(
+    value: object, fields: Fields, context: Context, asset: Asset | None, *, bare: bool, zero: bool
+) -> Amount:
+    if isinstance(value, str):
+        value = value.strip()
+    if value == "all":
+        return "all"
+    if value == "use_previous_output" or isinstance(value, Mapping):
+        return _share(value, fields.step or 1, context, asset)
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise _invalid(f"{value!r:.60} is not an amount")
+    symbol = context.names.symbol(asset) if asset else "TOKEN"
+    written = str(value)[:200]
+    if written.startswith("-"):
+        raise _invalid(f"{written:.60} is negative")
+    if _NUMBER.fullmatch(written):
+        if not (bare and written.isdecimal()):
+            raise _ambiguous(written, symbol, asset)
+        return in_range(int(written), asset, zero=zero)
+    if not (match := _WITH_UNIT.fullmatch(written)):
+        raise _invalid(f'{written!r:.60} is not an amount; write it like "1.5 {symbol}", or in base units')
+    number, unit = match.groups()
+    if asset and unit != asset and unit.upper() != symbol.upper():
+        raise _invalid(f"{written!r} is in {unit}, but this step's token is {symbol}")
+    if asset == TRX:
+        return in_range(to_base_units(number, TRX_DECIMALS), asset, zero=zero)
+    in_range(min(1, to_base_units(number, 80)), asset, zero=zero)  # Its form and sign; the rest needs the decimals.
+    return Whole(text=number)
+
+
+def whole_trx(value: object, *, zero: bool = False) -> int:
+    """For fields whose name says that they are in TRX."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise _invalid(f"{value!r:.60} is not a number of TRX")
+    number = f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value).removesuffix(TRX).strip()
+    return in_range(to_base_units(number, TRX_DECIMALS), TRX, zero=zero)
+
+
+def in_range(base_units: int, asset: Asset | None, *, zero: bool) -> int:
+    if base_units == 0 and not zero:
+        raise _invalid("must be more than zero")
+    if base_units > (MAX_SUN if asset == TRX else MAX_UINT256):
+        raise _invalid(f"is more than {'TRX' if asset == TRX else 'a token'} can hold")
+    return base_units
+
+
+def _share(value: object, step: int, context: Context, asset: Asset | None) -> Share:
+    share, written = Share(from_step=step - 1), "use_previous_output"
+    if isinstance(value, Mapping):
+        if "from_step" not in value or value.keys() - {"from_step", "percent"}:
+            raise _invalid('a share of an output is written {"from_step": 1, "percent": 60}')
+        try:
+            from_step = integer(1, MILLION)(value["from_step"])
+            millionths = scaled(MILLION // 100, 1, MILLION)(value.get("percent", 100))
+        except InputError as error:
+            raise _invalid(f"from_step is a step's number and percent a share of its output: {error}") from None
+        share, written = Share(from_step=from_step, millionths=millionths), f"from_step {from_step}"
+    if not 1 <= share.from_step < step:
+        raise _invalid(f"{written} needs an earlier step with an output, and there is none")
+    if share.from_step not in context.outputs or asset is None:
+        return share  # That step's own mistakes are reported.
+    output = context.outputs[share.from_step]
+    if output is None:
+        raise _invalid(f"{written} refers to step {share.from_step}, which delivers no output to the sender")
+    if output == ANY_TOKEN and asset == TRX:
+        raise _invalid(f"{written} refers to a contract call, whose receipt does not show the TRX that it delivers")
+    if output not in (asset, ANY_TOKEN):
+        symbol = context.names.symbol
+        raise _invalid(f"{written}: step {share.from_step} delivers {symbol(output)}, not {symbol(asset)}")
+    return share
+
+
+def _ambiguous(written: str, symbol: str, asset: Asset | None) -> InputError:
+    shown = written[:80]
+    if not shown.isdecimal():
+        example = f'"{to_base_units(shown, TRX_DECIMALS)}" if it has 6 decimals' if _fits_six(shown) else '"1500000"'
+        other = f"a whole number of base units, such as {example}"
+    elif asset == TRX:
+        other = f'"{Decimal(shown).scaleb(-TRX_DECIMALS).normalize():f} TRX" (or amount_sun, in a step) for {shown} sun'
+    else:
+        other = f"for {shown} base units, a step that names the token by contract_address or token_address"
+    return _invalid(f'{shown} is ambiguous, as whole {symbol} or base units. Write "{shown} {symbol}", or {other}')
+
+
+def _fits_six(number: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,40}\.[0-9]{1,6}", number))
+
+
+def _invalid(message: str) -> InputError:
+    return InputError(message, code="INVALID_AMOUNT")

@@ -1,0 +1,130 @@
+"""Holds one firing's plan to its rule's budgets and recipients, and the rule as a whole to the policy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tronplan.automation.descriptions import amount_text, price_text
+from tronplan.automation.desk import Desk
+from tronplan.model.clock import DAY_MS
+from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Transfer
+from tronplan.model.plan import Plan, Token
+from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Rule, Terms
+from tronplan.policy.limits import UNLIMITED_FROM, Limits
+from tronplan.policy.policy import at_stake
+from tronplan.store.rules_usage import RuleUsage
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX, ceil_div
+
+
+@dataclass(frozen=True)
+class BudgetExcess:
+    period: Literal["total", "day"]
+    message: str
+
+
+def purchase_step(action: Buy, amount: int) -> dict[str, Any]:
+    params = {"resource_type": action.resource, "amount": amount, "duration_sec": action.duration_seconds}
+    return {"action": "buy_resource", "params": params | {"target_address": str(action.target)}}
+
+
+def recipients_of(plan: Plan) -> set[Address]:
+    """Whoever gains or is allowed to take, and whoever a step names, since not every step may have been simulated."""
+    sender = plan.intent.sender
+    found = {address for forecast in plan.forecasts for address in forecast.recipients(sender)}
+    found |= {grant.spender for forecast in plan.forecasts for grant in forecast.grants if grant.amount}
+    for step in plan.intent.steps:
+        if isinstance(step, Transfer | BuyResource):
+            found.add(step.target if isinstance(step, BuyResource) else step.to)
+        elif isinstance(step, Approve | CallContract):
+            found.add(step.spender if isinstance(step, Approve) else step.contract)
+    return found - {sender}
+
+
+def unmeasured_of(plan: Plan) -> set[Address]:
+    return {address for forecast in plan.forecasts for address in forecast.unmeasured}
+
+
+def trespass(terms: Terms, plan: Plan) -> str | None:
+    """Why the plan is not what the rule was made, and perhaps approved, to do."""
+    for asset, amount in at_stake(plan).items():
+        if asset not in terms.constraints.total and asset not in terms.constraints.daily:
+            token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
+            return f"It would spend {token.text(amount)}, and has no budget in {token.symbol}."
+    if any(grant.amount >= UNLIMITED_FROM for forecast in plan.forecasts for grant in forecast.grants):
+        return "It would give an unlimited allowance, which no budget can bound; approve an amount instead."
+    if strangers := recipients_of(plan) - set(terms.recipients):
+        return f"It would now give to {min(strangers)}, who was not among its recipients when it was created."
+    if assets := unmeasured_of(plan) - set(terms.unmeasured):
+        return f"It would now give away an asset of {min(assets)} that no budget can measure."
+    return None
+
+
+def shortfall(terms: Terms, usage: RuleUsage, plan: Plan) -> BudgetExcess | None:
+    amounts, constraints = at_stake(plan), terms.constraints
+    periods: list[tuple[Literal["total", "day"], dict[Asset, int], dict[Asset, int]]] = [
+        ("total", constraints.total, usage.total),
+        ("day", constraints.daily, usage.today),
+    ]
+    for period, limits, spent in periods:
+        for asset, limit in limits.items():
+            if amounts.get(asset, 0) > (left := max(0, limit - spent.get(asset, 0))):
+                needs = amount_text(terms, asset, amounts[asset]) + (", fees and rent included" * (asset == TRX))
+                budget = f"{'total' if period == 'total' else 'daily'} budget of {amount_text(terms, asset, limit)}"
+                return BudgetExcess(
+                    period, f"A firing needs {needs}; its {budget} has {amount_text(terms, asset, left)} left."
+                )
+    return None
+
+
+def over_price(terms: Terms, plan: Plan) -> str | None:
+    ceiling_sun, units = _rent_ceiling_sun(terms, plan), sum(order.purchase.amount for order in plan.orders)
+    if ceiling_sun is None or plan.rent_sun <= ceiling_sun:
+        return None
+    price, cap = ceil_div(plan.rent_sun * MILLISUN_PER_SUN, units), getattr(terms.action, "max_price_millisun", 0)
+    return f"The best price is {price_text(price)} a unit, above its cap of {price_text(cap)}, so nothing was rented."
+
+
+def _rent_ceiling_sun(terms: Terms, plan: Plan) -> int | None:
+    if not isinstance(terms.action, Buy) or terms.action.max_price_millisun is None:
+        return None
+    return terms.action.max_price_millisun * sum(order.purchase.amount for order in plan.orders) // MILLISUN_PER_SUN
+
+
+def caps(terms: Terms, usage: RuleUsage, plan: Plan) -> dict[Asset, int]:
+    """The most that the run may put at stake, however prices and derived amounts move under it."""
+    left = dict.fromkeys(plan.tokens, 0)
+    bounds = [(asset, limit - usage.total[asset]) for asset, limit in terms.constraints.total.items()]
+    bounds += [(asset, limit - usage.today[asset]) for asset, limit in terms.constraints.daily.items()]
+    if (ceiling_sun := _rent_ceiling_sun(terms, plan)) is not None:
+        bounds.append((TRX, ceiling_sun))
+    return left | {asset: max(0, min(n for other, n in bounds if other == asset)) for asset, _ in bounds}
+
+
+def approval_reason(desk: Desk, rule: Rule, plan: Plan) -> str | None:
+    """All that a rule may ever spend is judged as one plan, or many small firings would pass where one would not."""
+    verdict = desk.policy.judge(plan, {}, hazards=plan.hazards)
+    doubts = [*_budget_doubts(desk, rule), *verdict.doubts]
+    return f"A person must approve this rule: {'; '.join(doubts)}." if doubts else None
+
+
+def _budget_doubts(desk: Desk, rule: Rule) -> Iterator[str]:
+    policy, terms = desk.policy.settings, rule.terms
+    limits = Limits.parse(policy.approval_above or () if policy else (), desk.planner.names)
+    for asset in terms.constraints.total | terms.constraints.daily:
+        if (limit := limits.of(asset, terms.tokens[asset])) is None:
+            continue
+        above, most = f"approval_above, {amount_text(terms, asset, limit)}", _lifetime_most(rule, asset)
+        if most is None:
+            yield f"with only a daily budget, its spending of {terms.tokens[asset].symbol} will pass {above}"
+        elif most > limit:
+            yield f"it may spend {amount_text(terms, asset, most)} in all, which is above {above}"
+
+
+def _lifetime_most(rule: Rule, asset: Asset) -> int | None:
+    constraints = rule.terms.constraints
+    bounds = [constraints.total[asset]] if asset in constraints.total else []
+    if (daily := constraints.daily.get(asset)) is not None:
+        days = ceil_div(constraints.expires_ms - rule.created_ms, DAY_MS) if constraints.expires_ms else None
+        bounds += [daily * times for times in (days, constraints.max_executions) if times] if daily else [0]
+    return min(bounds, default=None)

@@ -1,0 +1,54 @@
+"""What the operator is told, about a rule or a plan."""
+
+import secrets
+from collections.abc import Collection
+
+from tronplan.automation.descriptions import moment, summary
+from tronplan.model.clock import now_ms
+from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.model.rule import Rule
+from tronplan.notify import Notice
+from tronplan.store.notices import QueuedNotice
+from tronplan.tron.text import quoted
+
+
+def letters_of(rule: Rule, all_channels: Collection[str]) -> list[QueuedNotice]:
+    terms, letters = rule.terms, []
+    for event in rule.events:
+        if not event.notifies:
+            continue
+        # A rule's maker chooses its channels, but cannot keep a request for approval from the others.
+        channels = all_channels if event.event == "needs_approval" else terms.channels or all_channels
+        named = f"{rule.id} {quoted(terms.name)}" if terms.name else rule.id
+        lines = [event.message, f"The rule: {summary(terms)}."]
+        lines += [f"Its maker wrote: {quoted(terms.message, 1_000)}"] if terms.message else []
+        lines += [f"Its plan: {event.plan_id}"] if event.plan_id else []
+        notice = Notice(
+            id=f"notice_{secrets.token_hex(10)}",
+            event=f"{terms.kind}.{event.event}",
+            title=f"tronplan on {rule.network}: {event.event.replace('_', ' ')}, {named}",
+            body="\n".join(lines),
+            data={"rule_id": rule.id, "network": rule.network, "status": rule.status, "plan_id": event.plan_id},
+            created_at=moment(now_ms()),
+        )
+        letters += _addressed(notice, rule.id, channels)
+    return letters
+
+
+def plan_letters(report: SimulationResult | ExecutionResult, channels: Collection[str]) -> list[QueuedNotice]:
+    lines = [report.message, report.remedy]
+    if isinstance(report, ExecutionResult):
+        lines.insert(0, f"{report.execution.completed_steps:,} of {report.execution.step_count:,} steps completed.")
+    notice = Notice(
+        id=f"{report.plan_id}:{report.status}",
+        event=f"plan.{report.status}",
+        title=f"tronplan on {report.network}: {report.status.replace('_', ' ')}, {report.plan_id}",
+        body="\n".join(filter(None, lines)),
+        data={"plan_id": report.plan_id, "network": report.network, "status": report.status, "error": report.error},
+        created_at=moment(now_ms()),
+    )
+    return _addressed(notice, report.plan_id, channels)
+
+
+def _addressed(notice: Notice, subject: str, channels: Collection[str]) -> list[QueuedNotice]:
+    return [QueuedNotice(notice.id, channel, subject, notice.model_dump_json()) for channel in channels]

@@ -1,0 +1,1 @@
+"""The configuration file, the environment and the built-in networks."""

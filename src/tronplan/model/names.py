@@ -1,0 +1,49 @@
+"""What the words in a request may stand for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tronplan.errors import InputError
+from tronplan.model.intent import Asset
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the words in an intent may stand for on one network."""
+
+    tokens: Mapping[str, Address]
+    router: Address | None
+    accounts: frozenset[Address] = frozenset()  # Those of the operator's wallets.
+
+    def asset(self, value: object) -> Asset:
+        if isinstance(value, str):
+            symbol = value.strip().upper()
+            if symbol == TRX:
+                return TRX
+            for name, address in self.tokens.items():
+                if name.upper() == symbol:
+                    return str(address)
+            if len(symbol) < 20 and not symbol.startswith("0X"):
+                known = ", ".join([TRX, *self.tokens])
+                raise InputError(f"{value!r} is not a token on this network's list ({known}); give its address")
+        return str(Address.parse(value))
+
+    def token(self, value: object) -> Asset:
+        if (asset := self.asset(value)) == TRX:
+            raise InputError("TRX is not a TRC-20 token; it is sent with transfer_trx and needs no approval")
+        return asset
+
+    def contract(self, value: object) -> Address:
+        if isinstance(value, str) and value.strip().lower() == "router":
+            return self.require_router()
+        return Address.parse(self.token(value))
+
+    def require_router(self) -> Address:
+        if self.router is None:
+            raise InputError("this network has no `router` in its configuration")
+        return self.router
+
+    def symbol(self, asset: Asset) -> str:
+        return next((name for name, address in self.tokens.items() if str(address) == asset), asset)

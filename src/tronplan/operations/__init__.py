@@ -1,0 +1,1 @@
+"""What can be asked of tronplan, by any face."""

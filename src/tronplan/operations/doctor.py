@@ -1,0 +1,214 @@
+"""Checks each thing that a plan depends on, so that one fault does not hide the next. It buys and sends nothing."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack, closing
+from typing import Literal
+
+import httpx2
+
+from tronplan.config.loading import Config, provider_variable
+from tronplan.config.networks import CHAIN_IDS, EMBEDDED_URL
+from tronplan.errors import Error
+from tronplan.keys.keyring import KEY_VARIABLE, Keyring
+from tronplan.keys.wallet import Wallet
+from tronplan.market.provider import Answer
+from tronplan.model.clock import now_ms
+from tronplan.model.market import Need
+from tronplan.model.names import Names
+from tronplan.model.results import NetworkResult, Omissible, Result
+from tronplan.node import decode
+from tronplan.node.api import JsonRpcOff, Node
+from tronplan.node.clocks import time_gap
+from tronplan.operations.prices import DEFAULT_AMOUNTS
+from tronplan.policy.policy import Policy
+from tronplan.runtime import wiring
+from tronplan.store.store import Store
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import trx_text
+from tronplan.tron.chain import MAINNET_CHAIN_ID
+
+Health = Literal["ok", "unused", "warning", "error"]
+Finding = tuple[Health, str]
+
+CHECK_SECONDS = 30
+STALE_HEAD_SECONDS = 60
+STALE_SOLID_BLOCKS = 100  # Mainnet's solidified block trails by 19.
+
+STARTER_POLICY = """\
+[policy]
+approval_above = ["200 TRX", "100 USDT"]   # Below this, a plan runs alone.
+max_per_plan = ["5000 TRX", "1000 USDT"]   # Above this, it is refused.
+max_per_day = ["10000 TRX", "2000 USDT"]
+approval_on_hazard = true                  # A likely mistake, such as a look-alike address, waits for a person.
+"""
+
+
+class Check(Result):
+    name: str
+    status: Health
+    message: str
+
+
+class Diagnosis(NetworkResult):
+    status: Literal["ok", "error"]
+    config_file: str
+    checks: list[Check]
+    starter_policy: Omissible[str] = None
+
+
+async def diagnose(config: Config) -> Diagnosis:
+    """A configuration that cannot be used at all raises, as it does in any command."""
+    doctor = _Doctor(config)
+    async with AsyncExitStack() as stack:
+        await doctor.examine(await wiring.open_http(config, stack))
+    return Diagnosis(
+        network=config.settings.network,
+        note=config.network.note,
+        status="error" if any(check.status == "error" for check in doctor.checks) else "ok",
+        config_file=str(config.file),
+        checks=doctor.checks,
+        starter_policy=STARTER_POLICY if doctor.lacks_policy else None,
+    )
+
+
+class _Doctor:
+    def __init__(self, config: Config) -> None:
+        self.checks: list[Check] = []
+        self._config, self._wallets = config, Keyring(config)
+        self._chain_id: int | None = None  # Known once the node has answered.
+        Policy(config.settings.policy, Names(config.network.tokens, config.network.router))
+
+    @property
+    def lacks_policy(self) -> bool:
+        settings = self._config.settings
+        is_mainnet = self._chain_id == MAINNET_CHAIN_ID if self._chain_id else settings.network == "mainnet"
+        return is_mainnet and (settings.policy is None or settings.policy.is_empty)
+
+    async def examine(self, http: httpx2.AsyncClient) -> None:
+        config, network = self._config, self._config.network
+        node = wiring.build_node(config, http)
+        market = wiring.build_market(config, http, node, self._wallets)
+        await self._check({"database": asyncio.to_thread(self._database), "node": self._node(node)})
+        if self._chain_id is not None:
+            contracts = {**network.tokens, **({"router": network.router} if network.router else {})}
+            await self._check(
+                {"solidity node": self._solidity_node(node), "JSON-RPC": self._json_rpc(node)}
+                | {name: self._contract(node, address) for name, address in contracts.items()}
+            )
+        await self._check({f"wallet {w.name}": self._wallet(node, w) for w in self._wallets.by_name.values()})
+        for name, error in self._wallets.unreadable.items():
+            self._note(f"wallet {name}", "error", f"{error.message}. {error.remedy}")
+        if not self._wallets.by_name and not self._wallets.unreadable:
+            self._note("wallet", "warning", f"There is none. Run `tronplan wallet new`, or set {KEY_VARIABLE}.")
+        answers = await market.quote(Need(resource="energy", amount=DEFAULT_AMOUNTS["energy"]))
+        findings = {answer.provider: self._provider(answer) for answer in answers}
+        for name, finding in findings.items():
+            self._note(name, *finding)
+        if not any(health == "ok" for health, _ in findings.values()):
+            self._note("providers", "warning", "None can be bought from, so plans burn TRX for their energy.")
+        self._note("policy", *self._policy())
+
+    def _note(self, name: str, status: Health, message: str) -> None:
+        self.checks.append(Check(name=name, status=status, message=message))
+
+    async def _check(self, checks: dict[str, Awaitable[Finding]]) -> None:
+        for name, finding in zip(checks, await asyncio.gather(*map(_finding, checks.values())), strict=True):
+            self._note(name, *finding)
+
+    def _database(self) -> Finding:
+        self._config.make_home()
+        with closing(Store(self._config.database_url)) as store, store.database.write():
+            url = store.database.url
+            return "ok", f"SQLite, {url.database}" if store.database.file else f"PostgreSQL, {url.database}"
+
+    async def _node(self, node: Node) -> Finding:
+        genesis_id, head, parameters = await asyncio.gather(node.genesis_id(), node.head(), node.parameters())
+        self._chain_id, name = int.from_bytes(genesis_id[-4:]), self._config.settings.network
+        if CHAIN_IDS.get(name, self._chain_id) != self._chain_id:
+            return "error", f"Its chain id is {self._chain_id:#x}, and that of {name} is {CHAIN_IDS[name]:#x}."
+        host = httpx2.URL(node.url).host  # The rest of a URL may hold a key.
+        where = "in this process" if node.url == EMBEDDED_URL else host
+        found = f"{where}, block {head.number:,}, energy burns at {parameters['getEnergyFee']} sun"
+        if gap := await time_gap(node, head, STALE_HEAD_SECONDS * 1000):
+            return "warning", f"{found}. {gap.sentences}"
+        if host.endswith(".trongrid.io") and not self._config.secret("TRONGRID_API_KEY"):
+            return "warning", f"{found}. Without TRONGRID_API_KEY, it allows only about 3 requests a second."
+        return "ok", found
+
+    async def _solidity_node(self, node: Node) -> Finding:
+        solid, head = await asyncio.gather(node.head(solid=True), node.head())
+        twin = await node.block(solid.number)
+        if twin and twin.id != solid.id:
+            return "error", f"Its block {solid.number:,} is not the full node's: they are on different chains."
+        lag = head.number - solid.number
+        if abs(lag) > STALE_SOLID_BLOCKS:
+            return "warning", f"It is at block {solid.number:,} and the full node at {head.number:,}."
+        return "ok", f"{max(0, lag)} blocks behind the head"
+
+    async def _json_rpc(self, node: Node) -> Finding:
+        try:
+            (chain_id,) = await node.rpc([("eth_chainId", [])])
+        except JsonRpcOff:
+            return "warning", (
+                "It is off, so contract calls cannot be simulated exactly. "
+                "Set node.jsonrpc.httpFullNodeEnable on the node, and json_rpc here."
+            )
+        if int(chain_id, 16) != self._chain_id:
+            return "error", f"Its chain id is {chain_id}, which is not the full node's."
+        return "ok", "on the same chain"
+
+    async def _contract(self, node: Node, address: Address) -> Finding:
+        if (await node.contract(address)).get("runtimecode"):
+            return "ok", str(address)
+        return "error", f"There is no contract at {address}."
+
+    async def _wallet(self, node: Node, wallet: Wallet) -> Finding:
+        if wallet.open_signer:
+            await wallet.unlock()
+        found = str(wallet.address)
+        if self._chain_id is not None:
+            self._wallets.refuse_public_key(wallet, self._chain_id)
+            if not (account := await node.account(wallet.address)):
+                return "warning", f"{found} is not activated. Send it some TRX."
+            if refusal := wallet.cannot_sign(decode.account(account, now_ms())):
+                return "error", f"{refusal.message[0].upper()}{refusal.message[1:]}. {refusal.remedy}"
+            found += f", {trx_text(account.get('balance', 0))}"
+        if wallet.open_signer is None:
+            return "warning", f"{found}. Its key is locked or elsewhere, so it only simulates: set TRONPLAN_PASSPHRASE."
+        return "ok", found
+
+    def _provider(self, answer: Answer) -> Finding:
+        variable = provider_variable(answer.provider, "KEY")
+        has_key = self._config.secret(variable) is not None
+        if answer.status == "no_key" or answer.account == "no_key":
+            return ("error", answer.note or "") if has_key else ("unused", f"No key: set {variable} to buy here.")
+        if answer.quote is None or answer.account == "unreadable":
+            is_chosen = has_key or answer.provider in self._config.settings.providers
+            return "error" if is_chosen and answer.status != "not_offered" else "warning", answer.note or ""
+        quote, balance_sun = answer.quote, answer.balance_sun
+        amount = quote.covering(DEFAULT_AMOUNTS["energy"])
+        offer = f"{amount:,} energy for {trx_text(quote.total_sun(amount))}{', made up' if quote.made_up else ''}"
+        if quote.blocked:
+            return "warning", quote.blocked
+        if balance_sun is None:
+            return "ok", offer
+        if balance_sun < quote.total_sun(amount):
+            return "warning", f"The key works, but the balance is only {trx_text(balance_sun)}; it asks {offer}."
+        return "ok", f"the key works, balance {trx_text(balance_sun)}, {offer}"
+
+    def _policy(self) -> Finding:
+        if self.lacks_policy:
+            return "warning", "There is none, so on mainnet every plan needs a person's approval."
+        if (policy := self._config.settings.policy) is None:
+            return "unused", "There is none, so nothing limits a plan."
+        return "ok", ", ".join(policy.model_dump(exclude_defaults=True)) or "no limits"
+
+
+async def _finding(check: Awaitable[Finding]) -> Finding:
+    try:
+        return await asyncio.wait_for(check, CHECK_SECONDS)
+    except TimeoutError:
+        return "error", f"No answer within {CHECK_SECONDS} s."
+    except Error as error:
+        return "error", error.message

@@ -1,0 +1,233 @@
+"""Facts about accounts, contracts and transactions, straight from the node. None needs a key."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from tronplan.errors import Error, InputError, NodeUnavailable
+from tronplan.model.intent import Asset
+from tronplan.model.plan import Token
+from tronplan.model.reads import (
+    Bandwidth,
+    ContractRead,
+    Energy,
+    Resources,
+    TokenBalance,
+    TokenTransfer,
+    TransactionInfo,
+    TrxBalance,
+)
+from tronplan.node import decode
+from tronplan.node.api import Call, DryRun
+from tronplan.runtime.runtime import Runtime
+from tronplan.simulation.view import MAX_DECIMALS
+from tronplan.tron import abi, trc20
+from tronplan.tron.address import ZERO_ADDRESS, Address
+from tronplan.tron.amounts import TRX, TRX_DECIMALS, to_whole, trx_number
+from tronplan.tron.chain import Receipt
+from tronplan.tron.reverts import explain_revert
+from tronplan.tron.text import clean, quoted
+from tronplan.tron.transaction import Transaction
+
+MAX_RETURN_BYTES = 8_192
+MAX_DECODED_VALUES = 100_000
+MAX_TRANSFERS_SHOWN = 50
+MAX_TEXT_LENGTH = 500
+
+
+def heading(runtime: Runtime) -> dict[str, Any]:
+    return {"network": runtime.network_name, "note": runtime.network.note}
+
+
+async def trx_balance(runtime: Runtime, address: Address) -> TrxBalance:
+    account = await runtime.node.account(address)
+    sun = account.get("balance", 0)
+    return TrxBalance(
+        **heading(runtime),
+        address=str(address),
+        activated=bool(account),
+        balance=to_whole(sun, TRX_DECIMALS),
+        balance_trx=trx_number(sun),
+        balance_sun=sun,
+    )
+
+
+async def resources(runtime: Runtime, address: Address) -> Resources:
+    balance, reply = await asyncio.gather(trx_balance(runtime, address), runtime.node.resources(address))
+
+    def meter(prefix: str) -> dict[str, int]:
+        total, used = reply.get(f"{prefix}Limit", 0), reply.get(f"{prefix}Used", 0)
+        return {"available": max(0, total - used), "total": total, "used": used}
+
+    free = meter("freeNet")
+    bandwidth = Bandwidth(**meter("Net"), free_available=free["available"], free_total=free["total"])
+    return Resources(**dict(balance), energy=Energy(**meter("Energy")), bandwidth=bandwidth)
+
+
+async def token_of(runtime: Runtime, asset: Asset) -> Token:
+    decimals = TRX_DECIMALS if asset == TRX else await number(runtime, Address.parse(asset), trc20.DECIMALS)
+    is_sound = decimals is not None and decimals <= MAX_DECIMALS
+    return Token(symbol=runtime.names.symbol(asset), decimals=decimals if is_sound else None)
+
+
+async def token_balance(runtime: Runtime, address: Address, asset: Asset) -> TokenBalance:
+    held, token = await asyncio.gather(
+        number(runtime, Address.parse(asset), trc20.balance_of(address)), token_of(runtime, asset)
+    )
+    if held is None:
+        raise InputError(f"{asset} does not answer as a TRC-20 token on this network.", code="INVALID_ADDRESS")
+    return TokenBalance(
+        **heading(runtime),
+        address=str(address),
+        token=asset,
+        symbol=token.symbol,
+        decimals=token.decimals,
+        balance=token.number(held),
+        balance_base_units=str(held),
+    )
+
+
+async def number(runtime: Runtime, contract: Address, data: bytes) -> int | None:
+    """The first word that a call returns, or None if it fails."""
+    result = await dry_run(runtime, Call(ZERO_ADDRESS, contract, data))
+    return abi.word_at(result.output, 0) if result.outcome == "success" and len(result.output) >= 32 else None
+
+
+async def dry_run(runtime: Runtime, call: Call) -> DryRun:
+    result = await runtime.node.dry_run(call)
+    if result.outcome == "unsupported":
+        remedy = "Use a node that has vm.supportConstant switched on."
+        raise NodeUnavailable(f"The node does not run read-only calls: {quoted(result.message)}", remedy=remedy)
+    return result
+
+
+async def read_contract(runtime: Runtime, call: Call, output_types: Sequence[str] | None = None) -> ContractRead:
+    """Without `output_types`, those in the ABI that the contract was deployed with are used."""
+    result, reply = await asyncio.gather(dry_run(runtime, call), runtime.node.contract(call.contract))
+    # A contract chooses its own ABI and output, and so how long they take to decode.
+    return await asyncio.to_thread(_contract_read, runtime, call, output_types, result, reply)
+
+
+def _contract_read(
+    runtime: Runtime, call: Call, output_types: Sequence[str] | None, result: DryRun, reply: decode.Json
+) -> ContractRead:
+    if (contract := decode.contract(reply)) is None:
+        raise InputError(f"{call.contract} is not a contract on this network.", code="INVALID_ADDRESS")
+    if result.outcome != "success":
+        reason = explain_revert(result.output, contract.abi) if result.output else quoted(result.message)
+        raise Error(f"The call failed: {reason}", code="SIMULATION_REVERT", remedy="Check the function and arguments.")
+    types = _declared_outputs(contract.abi, call.data) if output_types is None else list(output_types)
+    decoded, message = _decoded(types, result.output)
+    return ContractRead(
+        **heading(runtime),
+        contract_address=str(call.contract),
+        energy_required=result.energy,
+        return_data=result.output[:MAX_RETURN_BYTES].hex(),
+        return_bytes=len(result.output),
+        output_types=None if decoded is None else types,
+        decoded=decoded,
+        message=message,
+    )
+
+
+def _declared_outputs(entries: Sequence[decode.Json], data: bytes) -> list[str] | None:
+    for entry in entries:
+        inputs = ",".join(parameter.get("type", "") for parameter in entry.get("inputs", ()))
+        if abi.selector(f"{entry.get('name')}({inputs})") == data[:4]:
+            with suppress(InputError):  # A node keeps no tuple's components.
+                return [abi.canonical_type(output.get("type", "")) for output in entry.get("outputs", ())]
+    return None
+
+
+def _decoded(types: Sequence[str] | None, output: bytes) -> tuple[list[Any] | None, str | None]:
+    if len(output) > MAX_RETURN_BYTES:
+        return None, f"It returned more than {MAX_RETURN_BYTES:,} bytes, so the data is cut and not decoded."
+    if types is None:
+        return None, "The contract does not declare what this function returns; give output_types to decode it."
+    # Offsets may all point at the same words, which nested arrays would multiply without bound.
+    if any((len(output) // 32) ** kind.count("[]") > MAX_DECODED_VALUES for kind in types):
+        return None, "Its arrays are nested too deeply to be decoded safely."
+    try:
+        values = abi.decode(types, output)
+    except ValueError:
+        return None, "What it returned does not fit the output types."
+    if len(str(values)) > 4 * MAX_RETURN_BYTES:
+        return None, "It is too long to show decoded."
+    return [_fenced(value) if "string" in kind else value for kind, value in zip(types, values, strict=True)], None
+
+
+def _fenced(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_fenced(item) for item in value]
+    return quoted(value, MAX_TEXT_LENGTH) if isinstance(value, str) else value
+
+
+async def transaction(runtime: Runtime, txid: bytes) -> TransactionInfo:
+    node, explorer = runtime.node, runtime.network.explorer
+    body, included, final = await asyncio.gather(
+        node.transaction(txid), node.receipt(txid), node.receipt(txid, solid=True)
+    )
+    receipt = final or included
+    if not body and not receipt:
+        raise InputError(
+            f"The node knows no transaction {txid.hex()}.",
+            code="NOT_FOUND",
+            remedy="If it was sent just now, it may still land: that it is not found is no reason to send it again.",
+        )
+    try:
+        fields = _contents(body) if body else {}
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, InputError):
+        raise NodeUnavailable("The node's reply to gettransactionbyid is malformed.") from None
+    if receipt:
+        fields |= _outcome(runtime, receipt)
+    return TransactionInfo(
+        **heading(runtime),
+        **fields,
+        tx_hash=txid.hex(),
+        status="pending" if receipt is None else "success" if receipt.succeeded else "failed",
+        final=final is not None,
+        explorer_url=explorer + txid.hex() if explorer else None,
+    )
+
+
+def _contents(body: decode.Json) -> dict[str, Any]:
+    contract = body["raw_data"]["contract"][0]
+    value, memo = contract["parameter"]["value"], body["raw_data"].get("data")
+    to = value.get("to_address") or value.get("contract_address") or value.get("receiver_address")
+    amount_field = {"TransferContract": "amount", "TriggerSmartContract": "call_value"}.get(contract["type"])
+    signed = Transaction(bytes.fromhex(body["raw_data_hex"]), tuple(map(bytes.fromhex, body.get("signature", ()))))
+    return {
+        "bandwidth_used": signed.billed_bytes,
+        "type": clean(contract["type"], 60),
+        "from_": str(Address.parse(value["owner_address"])) if "owner_address" in value else None,
+        "to": str(Address.parse(to)) if to else None,
+        "value_sun": int(value.get(amount_field, 0)) if amount_field else None,
+        "memo": quoted(decode.message(memo), MAX_TEXT_LENGTH) if memo else None,
+    }
+
+
+def _outcome(runtime: Runtime, receipt: Receipt) -> dict[str, Any]:
+    moves = list(trc20.events(receipt.logs, trc20.TRANSFER_EVENT))
+    transfers = [
+        TokenTransfer(
+            token=str(token),
+            symbol=runtime.names.symbol(str(token)),
+            from_=str(source),
+            to=str(to),
+            amount_base_units=str(amount),
+        )
+        for token, source, to, amount in moves[:MAX_TRANSFERS_SHOWN]
+    ]
+    reason = explain_revert(receipt.return_data) if receipt.vm_result == "REVERT" else quoted(receipt.message)
+    return {
+        "block": receipt.block_number,
+        "time": datetime.fromtimestamp(receipt.block_time_ms // 1000, UTC),
+        "energy_used": receipt.energy_total,
+        "burn_sun": receipt.fee_sun,
+        "vm_result": clean(receipt.vm_result, 40) if receipt.vm_result else None,
+        "message": None if receipt.succeeded else reason,
+        "token_transfers": transfers,
+        "token_transfer_count": len(moves),
+    }

@@ -1,0 +1,1 @@
+"""Creates plans, admits them, finds duplicates, resumes and reports."""

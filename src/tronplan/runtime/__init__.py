@@ -1,0 +1,1 @@
+"""The one context object, and how a configuration gives rise to it."""

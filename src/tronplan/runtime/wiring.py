@@ -1,0 +1,73 @@
+"""Builds the node client and the market that a configuration describes."""
+
+from contextlib import AsyncExitStack
+
+import httpx2
+from pydantic import SecretStr
+
+from tronplan.config.loading import Config, provider_variable
+from tronplan.config.networks import EMBEDDED_URL, PRESETS, TRONGRID_RATE_WITH_KEY, TRONGRID_RATE_WITHOUT_KEY
+from tronplan.config.sandbox_accounts import PROVIDER_NAMES
+from tronplan.errors import ConfigError
+from tronplan.keys.keyring import Keyring
+from tronplan.market.market import Market
+from tronplan.market.provider import Provider
+from tronplan.market.registry import build_provider, default_providers
+from tronplan.market.stake import StakeProvider
+from tronplan.model.settings import ProviderSettings
+from tronplan.node.api import Node
+from tronplan.node.transport import Transport
+
+REQUEST_TIMEOUT = httpx2.Timeout(10, connect=5, pool=60)
+SANDBOX_FILE = "sandbox.sqlite"
+
+
+async def open_http(config: Config, stack: AsyncExitStack) -> httpx2.AsyncClient:
+    mounts: dict[str, httpx2.AsyncBaseTransport] = {}
+    if config.network.full_node == EMBEDDED_URL:
+        from tronplan.sandbox.chain import Sandbox  # Only here, so that a real network never loads it.
+        from tronplan.sandbox.http import SandboxTransport
+
+        mounts[EMBEDDED_URL] = SandboxTransport(stack.enter_context(Sandbox(config.make_home() / SANDBOX_FILE)))
+    return await stack.enter_async_context(httpx2.AsyncClient(mounts=mounts, timeout=REQUEST_TIMEOUT))
+
+
+def build_node(config: Config, http: httpx2.AsyncClient) -> Node:
+    network, api_key = config.network, (config.secret("TRONGRID_API_KEY") or "").strip() or None
+    if api_key and not (api_key.isascii() and api_key.isprintable()):
+        raise ConfigError("TRONGRID_API_KEY has characters that cannot go in a header.")
+    rate = network.requests_per_second
+    if rate is None and httpx2.URL(network.full_node).host.endswith(".trongrid.io"):
+        rate = TRONGRID_RATE_WITH_KEY if api_key else TRONGRID_RATE_WITHOUT_KEY
+    return Node(network, Transport(http, rate, api_key))
+
+
+def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: Keyring) -> Market:
+    network = config.settings.network
+    tables = {name: ProviderSettings() for name in default_providers(network)}
+    if config.network.full_node == EMBEDDED_URL:
+        tables = {n: ProviderSettings(kind="sandbox", base_url=f"{EMBEDDED_URL}/providers/{n}") for n in PROVIDER_NAMES}
+    providers: list[Provider] = []
+    for name, table in (tables | config.settings.providers).items():
+        if not table.enabled or _is_for_another_network(name, table, network):
+            continue
+        if (table.kind or name) == "stake":
+            if (wallet := wallets.by_name.get(table.wallet or "")) is None:
+                raise ConfigError(f"[providers.{name}] needs `wallet`, the name of the wallet that holds the stake.")
+            has_key = wallet.open_signer is not None
+            providers.append(StakeProvider(name, node, wallet.address, has_key, wallet.key_id, wallet.permission_id))
+            continue
+        key, secret = (config.secret(provider_variable(name, suffix)) for suffix in ("KEY", "SECRET"))
+        secrets = {"key": SecretStr(key) if key else None, "secret": SecretStr(secret) if secret else None}
+        providers.append(build_provider(name, table.model_copy(update=secrets), http, network))
+    return Market(providers)
+
+
+def _is_for_another_network(name: str, table: ProviderSettings, network: str) -> bool:
+    """One file serves all the built-in networks, and a provider in it may not serve the one in use."""
+    kind = table.kind or name
+    if network not in PRESETS or kind == "stake":
+        return False
+    if kind == "sandbox":
+        return network != "sandbox"
+    return table.base_url is None and kind in default_providers("mainnet") and kind not in default_providers(network)

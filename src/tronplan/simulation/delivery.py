@@ -1,0 +1,60 @@
+"""What a step delivers: a swap or a call to the sender, a token transfer to its recipient.
+
+The simulation measures it. A node gives no balance at a past block, so of the real transaction there is only the
+receipt, which is believed as far as the simulation just before signing showed it to agree with the balances.
+"""
+
+from typing import Any
+
+from tronplan.actions import ACTIONS
+from tronplan.actions.view import StepFailed
+from tronplan.model.intent import Asset, CallContract, OnChainStep, Swap, TransferTrc20
+from tronplan.model.plan import Forecast
+from tronplan.simulation import token_fees
+from tronplan.simulation.executed import Executed
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+from tronplan.tron.chain import Receipt
+from tronplan.tron.crypto import sha256
+
+
+def measured(executed: Executed, forecast: Forecast, reported: dict[Asset, int]) -> dict[str, Any]:
+    """The fields to add to a forecast that has its changes. `reported` is what the action read in the receipt."""
+    step, sender = executed.step, executed.before.sender
+    outputs: dict[Asset, int] = {}
+    if isinstance(step, Swap):
+        outputs = {step.to_asset: token_fees.arrival(step, executed)}
+    elif isinstance(step, CallContract):
+        outputs = {c.asset: c.delta for c in forecast.changes if c.holder == sender and c.asset != TRX and c.delta > 0}
+    delivered = outputs
+    if isinstance(step, TransferTrc20):
+        if step.to != sender and not any(change.asset == step.asset for change in forecast.changes):
+            raise StepFailed("TRANSFER_NOT_MADE", "the token reported a transfer, but no balance changed")
+        delivered = {step.asset: forecast.received(step, sender)}
+    fields: dict[str, Any] = {"outputs": outputs} if outputs else {}
+    if misreported := {
+        a: reported.get(a, 0) for a in reported | delivered if reported.get(a, 0) != delivered.get(a, 0)
+    }:
+        fields |= {"misreported": misreported, "receipt_digest": _digest(executed.applied.receipt)}
+    return fields
+
+
+def on_chain(step: OnChainStep, sender: Address, forecast: Forecast, receipt: Receipt) -> dict[Asset, int]:
+    """An asset is left out if nothing tells how much of it came. Raises StepFailed as the action's judge does."""
+    reported = ACTIONS[step.action].judge(step, sender, receipt)
+    expected = {step.asset: forecast.received(step, sender)} if isinstance(step, TransferTrc20) else forecast.outputs
+    delivered = {}
+    for asset, amount in expected.items():
+        if asset not in forecast.misreported:
+            if asset in reported:
+                delivered[asset] = reported[asset]
+        elif forecast.receipt_digest == _digest(receipt):
+            delivered[asset] = amount
+        elif forecast.misreported[asset]:
+            delivered[asset] = amount * reported.get(asset, 0) // forecast.misreported[asset]
+    return delivered
+
+
+def _digest(receipt: Receipt) -> bytes:
+    logs = [(bytes(log.address), log.topics, log.data) for log in receipt.logs]
+    return sha256(repr((logs, receipt.return_data)).encode())

@@ -1,0 +1,152 @@
+"""What one step moved and allowed. Policy and reports go by these effects, so they are measured on the state, not
+taken from events, which a contract may leave out or invent."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from tronplan.ledger.apply import Applied
+from tronplan.model.intent import Approve, Asset, CallContract, TransferTrc20
+from tronplan.model.plan import Change, Grant
+from tronplan.simulation import grants
+from tronplan.simulation.executed import Executed
+from tronplan.tron import abi, trc20
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+from tronplan.tron.chain import Log
+
+MAX_PARTIES_FROM_CALLDATA = 500
+DELEGATECALL = 0xF4
+
+Deltas = dict[tuple[Address, Asset], int]
+
+_TOKEN_EVENTS = ((trc20.TRANSFER_EVENT,), (trc20.APPROVAL_EVENT,))
+_TOKEN_FUNCTIONS = (trc20.TRANSFER, trc20.TRANSFER_FROM, grants.APPROVE)
+
+
+@dataclass(frozen=True)
+class Movements:
+    changes: tuple[Change, ...]
+    grants: tuple[Grant, ...]
+    unmeasured: tuple[Address, ...]
+    other_payers: tuple[Address, ...]
+
+
+def of_dry_run(executed: Executed) -> Movements:
+    """It leaves no state to measure."""
+    deltas = _trx_deltas(executed.applied) | _logged_deltas(executed.applied.receipt.logs)
+    owners = {executed.before.sender, *executed.before.names.accounts}
+    return _movements(executed, deltas, grants.claimed_by_dry_run(executed, owners))
+
+
+def measure(executed: Executed) -> Movements:
+    step, before, after = executed.step, executed.before, executed.after
+    logged = _logged_deltas(executed.applied.receipt.logs)
+    deltas, allowances = _trx_deltas(executed.applied) | logged, grants.Allowances()
+    if not executed.applied.trace or _is_plain_transfer(executed, logged):
+        return _movements(executed, deltas, allowances)
+    sender, accounts = before.sender, before.names.accounts
+    tokens = _tokens(executed)
+    parties = _parties(executed, tokens)
+    # A token can take from a wallet that nothing in the call names.
+    holders = list(dict.fromkeys([*parties, *sorted(accounts if isinstance(step, CallContract) else ())]))
+    for token in tokens:
+        for holder in holders if executed.answers(token, trc20.balance_of(sender)) else ():
+            key, question = (holder, str(token)), trc20.balance_of(holder)
+            is_moved = key in logged or executed.differs(token, question)
+            if is_moved and (held := after.number(token, question)) is not None:
+                deltas[key] = held - (before.number(token, question) or 0)
+        for owner in (party for party in parties if party == sender or party in accounts):
+            allowances |= grants.measure(executed, token, owner, parties, deltas)
+    return _movements(executed, deltas, allowances)
+
+
+def _is_plain_transfer(executed: Executed, logged: Deltas) -> bool:
+    """A listed token wrote two slots, by just the amount, as it logged. Asking it too would slow a long payout."""
+    step, view, amount = executed.step, executed.before, executed.amount
+    if not isinstance(step, TransferTrc20) or view.names.symbol(step.asset) == step.asset:
+        return False
+    with view.fork.probing():
+        written = sorted(value - view.source.storage(*key) for key, value in executed.layer.slots.items())
+    return written == [-amount, amount] and logged == {
+        (view.sender, step.asset): -amount,
+        (step.to, step.asset): amount,
+    }
+
+
+def _movements(executed: Executed, deltas: Deltas, allowances: grants.Allowances) -> Movements:
+    step, sender, accounts = executed.step, executed.before.sender, executed.before.names.accounts
+    if isinstance(step, Approve):
+        key = (sender, step.asset, step.spender)
+        allowances[key] = max(executed.amount, allowances.get(key, 0))
+    payers = (holder for (holder, _), delta in deltas.items() if delta < 0 and holder != sender and holder in accounts)
+    logs = executed.applied.receipt.logs
+    return Movements(
+        tuple(Change(holder=holder, asset=asset, delta=delta) for (holder, asset), delta in deltas.items() if delta),
+        tuple(
+            Grant(asset=asset, spender=spender, amount=allowed, owner=None if owner == sender else owner)
+            for (owner, asset, spender), allowed in allowances.items()
+        ),
+        tuple(dict.fromkeys(log.address for log in logs if _gives_away_other_asset(log, sender, accounts))),
+        tuple(dict.fromkeys(payers)),
+    )
+
+
+def _trx_deltas(applied: Applied) -> Deltas:
+    return _net((TRX, source, target, sun) for source, target, sun in applied.transfers)
+
+
+def _logged_deltas(logs: Iterable[Log]) -> Deltas:
+    moves = trc20.events(logs, trc20.TRANSFER_EVENT)
+    return _net((str(token), source, target, amount) for token, source, target, amount in moves)
+
+
+def _net(moves: Iterable[tuple[Asset, Address, Address, int]]) -> Deltas:
+    deltas: Counter[tuple[Address, Asset]] = Counter()
+    for asset, source, target, amount in moves:
+        deltas[source, asset] -= amount
+        deltas[target, asset] += amount
+    return dict(deltas)
+
+
+def _parties(executed: Executed, tokens: Iterable[Address]) -> list[Address]:
+    """Everyone whose balance the step may have changed: it ran them, logged them, or named them to a contract."""
+    step, applied = executed.step, executed.applied
+    data = getattr(step, "data", b"")[4:]
+    given = [abi.word_at(data, index) for index in range(min(len(data) // 32, MAX_PARTIES_FROM_CALLDATA))]
+    logged = [topic for log in applied.receipt.logs for topic in log.topics[1:]]
+    # Any word may be an address: a key can be mined for a small one, and old contracts ignore the bits above 160.
+    named = [Address.from_word(word) for word in [*logged, *given] if word]
+    passed = [word for token in tokens for call in executed.calls.get(token, ()) for word in grants.arguments(call)]
+    return list(dict.fromkeys([executed.before.sender, *applied.touched, *named, *passed]))
+
+
+def _tokens(executed: Executed) -> list[Address]:
+    """Those that acted as one, whichever contract keeps their books, and those written to that may be one."""
+    view = executed.after
+    found = [log.address for log in executed.applied.receipt.logs if log.topics[:1] in _TOKEN_EVENTS]
+    found += [to for to, calls in executed.calls.items() if any(call.data[:4] in _TOKEN_FUNCTIONS for call in calls)]
+    written = {address for address, _ in executed.layer.slots}
+    for address in executed.applied.touched:
+        contract = view.source.contract(address) if address in written else None
+        # A proxy's functions are elsewhere. One that is no token gives no balance.
+        may_be_one = contract and (trc20.BALANCE_OF in contract.code or DELEGATECALL in contract.code)
+        if may_be_one or (address in executed.calls and address in view.names.tokens.values()):
+            found.append(address)
+    return list(dict.fromkeys(found))
+
+
+_OTHER_ASSET_EVENTS = {
+    trc20.TRANSFER_EVENT: (4, 1),  # TRC-721: how many topics it has, and which of them is the owner.
+    trc20.APPROVAL_EVENT: (4, 1),
+    trc20.event_id("ApprovalForAll(address,address,bool)"): (3, 1),
+    trc20.event_id("TransferSingle(address,address,address,uint256,uint256)"): (4, 2),
+    trc20.event_id("TransferBatch(address,address,address,uint256[],uint256[])"): (4, 2),
+}
+
+
+def _gives_away_other_asset(log: Log, sender: Address, accounts: Collection[Address]) -> bool:
+    count, owner_at = _OTHER_ASSET_EVENTS.get(log.topics[0] if log.topics else 0, (-1, 0))
+    return len(log.topics) == count and (
+        (owner := Address.from_word(log.topics[owner_at])) == sender or owner in accounts
+    )

@@ -1,0 +1,193 @@
+"""One pass over a script: each step in its own block, on what the ones before it left. Synchronous, and no I/O."""
+
+from dataclasses import replace
+
+from tronplan.ledger.accounts import Delegation
+from tronplan.ledger.apply import Rejected, apply
+from tronplan.ledger.billing import rebill
+from tronplan.ledger.resources import stake_for
+from tronplan.ledger.world import World
+from tronplan.model.intent import Asset, BuyResource, CallContract, OnChainStep, Step, Swap
+from tronplan.model.plan import Failure, Forecast, Token
+from tronplan.node.fork import Fork, Key, ReadLimit
+from tronplan.simulation import failures
+from tronplan.simulation.fallback import UnseenChanges
+from tronplan.simulation.lending import Loan
+from tronplan.simulation.script import Script, SimulatedPass, Supply
+from tronplan.simulation.step import StepSimulation
+from tronplan.simulation.top_up import Result, TopUp
+from tronplan.simulation.view import ForkView
+from tronplan.tron.address import Address
+from tronplan.tron.chain import BLOCK_MS, Block
+from tronplan.tron.transaction import Resource
+
+MAX_STEP_READS = 2_000
+UNLIMITED_UNITS = 10**13
+REMEMBERED_READS = 48
+FINALITY_BLOCKS = 19  # Stake is taken back only once the last step is final.
+
+
+def kind_of(step: Step) -> str:
+    """Calls of one kind read much the same keys."""
+    if isinstance(step, CallContract):
+        return f"{step.contract} {step.data[:4].hex()}"
+    return " ".join([step.action, getattr(step, "asset", ""), getattr(step, "to_asset", "")])
+
+
+def simulate_pass(fork: Fork, script: Script, supply: Supply, tokens: dict[Asset, Token]) -> SimulatedPass:
+    return _Pass(fork, script, supply, tokens).run()
+
+
+class _Pass:
+    def __init__(self, fork: Fork, script: Script, supply: Supply, tokens: dict[Asset, Token]) -> None:
+        self.fork, self.script, self.supply, self.tokens = fork, script, supply, tokens
+        self.world = World(fork)
+        self.nothing_rented = World(fork)
+        self.unseen = UnseenChanges()
+        self.outputs = dict(script.outputs)
+        self.result = SimulatedPass()
+        self.read_before: set[Key] = set()
+        self.blocks = 0
+        self.loans: list[tuple[int, Loan]] = []
+        self.top_up: TopUp | None = None
+        if supply.deposit is not None:
+            view = ForkView(fork, self.world, fork.head, script.sender, script.names, tokens=tokens)
+            self.top_up = TopUp(self.world, view, supply.deposit, self.unseen.token_deltas)
+
+    def run(self) -> SimulatedPass:
+        if self.supply.measured is None:
+            self._deliver("energy", UNLIMITED_UNITS)
+            self._deliver("bandwidth", UNLIMITED_UNITS)
+        for number, step in enumerate(self.script.steps, self.script.first_number):
+            for resource, amount in self.supply.deliveries.get(number, ()):
+                self._deliver(resource, amount)
+            with self.fork.recording(MAX_STEP_READS) as reads:
+                forecast = self._borrow(number) or self._forecast(step, number)
+            self._note_reads(step, reads)
+            self.result.forecasts.append(forecast)
+            # A failure that rests on a guess may be none: go on, to learn in this same round what the rest read.
+            if forecast.failure and (self.fork.misses == 0 or forecast.failure.error == "LIMIT_EXCEEDED"):
+                break
+        else:
+            self._take_back()
+        self.result.balance_left_sun = self.world.balance(self.script.sender)
+        if self.top_up:
+            self.result.added = +self.top_up.added
+        return self.result
+
+    def _borrow(self, number: int) -> Forecast | None:
+        """The delegations before a step. A forecast only if one would be refused."""
+        for loan in self.supply.loans.get(number, ()):
+            # A node is not asked what was delegated before, since none of that is taken back.
+            self.world.delegations.setdefault((loan.staker, loan.receiver, loan.resource), Delegation())
+            try:
+                self.result.loan_burns_sun.append(self._send(loan, back=False))
+            except Rejected as rejected:
+                return _refused(number, loan, "delegate", rejected)
+            self.loans.append((number, loan))
+        return None
+
+    def _take_back(self) -> None:
+        self.blocks += FINALITY_BLOCKS
+        for position, (number, loan) in enumerate(self.loans):
+            try:
+                self.result.loan_burns_sun[position] += self._send(loan, back=True)
+            except Rejected as rejected:
+                failed = _refused(number, loan, "take back", rejected)
+                self.result.forecasts[number - self.script.first_number :] = [failed]
+                return
+
+    def _send(self, loan: Loan, *, back: bool) -> int:
+        block, transaction = self._next_block(), loan.as_transaction(self.fork.head, back=back)
+        return apply(self.world, transaction, block, block.time_ms - BLOCK_MS, self.fork.chain).receipt.fee_sun
+
+    def _next_block(self) -> Block:
+        self.blocks = 1 if self.script.same_block else self.blocks + 1
+        return Block(self.fork.head.number + self.blocks, self.fork.head.time_ms + self.blocks * BLOCK_MS)
+
+    def _deliver(self, resource: Resource, amount: int) -> None:
+        if account := self.world.account(self.script.sender):
+            meter = account.meter(resource)
+            stake_sun = meter.delegated_in_sun + stake_for(amount, self.world.pool(resource))
+            self.world.accounts[self.script.sender] = account.with_meter(
+                resource, replace(meter, delegated_in_sun=stake_sun)
+            )
+
+    def _forecast(self, step: Step, number: int) -> Forecast:
+        if number in self.script.done:
+            return Forecast()
+        payer = step.target if isinstance(step, BuyResource) else self.script.sender
+        if (account := self.world.account(payer)) is None:
+            message = f"{payer} has never been activated, so it can neither send nor be given energy, whatever it holds"
+            return _failed(number, "ACCOUNT_NOT_ACTIVATED", message, "Send it some TRX first.")
+        if isinstance(step, BuyResource):
+            return self._check_target(step, number, account.is_contract)
+        try:
+            return self._simulate(step, number)
+        except ReadLimit:
+            return _failed(number, "LIMIT_EXCEEDED", f"reads more than the limit of {MAX_STEP_READS:,} items of state")
+
+    def _check_target(self, step: BuyResource, number: int, is_contract: bool) -> Forecast:
+        if is_contract:
+            return _failed(number, "INVALID_ADDRESS", f"{step.target} is a contract, which cannot be delegated to")
+        return Forecast(amount=step.units)
+
+    def _simulate(self, step: OnChainStep, number: int) -> Forecast:
+        script, block, index = self.script, self._next_block(), number - self.script.first_number
+        view = ForkView(
+            self.fork,
+            self.world,
+            block,
+            script.sender,
+            script.names,
+            number - 1,
+            self.tokens,
+            self.unseen.token_deltas,
+        )
+        measured = self.supply.measured.forecasts[index] if self.supply.measured else None
+
+        def attempt(world: World) -> Result:
+            seen = replace(view, source=world)
+            simulation = StepSimulation(step, number, script, world, seen, self.unseen, self.outputs, measured)
+            return simulation.run(), simulation.trial
+
+        forecast, trial = self.top_up.run(step, attempt) if self.top_up else attempt(self.world)
+        for asset in {step.asset, getattr(step, "to_asset", step.asset), *(c.asset for c in forecast.changes)}:
+            view.token(asset)
+        for grant in forecast.grants:
+            view.token(grant.asset)
+        if trial and trial.applied.trace:
+            self.result.traces[number] = failures.call_tree(trial.applied.trace, trial.layer)
+        if trial is None or forecast.failure:
+            return forecast
+        self.world.absorb(trial.layer)
+        self.outputs[number] = forecast.outputs
+        self.result.operations[number] = trial.prepared.operation
+        if trial.dry:
+            self.unseen.note_dry_run(number, forecast, trial.applied.touched, script.sender)
+        else:
+            changed: set[Address] = {address for address, _ in trial.layer.slots} | trial.layer.balances.keys()
+            self.unseen.note(number, (changed | trial.layer.contracts.keys()) - {script.sender})
+        if measured and not self.top_up:
+            parent_ms = block.time_ms - BLOCK_MS
+            self.result.burn_only_sun += rebill(
+                self.nothing_rented, trial.transaction, trial.applied, parent_ms, self.fork.chain
+            )
+        return forecast
+
+    def _note_reads(self, step: Step, reads: set[Key]) -> None:
+        # A slot that only one transfer reads is its recipient's own, and cannot disagree with any other.
+        self.result.shared_reads |= reads if isinstance(step, Swap | CallContract) else reads & self.read_before
+        self.read_before |= reads
+        remembered = self.result.reads_by_kind.setdefault(kind_of(step), set())
+        if len(remembered) < REMEMBERED_READS // 2:
+            remembered |= reads
+
+
+def _refused(number: int, loan: Loan, verb: str, rejected: Rejected) -> Forecast:
+    message = f"{loan.staker} could not {verb} its stake for {loan.resource}: {rejected.message}"
+    return _failed(number, "NO_PROVIDER", message, "Send that account some TRX, or disable its provider.")
+
+
+def _failed(number: int, error: str, message: str, remedy: str | None = None) -> Forecast:
+    return Forecast(failure=Failure(error=error, message=message, remedy=remedy, step=number))

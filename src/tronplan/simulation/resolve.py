@@ -1,0 +1,35 @@
+"""Turns amounts in whole tokens into base units, by the decimals that each token states."""
+
+from collections.abc import Iterable
+
+from tronplan.actions.amounts import in_range
+from tronplan.errors import InputError, Problem
+from tronplan.model.intent import BuyResource, Step, Whole
+from tronplan.simulation.view import ForkView
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import to_base_units
+
+
+def resolve_amounts(steps: Iterable[tuple[int, Step]], view: ForkView) -> tuple[list[Step], list[Problem]]:
+    """A step with a problem gets one base unit, so that a speculative pass can still discover what it reads."""
+    resolved: list[Step] = []
+    problems = []
+    for number, step in steps:
+        if isinstance(step, BuyResource) or not isinstance(step.amount, Whole):
+            resolved.append(step)
+            continue
+        try:
+            amount = in_range(to_base_units(step.amount.text, _decimals(step.asset, view)), step.asset, zero=True)
+        except InputError as error:
+            problems.append(Problem(error.error, error.message, number, "amount", step.row))
+            amount = 1
+        resolved.append(step.model_copy(update={"amount": amount}))
+    return resolved, problems
+
+
+def _decimals(asset: str, view: ForkView) -> int:
+    if (decimals := view.token(asset).decimals) is not None:
+        return decimals
+    if view.fork.contract(Address.parse(asset)) is None:
+        raise InputError(f"the token {asset} is not a contract on this network", code="INVALID_ADDRESS")
+    raise InputError(f"the decimals of {asset} cannot be read, so give the amount in base units", code="INVALID_AMOUNT")

@@ -1,0 +1,59 @@
+"""The input and the output of one pass over a list of steps."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tronplan.model.intent import Asset, Step
+from tronplan.model.names import Names
+from tronplan.model.plan import Failure, Forecast, Route
+from tronplan.model.results import TraceFrame
+from tronplan.node.fork import Key
+from tronplan.simulation.lending import Loan
+from tronplan.tron.address import Address
+from tronplan.tron.transaction import Operation, Resource
+
+
+@dataclass(frozen=True)
+class Script:
+    """The steps to simulate: a whole intent, or the next few of a run."""
+
+    sender: Address
+    steps: Sequence[Step]
+    names: Names
+    permission_id: int = 0
+    first_number: int = 1
+    routes: Mapping[int, Route] = field(default_factory=dict)  # By step, where a plan has fixed them.
+    outputs: Mapping[int, Mapping[Asset, int]] = field(default_factory=dict)  # Of the steps that have run.
+    done: Collection[int] = ()  # Steps that have run, and are passed over.
+    same_block: bool = False
+    trace: bool = False
+
+
+@dataclass
+class SimulatedPass:
+    """Ends with the first step that failed."""
+
+    forecasts: list[Forecast] = field(default_factory=list)
+    operations: dict[int, Operation] = field(default_factory=dict)
+    traces: dict[int, TraceFrame] = field(default_factory=dict)
+    burn_only_sun: int = 0
+    balance_left_sun: int = 0
+    loan_burns_sun: list[int] = field(default_factory=list)  # Of each delegation with its return, in order.
+    added: Counter[Asset] = field(default_factory=Counter)  # To the wallet, in a pass with a `deposit`.
+    shared_reads: set[Key] = field(default_factory=set)  # What others may be changing while we read.
+    reads_by_kind: dict[str, set[Key]] = field(default_factory=dict)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.forecasts[-1].failure if self.forecasts else None
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What the sender has to pay with. With no `measured` pass to go by, energy and bandwidth are unlimited."""
+
+    measured: SimulatedPass | None = None
+    deliveries: Mapping[int, Sequence[tuple[Resource, int]]] = field(default_factory=dict)  # Before each step.
+    loans: Mapping[int, Sequence[Loan]] = field(default_factory=dict)  # Likewise, and taken back after the last.
+    deposit: Mapping[Asset, int] | None = None  # If given, the wallet gets this, and whatever a step still lacks.

@@ -1,0 +1,372 @@
+"""Simulates one step as the whole transaction that it will be, on the state that the steps before it leave."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tronplan.actions import ACTIONS, swap
+from tronplan.actions.view import Prepared, StepFailed, require_balance
+from tronplan.ledger.apply import Applied, Rejected, apply
+from tronplan.ledger.billing import rebill
+from tronplan.ledger.resources import energy_left, slot_of
+from tronplan.ledger.world import World
+from tronplan.model.intent import MILLION, Approve, Asset, CallContract, OnChainStep, Share, Swap, TransferTrc20
+from tronplan.model.plan import Forecast, Route
+from tronplan.node.api import Call
+from tronplan.simulation import delivery, failures, fallback, fee_limit, movements, token_fees
+from tronplan.simulation.executed import Executed
+from tronplan.simulation.script import Script
+from tronplan.simulation.view import ForkView
+from tronplan.tron import abi, trc20, wire_pb2
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX
+from tronplan.tron.chain import BLOCK_MS
+from tronplan.tron.transaction import Transaction
+from tronplan.tvm.faults import OpcodeLimit, Unsupported
+
+MAX_STEP_OPCODES = 2_000_000
+# Enough for nearly every call, and as wide on the wire as a usual limit. A runaway guess ends soon under it.
+MEASURING_FEE_LIMIT_SUN = 2**28 - 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One execution on a layer of its own, which is merged only if it is the one that stands."""
+
+    prepared: Prepared
+    transaction: Transaction
+    applied: Applied
+    layer: World
+    dry: bool = False
+
+
+@dataclass
+class StepSimulation:
+    step: OnChainStep
+    number: int
+    script: Script
+    world: World
+    view: ForkView
+    unseen: fallback.UnseenChanges
+    outputs: Mapping[int, Mapping[Asset, int]]
+    measured: Forecast | None  # None in the pass that measures, where resources are unlimited.
+
+    def __post_init__(self) -> None:
+        self.fork, self.chain = self.view.fork, self.view.fork.chain
+        self.action = ACTIONS[self.step.action]
+        self.amount = 0
+        self.route: Route | None = self.script.routes.get(self.number)
+        if self.measured and not self.measured.failure and self.measured.route and self.measured.route.has_token_fee:
+            self.route = self.measured.route
+        self._fixed_route = self.route
+        self.trial: Trial | None = None
+        self._misses_before = self.fork.misses
+
+    def run(self) -> Forecast:
+        """Leaves the last execution in `trial`, for the caller to merge if the step succeeded."""
+        try:
+            self.amount = self._resolve_amount()
+            trial = self.trial = self._execute()
+            if isinstance(self.step, Swap) and self.fork.misses == self._misses_before:
+                trial = self._allow_for_token_fee(self.step, trial)
+            if not trial.applied.receipt.succeeded:
+                raise self._explain(trial)
+            return self._success(trial)
+        except StepFailed as failed:
+            failure = failed.failure.model_copy(update={"step": self.number})
+            return Forecast(**self._figures(), fee_limit_sun=self._fee_limit_sun(), failure=failure)
+        finally:
+            if self.trial and self.trial.applied.trace and not self.script.trace:  # It was only for measuring.
+                self.trial = replace(self.trial, applied=replace(self.trial.applied, trace=None))
+
+    @property
+    def _own_limit(self) -> int | None:
+        return getattr(self.step, "fee_limit_sun", 0)
+
+    def _fee_limit_sun(self) -> int:
+        if self._own_limit is not None:
+            return self._own_limit
+        return self.measured.fee_limit_sun if self.measured else min(MEASURING_FEE_LIMIT_SUN, self._highest_limit)
+
+    @property
+    def _highest_limit(self) -> int:
+        return self.chain["getMaxFeeLimit"]
+
+    def _execute(self) -> Trial:
+        trial = self._try(self.amount, self._fee_limit_sun())
+        may_raise_limit = self.measured is None and self._own_limit is None and self.fork.misses == self._misses_before
+        if may_raise_limit and trial.applied.receipt.vm_result == "OUT_OF_ENERGY":
+            return self._try(self.amount, self._highest_limit)
+        return trial
+
+    def _executed(self, trial: Trial) -> Executed:
+        after = replace(self.view, source=trial.layer)
+        return Executed(self.step, self.amount, trial.applied, trial.layer, self.view, after)
+
+    def _allow_for_token_fee(self, step: Swap, trial: Trial) -> Trial:
+        route, fee = self.route, None
+        assert route is not None
+        if not route.has_token_fee:
+            if (fee := token_fees.find(step, route, self._executed(trial))) is None:
+                return trial
+            if trial.applied.receipt.succeeded:
+                return self._buy_with_fee(step, route, trial, fee)
+            route = self._fixed_route = route.model_copy(update={"has_token_fee": True})
+            trial = self.trial = self._execute()
+        if trial.applied.receipt.vm_result != "REVERT":
+            return trial
+        self._fixed_route = route.model_copy(update={"minimum_out": 0})
+        at_any_price = self._execute()
+        self.route = self._fixed_route = route
+        if at_any_price.applied.receipt.succeeded:
+            arrived = token_fees.arrival(step, self._executed(at_any_price))
+            raise token_fees.below_minimum(step, route, arrived, fee, self.view)
+        if fee:
+            raise token_fees.unsupported(step, fee)
+        return trial
+
+    def _buy_with_fee(self, step: Swap, route: Route, usual: Trial, fee: str) -> Trial:
+        """Best if the router checks what arrives. Any router can be told to send enough more to cover the fee."""
+        if (arrived := token_fees.arrival(step, self._executed(usual))) < route.minimum_out:
+            raise token_fees.below_minimum(step, route, arrived, fee, self.view)
+        self._fixed_route = route.model_copy(update={"has_token_fee": True, "fee_margin": 0})
+        if not (trial := self._execute()).applied.receipt.succeeded:
+            sent = int.from_bytes(usual.applied.receipt.return_data[-32:])
+            self._fixed_route = route.model_copy(update={"fee_margin": sent - arrived})
+            trial = self._execute()
+        self.trial = trial
+        return trial
+
+    def _resolve_amount(self) -> int:
+        wanted, asset = self.step.amount, self.step.asset
+        if isinstance(wanted, int):
+            return wanted
+        symbol = self.view.token(asset).symbol
+        if isinstance(wanted, Share):
+            amount = self.outputs.get(wanted.from_step, {}).get(asset, 0) * wanted.millionths // MILLION
+            if amount == 0 and self.fork.misses == 0:
+                raise StepFailed("INVALID_AMOUNT", f"its share of the {symbol} from step {wanted.from_step} is nothing")
+        else:
+            amount = self._all_trx() if asset == TRX else self.view.balance(asset) or 0
+            if amount <= 0 and self.fork.misses == 0 and not isinstance(self.step, Approve):
+                held = "no TRX beyond the fees" if asset == TRX else f"no {symbol}"
+                raise StepFailed("INSUFFICIENT_BALANCE", self.view.holding(held))
+        amount = amount if self.fork.misses == 0 else max(1, amount)
+        return min(amount, MAX_SUN if asset == TRX else MAX_UINT256)
+
+    def _all_trx(self) -> int:
+        """The balance less this step's own fees and, for a call, the rest of its fee limit."""
+        held_sun = self.world.balance(self.view.sender)
+        if held_sun < 2:
+            return 0
+        probe = self._try(max(1, held_sun // 100), self._fee_limit_sun())
+        receipt = probe.applied.receipt
+        unused_sun = 0
+        if self.measured and receipt.vm_result:
+            unused_sun = max(0, self._fee_limit_sun() - receipt.energy_total * self.chain.energy_price_sun)
+        amount = held_sun - receipt.fee_sun - unused_sun
+        if amount > 0:  # A larger amount takes more bytes, which may have to be burned.
+            transaction = self._transaction(self.action.prepare(self.step, amount, None, self.view), 0)
+            amount -= self._fees_sun(transaction, probe.applied) - self._fees_sun(
+                self._transaction(probe.prepared, 0), probe.applied
+            )
+        return amount
+
+    def _transaction(self, prepared: Prepared, fee_limit_sun: int) -> Transaction:
+        head = self.fork.head
+        return Transaction.build(
+            prepared.operation,
+            reference_block_id=head.id,
+            expiration_ms=self.view.time_ms + 60_000,
+            timestamp_ms=head.time_ms + self.number,
+            fee_limit_sun=fee_limit_sun,
+            memo=(self.step.memo or "").encode(),
+            permission_id=self.script.permission_id,
+        )
+
+    def _apply(self, layer: World, transaction: Transaction, *, trace: bool = False) -> Applied:
+        block = self.view.block
+        return apply(
+            layer, transaction, block, block.time_ms - BLOCK_MS, self.chain, trace=trace, max_opcodes=MAX_STEP_OPCODES
+        )
+
+    def _fees_sun(self, transaction: Transaction, applied: Applied) -> int:
+        return rebill(World(self.world), transaction, applied, self.view.time_ms - BLOCK_MS, self.chain)
+
+    def _try(self, amount: int, fee_limit_sun: int) -> Trial:
+        try:
+            prepared = self.action.prepare(self.step, amount, self._fixed_route, self.view)
+        except StepFailed:
+            require_balance(self.view, self.step.asset, amount)
+            raise
+        self.route = prepared.route
+        transaction, layer = self._transaction(prepared, fee_limit_sun), World(self.world)
+        try:
+            applied = self._apply(layer, transaction, trace=True)
+        except Rejected as rejected:
+            raise self._explain_rejection(rejected, transaction, amount) from None
+        except Unsupported as unsupported:
+            return self._dry_run(prepared, transaction, amount, unsupported.reason)
+        except OpcodeLimit:
+            message = f"runs more than the limit of {MAX_STEP_OPCODES:,} opcodes; it may loop for ever"
+            raise StepFailed("LIMIT_EXCEEDED", message) from None
+        if self.unseen.of_fork:
+            self._require_independence(applied, amount, self.unseen.of_fork, "that step is a dry run by the node")
+        return Trial(prepared, transaction, applied, layer)
+
+    def _require_independence(self, applied: Applied, amount: int, changed: dict[Address, int], why: str) -> None:
+        if isinstance(self.step, TransferTrc20 | Swap):
+            require_balance(self.view, self.step.asset, amount)
+        failed = not applied.receipt.succeeded
+        fallback.require_independence(self.step, self.number, applied.touched, changed, why, failed=failed)
+
+    def _dry_run(self, prepared: Prepared, transaction: Transaction, amount: int, why: str) -> Trial:
+        operation, sender = prepared.operation, self.view.sender
+        assert isinstance(operation, wire_pb2.TriggerSmartContract)
+        if self.fork.misses > self._misses_before:
+            raise StepFailed(
+                "SIMULATION_UNSUPPORTED", why
+            )  # It may have come here only by a guess; wait for the facts.
+        call = Call(sender, Address(operation.contract_address), operation.data, operation.call_value)
+        applied = fallback.as_applied(self.fork.dry_run(call), call, transaction.txid, self.view.block, why)
+        self._require_independence(applied, amount, self.unseen.of_node, why)
+        layer, price_sun = World(self.world), self.chain.energy_price_sun
+        energy, parent_ms = applied.receipt.energy_total, self.view.time_ms - BLOCK_MS
+        if applied.receipt.succeeded and energy * price_sun > transaction.raw.fee_limit and self._own_limit is not None:
+            raise failures.out_of_energy(transaction.raw.fee_limit, energy, price_sun)
+        energy_fee_sun = max(0, energy - self._energy_left()) * price_sun
+        fee_sun = rebill(layer, transaction, applied, parent_ms, self.chain)
+        if self.world.balance(sender) < call.value_sun + fee_sun:
+            raise failures.short_of_trx(self.view, call.value_sun, fee_sun, "fees")
+        delivered_sun = sum(sun for _, target, sun in applied.transfers if target == sender)
+        layer.balances[sender] = self.world.balance(sender) - call.value_sun - fee_sun + delivered_sun
+        flat_sun = self.chain["getMemoFee"] if self.step.memo else 0
+        net_fee_sun = max(0, fee_sun - energy_fee_sun - flat_sun)
+        receipt = replace(applied.receipt, fee_sun=fee_sun, energy_fee_sun=energy_fee_sun, net_fee_sun=net_fee_sun)
+        return Trial(prepared, transaction, replace(applied, receipt=receipt), layer, dry=True)
+
+    def _energy_left(self) -> int:
+        account, slot = self.world.account(self.view.sender), slot_of(self.view.time_ms - BLOCK_MS)
+        return energy_left(account, self.world.pool("energy"), self.chain, slot) if account else 0
+
+    def _when_rich(self, transaction: Transaction) -> Applied | None:
+        """The same transaction from a sender with TRX to spare, which tells what its fees would be."""
+        layer = World(self.world)
+        layer.balances[self.view.sender] = MAX_SUN // 2
+        with suppress(Rejected, Unsupported, OpcodeLimit):
+            return self._apply(layer, transaction)
+        return None
+
+    def _explain_rejection(self, rejected: Rejected, transaction: Transaction, amount: int) -> StepFailed:
+        if not failures.is_about_funds(rejected):
+            target = getattr(transaction.operation, "contract_address", None)
+            return failures.rejection(rejected, Address(target) if target else None)
+        if not isinstance(self.step, Approve):
+            require_balance(self.view, self.step.asset, amount)
+        rich = self._when_rich(transaction)
+        fees_sun = rich.receipt.fee_sun if rich else transaction.billed_bytes * self.chain.byte_price_sun
+        fees_for = "activating the recipient and other fees" if rich and rich.created_account else "fees"
+        return failures.short_of_trx(self.view, amount if self.step.asset == TRX else 0, fees_sun, fees_for)
+
+    def _explain(self, trial: Trial) -> StepFailed:
+        """Raises the action's own diagnosis, if it has one, and otherwise returns the general one."""
+        receipt = trial.applied.receipt
+        if receipt.vm_result == "OUT_OF_ENERGY" or (self.measured and not self.measured.failure):
+            rich = self._when_rich(trial.transaction)
+            if rich and rich.receipt.succeeded:
+                sent_sun = self.amount if self.step.asset == TRX else 0
+                fees_for = f"fees, with {rich.receipt.energy_total:,} energy"
+                return failures.short_of_trx(self.view, sent_sun, rich.receipt.fee_sun, fees_for)
+        self.action.diagnose(self.step, self.amount, self.route, self.view)
+        if receipt.vm_result == "OUT_OF_ENERGY":
+            ample = self._when_rich(self._transaction(trial.prepared, self._highest_limit))
+            needed = ample.receipt.energy_total if ample and ample.receipt.succeeded else None
+            return failures.out_of_energy(trial.transaction.raw.fee_limit, needed, self.chain.energy_price_sun)
+        if isinstance(self.step, CallContract) and not trial.dry:
+            self._diagnose_token_calls(trial)
+        return failures.vm_failure(trial.applied, self.world)
+
+    def _diagnose_token_calls(self, trial: Trial) -> None:
+        """A contract that pulls the sender's tokens usually reverts with no word of the allowance that it lacks."""
+        trace = trial.applied.trace
+        for call in failures.frames(trace) if trace else ():
+            if call.result == "SUCCESS" or call.kind != "CALL" or call.data[:4] != trc20.TRANSFER_FROM:
+                continue
+            if Address.from_word(abi.word_at(call.data[4:], 0)) == self.view.sender:
+                amount = abi.word_at(call.data[4:], 2)
+                require_balance(self.view, str(call.to), amount)
+                swap.require_allowance(self.view, str(call.to), call.caller, amount, spender_name=str(call.caller))
+
+    def _success(self, trial: Trial) -> Forecast:
+        applied, sender = trial.applied, self.view.sender
+        try:
+            reported = self.action.judge(self.step, sender, applied.receipt)
+        except StepFailed:
+            self.action.diagnose(self.step, self.amount, self.route, self.view)
+            raise
+        executed = self._executed(trial)
+        moved = movements.of_dry_run(executed) if trial.dry else movements.measure(executed)
+        first_dry = self.unseen.first_dry_step
+        inexact = "; ".join(applied.inexact) or (
+            f"it follows step {first_dry}, which is not exact" if first_dry else ""
+        )
+        forecast = Forecast(
+            **self._figures(),
+            fee_limit_sun=self._final_fee_limit_sun(trial, exact=not inexact),
+            pools=self._pools(applied),
+            changes=moved.changes,
+            other_payers=moved.other_payers,
+            grants=moved.grants,
+            unmeasured=moved.unmeasured,
+            inexact=inexact or None,
+        )
+        if fields := delivery.measured(executed, forecast, reported):
+            forecast = forecast.model_copy(update=fields)
+        step, route = self.step, self.route
+        if isinstance(step, Swap) and route and (arrived := forecast.outputs[step.to_asset]) < route.minimum_out:
+            raise token_fees.below_minimum(step, route, arrived, None, self.view)
+        return forecast
+
+    def _pools(self, applied: Applied) -> tuple[Address, ...]:
+        if not isinstance(self.step, Swap) or self.route is None:
+            return ()
+        pools = [log.address for log in applied.receipt.logs if log.topics[:1] == (swap.SWAP_EVENT,)]
+        return (self.step.router, *self.route.path, *pools)
+
+    def _final_fee_limit_sun(self, trial: Trial, *, exact: bool) -> int:
+        if self._own_limit is not None or self.measured:
+            return trial.transaction.raw.fee_limit
+        energy = trial.applied.receipt.energy_total
+        if trial.dry:
+            room = fee_limit.unknown_storage_room(self.chain)
+        else:
+            room = fee_limit.storage_room(self.fork, self.world, trial.layer)
+        limit_sun = fee_limit.derive(energy, room, self.route, self.chain, exact=exact)
+        if not isinstance(self.step, CallContract) or trial.dry or self.fork.misses:
+            return limit_sun
+        while limit_sun < trial.transaction.raw.fee_limit:  # A contract can ask for more energy than it then uses.
+            other = self._when_rich(self._transaction(trial.prepared, limit_sun))
+            if other and other.receipt.succeeded and other.receipt.logs == trial.applied.receipt.logs:
+                return limit_sun
+            if other and other.receipt.succeeded and other.receipt.energy_total == energy:
+                return limit_sun
+            limit_sun *= 2
+        return max(trial.transaction.raw.fee_limit, min(limit_sun // 2, self._highest_limit))
+
+    def _figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {"amount": self.amount, "route": self.route}
+        if self.trial is None:
+            return figures
+        receipt = self.trial.applied.receipt
+        return figures | {
+            "energy": receipt.energy_total,
+            "energy_from_contract": receipt.energy_from_origin,
+            "energy_burn_sun": receipt.energy_fee_sun,
+            "bandwidth": self.trial.transaction.billed_bytes,
+            "bandwidth_burn_sun": receipt.net_fee_sun,
+            "activates_account": self.trial.applied.created_account and receipt.vm_result is None,
+            "burn_sun": receipt.fee_sun,
+            "vm_result": receipt.vm_result,
+            "return_data": receipt.return_data,
+        }
