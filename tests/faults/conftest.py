@@ -14,7 +14,7 @@ from tronplan.sandbox.server import SandboxServer
 @pytest.fixture
 def stage(tmp_path, monkeypatch, _own_home):
     """tronplan reaches the node through `stage.proxy`. In this process, only a jump of the clock expires anything."""
-    monkeypatch.setattr("tronplan.engine.parts.EXPIRY_BLOCKS", round(EXPIRY_SECONDS / BLOCK_SECONDS))
+    monkeypatch.setattr("tronplan.runtime.runtime.EXPIRY_BLOCKS", round(EXPIRY_SECONDS / BLOCK_SECONDS))
     with (
         JumpingSandbox(tmp_path / "chain.sqlite", BLOCK_SECONDS) as sandbox,
         SandboxServer(sandbox) as server,

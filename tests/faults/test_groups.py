@@ -70,7 +70,7 @@ def test_a_group_is_found_though_a_lagging_node_showed_its_block_as_empty(stage,
 
 def test_a_group_can_be_sent_in_half_its_expiry_time_at_the_nodes_rate(stage, proxy, monkeypatch):
     rate, expiry_seconds = 20, 1
-    monkeypatch.setattr("tronplan.engine.parts.Parts.expiry_ms", expiry_seconds * 1_000)
+    monkeypatch.setattr("tronplan.runtime.runtime.Runtime.expiry_ms", expiry_seconds * 1_000)
     config = stage.home / "config.toml"
     config.write_text(config.read_text().replace("full_node =", f"requests_per_second = {rate}\nfull_node ="))
     proxy.on("broadcasthex", swallow)

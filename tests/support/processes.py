@@ -16,7 +16,7 @@ _context.set_forkserver_preload(
         "sqlalchemy.dialects.sqlite",
         "tronplan.cli.services",
         "tronplan.client.public",
-        "tronplan.engine.durable",
+        "tronplan.worker.executor",
     ]
 )
 

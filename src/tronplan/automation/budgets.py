@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tronplan.automation.descriptions import amount_text, price_text
-from tronplan.automation.desk import Desk
 from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Transfer
 from tronplan.model.plan import Plan, Token
 from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Rule, Terms
 from tronplan.policy.limits import UNLIMITED_FROM, Limits
 from tronplan.policy.policy import at_stake
+from tronplan.runtime.runtime import Runtime
 from tronplan.store.rules_usage import RuleUsage
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, ceil_div
@@ -101,16 +101,16 @@ def caps(terms: Terms, usage: RuleUsage, plan: Plan) -> dict[Asset, int]:
     return left | {asset: max(0, min(n for other, n in bounds if other == asset)) for asset, _ in bounds}
 
 
-def approval_reason(desk: Desk, rule: Rule, plan: Plan) -> str | None:
+def approval_reason(runtime: Runtime, rule: Rule, plan: Plan) -> str | None:
     """All that a rule may ever spend is judged as one plan, or many small firings would pass where one would not."""
-    verdict = desk.policy.judge(plan, {}, hazards=plan.hazards)
-    doubts = [*_budget_doubts(desk, rule), *verdict.doubts]
+    verdict = runtime.policy.judge(plan, {}, hazards=plan.hazards)
+    doubts = [*_budget_doubts(runtime, rule), *verdict.doubts]
     return f"A person must approve this rule: {'; '.join(doubts)}." if doubts else None
 
 
-def _budget_doubts(desk: Desk, rule: Rule) -> Iterator[str]:
-    policy, terms = desk.policy.settings, rule.terms
-    limits = Limits.parse(policy.approval_above or () if policy else (), desk.planner.names)
+def _budget_doubts(runtime: Runtime, rule: Rule) -> Iterator[str]:
+    policy, terms = runtime.policy.settings, rule.terms
+    limits = Limits.parse(policy.approval_above or () if policy else (), runtime.names)
     for asset in terms.constraints.total | terms.constraints.daily:
         if (limit := limits.of(asset, terms.tokens[asset])) is None:
             continue

@@ -4,12 +4,13 @@ import asyncio
 import secrets
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tronplan.automation import budgets
 from tronplan.automation.cron import next_tick_ms
 from tronplan.automation.descriptions import summary
-from tronplan.automation.desk import Desk
+from tronplan.automation.notices import rule_notices
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.parse.monitor import parse_monitor
 from tronplan.automation.parse.order import parse_order
@@ -22,6 +23,8 @@ from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleKind
 from tronplan.node.fork import Fork
 from tronplan.planner.report import heading, label
+from tronplan.plans import creation
+from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.view import ForkView
 from tronplan.store.rules_usage import RuleUsage
 from tronplan.tron.address import ZERO_ADDRESS
@@ -29,29 +32,30 @@ from tronplan.tron.address import ZERO_ADDRESS
 _NOTHING_MADE = "No rule was created, and nothing was spent."
 
 
-async def create(desk: Desk, kind: RuleKind, document: object, context: Context) -> tuple[Rule, list[str]]:
+async def create(runtime: Runtime, kind: RuleKind, document: object, context: Context) -> tuple[Rule, list[str]]:
     """The stored rule, and warnings about it."""
-    terms, warnings, now = await _parse(desk, kind, document, context), [], now_ms()
+    terms, warnings, now = await _parse(runtime, kind, document, context), [], now_ms()
     tick_ms, expires_ms = next_tick_ms(terms.schedule, now), terms.constraints.expires_ms
     if tick_ms and expires_ms and expires_ms <= tick_ms:
         raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
     rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
-    rule = Rule(rule_id, await desk.ask_chain_id(), desk.settings.network, 0, now, terms, "active", RuleState())
+    rule = Rule(rule_id, await runtime.chain_id(), runtime.network_name, 0, now, terms, "active", RuleState())
     reason, identity = None, terms.model_dump(mode="json", exclude={"key"})
     if terms.action:
         if not context.may_spend:
             remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."
             raise Refused("This server has no wallet, so its rules cannot spend.", code="UNAUTHORIZED", remedy=remedy)
-        plan = _with_stated_amounts(await desk.trial(_trial_intent(terms), terms.key))
+        intent = await creation.parse(runtime, _trial_intent(terms), key=terms.key)
+        plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
             identity |= {"action": plan.intent.model_dump(mode="json", exclude={"key"}), "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
-        warnings = _vet(desk, rule.terms, plan)
-        reason = budgets.approval_reason(desk, rule, plan)
+        warnings = _vet(runtime, rule.terms, plan)
+        reason = budgets.approval_reason(runtime, rule, plan)
     rule = rule.having(next_tick_ms=next_tick_ms(terms.schedule, now_ms()))
     rule = rule.noting("created", f"{summary(rule.terms)}.", notifies=False)
     rule = awaiting_approval(rule, reason) if reason else rule
-    await desk.store.rules.add(rule, document, identity, desk.letters)
+    await runtime.store.rules.add(rule, document, identity, partial(rule_notices, runtime.config.settings.channels))
     return replace(rule, events=()), warnings
 
 
@@ -67,14 +71,14 @@ def how_to_approve(rule: Rule) -> str:
     return f"Ask the operator to run `tronplan approve {rule.id}`, or to approve it on the web page."
 
 
-async def _parse(desk: Desk, kind: RuleKind, document: object, context: Context) -> Terms:
+async def _parse(runtime: Runtime, kind: RuleKind, document: object, context: Context) -> Terms:
     """Twice, if the first pass names tokens whose decimals only the chain knows."""
     parse = parse_order if kind == "standing_order" else parse_monitor
     problems: list[Problem] = []
     terms = await asyncio.to_thread(parse, document, context, problems)
     if context.wanted:
         try:
-            fork = await Fork.open(desk.planner.node, desk.planner.cache, None)
+            fork = await Fork.open(runtime.node, runtime.cache, None)
 
             def read() -> dict[str, Any]:
                 view = ForkView(fork, fork, fork.head, ZERO_ADDRESS, context.names)
@@ -128,7 +132,7 @@ def _with_findings(terms: Terms, plan: Plan) -> Terms:
     return terms.model_copy(update=findings)
 
 
-def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
+def _vet(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:
     warnings = plan.all_warnings
     if plan.failure:
         failure = heading(plan, plan.failure)
@@ -136,7 +140,7 @@ def _vet(desk: Desk, terms: Terms, plan: Plan) -> list[str]:
             remedy = f"{_NOTHING_MADE} {failure['remedy']}"
             raise Refused(f"Its trial failed. {failure['message']}", code=failure["error"], remedy=remedy)
         warnings.append(f"Until the balance rises, it cannot be simulated to its end. {failure['message']}")
-    verdict = desk.policy.judge(plan, {})
+    verdict = runtime.policy.judge(plan, {})
     if verdict.status == "refused" and verdict.reason:
         raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")
     if trespass := budgets.trespass(terms, plan):

@@ -11,40 +11,52 @@ from tronplan.automation import budgets, outcomes, triggers
 from tronplan.automation.creating import awaiting_approval
 from tronplan.automation.cron import first_tick_of_day_ms
 from tronplan.automation.descriptions import span_text, time_text
-from tronplan.automation.desk import Desk
+from tronplan.automation.storage import save
 from tronplan.errors import Error
-from tronplan.model.clock import now_ms
 from tronplan.model.plan import Plan
 from tronplan.model.results import ExecutionResult
 from tronplan.model.rule import Buy, Execute, Firing, Rule
+from tronplan.plans import creation
+from tronplan.plans.admission import admit
+from tronplan.plans.deficit import resource_deficit_steps
+from tronplan.plans.status import status
+from tronplan.runtime.runtime import Runtime
 from tronplan.store.rules_usage import RuleUsage
 
 RETRY_CHECKS = 2  # How many readings a condition waits before it tries again,
 FAILURE_BACKOFF = 5  # and the factor by which that grows with each failure.
 
 
-async def tend(desk: Desk, rule_id: str) -> None:
-    """Until it must wait for something, or another worker has moved it."""
-    rules = [await desk.store.rules.get(rule_id)]
-    while rules and (changed := await _Move(desk, rules[0]).next()) != rules[0]:
-        before, after = rules[0].state.firing, changed.state.firing
-        if not (rules := await desk.save([changed])) and before and after and after.plan_id and not before.plan_id:
-            await withdraw(desk, after.plan_id)
+async def advance(runtime: Runtime, rule_id: str) -> Rule | None:
+    """Until it must wait for something. None if another worker has moved it."""
+    rule, new_tick_ms = await runtime.store.rules.get(rule_id), None
+    while (changed := await _Move(runtime, rule, new_tick_ms).next()) != rule:
+        before, after = rule.state.firing, changed.state.firing
+        if not (saved := await save(runtime, [changed])):
+            if before and after and after.plan_id and not before.plan_id:
+                await withdraw(runtime, after.plan_id)
+            return None
+        if after and not (before and before.tick_ms == after.tick_ms):
+            new_tick_ms = after.tick_ms
+        rule = saved[0]
+    return rule
 
 
-async def withdraw(desk: Desk, plan_id: str) -> None:
+async def withdraw(runtime: Runtime, plan_id: str) -> None:
     """For good, unless it has started."""
-    await desk.store.admission.cancel_unrun((await desk.store.plans.get(plan_id)).plan)
+    await runtime.store.admission.cancel_unrun((await runtime.store.plans.get(plan_id)).plan)
 
 
 class _Move:
-    def __init__(self, desk: Desk, rule: Rule) -> None:
-        self._desk, self._store, self._rule, self._terms = desk, desk.store, rule, rule.terms
-        self._has_key = rule.terms.key_id in desk.keys
+    def __init__(self, runtime: Runtime, rule: Rule, new_tick_ms: int | None) -> None:
+        """`new_tick_ms` is that of a firing which has only just come about, and so gives way to no newer one."""
+        self._new_tick_ms = new_tick_ms
+        self._runtime, self._store, self._rule, self._terms = runtime, runtime.store, rule, rule.terms
+        self._has_key = rule.terms.key_id in runtime.key_ids
 
     async def next(self) -> Rule:
         rule, firing = self._rule, self._rule.state.firing
-        if (expired := triggers.at_expiry(rule, now_ms())) != rule:
+        if (expired := triggers.at_expiry(rule, self._runtime.clock.now_ms())) != rule:
             return expired
         if firing and firing.plan_id:
             return await self._start(firing, firing.plan_id)
@@ -56,28 +68,24 @@ class _Move:
                 return await self._settled(plan_id)
             is_in_flight |= run.phase != "ended" or run.status == "outcome_unknown"
         if firing is None:
-            return triggers.at_tick(rule, now_ms())
+            return triggers.at_tick(rule, self._runtime.clock.now_ms())
         if rule.status != "active":
             return rule.having(firing=None)
-        if now_ms() > firing.deadline_ms:
+        if self._runtime.clock.now_ms() > firing.deadline_ms:
             return self._missed(firing)
-        if firing.worker == self._store.workers.own_id:
-            return await self._plan(firing)
-        if firing.worker and firing.worker in {worker.id for worker in await self._store.workers.alive()}:
-            return rule
         is_held_up = is_in_flight or (firing.awaits_settling and rule.state.running)
-        newer = triggers.at_tick(rule, now_ms())
+        newer = rule if firing.tick_ms == self._new_tick_ms else triggers.at_tick(rule, self._runtime.clock.now_ms())
         if newer != rule or (self._terms.action and (is_held_up or not self._has_key)):
             return newer
-        return await self._claim(firing)
+        return await self._fire(firing)
 
     async def _settled(self, plan_id: str) -> Rule:
-        report = await self._desk.plans.status(plan_id, check=False)
+        report = await status(self._runtime, plan_id, check=False)
         assert isinstance(report, ExecutionResult)
         rule = outcomes.settled(self._rule, report, await self._store.runs.spent(plan_id))
         return rule.having(not_before_ms=self._retry_ms(rule)) if rule.state.failures else rule
 
-    async def _claim(self, firing: Firing) -> Rule:
+    async def _fire(self, firing: Firing) -> Rule:
         rule, constraints = self._rule, self._terms.constraints
         if firing.tick_ms < rule.state.last_tick_ms + (interval_ms := constraints.min_interval_ms or 0):
             return self._skipped(f"It fired less than its minimum interval of {span_text(interval_ms // 1000)} ago.")
@@ -85,22 +93,22 @@ class _Move:
         if most and (await self._usage()).executions_today >= most:
             return self._skipped(f"It has fired {most:,} times in 24 hours, which is its max_executions_per_day.")
         if self._terms.action is None:
-            return outcomes.started(rule, None, now_ms())
-        return self._firing(worker=self._store.workers.own_id)
+            return outcomes.started(rule, None, self._runtime.clock.now_ms())
+        return await self._plan(firing)
 
     async def _plan(self, firing: Firing) -> Rule:
         try:
-            intent = await self._intent(firing)
-            if not intent["steps"]:
+            document = await self._intent(firing)
+            if not document["steps"]:
                 return self._skipped("The target has enough already, so nothing was rented.", notifies=False)
+            intent = await creation.parse(self._runtime, document, key=self._terms.key)
             if self._rule.state.last_setback and not self._terms.schedule:  # Retries leave no heap of plans behind.
-                trial = await self._desk.trial(intent, self._terms.key)
+                trial, _ = await creation.trial(self._runtime, intent)
                 if not trial.failure and (objection := self._objection(trial, await self._usage())):
                     return objection
-            report = await self._desk.plans.simulate_firing(self._rule, intent)
+            report = await creation.simulate(self._runtime, document, intent, rule_id=self._rule.id)
         except Error as error:
-            if error.retryable:  # Let go, so that a newer tick can replace it, and try again until its deadline.
-                await self._desk.save([self._firing(worker=None)])
+            if error.retryable:  # It is tried again until its deadline, or until a newer tick replaces it.
                 raise
             return self._failed(f"{error.message} ({error.error})")
         if report.status in ("simulation_failed", "refused"):
@@ -119,7 +127,8 @@ class _Move:
         elif isinstance(action, Buy):
             intent = {"steps": [budgets.purchase_step(action, action.amount or firing.units)]}
         else:
-            intent = {"steps": await self._desk.deficit_steps(action)}
+            levels = action.model_dump(include={"energy", "bandwidth", "duration_seconds"})
+            intent = {"steps": await resource_deficit_steps(self._runtime, action.target, **levels)}
         key = f"{self._rule.id}:{firing.tick_ms}"
         return intent | {"from": str(self._terms.sender), "idempotency_key": key, "again": True}
 
@@ -133,38 +142,44 @@ class _Move:
             return self._skipped(too_dear)
         if short := budgets.shortfall(terms, usage, plan):
             if rule.state.running:
-                return self._firing(worker=None, awaits_settling=True)
+                return self._firing(awaits_settling=True)
             if short.period == "day":
                 return self._skipped(short.message)
             return rule.having(firing=None).becoming("exhausted", short.message)
-        if rule.state.approved_ms is None and (reason := budgets.approval_reason(self._desk, rule, plan)):
+        if rule.state.approved_ms is None and (reason := budgets.approval_reason(self._runtime, rule, plan)):
             return awaiting_approval(self._skipped("It needs approval now.", notifies=False), reason)
         return None
 
     async def _start(self, firing: Firing, plan_id: str) -> Rule:
         rule, cause = self._rule, None
-        if rule.status == "active" and now_ms() <= firing.deadline_ms and not await self._store.runs.get(plan_id):
+        if (
+            rule.status == "active"
+            and self._runtime.clock.now_ms() <= firing.deadline_ms
+            and not await self._store.runs.get(plan_id)
+        ):
             if not self._has_key:
                 return rule
             try:
                 approved = rule.state.approved_ms is not None
-                report = await self._desk.plans.start(plan_id, approved=approved, caps=firing.caps)
-                cause = f"{report.message} ({report.error})"
-                if report.plan_id != plan_id:
-                    cause = f"{report.plan_id}, which is not this rule's, has taken the idempotency key of this firing."
+                stored = await self._store.plans.get(plan_id)
+                answer = await admit(self._runtime, stored, approved=approved, caps=firing.caps)
+                if not isinstance(answer, str):
+                    cause = f"{answer.message} ({answer.error})"
+                elif answer != plan_id:
+                    cause = f"{answer}, which is not this rule's, has taken the idempotency key of this firing."
             except Error as error:
                 if error.retryable:
                     raise
                 cause = f"{error.message} ({error.error})"
         if not (run := await self._store.runs.get(plan_id)):
-            await withdraw(self._desk, plan_id)
+            await withdraw(self._runtime, plan_id)
             run = await self._store.runs.get(plan_id)  # Another worker may have started it first.
         assert run is not None
         if not run.withdrawn:
-            return outcomes.started(rule, plan_id, now_ms())
+            return outcomes.started(rule, plan_id, self._runtime.clock.now_ms())
         if rule.status != "active":
             return rule.having(firing=None)
-        if now_ms() > firing.deadline_ms:
+        if self._runtime.clock.now_ms() > firing.deadline_ms:
             return self._missed(firing)
         return self._failed(cause) if cause else self._skipped("Its plan was withdrawn before it started.")
 
@@ -180,7 +195,7 @@ class _Move:
 
     def _retry_ms(self, rule: Rule) -> int:
         backoff: int = FAILURE_BACKOFF ** min(max(0, rule.state.failures - 1), outcomes.FAILURES_TO_PAUSE)
-        return now_ms() + RETRY_CHECKS * self._desk.check_ms * backoff
+        return self._runtime.clock.now_ms() + RETRY_CHECKS * self._runtime.check_ms * backoff
 
     def _skipped(self, message: str, *, notifies: bool = True) -> Rule:
         return outcomes.passed_over(self._rule, "skipped", message, self._retry_ms(self._rule), notifies=notifies)

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tronplan.automation.desk import Desk
 from tronplan.automation.rentals import SAME_END_MS, ending_units, read_locks
 from tronplan.errors import Error, NodeUnavailable
 from tronplan.market.market import price_rows
@@ -17,6 +16,7 @@ from tronplan.model.market import Need, PriceRow
 from tronplan.model.rule import MILLISUN_PER_SUN, Balance, Gauge, Price, Rentals
 from tronplan.node.clocks import old_head
 from tronplan.node.fork import Fork
+from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
 
@@ -31,7 +31,7 @@ class Unread:
 Readings = dict[Gauge, int | Unread]
 
 
-async def read_gauges(desk: Desk, chain_id: int, gauges: Collection[Gauge]) -> Readings:
+async def read_gauges(runtime: Runtime, chain_id: int, gauges: Collection[Gauge]) -> Readings:
     prices = [gauge for gauge in gauges if isinstance(gauge, Price)]
     on_chain = [gauge for gauge in gauges if not isinstance(gauge, Price)]
     groups: dict[Need, list[Price]] = defaultdict(list)
@@ -40,12 +40,15 @@ async def read_gauges(desk: Desk, chain_id: int, gauges: Collection[Gauge]) -> R
             price
         )
     return await _together(
-        [(on_chain, _on_chain(desk, chain_id, on_chain)), *((g, _prices(desk, need, g)) for need, g in groups.items())]
+        [
+            (on_chain, _on_chain(runtime, chain_id, on_chain)),
+            *((g, _prices(runtime, need, g)) for need, g in groups.items()),
+        ]
     )
 
 
-async def quote(desk: Desk, need: Need) -> list[PriceRow]:
-    return price_rows(need, await desk.planner.market.quote(need))
+async def quote(runtime: Runtime, need: Need) -> list[PriceRow]:
+    return price_rows(need, await runtime.market.quote(need))
 
 
 async def _together(parts: Sequence[tuple[Sequence[Gauge], Awaitable[Readings]]]) -> Readings:
@@ -63,9 +66,9 @@ async def _or_unread(gauges: Sequence[Gauge], reading: Awaitable[Readings]) -> R
         return dict.fromkeys(gauges, Unread("The answer could not be understood; the worker's log has the cause."))
 
 
-async def _prices(desk: Desk, need: Need, gauges: Sequence[Price]) -> Readings:
+async def _prices(runtime: Runtime, need: Need, gauges: Sequence[Price]) -> Readings:
     readings: Readings = dict.fromkeys(gauges, Unread(f"No provider has a price for {need.resource}."))
-    for row in reversed(await quote(desk, need)):  # The cheapest comes last, and stands.
+    for row in reversed(await quote(runtime, need)):  # The cheapest comes last, and stands.
         lasts = (row.duration_seconds or 0) >= need.duration_seconds
         if (
             row.amount
@@ -78,13 +81,13 @@ async def _prices(desk: Desk, need: Need, gauges: Sequence[Price]) -> Readings:
     return readings
 
 
-async def _on_chain(desk: Desk, chain_id: int, gauges: Sequence[Balance | Rentals]) -> Readings:
+async def _on_chain(runtime: Runtime, chain_id: int, gauges: Sequence[Balance | Rentals]) -> Readings:
     if not gauges:
         return {}
-    fork = await Fork.open(desk.planner.node, desk.planner.cache, None)
+    fork = await Fork.open(runtime.node, runtime.cache, None)
     if fork.chain.chain_id != chain_id:
         raise NodeUnavailable("The node is on another chain.")
-    if gap := await old_head(desk.planner.node, fork.head):
+    if gap := await old_head(runtime.node, fork.head):
         raise NodeUnavailable(gap.sentences)
     holdings: dict[Asset, list[Balance]] = defaultdict(list)
     resources: dict[Address, list[Balance]] = defaultdict(list)
@@ -92,23 +95,23 @@ async def _on_chain(desk: Desk, chain_id: int, gauges: Sequence[Balance | Rental
         (resources[gauge.address] if gauge.asset in ("energy", "bandwidth") else holdings[gauge.asset]).append(gauge)
     rentals = [gauge for gauge in gauges if isinstance(gauge, Rentals)]
     readings = await _together(
-        [(rentals, _rentals(desk, chain_id, rentals)), *((g, _resources(desk, g)) for g in resources.values())]
+        [(rentals, _rentals(runtime, chain_id, rentals)), *((g, _resources(runtime, g)) for g in resources.values())]
     )
     for group in holdings.values():  # One asset at a time, so that a token which cannot be read spoils no other.
-        readings |= await _or_unread(group, fork.evaluate(partial(_holdings, desk, fork, group)))
+        readings |= await _or_unread(group, fork.evaluate(partial(_holdings, runtime, fork, group)))
     return readings
 
 
-def _holdings(desk: Desk, fork: Fork, gauges: Sequence[Balance]) -> Readings:
+def _holdings(runtime: Runtime, fork: Fork, gauges: Sequence[Balance]) -> Readings:
     readings: Readings = {}
     for gauge in gauges:
-        held = ForkView(fork, fork, fork.head, gauge.address, desk.planner.names).balance(gauge.asset)
+        held = ForkView(fork, fork, fork.head, gauge.address, runtime.names).balance(gauge.asset)
         readings[gauge] = Unread(f"The token {gauge.asset} gave no balance.") if held is None else int(held)
     return readings
 
 
-async def _resources(desk: Desk, gauges: Sequence[Balance]) -> Readings:
-    reply = await desk.planner.node.resources(gauges[0].address)
+async def _resources(runtime: Runtime, gauges: Sequence[Balance]) -> Readings:
+    reply = await runtime.node.resources(gauges[0].address)
 
     def left(limit: str, used: str) -> int:
         return max(0, int(reply.get(limit, 0)) - int(reply.get(used, 0)))
@@ -118,18 +121,18 @@ async def _resources(desk: Desk, gauges: Sequence[Balance]) -> Readings:
     return {gauge: left("EnergyLimit", "EnergyUsed") if gauge.asset == "energy" else bandwidth for gauge in gauges}
 
 
-async def _rentals(desk: Desk, chain_id: int, gauges: Sequence[Rentals]) -> Readings:
+async def _rentals(runtime: Runtime, chain_id: int, gauges: Sequence[Rentals]) -> Readings:
     by_address: dict[Address, list[Rentals]] = defaultdict(list)
     for gauge in gauges:
         by_address[gauge.address].append(gauge)
 
     async def read(group: Sequence[Rentals]) -> Readings:
-        locks = await read_locks(desk.planner.node, group[0].address)
+        locks = await read_locks(runtime.node, group[0].address)
         readings: Readings = {}
         for gauge in group:
             ends_ms = {lock.ends_ms for lock in locks if lock.resource == gauge.resource and lock.ends_ms > now_ms()}
             near = [(end_ms - SAME_END_MS, end_ms + SAME_END_MS) for end_ms in ends_ms]
-            orders = await desk.store.usage.rentals(chain_id, gauge, near)
+            orders = await runtime.store.usage.rentals(chain_id, gauge, near)
             readings[gauge] = ending_units(gauge, orders, locks, now_ms())
         return readings
 

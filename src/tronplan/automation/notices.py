@@ -12,8 +12,8 @@ from tronplan.store.notices import QueuedNotice
 from tronplan.tron.text import quoted
 
 
-def letters_of(rule: Rule, all_channels: Collection[str]) -> list[QueuedNotice]:
-    terms, letters = rule.terms, []
+def rule_notices(all_channels: Collection[str], rule: Rule) -> list[QueuedNotice]:
+    terms, notices = rule.terms, []
     for event in rule.events:
         if not event.notifies:
             continue
@@ -31,11 +31,11 @@ def letters_of(rule: Rule, all_channels: Collection[str]) -> list[QueuedNotice]:
             data={"rule_id": rule.id, "network": rule.network, "status": rule.status, "plan_id": event.plan_id},
             created_at=moment(now_ms()),
         )
-        letters += _addressed(notice, rule.id, channels)
-    return letters
+        notices += _addressed(notice, rule.id, channels)
+    return notices
 
 
-def plan_letters(report: SimulationResult | ExecutionResult, channels: Collection[str]) -> list[QueuedNotice]:
+def plan_notices(report: SimulationResult | ExecutionResult, channels: Collection[str]) -> list[QueuedNotice]:
     lines = [report.message, report.remedy]
     if isinstance(report, ExecutionResult):
         lines.insert(0, f"{report.execution.completed_steps:,} of {report.execution.step_count:,} steps completed.")

@@ -16,8 +16,8 @@ from tronplan.cli.views.run import run_view
 from tronplan.config.loading import Config
 from tronplan.errors import Error
 from tronplan.model.results import ExecutionResult, SimulationResult
-from tronplan.operations.plans import Report
 from tronplan.operations.service import Service
+from tronplan.plans.status import Report
 
 
 def answer(report: Report, *, in_full: bool = False) -> NoReturn:

@@ -12,8 +12,8 @@ from tronplan.cli.views.rule import order_view
 from tronplan.config.loading import Config, load_config
 from tronplan.errors import ConfigError, InputError
 from tronplan.model.results import ExecutionResult, SimulationResult
-from tronplan.operations.plans import Report
-from tronplan.plans.hazards import repeats_digest
+from tronplan.plans.duplicates import repeats_digest
+from tronplan.plans.status import Report
 
 PLAN_PREFIX, RULE_PREFIXES = "plan_", ("order_", "monitor_")
 

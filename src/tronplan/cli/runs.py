@@ -15,9 +15,9 @@ from tronplan.cli.views import components
 from tronplan.cli.views.run import list_view
 from tronplan.config.loading import load_config
 from tronplan.model.results import ExecutionResult
-from tronplan.operations.plans import Report
 from tronplan.operations.service import Service
 from tronplan.plans.payouts import Payout, payouts
+from tronplan.plans.status import Report
 
 # Where semicolons separate columns, what follows one begins a cell too. \uff.. are the full-width forms.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -37,10 +37,10 @@ def status(plan_id: str, *, wait: bool, in_full: bool) -> NoReturn:
 def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
     output.reserve_stdout()
     config = load_config()
-    result = call(lambda service: payouts(service, plan_id), config)
+    result = call(lambda service: payouts(service.runtime, plan_id), config)
     if wait:
         following.watch(config, call(lambda service: service.plans.status(result.plan_id), config))
-        result = call(lambda service: payouts(service, plan_id), config)
+        result = call(lambda service: payouts(service.runtime, plan_id), config)
     unknown = sum(row.paid == "unknown" for row in result.rows)
     if only_unpaid:
         result = result.model_copy(update={"rows": [row for row in result.rows if row.paid == "no"]})

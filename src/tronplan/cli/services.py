@@ -15,6 +15,7 @@ from tronplan.config.loading import load_config
 from tronplan.config.networks import SANDBOX
 from tronplan.config.sandbox_accounts import NOTE
 from tronplan.errors import InputError
+from tronplan.model.intent import account_of
 from tronplan.operations.service import Service
 from tronplan.runtime.wiring import SANDBOX_FILE
 from tronplan.sandbox.chain import Sandbox
@@ -29,7 +30,7 @@ def work() -> None:
 
     async def last(service: Service) -> None:
         runtime, stop = service.runtime, asyncio.Event()
-        wallets = sorted({key_id.partition("/")[0] for key_id in runtime.host.wallets}) if runtime.host else []
+        wallets = sorted(set(map(account_of, runtime.key_ids)))
         warnings = [] if wallets else [_NO_KEY]
         lead = f"Working on {runtime.network_name} for {', '.join(wallets) or 'no wallet'}. Ctrl-C stops."
         with on_signal(stop.set, signal.SIGINT, signal.SIGTERM):

@@ -11,9 +11,9 @@ from tronplan.errors import InputError
 from tronplan.keys.signer import Signer
 from tronplan.model.results import Prices, SimulationResult
 from tronplan.model.rule_results import RuleList, RuleResult
-from tronplan.operations.plans import Report
 from tronplan.operations.prices import current_prices
 from tronplan.operations.service import Service
+from tronplan.plans.status import Report
 
 T = TypeVar("T")
 Json = Mapping[str, Any]

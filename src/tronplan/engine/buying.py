@@ -8,7 +8,6 @@ from enum import Enum, auto
 
 from tronplan.engine import checks, stake
 from tronplan.engine.checks import Stop
-from tronplan.engine.parts import Parts
 from tronplan.engine.progress import DELIVERED_PERCENT, Progress
 from tronplan.engine.rentals import Orders, resource_limit
 from tronplan.ledger.resources import reported_limit
@@ -20,6 +19,7 @@ from tronplan.model.plan import Demand, Forecast
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import need_of, no_provider
 from tronplan.planner.shortfall import Gains, Shortfall, Stock, term_seconds, use
+from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.lending import Lending
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
@@ -43,8 +43,8 @@ def window_end(progress: Progress, number: int) -> int:
 
 
 class Buying:
-    def __init__(self, parts: Parts, orders: Orders) -> None:
-        self._parts, self._orders, self._market = parts, orders, parts.planner.market
+    def __init__(self, runtime: Runtime, orders: Orders) -> None:
+        self._runtime, self._orders, self._market = runtime, orders, runtime.market
         self._will_burn: dict[tuple[int, Resource], int] = {}  # Shortfalls that were found cheaper to burn.
         self._doubted_at_block: int | None = None
 
@@ -60,7 +60,7 @@ class Buying:
             said = "".join(f"; {o.request.purchase.provider} refused: {o.reply.message}" for o in refusals if o.reply)
             raise Stop(failure.model_copy(update={"message": failure.message + said}))
         cost_sun = progress.committed_sun + choice.rent_sun
-        await checks.require_affordable(self._parts, progress, cost_sun, {}, number)
+        await checks.require_affordable(self._runtime, progress, cost_sun, {}, number)
         spare_sun = progress.plan.max_cost_sun - cost_sun
         return await self._orders.place(progress, choice.purchases, number, explicit=True, spare_sun=spare_sun)
 
@@ -89,7 +89,7 @@ class Buying:
         )
         if (purchases or cost_sun > plan.max_cost_sun) and not await self._is_confirmed(progress, fork, shortfalls):
             return Supplied.NOT_YET
-        await checks.require_affordable(self._parts, progress, cost_sun, fresh, number)
+        await checks.require_affordable(self._runtime, progress, cost_sun, fresh, number)
         for resource in shortfalls.keys() - {purchase.resource for purchase in purchases}:
             self._will_burn[last, resource] = shortfalls[resource].amount
         if not purchases:
@@ -127,7 +127,7 @@ class Buying:
 
     async def _is_confirmed(self, progress: Progress, fork: Fork, shortfalls: Mapping[Resource, Shortfall]) -> bool:
         """What was delivered and is now missing may be only a node that lags: ask again, and a block later too."""
-        sender, node = progress.plan.intent.sender, self._parts.planner.node
+        sender, node = progress.plan.intent.sender, self._runtime.node
         suspect = [
             order
             for order in progress.run.orders

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Progress
 from tronplan.model.clock import MINUTE_MS, now_ms
 from tronplan.model.intent import MILLION, Asset, BuyResource, TransferTrc20
@@ -10,7 +9,10 @@ from tronplan.model.plan import DERIVED_SLACK_PERCENT, Failure, Forecast, Plan, 
 from tronplan.node.fork import Fork
 from tronplan.planner.planner import over_budget
 from tronplan.policy.policy import at_stake
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
+
+STALE_AFTER_MS = 15 * MINUTE_MS
 
 _RESUME = "Resume the run to simulate the rest again, as things stand now."
 
@@ -33,13 +35,13 @@ def require_not_stale(progress: Progress) -> None:
         raise Stop(Failure(error="PLAN_EXPIRED", message=message, remedy="Resume it to plan the rest afresh."))
 
 
-def require_caught_up(parts: Parts, fork: Fork, sender: Address, signed_ms: int) -> None:
+def require_caught_up(runtime: Runtime, fork: Fork, sender: Address, signed_ms: int) -> None:
     """An account that lacks our last step shows energy that is gone, and the next step would burn past its cap.
 
     A fork may have removed that step for good, so after its expiry the account is taken as it is.
     """
     account = fork.account(sender)
-    if account and account.last_operation_ms < signed_ms and fork.head.time_ms < signed_ms + 2 * parts.expiry_ms:
+    if account and account.last_operation_ms < signed_ms and fork.head.time_ms < signed_ms + 2 * runtime.expiry_ms:
         raise Lagging
 
 
@@ -77,7 +79,7 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
 
 
 async def require_affordable(
-    parts: Parts, progress: Progress, cost_sun: int, fresh: Mapping[int, Forecast], step: int | None
+    runtime: Runtime, progress: Progress, cost_sun: int, fresh: Mapping[int, Forecast], step: int | None
 ) -> None:
     """`cost_sun` is what the run will then have cost. It and the `fresh` figures are reserved against the policy."""
     plan, run = progress.plan, progress.run
@@ -87,9 +89,9 @@ async def require_affordable(
     amounts = at_stake(plan, forecasts, cost_sun)
 
     def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
-        return parts.policy.judge(plan, spent_today, amounts).blocks(approved=run.approved)
+        return runtime.policy.judge(plan, spent_today, amounts).blocks(approved=run.approved)
 
-    if objection := over_caps(plan, amounts, run.caps) or await parts.store.runs.reserve(run, amounts, judge):
+    if objection := over_caps(plan, amounts, run.caps) or await runtime.store.runs.reserve(run, amounts, judge):
         raise Stop(objection.model_copy(update={"step": step, "remedy": _RESUME}))
 
 

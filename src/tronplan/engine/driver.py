@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from tronplan.engine import stake
 from tronplan.engine.buying import Buying
-from tronplan.engine.checks import Lagging, Stop, require_not_stale
+from tronplan.engine.checks import STALE_AFTER_MS, Lagging, Stop, require_not_stale
 from tronplan.engine.follower import Follower, WrongChain
 from tronplan.engine.opening import open_run
-from tronplan.engine.parts import STALE_AFTER_MS, Parts
 from tronplan.engine.progress import Move, Progress
 from tronplan.engine.rentals import Orders, require_delivered
 from tronplan.engine.stepping import Stepping
@@ -19,6 +18,7 @@ from tronplan.model.clock import now_ms
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import Fate, Run
 from tronplan.policy.limits import exposure
+from tronplan.runtime.runtime import Runtime
 from tronplan.store.runs import Overtaken
 
 TOUCH_EVERY_MS = 10_000
@@ -31,17 +31,21 @@ _log = logging.getLogger("tronplan.engine")
 class Driver:
     """Decides only on what is stored. What it keeps in memory saves requests, and may be lost at any time."""
 
-    def __init__(self, parts: Parts, plan: Plan, *, may_send: bool = True) -> None:
-        self._parts, self._plan, self._runs = parts, plan, parts.store.runs
-        self._follower = Follower(parts.planner.node, plan, may_send=may_send)
-        self._orders = Orders(parts)
-        self._buying = Buying(parts, self._orders)
-        self._stepping = Stepping(parts, self._buying)
+    def __init__(self, runtime: Runtime, plan: Plan, *, may_send: bool = True) -> None:
+        self._runtime, self._plan, self._runs = runtime, plan, runtime.store.runs
+        self._follower = Follower(runtime.node, plan, may_send=may_send)
+        self._orders = Orders(runtime)
+        self._buying = Buying(runtime, self._orders)
+        self._stepping = Stepping(runtime, self._buying)
         self._run: Run | None = None
         self._progress: Progress | None = None
         self._troubled_since_ms: int | None = None
         self._faults = 0
         self.has_ended = False
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self._run and self._run.settled)
 
     async def load(self) -> Progress:
         self._run = await self._runs.get(self._plan.id, self._run)
@@ -56,7 +60,7 @@ class Driver:
         """Seconds until there may be more to do, or None if the run is settled or no longer ours."""
         progress = await self.load()
         run = progress.run
-        if run.settled or run.worker != self._parts.store.workers.own_id:
+        if run.settled or run.worker != self._runtime.store.workers.own_id:
             return None
         try:
             try:
@@ -80,7 +84,7 @@ class Driver:
         if now_ms() - run.touched_ms > TOUCH_EVERY_MS and run.phase == "active" and not run.stop:
             wallet = str(self._plan.intent.sender)
             await self._runs.touch(self._plan.chain_id, wallet, if_after_ms=now_ms() - STALE_AFTER_MS)
-        return 0 if moved else self._parts.poll_seconds * (4 if run.phase == "ended" else 1)
+        return 0 if moved else self._runtime.poll_seconds * (4 if run.phase == "ended" else 1)
 
     async def reconcile(self) -> None:
         """Check what was sent against the chain, and correct the report. It signs and buys nothing."""
@@ -113,7 +117,7 @@ class Driver:
                 return await self._runs.take_turn(run)
             case Move.OPEN:
                 await self._check_earlier_runs()
-                await open_run(self._parts, progress)
+                await open_run(self._runtime, progress)
             case Move.WAIT:
                 return False
             case Move.TEND_ORDERS:
@@ -122,7 +126,7 @@ class Driver:
                 require_delivered(progress)
                 return await self._stepping.proceed(progress)
             case Move.RETURN_STAKE:
-                await stake.take_back(self._parts, progress)
+                await stake.take_back(self._runtime, progress)
             case Move.END | Move.SETTLE as move:
                 await self._end(progress, settled=move is Move.SETTLE)
         return True
@@ -153,8 +157,8 @@ class Driver:
     async def _check_earlier_runs(self) -> None:
         """A fork may have undone the wallet's last runs."""
         for run_id in await self._runs.ended_unsettled(self._plan.chain_id, str(self._plan.intent.sender)):
-            earlier = Driver(self._parts, (await self._parts.store.plans.get(run_id)).plan)
-            if (await earlier.load()).run.worker != self._parts.store.workers.own_id:  # Ours are being followed.
+            earlier = Driver(self._runtime, (await self._runtime.store.plans.get(run_id)).plan)
+            if (await earlier.load()).run.worker != self._runtime.store.workers.own_id:  # Ours are being followed.
                 await earlier.reconcile()
 
     async def _stop(self, progress: Progress, failure: Failure) -> None:
@@ -188,4 +192,4 @@ class Driver:
             return 0
         if run.trouble is None or run.trouble.error != failure.error:
             await self._runs.set_trouble(run.id, failure)
-        return min(3.0, max(self._parts.poll_seconds, (now - self._troubled_since_ms) / 4_000))
+        return min(3.0, max(self._runtime.poll_seconds, (now - self._troubled_since_ms) / 4_000))

@@ -5,24 +5,24 @@ import asyncio
 from tronplan.engine import checks
 from tronplan.engine.checks import Stop
 from tronplan.engine.follower import WrongChain
-from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress
 from tronplan.model.plan import Failure
 from tronplan.model.run import Opening
 from tronplan.node.clocks import old_head
 from tronplan.planner.shortfall import Stock
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.amounts import SUN_PER_TRX
 
 
-async def open_run(parts: Parts, progress: Progress) -> None:
-    plan, node = progress.plan, parts.planner.node
-    trace = await parts.store.runs.trace(plan.chain_id, str(plan.intent.sender))
+async def open_run(runtime: Runtime, progress: Progress) -> None:
+    plan, node = progress.plan, runtime.node
+    trace = await runtime.store.runs.trace(plan.chain_id, str(plan.intent.sender))
     intent = plan.intent.model_copy(update={"max_cost_sun": plan.max_cost_sun})
-    wallet = parts.wallet(intent.key_id)
+    wallet = runtime.wallet(intent.key_id)
     routes = {number: forecast.route for number, forecast in enumerate(plan.forecasts, 1) if forecast.route}
     # Nothing can be signed without the solidified service, so it must answer before anything is bought.
     planned, solid, _ = await asyncio.gather(
-        parts.planner.plan(intent, permission_id=wallet.permission_id, routes=routes, at_least=trace.block),
+        runtime.planner.plan(intent, permission_id=wallet.permission_id, routes=routes, at_least=trace.block),
         node.head(solid=True),
         wallet.unlock(),
     )
@@ -32,7 +32,7 @@ async def open_run(parts: Parts, progress: Progress) -> None:
     node.observe_pace(solid, fork.head)
     if gap := await old_head(node, fork.head):
         raise Stop(Failure(error=gap.code, message=gap.message, remedy=f"{gap.remedy}, then resume."))
-    checks.require_caught_up(parts, fork, intent.sender, trace.signed_ms)
+    checks.require_caught_up(runtime, fork, intent.sender, trace.signed_ms)
     if fresh.failure:
         raise Stop(fresh.failure)
     account = fork.account(intent.sender)
@@ -40,10 +40,10 @@ async def open_run(parts: Parts, progress: Progress) -> None:
         raise Stop(refusal)
     for number, forecast in enumerate(fresh.forecasts, 1):
         checks.require_within_plan(plan, number, forecast)
-    spent_today = await parts.store.runs.spent_today(plan.chain_id, but=plan.id)
-    if objection := parts.policy.judge(fresh, spent_today).blocks(approved=progress.run.approved):
+    spent_today = await runtime.store.runs.spent_today(plan.chain_id, but=plan.id)
+    if objection := runtime.policy.judge(fresh, spent_today).blocks(approved=progress.run.approved):
         raise Stop(objection.model_copy(update={"remedy": "Nothing was spent. Resume the run to plan it again."}))
-    await checks.require_affordable(parts, progress, fresh.cost_sun, dict(enumerate(fresh.forecasts, 1)), None)
+    await checks.require_affordable(runtime, progress, fresh.cost_sun, dict(enumerate(fresh.forecasts, 1)), None)
     held, pool = Stock.of(fork, intent.sender).energy, fork.pool("energy")
     rented_trx = account.energy.delegated_in_sun // SUN_PER_TRX if account else 0
     opening = Opening(
@@ -53,4 +53,4 @@ async def open_run(parts: Parts, progress: Progress) -> None:
         block=fork.head.number,
         last_operation_ms=account.last_operation_ms if account else 0,
     )
-    await parts.store.runs.open(progress.run, opening)
+    await runtime.store.runs.open(progress.run, opening)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tronplan.engine.checks import require_not_stale
-from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress
 from tronplan.keys.wallet import Wallet
 from tronplan.model.clock import now_ms
 from tronplan.model.plan import Forecast
 from tronplan.model.run import Attempt, Fate, Purpose, Signing
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.transaction import Operation, Transaction
 
 _last_timestamp_ms = 0
@@ -26,15 +26,17 @@ class Draft:
     energy_by_node: int | None = None
 
 
-async def post(parts: Parts, progress: Progress, wallet: Wallet, drafts: Sequence[Draft], at_least: int = 0) -> None:
+async def post(
+    runtime: Runtime, progress: Progress, wallet: Wallet, drafts: Sequence[Draft], at_least: int = 0
+) -> None:
     earlier = [progress.latest(draft.number, draft.purpose) for draft in drafts]
     if any(attempt and attempt.fate.state != "dead" for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
-    node = parts.planner.node
+    node = runtime.node
     # No fork can take a solidified block away, so that is the one to refer to.
     head, solid = await asyncio.gather(node.head(at_least=at_least), node.head(solid=True))
     node.observe_pace(solid, head)
-    expires_ms = head.time_ms + parts.expiry_ms
+    expires_ms = head.time_ms + runtime.expiry_ms
     unsigned = [
         Transaction.build(
             draft.operation,
@@ -67,7 +69,7 @@ async def post(parts: Parts, progress: Progress, wallet: Wallet, drafts: Sequenc
         for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
     ]
     require_not_stale(progress)  # The process may have slept since it simulated.
-    await parts.store.runs.add_attempts(progress.run, attempts)
+    await runtime.store.runs.add_attempts(progress.run, attempts)
 
 
 def _unique_timestamp_ms() -> int:

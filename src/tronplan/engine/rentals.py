@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from tronplan.engine import stake
 from tronplan.engine.checks import Stop, require_not_stale
-from tronplan.engine.parts import Parts
 from tronplan.engine.progress import DELIVERED_PERCENT, Progress
 from tronplan.market.provider import ProviderError
 from tronplan.model.clock import now_ms
@@ -14,6 +13,7 @@ from tronplan.model.market import OrderReply, OrderRequest, Purchase
 from tronplan.model.plan import Failure
 from tronplan.model.run import Rental
 from tronplan.node.api import Node
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX, trx_text
 from tronplan.tron.transaction import Resource
@@ -29,9 +29,9 @@ async def resource_limit(node: Node, address: Address, resource: Resource) -> in
 
 
 class Orders:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._node, self._providers = parts.planner.node, parts.planner.market.providers
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._node, self._providers = runtime.node, runtime.market.providers
         self._asked_at: dict[int, float] = {}
         self._first_seen_block: dict[int, int] = {}
 
@@ -74,14 +74,14 @@ class Orders:
             except ProviderError as error:
                 entry = _with_reply(entry, OrderReply(state="refused", message=error.message))
             require_not_stale(progress)
-            if not await self._parts.store.runs.add_order(run, entry, one_at_a_time=provider.one_order_at_a_time):
+            if not await self._runtime.store.runs.add_order(run, entry, one_at_a_time=provider.one_order_at_a_time):
                 return False
             if entry.state == "refused":
                 break
             entry = _with_reply(entry, await provider.place(request))
             self._asked_at[number] = time.monotonic()
-            await self._parts.store.runs.update_orders(run, [entry])
-            latest = await self._parts.store.runs.get(run.id, run)
+            await self._runtime.store.runs.update_orders(run, [entry])
+            latest = await self._runtime.store.runs.get(run.id, run)
             if entry.state != "placed" or latest is None or latest.revision != run.revision + 2:
                 break
             run = latest
@@ -91,12 +91,12 @@ class Orders:
         """Learn what has become of the open orders. True if anything changed."""
         run = progress.run
         before = [order for order in run.orders if order.is_open]
-        if await stake.delegate_missing(self._parts, progress, before):
+        if await stake.delegate_missing(self._runtime, progress, before):
             return True
         head = await self._node.head()
         orders = [stake.outcome(progress, order) if order.staker else order for order in before]
         if any(order.staker for order in before) and orders != before:
-            await self._parts.store.runs.update_orders(run, orders)
+            await self._runtime.store.runs.update_orders(run, orders)
             return True
         # Settling may resend, which would buy an order that was never placed for a run that has no use for it.
         wanted = not (run.stop or run.cancelled)
@@ -109,7 +109,7 @@ class Orders:
             orders = [closed.get(order.number, order) for order in orders]
         changed = [order for order, old in zip(orders, before, strict=True) if order != old]
         if changed:
-            await self._parts.store.runs.update_orders(run, changed)
+            await self._runtime.store.runs.update_orders(run, changed)
         return bool(changed)
 
     async def _ask(self, order: Rental, *, may_resend: bool, now: bool = False) -> Rental:
@@ -130,7 +130,7 @@ class Orders:
         arrived = await resource_limit(self._node, purchase.receiver, purchase.resource) - first.limit_before
         arrived -= _lent_beside(progress, first)
         expected = sum(order.request.purchase.amount for order in batch)
-        is_late = now_ms() > max(order.waiting_since_ms for order in batch) + self._parts.delivery_ms
+        is_late = now_ms() > max(order.waiting_since_ms for order in batch) + self._runtime.delivery_ms
         if arrived * 100 >= expected and first.number not in self._first_seen_block:
             self._first_seen_block[first.number] = head_block
             batch = list(await asyncio.gather(*(self._ask(o, may_resend=False, now=True) for o in batch)))

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from tronplan.engine import outbox
 from tronplan.engine.outbox import Draft
-from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.ledger.accounts import Pool
 from tronplan.model.market import OrderReply, Purchase
 from tronplan.model.run import Rental
 from tronplan.node import decode
 from tronplan.node.api import Node
+from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.lending import Loan, stake_to_lend
 from tronplan.tron import transaction, wire_pb2
 from tronplan.tron.transaction import Transaction
@@ -26,15 +26,15 @@ async def units_for(node: Node, purchase: Purchase, stake_trx: int) -> int:
     return stake_trx * pool.limit // max(1, pool.weight_trx)
 
 
-async def delegate_missing(parts: Parts, progress: Progress, orders: Sequence[Rental]) -> bool:
+async def delegate_missing(runtime: Runtime, progress: Progress, orders: Sequence[Rental]) -> bool:
     """Sign the delegation of an order that has none yet. True if there was one."""
     for order in orders:
         if order.staker and not progress.latest(order.number, "delegate") and not _is_unwanted(progress):
-            purchase, wallet = order.request.purchase, parts.wallet(order.staker_key_id)
-            free_sun = await parts.planner.node.delegatable_sun(wallet.address, purchase.resource)
-            stake_sun = stake_to_lend(purchase.amount, await _pool(parts.planner.node, purchase), free_sun)
+            purchase, wallet = order.request.purchase, runtime.wallet(order.staker_key_id)
+            free_sun = await runtime.node.delegatable_sun(wallet.address, purchase.resource)
+            stake_sun = stake_to_lend(purchase.amount, await _pool(runtime.node, purchase), free_sun)
             operation = transaction.delegate(wallet.address, purchase.receiver, purchase.resource, stake_sun)
-            await outbox.post(parts, progress, wallet, [Draft("delegate", order.number, operation)])
+            await outbox.post(runtime, progress, wallet, [Draft("delegate", order.number, operation)])
             return True
     return False
 
@@ -59,11 +59,11 @@ def loan(progress: Progress, order: Rental) -> Loan:
     return Loan(sent.owner, permission_id, purchase.receiver, purchase.resource, sent.operation.balance)
 
 
-async def take_back(parts: Parts, progress: Progress) -> None:
+async def take_back(runtime: Runtime, progress: Progress) -> None:
     order = progress.stake_out[0]
-    lent, wallet = loan(progress, order), parts.wallet(order.staker_key_id)
+    lent, wallet = loan(progress, order), runtime.wallet(order.staker_key_id)
     operation = transaction.undelegate(lent.staker, lent.receiver, lent.resource, lent.stake_sun)
-    await outbox.post(parts, progress, wallet, [Draft("undelegate", order.number, operation)])
+    await outbox.post(runtime, progress, wallet, [Draft("undelegate", order.number, operation)])
 
 
 def _is_unwanted(progress: Progress) -> bool:

@@ -9,13 +9,13 @@ from tronplan.engine.buying import Buying, Supplied, window_end
 from tronplan.engine.checks import Stop
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.outbox import Draft
-from tronplan.engine.parts import Parts
 from tronplan.engine.progress import Progress
 from tronplan.errors import NodeUnavailable
 from tronplan.model.intent import BuyResource, Transfer
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.node.api import Call, DryRun
 from tronplan.planner.shortfall import Stock
+from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.passes import kind_of
 from tronplan.simulation.script import Script, SimulatedPass, Supply
 from tronplan.simulation.simulator import Simulator
@@ -30,8 +30,8 @@ DISPUTE_BLOCKS = 3  # How long the node's dry run must go on failing before we b
 
 
 class Stepping:
-    def __init__(self, parts: Parts, buying: Buying) -> None:
-        self._parts, self._buying = parts, buying
+    def __init__(self, runtime: Runtime, buying: Buying) -> None:
+        self._runtime, self._buying = runtime, buying
         self._disputed: tuple[int, int] | None = None  # The step, and the block since which.
 
     async def proceed(self, progress: Progress) -> bool:
@@ -40,10 +40,10 @@ class Stepping:
             return await self._proceed(progress)
         except Stop as stop:
             intent = progress.plan.intent
-            failure = await self._parts.planner.advise_funds(
+            failure = await self._runtime.planner.advise_funds(
                 stop.failure,
                 intent,
-                permission_id=self._parts.wallet(intent.key_id).permission_id,
+                permission_id=self._runtime.wallet(intent.key_id).permission_id,
                 done=progress.completed,
                 outputs=progress.outputs,
                 at_least=progress.trace.block,
@@ -55,10 +55,10 @@ class Stepping:
         assert number is not None
         if isinstance(step := plan.intent.steps[number - 1], BuyResource):
             return await self._buying.buy_as_asked(progress, number, step)
-        wallet = self._parts.wallet(plan.intent.key_id)
+        wallet = self._runtime.wallet(plan.intent.key_id)
         at_least, signed_ms = progress.trace
         simulator = await self._open(progress, number, wallet.permission_id, at_least)
-        checks.require_caught_up(self._parts, simulator.fork, wallet.address, signed_ms)
+        checks.require_caught_up(self._runtime, simulator.fork, wallet.address, signed_ms)
         measured, _ = await simulator.measure()
         fresh = _passing(measured, number)
         takes_all_trx = step.amount == "all" and step.asset == TRX  # How much that is depends on the bill.
@@ -77,12 +77,12 @@ class Stepping:
         if by_node is None:
             return False
         drafts, burn_sun = _sized(progress, simulator, billed, fresh, by_node)
-        await checks.require_affordable(self._parts, progress, progress.committed_sun + burn_sun, fresh, number)
-        await outbox.post(self._parts, progress, wallet, drafts, at_least)
+        await checks.require_affordable(self._runtime, progress, progress.committed_sun + burn_sun, fresh, number)
+        await outbox.post(self._runtime, progress, wallet, drafts, at_least)
         return True
 
     async def _open(self, progress: Progress, number: int, permission_id: int, at_least: int) -> Simulator:
-        plan, planner = progress.plan, self._parts.planner
+        plan, planner = progress.plan, self._runtime.planner
         route = plan.forecasts[number - 1].route
         script = Script(
             plan.intent.sender,
@@ -102,8 +102,8 @@ class Stepping:
     def _group_end(self, progress: Progress, first: int) -> int:
         """Transfers of fixed amounts only take from the wallet, so if all succeed in one order they do in any."""
         most = progress.plan.intent.max_in_flight
-        if rate := self._parts.planner.node.transport.pacer.per_second:
-            most = min(most, max(1, int(rate * self._parts.expiry_ms / 2_000 / 1.1) - 4))
+        if rate := self._runtime.node.transport.pacer.per_second:
+            most = min(most, max(1, int(rate * self._runtime.expiry_ms / 2_000 / 1.1) - 4))
         steps = progress.plan.intent.steps
 
         def may_share(number: int) -> bool:
@@ -137,7 +137,7 @@ class Stepping:
 
     async def _dry_run(self, call: Call) -> DryRun:
         with suppress(NodeUnavailable):
-            return await self._parts.planner.node.dry_run(call)
+            return await self._runtime.node.dry_run(call)
         return DryRun("unsupported")
 
     def _dispute(self, number: int, head_block: int, dry_run: DryRun) -> None:

@@ -8,6 +8,8 @@ import sys
 from tronplan.config.loading import Config, load_config
 from tronplan.errors import Error
 from tronplan.operations.service import Service
+from tronplan.runtime.runtime import Runtime
+from tronplan.store.runs import MovableRun
 
 LOG_FILE = "finisher.log"
 
@@ -15,13 +17,10 @@ LOG_FILE = "finisher.log"
 async def hand_over(service: Service, *, may_have_queued: bool) -> None:
     """Start a finisher if runs are left and no lasting worker will take them."""
     runtime = service.runtime
-    if runtime.host is None:
-        return
-    tended = {wallet for worker in await runtime.store.workers.alive() if worker.lasting for wallet in worker.wallets}
     # Only the database is asked: a slow node must not use up the few seconds that a client gives us.
-    untended = await runtime.store.workers.claimable(runtime.host.wallets - tended)
-    runs = [await runtime.store.runs.get(run.id) for run in untended]
-    if any(run and run.phase != "ended" for run in runs) or (may_have_queued and runtime.host.wallets - tended):
+    needs = [run.key_ids for run in await _unended(runtime)] + ([runtime.key_ids] if may_have_queued else [])
+    lasting = [worker.key_ids for worker in await runtime.store.workers.alive() if worker.lasting]
+    if any(key_ids and not any(key_ids <= held for held in lasting) for key_ids in needs):
         _start(runtime.config)
 
 
@@ -44,22 +43,14 @@ def _start(config: Config) -> None:
 async def _finish(config: Config) -> None:
     async with Service(config) as service:
         followed: set[str] = set()
-        while waiting := [run_id for run_id in await _unended(service) if run_id not in followed]:
+        while waiting := [run.id for run in await _unended(service.runtime) if run.id not in followed]:
             followed.add(waiting[0])
             report = await service.plans.wait(await service.plans.status(waiting[0], check=False))
             print(f"{report.plan_id}: {report.status}", flush=True)
 
 
-async def _unended(service: Service) -> list[str]:
-    """A node that is down for a while is no reason to abandon a run."""
-    for delay_seconds in (1, 2, 5, 10, 30, 60, 60, 60):
-        try:
-            return list(await service.plans.unended())
-        except Error as error:
-            if not error.retryable:
-                raise
-            await asyncio.sleep(delay_seconds)
-    return list(await service.plans.unended())
+async def _unended(runtime: Runtime) -> list[MovableRun]:
+    return [run for run in await runtime.store.runs.movable() if not run.has_ended and run.key_ids <= runtime.key_ids]
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Any
 
 from tronplan.errors import Error
 from tronplan.model.results import ExecutedStep, ExecutionResult, Omissible, Result, SimulatedStep, SimulationResult
-from tronplan.operations.plans import Report
+from tronplan.plans.status import Report
 
 PAGE_STEPS = 20
 MAX_PAGE_STEPS = 100

@@ -12,7 +12,7 @@ from tronplan.mcp.paging import MAX_PAGE_STEPS, PAGE_STEPS, PLAN_RESULTS, PagedS
 from tronplan.mcp.tool import Call, Tool, arguments_schema, undescribed
 from tronplan.model.plan import PlanStatus
 from tronplan.model.results import ExecutionResult, PlanList, Result, RunStatus
-from tronplan.operations.plans import Report
+from tronplan.plans.status import Report
 
 MAX_LISTED = 100
 

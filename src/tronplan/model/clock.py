@@ -1,10 +1,21 @@
 """The local clock. It times our own records, and proves nothing about a chain."""
 
 import time
+from time import monotonic
 
 MINUTE_MS = 60_000
 DAY_MS = 24 * 60 * MINUTE_MS
 
 
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
+class Clock:
+    """The engine and the store read the time only through one of these, so that a test can give them another."""
+
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def monotonic_seconds(self) -> float:
+        return monotonic()
+
+
+SYSTEM_CLOCK = Clock()
+now_ms = SYSTEM_CLOCK.now_ms

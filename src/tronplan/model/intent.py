@@ -111,6 +111,10 @@ def key_id(account: Address, key: SigningKey | None) -> str:
     return f"{account}/{key.permission_id}" + (f"/{key.address}" if key.address else "")
 
 
+def account_of(key_id: str) -> str:
+    return key_id.partition("/")[0]
+
+
 class Intent(Record):
     sender: Address
     key: SigningKey | None = None  # None if `from` is an address, for which any of the account's keys will do.

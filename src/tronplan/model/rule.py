@@ -125,7 +125,6 @@ class Firing(Record):
     deadline_ms: int
     cause: str
     units: int = 0  # Of the rentals that end.
-    worker: str | None = None  # Who is planning it.
     plan_id: str | None = None
     caps: dict[Asset, int] = {}
     awaits_settling: bool = False  # It does not fit the budget, unless earlier runs give some back.

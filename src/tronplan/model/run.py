@@ -129,6 +129,7 @@ class Run:
     stop: Failure | None
     trouble: Failure | None  # Why it cannot move just now.
     worker: str | None
+    key_ids: frozenset[str]  # A process must hold all these to carry it on.
     resumed_by: str | None
     created_ms: int
     touched_ms: int

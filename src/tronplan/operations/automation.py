@@ -1,25 +1,21 @@
 """All that can be done with standing orders and monitors. Every face comes here."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 from tronplan.actions.fields import integer, one_of
 from tronplan.automation import creating, firing, outcomes
 from tronplan.automation.descriptions import step_lines
-from tronplan.automation.desk import Desk
 from tronplan.automation.parse.section import Context
 from tronplan.automation.report import moment_or_none, summary_fields
+from tronplan.automation.storage import chain_id_of_rules, save
 from tronplan.automation.triggers import at_expiry
 from tronplan.errors import InputError, Refused
 from tronplan.model.clock import now_ms
-from tronplan.model.intent import SigningKey
-from tronplan.model.plan import Plan
-from tronplan.model.rule import LIVE_STATUSES, Ensure, Rule
+from tronplan.model.intent import account_of
+from tronplan.model.rule import LIVE_STATUSES, Rule
 from tronplan.model.rule_results import RuleKind, RuleList, RuleResult, RuleStatus, RuleSummary
 from tronplan.operations.arguments import reading
-from tronplan.operations.plans import Plans
-from tronplan.operations.single_action import resource_deficit_steps
-from tronplan.plans.creation import Planning
 from tronplan.runtime.runtime import Runtime
 
 MAX_PAGE = 1_000
@@ -29,23 +25,8 @@ _NO_WORKER = "No lasting worker is running, so nothing fires until you start `tr
 
 
 class Rules:
-    def __init__(self, runtime: Runtime, plans: Plans) -> None:
-        self._runtime, self._plans = runtime, plans
-        self.on_change: Callable[[], None] = lambda: None
-
-    @property
-    def desk(self) -> Desk:
-        runtime = self._runtime
-
-        async def deficit_steps(action: Ensure) -> list[dict[str, Any]]:
-            amounts = {"energy": action.energy, "bandwidth": action.bandwidth}
-            return await resource_deficit_steps(
-                runtime, action.target, duration_seconds=action.duration_seconds, **amounts
-            )
-
-        keys = runtime.host.wallets if runtime.host else frozenset()
-        parts = (runtime.config.settings, runtime.store, runtime.planner, runtime.policy)
-        return Desk(*parts, self._plans, keys, runtime.chain_id, self._trial, deficit_steps)
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     async def create_standing_order(self, document: object) -> RuleResult:
         return await self._create("standing_order", document)
@@ -55,17 +36,12 @@ class Rules:
 
     async def _create(self, kind: RuleKind, document: object, *, may_spend: bool = True) -> RuleResult:
         runtime = self._runtime
-        self._require_writable()
+        self._runtime.require_writable()
         context = Context(
             runtime.names, runtime.wallets.find, runtime.wallets.key_named, runtime.config.settings.channels, may_spend
         )
-        rule, warnings = await creating.create(self.desk, kind, document, context)
-        self.on_change()
+        rule, warnings = await creating.create(self._runtime, kind, document, context)
         return await self._result(rule, warnings)
-
-    async def _trial(self, document: dict[str, Any], key: SigningKey | None) -> Plan:
-        planning = Planning(self._runtime)
-        return (await planning.trial(await planning.parse(document, key=key)))[0]
 
     async def standing_orders(self, status: str | None = None, limit: int = 100, offset: int = 0) -> RuleList:
         return await self._list("standing_order", status, limit, offset)
@@ -80,7 +56,7 @@ class Rules:
             limit = fields.optional(integer(1, MAX_PAGE), "limit") or 100
             offset = fields.optional(integer(0, 10**9), "offset") or 0
         has_any = await store.rules.newest_chain_id(runtime.network_name) is not None
-        chain_id = await self.desk.chain_id() if has_any else None
+        chain_id = await chain_id_of_rules(self._runtime) if has_any else None
         rules, total = ([], 0) if chain_id is None else await store.rules.page(chain_id, kind, status, limit, offset)
         channels = list(runtime.config.settings.channels)
         usages = await store.usage.of(rules)
@@ -141,21 +117,20 @@ class Rules:
         return await self._change(rule_id, change)
 
     async def _change(self, rule_id: str, change: Callable[[Rule], Rule]) -> RuleResult:
-        self._require_writable()
+        self._runtime.require_writable()
         saved: Sequence[Rule] = ()
         while not saved:  # A worker may write between our reading and our writing.
             rule = await self._find(rule_id)
             changed = change(at_expiry(rule, now_ms()))
-            saved = await self.desk.save([changed]) if changed != rule else [rule]
+            saved = await save(self._runtime, [changed]) if changed != rule else [rule]
         rule, warnings = saved[0], []
         planned = rule.state.firing.plan_id if rule.state.firing else None
         if rule.status != "active":
             if planned:
-                await firing.withdraw(self.desk, planned)
+                await firing.withdraw(self._runtime, planned)
             for plan_id in filter(None, (*rule.state.running, planned)):
                 if (run := await self._runtime.store.runs.get(plan_id)) and run.phase != "ended":
                     warnings.append(f"Its run {plan_id} has started and goes on; cancel that plan to stop it too.")
-        self.on_change()
         return await self._result(rule, warnings)
 
     async def _find(self, rule_id: object) -> Rule:
@@ -185,7 +160,7 @@ class Rules:
         )
 
     async def _warnings(self, rule: Rule) -> list[str]:
-        if rule.chain_id != await self.desk.chain_id():
+        if rule.chain_id != await chain_id_of_rules(self._runtime):
             return ["It was made on another chain than this node's, so it never fires here."]
         warnings = await self._worker_warnings([rule])
         if not self._runtime.config.settings.channels:
@@ -199,13 +174,9 @@ class Rules:
         if not workers:
             return [_NO_WORKER]
         senders = {rule.terms.key_id for rule in rules if rule.terms.key_id}
-        lacking = senders - {key_id for worker in workers for key_id in worker.wallets}
-        keyless = sorted({key_id.partition("/")[0] for key_id in lacking})
+        lacking = senders - {key_id for worker in workers for key_id in worker.key_ids}
+        keyless = sorted({account_of(key_id) for key_id in lacking})
         return [f"No lasting worker has the key of {sender}, so nothing is paid from it." for sender in keyless]
-
-    def _require_writable(self) -> None:
-        if self._runtime.read_only:
-            raise Refused("This process is read-only.", code="UNAUTHORIZED")
 
 
 def _not_now(rule: Rule, act: str) -> Refused:

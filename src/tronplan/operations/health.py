@@ -50,8 +50,8 @@ class Health:
                 with charging(None):  # A probe must not queue behind strangers' reads.
                     counts, node_answers = await asyncio.gather(self._counts(), self._node_answers())
                 checks = {"database": counts is not None, "node": node_answers}
-                parts = {"engine": self._runtime.host, "rules": self._service.sweeper}
-                checks |= {name: part.is_healthy for name, part in parts.items() if part}
+                parts = {"engine": bool(self._runtime.key_ids), "rules": self._runtime.engine == "lasting"}
+                checks |= {name: self._service.worker.is_healthy for name, is_there in parts.items() if is_there}
                 self._last = (time.monotonic(), Vitals(checks, counts))
             return self._last[1]
 
@@ -66,6 +66,8 @@ class Health:
         store = self._runtime.store
         with suppress(Error, TimeoutError):
             async with asyncio.timeout(DEADLINE_SECONDS):
+                if not self._runtime.read_only:
+                    await store.workers.require_writable()
                 rules = {(kind, status): count for kind, status, count in await store.usage.rules_by_status()}
                 return Counts(
                     workers=sum(worker.lasting for worker in await store.workers.alive()),

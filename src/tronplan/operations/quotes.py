@@ -21,7 +21,7 @@ from tronplan.operations.single_action import single_intent
 from tronplan.operations.spelling import one_step
 from tronplan.planner.planner import Planner
 from tronplan.planner.report import label
-from tronplan.plans.creation import Planning
+from tronplan.plans import creation
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.resolve import resolve_amounts
 from tronplan.simulation.simulator import contracts_of
@@ -64,7 +64,7 @@ async def swap_quote(runtime: Runtime, arguments: Mapping[str, Any], *, with_cos
         raise quote
     if not with_cost:
         return quote
-    plan = await _plan(runtime, await Planning(runtime).parse(await single_intent(runtime, "swap", arguments)))
+    plan = await _plan(runtime, await creation.parse(runtime, await single_intent(runtime, "swap", arguments)))
     if plan.failure:
         return quote.model_copy(update={"warnings": [f"{intent.sender} could not make it: {plan.failure.message}"]})
     energy = sum(forecast.energy for forecast in plan.forecasts)
@@ -101,7 +101,7 @@ def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:
 async def cost_estimate(runtime: Runtime, arguments: Mapping[str, Any], *, with_advice: bool) -> CostEstimate:
     """`with_advice` adds the plan's warnings, which can tell of the operator's deposits."""
     action, params, warnings = _estimated_action(arguments)
-    plan = await _plan(runtime, await Planning(runtime).parse(await single_intent(runtime, action, params)))
+    plan = await _plan(runtime, await creation.parse(runtime, await single_intent(runtime, action, params)))
     if plan.failure:
         raise _as_error(plan.failure)
     saved_sun, forecasts = plan.burn_only_sun - plan.cost_sun, plan.forecasts

@@ -13,15 +13,14 @@ from tronplan.actions.buy_resource import MAX_UNITS
 from tronplan.actions.fields import integer
 from tronplan.errors import InputError, Problem
 from tronplan.model.intent import Intent, Swap, Whole
-from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.reads import NoActionNeeded
 from tronplan.node.api import Call
-from tronplan.node.fork import Fork
 from tronplan.operations import reads
 from tronplan.operations.arguments import read_term_seconds, reading
 from tronplan.operations.spelling import Document, one_step, split
-from tronplan.planner.shortfall import Stock
-from tronplan.plans.creation import Planning, steps_hash
+from tronplan.plans import creation
+from tronplan.plans.deficit import resource_deficit_steps
+from tronplan.plans.duplicates import bound_run, steps_hash
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.admission import conflict
 from tronplan.tron import trc20
@@ -62,10 +61,10 @@ def _approval(swap: Swap, amount: object) -> dict[str, Any]:
 
 
 async def _approvals_of_first_call(runtime: Runtime, longest: Document, swap: Swap) -> int | None:
-    intent = await Planning(runtime).parse(longest)
+    intent = await creation.parse(runtime, longest)
     steps = [*intent.steps[:2], swap]
     digests = [steps_hash(intent.sender, steps[2 - count :]) for count in range(3)]
-    if bound := await _bound_run(runtime, intent):
+    if bound := await bound_run(runtime, intent):
         return digests.index(bound[1]) if bound[1] in digests else None
     if not intent.idempotency_key and not intent.again:
         for count, digest in enumerate(digests):
@@ -90,15 +89,6 @@ async def _approvals_needed(runtime: Runtime, sender: Address, swap: Swap) -> in
     return 1 if trial.outcome == "success" else 2
 
 
-async def _bound_run(runtime: Runtime, intent: Intent) -> tuple[str, str] | None:
-    """The id and the steps' hash of the run that has the intent's idempotency key."""
-    if intent.idempotency_key is None or intent.dry_run:
-        return None
-    chain_id = await runtime.chain_id(fresh=True)
-    runs = await runtime.store.admission.bound_to(intent.idempotency_key)
-    return next(((run_id, digest) for chain, run_id, digest in runs if chain == chain_id), None)
-
-
 async def ensuring_intent(runtime: Runtime, arguments: Mapping[str, Any]) -> Document | NoActionNeeded:
     params, options = split(arguments)
     problems: list[Problem] = []
@@ -115,7 +105,7 @@ async def ensuring_intent(runtime: Runtime, arguments: Mapping[str, Any]) -> Doc
     except InputError as error:
         problems += error.problems
     stand_in = {"action": "buy_energy", "params": {"amount": 1}}  # The options are checked as part of an intent.
-    intent = await Planning(runtime).parse({"steps": [stand_in], **options}, problems)
+    intent = await creation.parse(runtime, {"steps": [stand_in], **options}, problems)
     target = target or intent.sender
     request = f"ensure {energy} energy and {bandwidth} bandwidth at {target} for {seconds} s"
     steps = await _steps_of_first_call(runtime, intent, request)
@@ -130,28 +120,13 @@ async def ensuring_intent(runtime: Runtime, arguments: Mapping[str, Any]) -> Doc
 
 async def _steps_of_first_call(runtime: Runtime, intent: Intent, request: str) -> Steps | None:
     run_ids: list[str] = []
-    if bound := await _bound_run(runtime, intent):
+    if bound := await bound_run(runtime, intent):
         run_ids = [bound[0]]
     elif not intent.idempotency_key and not intent.again:
-        run_ids = await runtime.store.workers.unended(await runtime.chain_id(), [str(intent.sender)])
+        run_ids = await runtime.store.runs.unended(await runtime.chain_id(), str(intent.sender))
     for run_id in run_ids:
         if all(step.reference == request for step in (await runtime.store.plans.get(run_id)).plan.intent.steps):
             return list((await runtime.store.plans.document(run_id))["steps"])
     if bound and intent.idempotency_key:
         raise conflict(intent.idempotency_key, bound[0])
     return None
-
-
-async def resource_deficit_steps(
-    runtime: Runtime, target: Address, *, energy: int = 0, bandwidth: int = 0, duration_seconds: int = HOUR_SECONDS
-) -> Steps:
-    """The buy_resource steps that bring `target` up to so much. There are none if it has enough."""
-    stock = Stock.of(await Fork.open(runtime.node, runtime.cache, target), target)
-    # A transaction draws on staked or on free bandwidth, never on both, so the two do not add up.
-    bandwidth_deficit = 0 if stock.free_bandwidth >= bandwidth else bandwidth - stock.staked_bandwidth
-    terms = {"duration_sec": duration_seconds, "target_address": str(target)}
-    return [
-        {"action": "buy_resource", "params": {"resource_type": resource, "amount": deficit, **terms}}
-        for resource, deficit in (("energy", energy - stock.energy), ("bandwidth", bandwidth_deficit))
-        if deficit > 0
-    ]

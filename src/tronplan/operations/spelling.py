@@ -15,7 +15,7 @@ from tronplan.errors import Error, Problem
 from tronplan.intent.limits import check_size
 from tronplan.model.intent import Intent
 from tronplan.operations import reads
-from tronplan.plans.creation import Planning
+from tronplan.plans import creation
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX, TRX_DECIMALS, to_whole
@@ -62,7 +62,7 @@ async def one_step(runtime: Runtime, action: str, arguments: Mapping[str, Any]) 
     else:
         await _token_amount(runtime, fields, params, _TOKEN_FIELDS[action])
     document = {"steps": [{"action": action, "params": params}], **options}
-    return document, await Planning(runtime).parse(document, problems)
+    return document, await creation.parse(runtime, document, problems)
 
 
 def as_estimate(arguments: Mapping[str, Any]) -> dict[str, Any]:

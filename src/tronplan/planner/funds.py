@@ -41,7 +41,7 @@ class Funds:
 
     async def advise(self, failure: Failure) -> Failure:
         """The failure of one step, with what must be added for all of them."""
-        deposit = await self._fork.settle(self._fixed_amounts_lacking)
+        deposit = await self._fork.evaluate(self._fixed_amounts_lacking)
         for _ in range(MAX_ROUNDS):
             needed, obstacle = await self._try(deposit)
             if needed == deposit or self._only_transfers:
@@ -51,7 +51,7 @@ class Funds:
             deposit = needed if settled else +Counter({**needed, TRX: deposit[TRX]})
         else:
             self._is_exact = False
-        return await self._fork.settle(lambda: self._worded(failure, needed, obstacle))
+        return await self._fork.evaluate(lambda: self._worded(failure, needed, obstacle))
 
     def _view(self) -> ForkView:
         return ForkView(self._fork, self._fork, self._fork.head, self._script.sender, self._script.names)

@@ -1,111 +1,89 @@
 """From what a user wrote to a stored plan, judged by the policy. Nothing here spends."""
 
 import asyncio
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from tronplan.errors import InputError, NodeUnavailable, Problem
 from tronplan.intent.parse import parse_intent
-from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
-from tronplan.model.intent import Intent, SigningKey, Step, Whole
+from tronplan.model.clock import DAY_MS, MINUTE_MS
+from tronplan.model.intent import Intent, SigningKey, Whole
 from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult, TraceFrame
 from tronplan.model.run import StoredPlan
 from tronplan.planner.report import label, simulation_result
-from tronplan.plans.duplicates import check_repeated_rows
-from tronplan.plans.hazards import with_lookalikes, with_repeats
+from tronplan.plans.duplicates import check_repeated_rows, steps_hash, with_repeats
+from tronplan.plans.lookalikes import with_lookalikes
 from tronplan.runtime.runtime import Runtime
-from tronplan.store.admission import conflict
-from tronplan.tron.address import Address
-from tronplan.tron.crypto import sha256
 
 PLAN_LIFE_MS = 15 * MINUTE_MS
 APPROVAL_LIFE_MS = DAY_MS
 
 
-def steps_hash(sender: Address, steps: Sequence[Step]) -> str:
-    """The same for the same payments, however they were spelled. It is stored, so it must never change."""
-    ignored = {"row", "fee_limit_sun", "signature"}
-    plain = [step.model_dump(mode="json", exclude=ignored, exclude_none=True) for step in steps]
-    return sha256(json.dumps([str(sender), plain], sort_keys=True).encode()).hex()
+async def parse(
+    runtime: Runtime, document: object, problems: Sequence[Problem] = (), key: SigningKey | None = None
+) -> Intent:
+    """`problems` are those already found in the table that the document came from.
+
+    `key` is the one that a resumed run or a rule has named. Their documents give only the account.
+    """
+    if problems and isinstance(document, dict) and not document.get("steps"):
+        raise InputError.of(problems)
+    parsed = await asyncio.to_thread(parse_intent, document, runtime.names, runtime.wallets.find)
+    if parsed.intent and not problems:
+        assert isinstance(document, Mapping)
+        wallets = runtime.wallets
+        key = wallets.key_today(parsed.intent.sender, key) if key else wallets.key_named(document.get("from"))
+        return parsed.intent.model_copy(update={"key": key})
+    found = [*problems, *parsed.problems]
+    if any(isinstance(getattr(step, "amount", None), Whole) for step in parsed.steps.values()):
+        with suppress(NodeUnavailable, TimeoutError):  # Too many decimals is a mistake that only the chain can tell.
+            found += (await asyncio.wait_for(runtime.planner.resolve(parsed.steps), 5))[1]
+    raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))
 
 
-class Planning:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+async def trial(runtime: Runtime, intent: Intent, *, trace: bool = False) -> tuple[Plan, Mapping[int, TraceFrame]]:
+    """The plan and its traces. Nothing is stored."""
+    wallet = runtime.wallets.of(intent)
+    planned = await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent), trace=trace)
+    plan = planned.plan
+    runtime.wallets.refuse_public_key(wallet, plan.chain_id)
+    account = planned.fork.account(intent.sender)
+    if wallet and planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
+        plan = plan.model_copy(update={"failure": plan.failure or refusal})
+    return await with_lookalikes(runtime, plan), planned.traces
 
-    async def parse(self, document: object, problems: Sequence[Problem] = (), key: SigningKey | None = None) -> Intent:
-        """`problems` are those already found in the table that the document came from.
 
-        `key` is the one that a resumed run or a rule has named. Their documents give only the account.
-        """
-        runtime = self._runtime
-        if problems and isinstance(document, dict) and not document.get("steps"):
-            raise InputError.of(problems)
-        parsed = await asyncio.to_thread(parse_intent, document, runtime.names, runtime.wallets.find)
-        if parsed.intent and not problems:
-            assert isinstance(document, Mapping)
-            wallets = runtime.wallets
-            key = wallets.key_today(parsed.intent.sender, key) if key else wallets.key_named(document.get("from"))
-            return parsed.intent.model_copy(update={"key": key})
-        found = [*problems, *parsed.problems]
-        if any(isinstance(getattr(step, "amount", None), Whole) for step in parsed.steps.values()):
-            with suppress(
-                NodeUnavailable, TimeoutError
-            ):  # Too many decimals is a mistake that only the chain can tell.
-                found += (await asyncio.wait_for(runtime.planner.resolve(parsed.steps), 5))[1]
-        raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))
+async def simulate(
+    runtime: Runtime,
+    document: object,
+    intent: Intent,
+    *,
+    trace: bool = False,
+    warnings: Sequence[str] = (),
+    **lineage: Any,
+) -> SimulationResult:
+    store = runtime.store
+    plan, traces = await trial(runtime, intent, trace=trace)
+    plan = plan.model_copy(update=lineage)
+    repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
+    digest = await asyncio.to_thread(steps_hash, intent.sender, plan.intent.steps)
+    plan = plan.model_copy(update={"warnings": (*warnings, *repeats.values(), *plan.warnings), "repeats": repeats})
+    plan = await with_repeats(store, plan, digest)
+    status, reason = ("refused", repeated) if repeated else await _judge(runtime, plan)
+    now = runtime.clock.now_ms()
+    stored = StoredPlan(
+        plan, status, reason, now, now + (APPROVAL_LIFE_MS if status == "needs_approval" else PLAN_LIFE_MS)
+    )
+    first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
+    await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""), digest)
+    return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
 
-    async def run_with_key(self, intent: Intent) -> str | None:
-        """The run that the intent's idempotency key is bound to, if any."""
-        runtime, key = self._runtime, intent.idempotency_key
-        bound = await runtime.store.admission.bound_to(key) if key else []
-        for chain_id, run_id, digest in bound:
-            if key and chain_id == await runtime.chain_id(fresh=True):
-                steps, problems = await runtime.planner.resolve(dict(enumerate(intent.steps, 1)))
-                if problems:
-                    raise InputError.of(problems)
-                if steps_hash(intent.sender, steps) != digest:
-                    raise conflict(key, run_id)
-                return run_id
-        return None
 
-    async def trial(self, intent: Intent, *, trace: bool = False) -> tuple[Plan, Mapping[int, TraceFrame]]:
-        """The plan and its traces. Nothing is stored."""
-        runtime = self._runtime
-        wallet = runtime.wallets.of(intent)
-        planned = await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent), trace=trace)
-        plan = planned.plan
-        runtime.wallets.refuse_public_key(wallet, plan.chain_id)
-        account = planned.fork.account(intent.sender)
-        if wallet and planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
-            plan = plan.model_copy(update={"failure": plan.failure or refusal})
-        return await with_lookalikes(runtime, plan), planned.traces
-
-    async def simulate(
-        self, document: object, intent: Intent, *, trace: bool = False, warnings: Sequence[str] = (), **lineage: Any
-    ) -> SimulationResult:
-        store = self._runtime.store
-        plan, traces = await self.trial(intent, trace=trace)
-        plan = plan.model_copy(update=lineage)
-        repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
-        digest = await asyncio.to_thread(steps_hash, intent.sender, plan.intent.steps)
-        plan = plan.model_copy(update={"warnings": (*warnings, *repeats.values(), *plan.warnings), "repeats": repeats})
-        plan = await with_repeats(store, plan, digest)
-        status, reason = ("refused", repeated) if repeated else await self._judge(plan)
-        now = now_ms()
-        stored = StoredPlan(
-            plan, status, reason, now, now + (APPROVAL_LIFE_MS if status == "needs_approval" else PLAN_LIFE_MS)
-        )
-        first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
-        await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""), digest)
-        return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
-
-    async def _judge(self, plan: Plan) -> tuple[PlanStatus, Failure | None]:
-        if plan.failure:
-            return "simulation_failed", plan.failure
-        spent_today = await self._runtime.store.runs.spent_today(plan.chain_id)
-        verdict = self._runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
-        return verdict.status, verdict.reason
+async def _judge(runtime: Runtime, plan: Plan) -> tuple[PlanStatus, Failure | None]:
+    if plan.failure:
+        return "simulation_failed", plan.failure
+    spent_today = await runtime.store.runs.spent_today(plan.chain_id)
+    verdict = runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
+    return verdict.status, verdict.reason

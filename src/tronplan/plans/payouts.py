@@ -7,9 +7,10 @@ from typing import Literal
 from tronplan.engine.progress import Progress
 from tronplan.model.plan import Plan
 from tronplan.model.results import ExecutionResult, NetworkResult, Result, StepLabel
-from tronplan.operations.service import Service
 from tronplan.planner.report import label
 from tronplan.plans.duplicates import Payment, other_payouts, payment_of
+from tronplan.plans.status import status
+from tronplan.runtime.runtime import Runtime
 from tronplan.store.store import Store
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
 
@@ -44,9 +45,9 @@ class Payouts(NetworkResult):
     rows: list[Payout]
 
 
-async def payouts(service: Service, plan_id: str) -> Payouts:
+async def payouts(runtime: Runtime, plan_id: str) -> Payouts:
     """Any run of the line gives the same answer."""
-    store = service.runtime.store
+    store = runtime.store
     plan = (await store.plans.get(plan_id)).plan
     while plan.resumes:
         plan = (await store.plans.get(plan.resumes)).plan
@@ -54,7 +55,7 @@ async def payouts(service: Service, plan_id: str) -> Payouts:
     rows = {number: _unsent(plan, StepLabel(**label(plan, number, None)), number) for number in firsts}
     costs_sun: Counter[int] = Counter()
     line, payments = [plan.id], {number: payment_of(step) for number, step in enumerate(plan.intent.steps, 1)}
-    while isinstance(report := await service.plans.status(plan.id), ExecutionResult):
+    while isinstance(report := await status(runtime, plan.id), ExecutionResult):
         run = await store.runs.get(plan.id)
         assert run is not None
         progress = Progress(plan, run)

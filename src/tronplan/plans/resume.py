@@ -1,16 +1,23 @@
-"""The intent that continues a stopped run: its steps that are proved not done, changed or skipped as asked."""
+"""Plans the rest of a stopped run: its steps that are proved not done, changed or skipped as asked."""
 
+import asyncio
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from tronplan.actions.fields import scaled
+from tronplan.engine.checks import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
-from tronplan.errors import InputError, Problem
+from tronplan.errors import InputError, Problem, Refused
 from tronplan.intent.parse import params_of
 from tronplan.model.intent import MILLION
-from tronplan.model.results import ExecutionResult
+from tronplan.model.plan import Plan
 from tronplan.model.run import Run
+from tronplan.plans import creation
+from tronplan.plans.status import Report, reconciled, report_of, status
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
+
+FINALITY_SECONDS = 120
 
 _MAY_BE_PAID = "went through without the expected event and may have moved funds; check the chain, and skip it"
 _MAY_BE_BOUGHT = "placed an order that may have been charged and may still arrive; ask the provider, and skip it"
@@ -25,7 +32,74 @@ _SPELLINGS = (
 )
 
 
-def continuation(
+class NotSettled(Refused):
+    retryable = True
+
+    def __init__(self, run: Run) -> None:
+        is_unknown = run.status == "outcome_unknown"
+        state = "has not stopped" if run.phase != "ended" else "has transactions that are not solidified yet"
+        super().__init__(
+            f"{run.id} {'sent a transaction whose fate is not proved yet' if is_unknown else state}.",
+            code="OUTCOME_UNKNOWN" if is_unknown else "RUN_NOT_SETTLED",
+            remedy="Do not send its steps in another plan. Check its status in a minute, and resume it then.",
+            plan_id=run.id,
+        )
+
+
+async def prepare(
+    runtime: Runtime,
+    plan_id: str,
+    *,
+    skip: Collection[int] = (),
+    changes: Mapping[int, Mapping[str, Any]] | None = None,
+    max_cost_trx: float | str | None = None,
+    finality_seconds: float = FINALITY_SECONDS,
+) -> Report:
+    """Plan the rest of a stopped run. If it has been resumed already, the answer is that run instead."""
+    store = runtime.store
+    plan, run = (await store.plans.get(plan_id)).plan, await store.runs.get(plan_id)
+    if run is None or run.withdrawn:  # A withdrawn plan passed no check for duplicates, and its twin may have run.
+        raise InputError(f"{plan_id} has not been executed, so there is nothing to resume.")
+    if run.resumed_by and (skip or changes):
+        message = f"{plan_id} has been resumed already, as {run.resumed_by}; resume that one to change more."
+        raise Refused(message, code="DUPLICATE_INTENT", plan_id=run.resumed_by)
+    if run.resumed_by or run.status == "all_steps_completed":
+        return await status(runtime, run.resumed_by or plan_id)
+    if plan.chain_id != await runtime.chain_id(fresh=True):
+        raise Refused(f"{plan_id} ran on {plan.network}, and this node is on another chain.", code="PLAN_EXPIRED")
+    run = await _settled(runtime, plan, run, finality_seconds)
+    if run.status == "all_steps_completed":
+        return await report_of(runtime, plan, run)
+    progress = Progress(plan, run)
+    document, numbers = _continuation(progress, await store.plans.document(plan_id), skip, changes or {})
+    if max_cost_trx is not None:
+        document["max_cost_trx"] = max_cost_trx
+    intent = await creation.parse(runtime, document, key=plan.intent.key)
+    has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
+    return await creation.simulate(
+        runtime, document, intent, resumes=plan_id, resumed_steps=numbers, has_skipped=has_skipped
+    )
+
+
+async def _settled(runtime: Runtime, plan: Plan, run: Run, seconds: float) -> Run:
+    """A fork could still turn a failure into a payment, or undo one, so a resume waits for finality."""
+    until = runtime.clock.monotonic_seconds() + seconds
+    while not run.settled:
+        run = await reconciled(runtime, plan, await runtime.store.runs.get(plan.id, run) or run)
+        is_going = (
+            run.phase != "ended"
+            and not (run.stop or run.cancelled)
+            and runtime.clock.now_ms() - run.touched_ms < STALE_AFTER_MS
+        )
+        if not run.settled and (
+            is_going or run.status == "outcome_unknown" or runtime.clock.monotonic_seconds() > until
+        ):
+            raise NotSettled(run)
+        await asyncio.sleep(0 if run.settled else 4 * runtime.poll_seconds)
+    return run
+
+
+def _continuation(
     progress: Progress, document: Mapping[str, Any], skip: Collection[int], changes: Mapping[int, Mapping[str, Any]]
 ) -> tuple[dict[str, Any], tuple[int, ...]]:
     """The new intent, and the number that each of its steps had. `skip` and `changes` use the old numbers."""
@@ -87,17 +161,3 @@ def _carried_over(amount: object, number: int, progress: Progress, new_numbers: 
 
 def _problem(number: int, message: str) -> Problem:
     return Problem("VALIDATION_ERROR", message, number)
-
-
-def as_part_of_job(report: ExecutionResult, latest: Run | None) -> ExecutionResult:
-    """Once a run has been resumed, to follow its advice would be to pay again."""
-    if latest is None:
-        return report.model_copy(update={"job_status": report.status})
-    remedy = f"Do not send its steps again. Its latest resume is {latest.id}, whose status is {latest.status}."
-    stopped = f"It stopped at step {report.execution.failed_step}" if report.execution.failed_step else "It stopped"
-    update = {
-        "job_status": latest.status,
-        "remedy": remedy,
-        "message": f"{stopped}, and was resumed as {report.resumed_by}.",
-    }
-    return report.model_copy(update=update)

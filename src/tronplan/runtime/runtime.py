@@ -1,15 +1,16 @@
-"""Everything that one configuration gives rise to, opened and closed together on one event loop."""
+"""The one context object: all that a configuration gives rise to, opened and closed together on one event loop."""
 
 import asyncio
-import time
 from contextlib import AsyncExitStack
 from typing import Literal, Self
 
 from tronplan.config.loading import Config
-from tronplan.engine.host import Host
-from tronplan.engine.parts import Parts
+from tronplan.errors import ConfigError, Refused
 from tronplan.keys.keyring import Keyring
 from tronplan.keys.signer import Signer
+from tronplan.keys.wallet import Wallet
+from tronplan.model.clock import SYSTEM_CLOCK, Clock
+from tronplan.model.intent import account_of
 from tronplan.model.names import Names
 from tronplan.node.cache import NodeCache
 from tronplan.planner.planner import Planner
@@ -21,25 +22,31 @@ from tronplan.store.store import Store
 EngineMode = Literal["off", "on", "lasting"]
 
 CHAIN_ID_SECONDS = 5
+EXPIRY_BLOCKS = 20
+DELIVERY_BLOCKS = 30
+CHECK_EVERY_BLOCKS = 10
 
 
 class Runtime:
     def __init__(
-        self, config: Config, *, signer: Signer | None = None, read_only: bool = False, engine: EngineMode = "on"
+        self,
+        config: Config,
+        *,
+        signer: Signer | None = None,
+        read_only: bool = False,
+        engine: EngineMode = "on",
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
-        self.config, self.read_only = config, read_only
+        self.config, self.read_only, self.clock = config, read_only, clock
+        self.engine: EngineMode = "off" if read_only else engine
         self.network_name, self.network = config.settings.network, config.network
         self.wallets = Keyring(config, signer)
         self.names = Names(self.network.tokens, self.network.router, frozenset(self.wallets.by_address))
         self.policy = Policy(config.settings.policy, self.names)
-        self.host: Host | None = None
-        self._engine = engine
+        unlocked = (key_id for key_id, wallet in self.wallets.by_key_id.items() if wallet.open_signer)
+        self.key_ids = frozenset(unlocked if self.engine != "off" else ())  # Of the keys whose runs it carries out.
         self._stack = AsyncExitStack()
         self._chain_id: tuple[float, int] | None = None
-
-    @property
-    def can_sign(self) -> bool:
-        return not self.read_only and any(wallet.open_signer for wallet in self.wallets.by_name.values())
 
     async def __aenter__(self) -> Self:
         config = self.config
@@ -49,16 +56,8 @@ class Runtime:
             self.market = wiring.build_market(config, self.http, self.node, self.wallets)
             self.cache = NodeCache(config.make_home() / "cache", self.node.url)
             self.planner = Planner(self.node, self.cache, self.market, self.names, self.network_name, self.network.note)
-            self.store = await asyncio.to_thread(Store, config.database_url)
+            self.store = await asyncio.to_thread(Store, config.database_url, self.clock)
             stack.callback(self.store.close)
-            timeout_seconds = config.settings.delivery_timeout_seconds
-            self.parts = Parts(self.store, self.planner, self.policy, self.wallets.by_key_id, timeout_seconds)
-            if self._engine != "off" and self.can_sign:
-                if self._engine == "lasting":  # A wrong passphrase should stop it now, not a payment later.
-                    await asyncio.gather(*(w.unlock() for w in self.wallets.by_name.values() if w.open_signer))
-                self.host = Host(self.parts, self.chain_id, lasting=self._engine == "lasting")
-                stack.push_async_callback(self.host.stop)
-                await self.host.start()
             self._stack = stack.pop_all()
         return self
 
@@ -67,6 +66,41 @@ class Runtime:
 
     async def chain_id(self, *, fresh: bool = False) -> int:
         """Asked again now and then, since a sandbox can be reset under us."""
-        if fresh or self._chain_id is None or time.monotonic() - self._chain_id[0] > CHAIN_ID_SECONDS:
-            self._chain_id = (time.monotonic(), int.from_bytes((await self.node.genesis_id())[-4:]))
+        now = self.clock.monotonic_seconds
+        if fresh or self._chain_id is None or now() - self._chain_id[0] > CHAIN_ID_SECONDS:
+            self._chain_id = (now(), int.from_bytes((await self.node.genesis_id())[-4:]))
         return self._chain_id[1]
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise Refused("This process is read-only.", code="UNAUTHORIZED")
+
+    def wallet(self, key_id: str) -> Wallet:
+        if key_id not in self.wallets.by_key_id:
+            raise ConfigError(
+                f"There is no key for {account_of(key_id)}.",
+                remedy="Set TRON_PRIVATE_KEY, or add the wallet with `tronplan wallet import`.",
+            )
+        return self.wallets.by_key_id[key_id]
+
+    # Timings follow the pace of the chain, within bounds that a busy machine can keep.
+
+    @property
+    def expiry_ms(self) -> int:
+        return max(15_000, EXPIRY_BLOCKS * self.node.block_ms)
+
+    @property
+    def delivery_ms(self) -> int:
+        seconds = self.config.settings.delivery_timeout_seconds
+        return seconds * 1000 if seconds else max(30_000, DELIVERY_BLOCKS * self.node.block_ms)
+
+    @property
+    def check_ms(self) -> int:
+        """Between two readings of what rules watch."""
+        seconds = self.config.settings.check_seconds
+        return seconds * 1000 if seconds else CHECK_EVERY_BLOCKS * self.node.block_ms
+
+    @property
+    def poll_seconds(self) -> float:
+        rate = self.node.transport.pacer.per_second
+        return max(0.05, self.node.block_ms / 12_000, 3 / rate if rate else 0)

@@ -61,7 +61,7 @@ class Lending:
         """The answers, with each staker's stock, price and funds as they are for this next order."""
         stakers = [self._providers[a.provider].staker for a in answers if a.quote and a.provider in self._providers]
         if stakers:
-            await self._fork.settle(lambda: [self._fork.account(staker) for staker in stakers])
+            await self._fork.evaluate(lambda: [self._fork.account(staker) for staker in stakers])
         return [self._priced(need, answer, committed_sun.get(answer.provider, 0)) for answer in answers]
 
     def lend(self, purchase: Purchase) -> Loan | None:

@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import Refused
-from tronplan.model.clock import MINUTE_MS, now_ms
+from tronplan.model.clock import MINUTE_MS
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
 from tronplan.store import counts, payees, payouts, spending, unexecuted
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Database, clock_of, off_loop
 from tronplan.store.plans import not_found
 from tronplan.store.tables import plans, runs
 from tronplan.store.tally import CAME_TO_NOTHING, tally
@@ -30,6 +30,7 @@ class Application:
     amounts: Mapping[Asset, int]
     caps: Mapping[Asset, int] | None = None
     tables_checked: int | None = None  # The wallet's `table_count` when the plan's rows were compared with them.
+    key_ids: frozenset[str] = frozenset()
 
 
 class NewerTable(Exception):
@@ -43,7 +44,7 @@ class Admission:
     @off_loop
     def admit(self, application: Application, judge: spending.Judge) -> str | Failure:
         """The id of the run that answers for the plan, which may be an earlier one, or the reason against it."""
-        plan, now = application.plan, now_ms()
+        plan, now = application.plan, self._database.clock.now_ms()
         may_repeat = application.idempotency_key or application.again
         with self._database.write(alone=True) as connection:
             if existing := self._existing(connection, application):
@@ -79,7 +80,10 @@ class Admission:
     @off_loop
     def cancel_unrun(self, plan: Plan) -> None:
         """A plan runs once, so giving it a run that is over already withdraws it for good."""
-        application, now = Application(plan, "", None, again=False, approved=False, amounts={}), now_ms()
+        application, now = (
+            Application(plan, "", None, again=False, approved=False, amounts={}),
+            self._database.clock.now_ms(),
+        )
         over = {"phase": "ended", "status": "cancelled", "settled": True, "cancelled": True, "ended_ms": now}
         over["from_table"] = False  # It paid no row.
         with self._database.write(alone=True) as connection:
@@ -149,9 +153,8 @@ class Admission:
             "steps_hash": application.steps_hash,
             "origin_hash": origin_hash,
             "idempotency_key": application.idempotency_key,
-            "key_id": plan.intent.key_id,
+            "key_ids": " ".join(sorted(application.key_ids)),
             "caps": None if application.caps is None else json.dumps(dict(application.caps)),
-            "claims": 0,
             "cost_sun": 0,
             "last_block": 0,
             "last_signed_ms": 0,
@@ -170,7 +173,7 @@ def _twin(
 ) -> str | None:
     """A run that came to nothing is no twin, unless it was resumed, or itself resumes one that did some steps."""
     matters = ~CAME_TO_NOTHING | runs.c.resumed_by.is_not(None) | (runs.c.steps_hash != steps_hash)
-    since_ms = now_ms() - window_ms
+    since_ms = clock_of(connection).now_ms() - window_ms
     is_open = runs.c.ended_ms.is_(None) | (runs.c.status == "outcome_unknown")
     is_recent = sa.case((is_open | (runs.c.ended_ms > since_ms), sa.true()), else_=sa.false())
     found = [

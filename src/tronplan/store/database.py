@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from tronplan.errors import ConfigError, Error
+from tronplan.model.clock import Clock
 from tronplan.tron.text import clean
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -33,6 +34,12 @@ class DatabaseUnavailable(Error):
     default_code = "DATABASE_UNAVAILABLE"
     default_remedy = "Check the database with `tronplan doctor`, then the plan's status."
     retryable = True
+
+
+def clock_of(connection: sa.Connection) -> Clock:
+    """For what works inside a caller's transaction."""
+    clock: Clock = connection.get_execution_options()["clock"]
+    return clock
 
 
 def off_loop(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -72,9 +79,10 @@ class _Line:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self.url = _parse(url)
+    def __init__(self, url: str, clock: Clock) -> None:
+        self.url, self.clock = _parse(url), clock
         self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
+        self.dbos_file = self.file.with_suffix(".dbos.sqlite") if self.file else None
         # SQLite keeps its rollback journal: before 3.51.3, WAL can lose a commit when several processes write.
         arguments: dict[str, Any] = {"timeout": PATIENCE_SECONDS, "isolation_level": None, "check_same_thread": False}
         if self.file is None:
@@ -89,6 +97,7 @@ class Database:
             pool_size=READERS_AT_ONCE + writers + 1,  # One more holds a worker's lock.
             max_overflow=-1,
             hide_parameters=True,
+            execution_options={"clock": clock},
         )
         self._migrate()
 

@@ -1,4 +1,4 @@
-"""Notices, kept until their channel has taken them. Each attempt is claimed, so only one worker makes it."""
+"""Notices, kept until their channel has taken them."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -7,13 +7,12 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.store import counts
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Database, clock_of, off_loop
 from tronplan.store.rules_tables import notices
 from tronplan.store.tables import plan_news, plans, runs
 
-ATTEMPT_LEASE_MS = MINUTE_MS  # Longer than any attempt. After it, the worker is taken to have died.
 PLAN_NEWS_MS = 3 * DAY_MS
 KEEP_MS = 7 * DAY_MS  # Longer than a plan is news, or it would be told twice.
 NEWS_AT_ONCE = 5_000
@@ -32,9 +31,9 @@ class QueuedNotice:
     attempts: int = 0
 
 
-def post(connection: sa.Connection, letters: Iterable[QueuedNotice]) -> None:
+def post(connection: sa.Connection, queued: Iterable[QueuedNotice]) -> None:
     """Inside a caller's transaction, so that a change and its notice are stored together or not at all."""
-    if rows := [asdict(letter) | {"state": "pending", "due_ms": now_ms()} for letter in letters]:
+    if rows := [asdict(notice) | {"state": "pending", "due_ms": clock_of(connection).now_ms()} for notice in queued]:
         connection.execute(notices.insert(), rows)
 
 
@@ -55,18 +54,18 @@ class NoticeStore:
         self._database = database
 
     @off_loop
-    def add_once(self, letters: Collection[QueuedNotice]) -> None:
-        stored = sa.select(notices.c.id).where(notices.c.id.in_({letter.id for letter in letters}))
+    def add_once(self, queued: Collection[QueuedNotice]) -> None:
+        stored = sa.select(notices.c.id).where(notices.c.id.in_({notice.id for notice in queued}))
         with self._database.write(alone=True) as connection:
             known = set(connection.scalars(stored))
-            post(connection, (letter for letter in letters if letter.id not in known))
-            for plan_id in {letter.subject for letter in letters}:
+            post(connection, (notice for notice in queued if notice.id not in known))
+            for plan_id in {notice.subject for notice in queued}:
                 note(connection, plan_id)  # Its outcome may have become known since these were written.
 
     @off_loop
     def untold_plans(self, network: str) -> list[tuple[str, str]]:
         """The id and status of plans that need the operator, or whose unknown outcome has become known."""
-        now, status = now_ms(), sa.func.coalesce(runs.c.status, plans.c.status)
+        now, status = self._database.clock.now_ms(), sa.func.coalesce(runs.c.status, plans.c.status)
 
         def told(what: sa.ColumnElement[str] | str) -> sa.Exists:
             return sa.exists().where(notices.c.id == plans.c.id + ":" + what).correlate_except(notices)
@@ -88,30 +87,27 @@ class NoticeStore:
         return list({plan_id: news for _, plan_id, news in rows if news}.items())
 
     @off_loop
-    def claim(self, channel: str, limit: int) -> list[QueuedNotice]:
-        """Those that are due and first in line for their subject. `attempts` includes the one now claimed."""
-        now, earlier = now_ms(), notices.alias("earlier")
+    def due(self, channel: str, limit: int) -> list[QueuedNotice]:
+        """Those that are due and first in line for their subject."""
+        now, earlier = self._database.clock.now_ms(), notices.alias("earlier")
         ahead = sa.exists().where(
             (earlier.c.state == "pending") & (earlier.c.channel == channel) & (earlier.c.subject == notices.c.subject),
             earlier.c.number < notices.c.number,
         )
         is_due = (notices.c.state == "pending") & (notices.c.channel == channel) & (notices.c.due_ms <= now)
+        query = sa.select(*notices.c["id", "channel", "subject", "notice", "attempts"]).where(is_due, ~ahead)
         with self._database.read() as connection:
-            query = sa.select(notices.c.number).where(is_due, ~ahead).order_by(notices.c.number).limit(limit)
-            numbers = connection.scalars(query).all()
-        if not numbers:
-            return []
-        change = notices.update().where(notices.c.number.in_(numbers), is_due)
-        change = change.values(attempts=notices.c.attempts + 1, due_ms=now + ATTEMPT_LEASE_MS)
-        with self._database.write(alone=True) as connection:
-            rows = connection.execute(change.returning(*notices.c["id", "channel", "subject", "notice", "attempts"]))
-            return [QueuedNotice(*row) for row in rows.all()]
+            return [QueuedNotice(*row) for row in connection.execute(query.order_by(notices.c.number).limit(limit))]
 
     @off_loop
-    def conclude(self, letter: QueuedNotice, state: NoticeState, retry_in_ms: int = 0) -> None:
-        change = notices.update().filter_by(id=letter.id, channel=letter.channel, state="pending")
+    def conclude(self, notice: QueuedNotice, state: NoticeState, retry_in_ms: int = 0) -> None:
+        change = notices.update().filter_by(id=notice.id, channel=notice.channel, state="pending")
         with self._database.write(alone=True) as connection:
-            changed = connection.execute(change.values(state=state, due_ms=now_ms() + retry_in_ms)).rowcount
+            changed = connection.execute(
+                change.values(
+                    state=state, attempts=notices.c.attempts + 1, due_ms=self._database.clock.now_ms() + retry_in_ms
+                )
+            ).rowcount
             if state != "pending":
                 counts.add(connection, "notices", {state: changed})
 
@@ -123,7 +119,11 @@ class NoticeStore:
 
     @off_loop
     def prune(self) -> None:
-        old = notices.delete().where(notices.c.due_ms < now_ms() - KEEP_MS).returning(notices.c.state)
+        old = (
+            notices.delete()
+            .where(notices.c.due_ms < self._database.clock.now_ms() - KEEP_MS)
+            .returning(notices.c.state)
+        )
         with self._database.write(alone=True) as connection:
             gone = Counter(connection.scalars(old).all())
             counts.add(connection, "notices", {state: -n for state, n in gone.items() if state != "pending"})

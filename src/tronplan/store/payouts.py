@@ -6,8 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.model.plan import Plan
+from tronplan.store.database import clock_of
 from tronplan.store.tables import payout_rows, plans, runs
 from tronplan.tron.crypto import sha256
 
@@ -30,7 +31,7 @@ def tally(connection: sa.Connection, run: sa.Row[*tuple[Any, ...]]) -> None:
 
 def comparable(connection: sa.Connection, plan: Plan, all_since_ms: int | None) -> list[str]:
     """Newest first. The connection must be a snapshot."""
-    chain_id, wallet, now = plan.chain_id, str(plan.intent.sender), now_ms()
+    chain_id, wallet, now = plan.chain_id, str(plan.intent.sender), clock_of(connection).now_ms()
     steps = (step.model_dump(mode="json", include={"to", "asset", "amount"}) for step in plan.intent.steps)
     sharing = sa.select(payout_rows.c.run_id).where(payout_rows.c.payment.in_(_payments(chain_id, wallet, steps)))
     columns = sa.select(runs.c.position, runs.c.id)

@@ -7,7 +7,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import InputError
-from tronplan.model.clock import now_ms
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import PlanSummary
 from tronplan.model.run import StoredPlan
@@ -107,7 +106,9 @@ class PlanStore:
         has_run = sa.exists().where(runs.c.id == plans.c.id)
         with self._database.read() as connection:
             twin: str | None = connection.scalar(
-                query.where(plans.c.expires_ms > now_ms(), plans.c.id != plan.id, ~has_run).limit(1)
+                query.where(plans.c.expires_ms > self._database.clock.now_ms(), plans.c.id != plan.id, ~has_run).limit(
+                    1
+                )
             )
         return twin
 
@@ -125,7 +126,9 @@ class PlanStore:
     def summaries(self, network: str, status: str | None, limit: int, offset: int = 0) -> list[PlanSummary]:
         """Newest first."""
         waiting = plans.c.status.in_(["ready_to_execute", "needs_approval"])
-        unrun = sa.case((waiting & (plans.c.expires_ms <= now_ms()), "expired"), else_=plans.c.status)
+        unrun = sa.case(
+            (waiting & (plans.c.expires_ms <= self._database.clock.now_ms()), "expired"), else_=plans.c.status
+        )
         shown = sa.func.coalesce(runs.c.status, unrun)
         query = (
             sa.select(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS, MINUTE_MS, now_ms
+from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.market import PriceRow
 from tronplan.model.results import PricePoint
 from tronplan.store.database import Database, off_loop
@@ -21,7 +21,7 @@ class PriceStore:
 
     @off_loop
     def add(self, network: str, resource: str, rows: Iterable[PriceRow]) -> None:
-        now = now_ms()
+        now = self._database.clock.now_ms()
         with self._database.write() as connection:
             recent = sa.select(prices).filter_by(network=network, resource=resource).order_by(prices.c.id)
             last = {r.provider: r for r in connection.execute(recent.where(prices.c.at_ms > now - STEADY_INTERVAL_MS))}

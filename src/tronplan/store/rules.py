@@ -9,13 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import InputError, Refused
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.model.rule import LIVE_STATUSES, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleEvent, RuleKind
 from tronplan.store import counts, unexecuted
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Database, clock_of, off_loop
 from tronplan.store.notices import QueuedNotice, post
-from tronplan.store.rules_tables import duties, rule_events, rules
+from tronplan.store.rules_tables import rule_events, rules
 from tronplan.store.tables import plans, runs
 from tronplan.tron.crypto import sha256
 
@@ -38,6 +38,7 @@ class RuleStore:
         digest = sha256(json.dumps(identity, sort_keys=True).encode()).hex()
         fixed = {name: getattr(rule, name) for name in ("id", "chain_id", "network", "revision", "created_ms")}
         fixed |= {"kind": rule.terms.kind, "watches": bool(rule.terms.conditions), "digest": digest, "terms": terms}
+        fixed |= {"key_id": rule.terms.key_id}
         is_live = (rules.c.chain_id == rule.chain_id) & rules.c.status.in_(LIVE_STATUSES)
         with self._database.write(alone=True) as connection:
             twins = sa.select(rules.c.id).where(is_live, rules.c.digest == digest).limit(1)
@@ -104,12 +105,17 @@ class RuleStore:
         return self._load(query.limit(limit).offset(offset)), total
 
     @off_loop
-    def due(self, chain_id: int, by_ms: int) -> list[tuple[str, int]]:
-        """The id of each rule that has work by then, and when."""
-        query = sa.select(rules.c.id, rules.c.due_ms).where(rules.c.chain_id == chain_id, rules.c.due_ms <= by_ms)
+    def due(self, chain_id: int, by_ms: int) -> list[tuple[str, str | None]]:
+        """The id of each rule that has work by then, and of the key that it pays with."""
+        query = sa.select(rules.c.id, rules.c.key_id).where(rules.c.chain_id == chain_id, rules.c.due_ms <= by_ms)
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(rules.c.due_ms, rules.c.created_ms))
-            return [(rule_id, due_ms) for rule_id, due_ms in rows]
+            return [(rule_id, key_id) for rule_id, key_id in connection.execute(query.order_by(rules.c.due_ms))]
+
+    @off_loop
+    def watches_any(self, chain_id: int) -> bool:
+        query = sa.select(rules.c.id).filter_by(chain_id=chain_id, status="active", watches=True)
+        with self._database.read() as connection:
+            return connection.scalar(query.limit(1)) is not None
 
     @off_loop
     def watching(self, chain_id: int, *, only_unread: bool) -> list[Rule]:
@@ -137,24 +143,11 @@ class RuleStore:
         return [RuleEvent(**row._mapping, at=datetime.fromtimestamp(row.at_ms // 1000, UTC)) for row in rows]
 
     @off_loop
-    def take_duty(self, name: str, every_ms: int) -> bool:
-        """True for one of all the workers that ask, once in each period."""
-        now, last = now_ms(), sa.select(duties.c.taken_ms).filter_by(name=name)
-        with self._database.read() as connection:
-            taken_ms = connection.scalar(last)
-        if taken_ms is not None and abs(now - taken_ms) < every_ms:  # A clock that was set back must not stop it.
-            return False
-        with self._database.write(alone=True) as connection:
-            if connection.scalar(last) != taken_ms:
-                return False
-            connection.execute(duties.delete().filter_by(name=name))
-            connection.execute(duties.insert(), {"name": name, "taken_ms": now})
-        return True
-
-    @off_loop
     def prune(self) -> None:
         with self._database.write() as connection:
-            connection.execute(rule_events.delete().where(rule_events.c.at_ms < now_ms() - KEEP_HISTORY_MS))
+            connection.execute(
+                rule_events.delete().where(rule_events.c.at_ms < self._database.clock.now_ms() - KEEP_HISTORY_MS)
+            )
 
     def _load(self, query: sa.Select[Any]) -> list[Rule]:
         with self._database.read() as connection:
@@ -189,7 +182,7 @@ def _changing(rule: Rule) -> dict[str, Any]:
 
 
 def _record(connection: sa.Connection, rule: Rule, write: Writer) -> None:
-    place = {"rule_id": rule.id, "at_ms": now_ms()}
+    place = {"rule_id": rule.id, "at_ms": clock_of(connection).now_ms()}
     if rows := [place | {"event": e.event, "message": e.message, "plan_id": e.plan_id} for e in rule.events]:
         connection.execute(rule_events.insert(), rows)
         post(connection, write(rule))

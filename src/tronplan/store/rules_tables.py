@@ -17,6 +17,7 @@ rules = Table(
     Column("watches", Boolean, nullable=False),  # It has conditions to read.
     Column("unread", Boolean, nullable=False),  # None has been tried since it became active.
     Column("created_ms", BigInteger, nullable=False),
+    Column("key_id", String),  # Of the key that it pays with, if it pays.
     Column("digest", String, nullable=False),  # Of its terms.
     Column("state", Text, nullable=False),
     Column("terms", Text, nullable=False),
@@ -53,14 +54,6 @@ notices = Table(
     UniqueConstraint("id", "channel", name="notices_once"),
     Index("notices_by_age", "due_ms"),
     Index("notices_by_state", "state", "channel", "subject"),
-)
-
-# Recurring work that one worker does for all.
-duties = Table(
-    "duties",
-    metadata,
-    Column("name", String, primary_key=True),
-    Column("taken_ms", BigInteger, nullable=False),
 )
 
 Index("plans_by_network", plans.c.network, plans.c.created_ms)

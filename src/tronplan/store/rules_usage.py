@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Asset
 from tronplan.model.rule import Rentals, Rule
 from tronplan.model.run import Rental
 from tronplan.store import counts
 from tronplan.store import spending as run_spending
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Database, clock_of, off_loop
 from tronplan.store.rules_tables import rule_events
 from tronplan.store.runs import rental_key
 from tronplan.store.tables import orders, runs, spending
@@ -49,7 +49,7 @@ class UsageStore:
             query = sa.select(orders.c.entry).filter_by(rental=rental_key(gauge.address, gauge.resource, explicit))
             return query.where(orders.c.ends_ms >= start_ms, on_chain)
 
-        queries = [ending(min([now_ms(), *(start_ms for start_ms, _ in near)]), explicit=True)]
+        queries = [ending(min([self._database.clock.now_ms(), *(start_ms for start_ms, _ in near)]), explicit=True)]
         queries += [ending(start, explicit=False).where(orders.c.ends_ms <= end).limit(1) for start, end in near]
         with self._database.read() as connection:
             entries = [entry for query in queries for entry in connection.scalars(query).all()]
@@ -70,7 +70,7 @@ class UsageStore:
 
 def _usage(connection: sa.Connection, rule: Rule, since_ms: int | None) -> RuleUsage:
     """A run counts against a day's budget until 24 hours after its end, as it does against the policy."""
-    now, usage = now_ms(), RuleUsage(Counter(rule.state.spent))
+    now, usage = clock_of(connection).now_ms(), RuleUsage(Counter(rule.state.spent))
     if not rule.state.executions:
         return usage
     for run_id in rule.state.running:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
 from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Signing
@@ -27,6 +26,15 @@ class Trace(NamedTuple):
 
     block: int
     signed_ms: int
+
+
+class MovableRun(NamedTuple):
+    id: str
+    chain_id: int
+    account: str
+    key_ids: frozenset[str]
+    worker: str | None
+    has_ended: bool
 
 
 class RunStore:
@@ -64,6 +72,7 @@ class RunStore:
             stop=Failure.model_validate_json(row.stop) if row.stop else None,
             trouble=Failure.model_validate_json(row.trouble) if row.trouble else None,
             worker=row.worker,
+            key_ids=frozenset(row.key_ids.split()),
             resumed_by=row.resumed_by,
             created_ms=row.created_ms,
             touched_ms=row.touched_ms,
@@ -79,6 +88,35 @@ class RunStore:
             if not connection.execute(change.values(revision=run.revision + 1, **values)).rowcount:
                 raise Overtaken
             yield connection
+
+    @off_loop
+    def movable(self, account: str | None = None) -> list[MovableRun]:
+        """Unsettled runs, but of those that wait in a line only the first, and any that were cancelled."""
+        query = sa.select(*runs.c["id", "chain_id", "wallet", "key_ids", "worker", "phase", "cancelled", "position"])
+        query = query.filter_by(settled=False, **({"wallet": account} if account else {}))
+        with self._database.read() as connection:
+            rows = connection.execute(query).all()
+        found, busy = [], set()
+        for row in sorted(rows, key=lambda row: row.position):
+            if row.phase != "queued" or row.cancelled or (row.chain_id, row.wallet) not in busy:
+                key_ids = frozenset(row.key_ids.split())
+                found.append(MovableRun(row.id, row.chain_id, row.wallet, key_ids, row.worker, row.phase == "ended"))
+            if row.phase != "ended":
+                busy.add((row.chain_id, row.wallet))
+        return found
+
+    @off_loop
+    def unended(self, chain_id: int, account: str) -> list[str]:
+        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=account, settled=False)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.where(runs.c.phase != "ended")))
+
+    @off_loop
+    def take(self, run: MovableRun, worker_id: str) -> bool:
+        """The fence: whatever the last worker had decided and not written is void, should it be only frozen."""
+        change = runs.update().filter_by(id=run.id, worker=run.worker, key_ids=" ".join(sorted(run.key_ids)))
+        with self._database.write() as connection:
+            return bool(connection.execute(change.values(worker=worker_id, revision=runs.c.revision + 1)).rowcount)
 
     @off_loop
     def take_turn(self, run: Run) -> bool:
@@ -152,9 +190,12 @@ class RunStore:
         provider = entry.request.purchase.provider
         is_open = (orders.c.run_id == runs.c.id) & (orders.c.provider == provider) & (orders.c.state == "unknown")
         has_open = sa.select(sa.func.count()).where(is_open).correlate(runs).scalar_subquery() > 0
-        live = sa.select(runs.c.id).where(~runs.c.settled, runs.c.touched_ms > now_ms() - 120_000, has_open)
+        live = sa.select(runs.c.id).where(
+            ~runs.c.settled, runs.c.touched_ms > self._database.clock.now_ms() - 120_000, has_open
+        )
         try:
-            with self._revise(run, alone=True) as connection:
+            key_ids = run.key_ids | ({entry.staker_key_id} if entry.staker else set())  # To take the stake back.
+            with self._revise(run, alone=True, key_ids=" ".join(sorted(key_ids))) as connection:
                 if one_at_a_time and connection.scalar(live.limit(1)):
                     raise _Busy
                 connection.execute(orders.insert(), {"run_id": run.id, "provider": provider, **_order_row(entry)})
@@ -196,7 +237,7 @@ class RunStore:
         self, run: Run, status: str, cost_sun: int, spent: Mapping[Asset, int] | None, unpaid: Sequence[int] = ()
     ) -> None:
         """Give up the wallet's turn. With `spent` the run is settled too, and what it did not spend is released."""
-        ended_ms = sa.func.coalesce(runs.c.ended_ms, now_ms())
+        ended_ms = sa.func.coalesce(runs.c.ended_ms, self._database.clock.now_ms())
         values: dict[str, Any] = {"status": status, "cost_sun": cost_sun, "settled": spent is not None}
         with self._revise(run, alone=True, phase="ended", trouble=None, ended_ms=ended_ms, **values) as connection:
             if spent is not None:
@@ -222,7 +263,9 @@ class RunStore:
         """Note that the wallet's line is moving. Runs that are stale already stay so."""
         line = runs.update().filter_by(chain_id=chain_id, wallet=wallet, settled=False)
         with self._database.write() as connection:
-            connection.execute(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms()))
+            connection.execute(
+                line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=self._database.clock.now_ms())
+            )
 
     @off_loop
     def ended_unsettled(self, chain_id: int, wallet: str) -> list[str]:

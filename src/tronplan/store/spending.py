@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
+from tronplan.store.database import clock_of
 from tronplan.store.tables import running_totals as totals
 from tronplan.store.tables import runs, spending
 
@@ -16,7 +17,7 @@ Judge = Callable[[Mapping[Asset, int]], Failure | None]  # Is given what other r
 
 def last_day(connection: sa.Connection, chain_id: int, *, but: str) -> dict[Asset, int]:
     """Over all wallets. A run counts until 24 hours after its end. The transaction must run alone, or be a snapshot."""
-    start_ms = now_ms() - DAY_MS
+    start_ms = clock_of(connection).now_ms() - DAY_MS
     untallied = sa.select(runs.c.id).where(~runs.c.tallied, runs.c.chain_id == chain_id, runs.c.id != but)
     recent = untallied.where(runs.c.ended_ms.is_(None) | (runs.c.ended_ms > start_ms))
     found: Counter[Asset] = Counter()

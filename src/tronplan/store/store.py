@@ -1,5 +1,6 @@
 """All our tables, over one database."""
 
+from tronplan.model.clock import SYSTEM_CLOCK, Clock
 from tronplan.store.admission import Admission
 from tronplan.store.database import Database
 from tronplan.store.notices import NoticeStore
@@ -14,8 +15,8 @@ from tronplan.store.workers import Workers
 
 
 class Store:
-    def __init__(self, url: str) -> None:
-        self.database = Database(url)
+    def __init__(self, url: str, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.database = Database(url, clock)
         catch_up(self.database)
         self.plans = PlanStore(self.database)
         self.admission = Admission(self.database)

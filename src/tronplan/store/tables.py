@@ -61,13 +61,12 @@ runs = Table(
     Column("steps_hash", String, nullable=False),
     Column("origin_hash", String, nullable=False),  # Of the first run in a line of resumes.
     Column("idempotency_key", String),
-    Column("key_id", String),  # Of the key that signs. Null if any of the wallet's will do.
+    Column("key_ids", Text, nullable=False, server_default=""),  # In order, with spaces between.
     Column("caps", Text),
     Column("stop", Text),
     Column("trouble", Text),
     Column("opening", Text),
     Column("worker", String),
-    Column("claims", Integer, nullable=False),
     Column("resumed_by", String),
     Column("cost_sun", BigInteger, nullable=False),
     Column("last_block", BigInteger, nullable=False),  # The newest with one of its transactions.
@@ -211,7 +210,9 @@ workers = Table(
     metadata,
     Column("id", String, primary_key=True),
     Column("lasting", Boolean, nullable=False),
-    Column("wallets", Text, nullable=False),
+    Column("executor_id", String, nullable=False),
+    Column("queue", String, nullable=False),
+    Column("key_ids", Text, nullable=False),
     Column("seen_ms", BigInteger, nullable=False),
 )
 

@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from tronplan.errors import Refused
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.store import counts
+from tronplan.store.database import clock_of
 from tronplan.store.tables import plan_news, plans, runs, unexecuted
 
 Kind = Literal["ready", "approval", "firing", "over"]  # A rule has at most one plan on `firing`, which has no limit.
@@ -41,7 +42,7 @@ def shelve(connection: sa.Connection, plan_id: str, kind: Kind, size_bytes: int,
     shelf = f"{kind} {'small' if size_bytes <= SMALL_BYTES else 'large'}"
     if kind != "firing":
         _make_room(connection, shelf, size_bytes)
-    until_ms = now_ms() + KEEP_OVER_MS if kind == "over" else until_ms
+    until_ms = clock_of(connection).now_ms() + KEEP_OVER_MS if kind == "over" else until_ms
     row = {"plan_id": plan_id, "shelf": shelf, "size_bytes": size_bytes, "until_ms": until_ms}
     connection.execute(unexecuted.insert(), row)
     counts.add(connection, shelf, {"plans": 1, "bytes": size_bytes})
@@ -71,7 +72,11 @@ def unshelve(connection: sa.Connection, plan_id: str) -> int | None:
 
 def age(connection: sa.Connection) -> None:
     """A few plans whose time is up: one that has expired is over, and one that has long been over goes."""
-    due = sa.select(unexecuted).where(unexecuted.c.until_ms <= now_ms()).order_by(unexecuted.c.until_ms)
+    due = (
+        sa.select(unexecuted)
+        .where(unexecuted.c.until_ms <= clock_of(connection).now_ms())
+        .order_by(unexecuted.c.until_ms)
+    )
     for row in connection.execute(due.limit(AGED_AT_ONCE)).all():
         if row.shelf.startswith("over"):
             _drop(connection, row.plan_id)
@@ -87,7 +92,7 @@ def _make_room(connection: sa.Connection, shelf: str, size_bytes: int) -> None:
             return
         if (oldest := _oldest(connection, shelf)) is None:
             return
-        if shelf.startswith("approval") and oldest.until_ms > now_ms():
+        if shelf.startswith("approval") and oldest.until_ms > clock_of(connection).now_ms():
             raise Refused(
                 f"{held['plans']:,} plans of {held['bytes'] / MB:,.1f} MB in all wait for approval, and there is no "
                 "room for another of this size.",

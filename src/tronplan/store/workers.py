@@ -1,10 +1,9 @@
-"""Which processes run an engine, and which run each has claimed.
+"""Which processes run an engine, and with which keys.
 
 A worker is alive while it holds its lock, which the system frees the moment it dies, and has been heard from lately,
 which catches one that is frozen or cut off. Judging wrongly is safe: a run's writes are fenced by its revision.
 """
 
-import json
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
@@ -14,27 +13,20 @@ from pathlib import Path
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from tronplan.model.clock import DAY_MS, now_ms
+from tronplan.model.clock import DAY_MS
 from tronplan.store.database import Database, off_loop
-from tronplan.store.tables import runs, workers
+from tronplan.store.tables import workers
 
 SILENCE_MS = 12_000
 
 
 @dataclass(frozen=True)
-class Claimable:
+class LiveWorker:
     id: str
-    chain_id: int
-    wallet: str
-    worker: str | None
-    claims: int
-
-
-@dataclass(frozen=True)
-class Worker:
-    id: str
+    executor_id: str  # Its process's, in DBOS.
+    queue: str
     lasting: bool
-    wallets: list[str]
+    key_ids: frozenset[str]
 
 
 class Workers:
@@ -45,14 +37,22 @@ class Workers:
         self._session: sa.Connection | None = None
 
     @off_loop
-    def announce(self, wallets: Collection[str], *, lasting: bool) -> None:
+    def announce(self, executor_id: str, queue: str, key_ids: Collection[str], *, lasting: bool) -> None:
         """Take our lock if we do not hold it, and say that we are alive."""
         self._hold_lock()
-        values = {"lasting": lasting, "wallets": json.dumps(sorted(wallets)), "seen_ms": now_ms()}
         with self._database.write() as connection:
-            if not connection.execute(workers.update().filter_by(id=self.own_id).values(values)).rowcount:
-                connection.execute(workers.insert(), {"id": self.own_id, **values})
-                gone = workers.delete().where(workers.c.seen_ms < now_ms() - DAY_MS).returning(workers.c.id)
+            if not connection.execute(
+                workers.update().filter_by(id=self.own_id).values(seen_ms=self._database.clock.now_ms())
+            ).rowcount:
+                row = {"id": self.own_id, "executor_id": executor_id, "queue": queue, "lasting": lasting}
+                connection.execute(
+                    workers.insert(), row | {"key_ids": " ".join(key_ids), "seen_ms": self._database.clock.now_ms()}
+                )
+                gone = (
+                    workers.delete()
+                    .where(workers.c.seen_ms < self._database.clock.now_ms() - DAY_MS)
+                    .returning(workers.c.id)
+                )
                 for worker_id in connection.scalars(gone).all() if self._database.file else ():
                     self._lock_path(worker_id).unlink(missing_ok=True)
 
@@ -71,44 +71,31 @@ class Workers:
             self._file_lock = self._session = None
 
     @off_loop
-    def alive(self) -> list[Worker]:
+    def alive(self) -> list[LiveWorker]:
         with self._database.read() as connection:
-            rows = connection.execute(sa.select(workers).where(workers.c.seen_ms > now_ms() - SILENCE_MS)).all()
+            rows = connection.execute(
+                sa.select(workers).where(workers.c.seen_ms > self._database.clock.now_ms() - SILENCE_MS)
+            ).all()
             return [
-                Worker(row.id, row.lasting, json.loads(row.wallets))
+                LiveWorker(row.id, row.executor_id, row.queue, row.lasting, frozenset(row.key_ids.split()))
                 for row in rows
                 if row.id == self.own_id or self._is_locked(connection, row.id)
             ]
 
-    @off_loop
-    def claimable(self, wallets: Collection[str]) -> list[Claimable]:
-        """Unsettled runs, but of those that wait in a line only the first, and any that were cancelled."""
-        query = sa.select(*runs.c["id", "chain_id", "wallet", "worker", "claims", "phase", "cancelled", "key_id"])
-        with self._database.read() as connection:
-            rows = connection.execute(query.where(~runs.c.settled).order_by(runs.c.position)).all()
-        found, busy = [], set()
-        for row in rows:
-            if (row.key_id or row.wallet) in wallets and (
-                row.phase != "queued" or row.cancelled or (row.chain_id, row.wallet) not in busy
-            ):
-                found.append(Claimable(row.id, row.chain_id, row.wallet, row.worker, row.claims))
-            if row.phase != "ended":
-                busy.add((row.chain_id, row.wallet))
-        return found
+    async def is_alive(self, worker_id: str | None) -> bool:
+        return worker_id is not None and any(worker.id == worker_id for worker in await self.alive())
+
+    async def holding(self, key_ids: frozenset[str], *, lasting: bool = False) -> bool:
+        """Whether one live worker has all these keys."""
+        return any(key_ids <= worker.key_ids and worker.lasting >= lasting for worker in await self.alive())
 
     @off_loop
-    def unended(self, chain_id: int, wallets: Collection[str]) -> list[str]:
-        query = sa.select(runs.c.id).where(runs.c.chain_id == chain_id, runs.c.wallet.in_(wallets), ~runs.c.settled)
-        with self._database.read() as connection:
-            return list(connection.scalars(query.where(runs.c.phase != "ended").order_by(runs.c.position)))
-
-    @off_loop
-    def claim(self, run: Claimable) -> bool:
-        """Of several workers that try, one gets it. Whatever the last one had decided and not written is void."""
-        change = runs.update().filter_by(id=run.id, claims=run.claims)
-        with self._database.write() as connection:
-            values = {"worker": self.own_id, "claims": run.claims + 1, "revision": runs.c.revision + 1}
-            return bool(connection.execute(change.values(values)).rowcount)
+    def require_writable(self) -> None:
+        """A full disk can still be read, and still takes a write that needs no new page."""
+        row = {"id": "probe", "executor_id": "", "queue": "", "lasting": False, "key_ids": " " * 16_384, "seen_ms": 0}
+        with self._database.write(alone=True) as connection:
+            connection.execute(workers.insert(), row)
+            connection.execute(workers.delete().filter_by(id="probe"))
 
     def _lock_path(self, worker_id: str) -> Path:
         assert self._database.file

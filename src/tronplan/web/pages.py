@@ -12,7 +12,7 @@ from tronplan.model.results import ExecutionResult, RunStatus, SimulationResult
 from tronplan.operations.overview import STOPPED, UNENDED, Overview
 from tronplan.operations.prices import current_prices, price_history
 from tronplan.operations.service import Service
-from tronplan.plans.hazards import repeats_digest
+from tronplan.plans.duplicates import repeats_digest
 from tronplan.web import charts
 from tronplan.web.gate import redirect
 from tronplan.web.paging import PAGE_SIZE, Page

@@ -1,0 +1,130 @@
+"""From a stored plan to its one run, past the checks for duplicates, the policy and the keys."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from tronplan.engine.checks import over_caps
+from tronplan.errors import ConfigError, Refused
+from tronplan.intent.parse import idempotency_key as check_key
+from tronplan.market.stake import StakeProvider
+from tronplan.model.intent import (
+    Asset,
+    account_of,
+)
+from tronplan.model.plan import Failure, Plan, PlanStatus
+from tronplan.model.results import SimulationResult
+from tronplan.model.run import StoredPlan
+from tronplan.planner.report import simulation_result
+from tronplan.plans.creation import APPROVAL_LIFE_MS
+from tronplan.plans.duplicates import refuse_new_repeats, steps_hash, unseen_repeat, with_repeats
+from tronplan.plans.status import expired, lost_track
+from tronplan.policy.policy import at_stake
+from tronplan.runtime.runtime import Runtime
+from tronplan.store.admission import Application, NewerTable
+from tronplan.store.database import DatabaseUnavailable
+from tronplan.store.spending import Judge
+
+
+async def admit(
+    runtime: Runtime,
+    stored: StoredPlan,
+    *,
+    again: bool = False,
+    idempotency_key: str | None = None,
+    approved: bool = False,
+    caps: Mapping[Asset, int] | None = None,
+    repeats_seen: str | None = None,
+) -> str | SimulationResult:
+    """The id of the run that answers for the plan, which may be an earlier one; or the plan with the reason against it.
+
+    `approved` is for a person's act alone, and `repeats_seen` is the `repeats_digest` of the plan as they saw it.
+    `caps` limits what the run may put at stake, beside the policy.
+    """
+    runtime.require_writable()
+    intent = stored.plan.intent
+    again = again or intent.again
+    key = check_key(idempotency_key) if idempotency_key is not None else intent.idempotency_key
+    digest = await asyncio.to_thread(steps_hash, intent.sender, intent.steps)
+    plan = await with_repeats(runtime.store, stored.plan, digest, again=again, has_key=key is not None)
+    unseen = unseen_repeat(stored.plan, plan, repeats_seen) if approved else None
+    stored, amounts, key_ids = replace(stored, plan=plan), at_stake(plan), _needed_key_ids(runtime, plan)
+    obstacle = await _obstacle(runtime, stored, key_ids) or over_caps(plan, amounts, caps)
+
+    def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
+        if obstacle:
+            return obstacle
+        verdict = runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
+        held = stored.reason if stored.status == "needs_approval" and not approved else None
+        return verdict.blocks(approved=approved) or held or unseen
+
+    # A plan that cannot run is checked for duplicates too: its twin may be what has spent the funds.
+    try:
+        application = Application(plan, digest, key, again, approved, amounts, caps, key_ids=key_ids)
+        answer = await _admit(runtime, application, judge)
+    except DatabaseUnavailable as error:  # The commit may have gone through.
+        raise lost_track(plan.id, "may have been queued", error) from error
+    return await _held_back(runtime, stored, answer) if isinstance(answer, Failure) else answer
+
+
+def _needed_key_ids(runtime: Runtime, plan: Plan) -> frozenset[str]:
+    """The sender's, and that of each of the operator's wallets whose stake the plan's price counts on."""
+    providers = (runtime.market.providers.get(rental.purchase.provider) for rental in plan.orders)
+    return frozenset({plan.intent.key_id, *(each.key_id for each in providers if isinstance(each, StakeProvider))})
+
+
+async def _admit(runtime: Runtime, application: Application, judge: Judge) -> str | Failure:
+    """A table's rows are compared with earlier ones outside the transaction, which then checks that none is new."""
+    store, plan = runtime.store, application.plan
+    if not any(step.row for step in plan.intent.steps):
+        return await store.admission.admit(application, judge)
+    while True:
+        count = await store.admission.table_count(plan.chain_id, str(plan.intent.sender))
+        repeated = await refuse_new_repeats(store, plan, again=application.again)
+        with suppress(NewerTable):
+            verdict = partial(_first_objection, repeated, judge)
+            return await store.admission.admit(replace(application, tables_checked=count), verdict)
+
+
+async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str]) -> Failure | None:
+    plan = stored.plan
+    if stored.status == "simulation_failed" or (stored.reason and stored.reason.error == "POLICY_DENIED"):
+        return stored.reason
+    if runtime.clock.now_ms() >= stored.expires_ms:
+        raise expired(plan.id)
+    if plan.chain_id != await runtime.chain_id(fresh=True):
+        raise Refused(
+            f"{plan.id} was made on {plan.network}, and this node is on another chain.",
+            code="PLAN_EXPIRED",
+            remedy="Nothing was spent. Simulate it again here.",
+        )
+    runtime.wallets.refuse_public_key(runtime.wallets.of(plan.intent), plan.chain_id)
+    await _require_engine(runtime, key_ids)
+    return plan.failure
+
+
+async def _require_engine(runtime: Runtime, key_ids: frozenset[str]) -> None:
+    """A key that is missing or locked here is the likelier mistake, so that is told first."""
+    is_own = key_ids <= runtime.key_ids
+    if not is_own and await runtime.store.workers.holding(key_ids):
+        return
+    for key_id in sorted(key_ids):
+        await runtime.wallet(key_id).unlock()
+    if not is_own:
+        accounts = " and ".join(sorted(map(account_of, key_ids)))
+        raise ConfigError(f"No engine with the key of {accounts} is running.", remedy="Start `tronplan worker`.")
+
+
+async def _held_back(runtime: Runtime, stored: StoredPlan, reason: Failure) -> SimulationResult:
+    status: PlanStatus = "simulation_failed" if reason == stored.plan.failure else "refused"
+    if reason.error == "APPROVAL_REQUIRED":
+        status = "needs_approval"
+        stored = replace(stored, expires_ms=stored.created_ms + APPROVAL_LIFE_MS)
+        await runtime.store.plans.hold_for_approval(stored.plan.id, reason, stored.expires_ms)
+    return await asyncio.to_thread(simulation_result, stored.plan, status, reason, stored.expires_ms)
+
+
+def _first_objection(known: Failure | None, judge: Judge, spent_today: Mapping[Asset, int]) -> Failure | None:
+    return known or judge(spent_today)

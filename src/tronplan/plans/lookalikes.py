@@ -1,0 +1,42 @@
+"""Recipients that look like another address in the plan, the configuration or the wallet's earlier payments."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+
+from tronplan.model.intent import Approve, BuyResource, Step
+from tronplan.model.plan import Plan
+from tronplan.runtime.runtime import Runtime
+from tronplan.simulation.hazards import hazard
+from tronplan.tron.lookalike import lookalikes
+
+
+async def with_lookalikes(runtime: Runtime, plan: Plan) -> Plan:
+    named = await asyncio.to_thread(list, _recipients(plan))
+    addresses = dict.fromkeys(address for _, _, address in named)
+    configured = {str(plan.intent.sender), *_configured(runtime)}
+    paid = await runtime.store.payees.ending_like(plan, addresses)
+    twins = await asyncio.to_thread(lookalikes, addresses, [*configured, *paid])
+
+    def warning(address: str) -> str:
+        twin = twins[address]
+        where = "the configuration" if twin in configured else "this wallet's payments" if twin in paid else "this plan"
+        return f"{address} looks like {twin} of {where}, but is another address. Compare every character with the payee"
+
+    found = [hazard("LOOKALIKE_ADDRESS", n, step, warning(address)) for n, step, address in named if address in twins]
+    return plan.model_copy(update={"hazards": (*found, *plan.hazards)})
+
+
+def _recipients(plan: Plan) -> Iterator[tuple[int, Step, str]]:
+    for number, step, recipients in plan.payments():
+        yield from ((number, step, str(address)) for address in sorted(recipients))
+    for number, step in enumerate(plan.intent.steps, 1):
+        if isinstance(step, Approve) and step.amount != 0:
+            yield number, step, str(step.spender)
+        elif isinstance(step, BuyResource) and step.target != plan.intent.sender:
+            yield number, step, str(step.target)
+
+
+def _configured(runtime: Runtime) -> Iterable[str]:
+    names, policy = runtime.names, runtime.policy.settings
+    allowed = [*(policy.allowed_recipients or ()), *(policy.allowed_contracts or ())] if policy else []
+    return map(str, filter(None, [*names.accounts, *names.tokens.values(), names.router, *allowed]))

@@ -1,0 +1,111 @@
+"""How a plan or its run stands."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tronplan.engine.driver import Driver
+from tronplan.engine.progress import Progress
+from tronplan.engine.report import execution_result
+from tronplan.errors import Error, NodeUnavailable, Refused
+from tronplan.model.plan import Failure, Plan
+from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.model.run import Run, StoredPlan
+from tronplan.planner.report import simulation_result
+from tronplan.plans.duplicates import steps_hash, with_repeats
+from tronplan.runtime.runtime import Runtime
+
+Report = SimulationResult | ExecutionResult
+
+RECONCILE_SECONDS = 10
+
+
+async def status(runtime: Runtime, plan_id: str, *, check: bool = True) -> Report:
+    """With `check`, whatever is not final yet is first looked up on the chain again."""
+    stored, run = await runtime.store.plans.get(plan_id), await runtime.store.runs.get(plan_id)
+    if run is None:
+        return await _unrun(runtime, stored)
+    if check and not run.settled:
+        run = await reconciled(runtime, stored.plan, run)
+    return await report_of(runtime, stored.plan, run)
+
+
+async def job_status(runtime: Runtime, run_id: str) -> Report:
+    """That of its latest resume, which is what its idempotency key stands for."""
+    return await status(runtime, (await _latest(runtime, run_id)).id)
+
+
+async def _latest(runtime: Runtime, run_id: str) -> Run:
+    while (run := await runtime.store.runs.get(run_id)) and run.resumed_by:
+        run_id = run.resumed_by
+    assert run is not None
+    return run
+
+
+async def _unrun(runtime: Runtime, stored: StoredPlan) -> SimulationResult:
+    plan, status, reason = stored.plan, stored.status, stored.reason
+    if status in ("ready_to_execute", "needs_approval") and runtime.clock.now_ms() >= stored.expires_ms:
+        error = expired(plan.id)
+        status, reason = "refused", Failure(error=error.error, message=error.message, remedy=error.remedy)
+    elif status in ("ready_to_execute", "needs_approval"):
+        digest = await asyncio.to_thread(steps_hash, plan.intent.sender, plan.intent.steps)
+        plan = await with_repeats(runtime.store, plan, digest)
+        verdict = runtime.policy.judge(plan, {}, hazards=plan.hazards)
+        if plan.hazards != stored.plan.hazards and verdict.status == "needs_approval":
+            status, reason = verdict.status, verdict.reason
+    return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms)
+
+
+async def reconciled(runtime: Runtime, plan: Plan, run: Run) -> Run:
+    if run.phase != "ended" and await runtime.store.workers.is_alive(run.worker):
+        return run  # Its own worker is at it.
+    driver = Driver(runtime, plan, may_send=not runtime.read_only)
+    try:
+        async with asyncio.timeout(RECONCILE_SECONDS):
+            if not run.attempts or plan.chain_id == await runtime.chain_id():
+                await driver.reconcile()
+    except (NodeUnavailable, TimeoutError):  # What is stored is still the truth as far as it is known.
+        await driver.doubt()
+    return (await driver.load()).run
+
+
+async def report_of(runtime: Runtime, plan: Plan, run: Run) -> ExecutionResult:
+    network = runtime.config.settings.networks.get(plan.network)
+    report = await asyncio.to_thread(execution_result, Progress(plan, run), network.explorer if network else None)
+    return _as_part_of_job(report, await _latest(runtime, run.resumed_by) if run.resumed_by else None)
+
+
+def _as_part_of_job(report: ExecutionResult, latest: Run | None) -> ExecutionResult:
+    """Once a run has been resumed, to follow its advice would be to pay again."""
+    if latest is None:
+        return report.model_copy(update={"job_status": report.status})
+    remedy = f"Do not send its steps again. Its latest resume is {latest.id}, whose status is {latest.status}."
+    stopped = f"It stopped at step {report.execution.failed_step}" if report.execution.failed_step else "It stopped"
+    update = {
+        "job_status": latest.status,
+        "remedy": remedy,
+        "message": f"{stopped}, and was resumed as {report.resumed_by}.",
+    }
+    return report.model_copy(update=update)
+
+
+@contextmanager
+def after_admission(run_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise lost_track(run_id, "is queued and runs", error) from error
+
+
+def lost_track(run_id: str, state: str, cause: Error) -> Error:
+    """It must not read as a failure that is safe to retry."""
+    return Error(
+        f"{run_id} {state}, but could not be followed: {cause.message}",
+        code="OUTCOME_UNKNOWN",
+        remedy=f"Do not send its steps again. Ask for the status of {run_id}.",
+        plan_id=run_id,
+    )
+
+
+def expired(plan_id: str) -> Refused:
+    return Refused(f"{plan_id} has expired.", code="PLAN_EXPIRED", remedy="Nothing was spent. Simulate it again.")

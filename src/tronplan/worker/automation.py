@@ -1,0 +1,110 @@
+"""The jobs of a lasting worker: firings, readings, notices and housekeeping."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from tronplan.automation import delivery, firing
+from tronplan.automation.checking import check_conditions
+from tronplan.automation.gauges import quote
+from tronplan.automation.parse.conditions import USUAL_AMOUNTS
+from tronplan.automation.storage import chain_id_of_rules
+from tronplan.errors import Error
+from tronplan.model.market import Need
+from tronplan.notify import Notifier
+from tronplan.runtime.runtime import Runtime
+from tronplan.store.workers import LiveWorker
+from tronplan.worker.accounts import pause
+from tronplan.worker.queues import Job, queue_holding, shared_queue
+
+LOOK_AHEAD_MS = 2_000  # A rule's job starts so early, so that it fires on its tick and not a queue's delay later.
+BUSY_SECONDS = 0.5
+CHAIN_SECONDS = 15
+FIRINGS_AT_ONCE = 4
+
+
+class Automation:
+    def __init__(self, runtime: Runtime, stopping: asyncio.Event, work_is_due: asyncio.Event) -> None:
+        self._runtime, self._stopping, self._work_is_due = runtime, stopping, work_is_due
+        self._notifier = Notifier(runtime.config.settings.channels, runtime.config.environment)
+        self._slots = asyncio.Semaphore(FIRINGS_AT_ONCE)
+        self._chain_id: int | None = None
+        self._chain_asked_at = -float("inf")
+        self._knows_pace = False
+
+    async def due(self, workers: Sequence[LiveWorker]) -> list[tuple[str, Job]]:
+        runtime, shared = self._runtime, shared_queue(self._runtime)
+        if self._notifier.plan_channels:
+            await delivery.queue_plan_notices(runtime, self._notifier.plan_channels)
+        channels = [name for name in self._notifier.names if await self._runtime.store.notices.due(name, 1)]
+        jobs = [(shared, Job("send_notices", name)) for name in channels]
+        if runtime.clock.monotonic_seconds() - self._chain_asked_at > (CHAIN_SECONDS if self._chain_id else 0):
+            self._chain_asked_at = runtime.clock.monotonic_seconds()
+            self._chain_id = await chain_id_of_rules(runtime)  # A sandbox can be reset under us.
+        if self._chain_id is None:
+            return jobs
+        for rule_id, key_id in await self._runtime.store.rules.due(
+            self._chain_id, runtime.clock.now_ms() + LOOK_AHEAD_MS
+        ):
+            # With its key nowhere, a rule still expires and reports its missed ticks.
+            queue = queue_holding(runtime, frozenset([key_id]), workers) if key_id else None
+            jobs.append((queue or shared, Job("advance_rule", rule_id)))
+        if await self._runtime.store.rules.watches_any(self._chain_id):
+            jobs.append((shared, Job("check_conditions", str(self._chain_id))))
+        return jobs
+
+    async def perform(self, job: Job) -> None:
+        match job.name:
+            case "advance_rule":
+                await self._advance_rule(job.subject)
+            case "check_conditions":
+                await self._check_conditions(int(job.subject))
+            case "send_notices":
+                await delivery.deliver(self._runtime, self._notifier, job.subject)
+            case "keep_house":
+                await self._keep_house()
+
+    async def _advance_rule(self, rule_id: str) -> None:
+        """For as long as it is busy, or about to be."""
+        runtime, revision = self._runtime, None
+        while not self._stopping.is_set():
+            async with self._slots:
+                rule = await firing.advance(runtime, rule_id)
+            if rule is None or rule.revision != revision:
+                self._work_is_due.set()  # A run, or a notice.
+            if rule is None or rule.due_ms is None or (wait_ms := rule.due_ms - runtime.clock.now_ms()) > LOOK_AHEAD_MS:
+                return
+            if rule.terms.key_id and rule.terms.key_id not in runtime.key_ids:
+                return  # So that a worker with its key gets it, once there is one.
+            revision = rule.revision
+            await pause(self._stopping, wait_ms / 1000 if wait_ms > 0 else BUSY_SECONDS)
+
+    async def _check_conditions(self, chain_id: int) -> None:
+        """One check of all rules. It keeps its partition until the next is due, and meanwhile reads only new rules."""
+        runtime, only_unread = self._runtime, False
+        await self._learn_pace()
+        until_ms = runtime.clock.now_ms() + runtime.check_ms - 1_000  # The next is enqueued within a second.
+        while not self._stopping.is_set():
+            if await check_conditions(runtime, chain_id, only_unread=only_unread):
+                self._work_is_due.set()
+            if not 0 < (left_ms := until_ms - runtime.clock.now_ms()) <= runtime.check_ms:  # Or the clock was set back.
+                return
+            only_unread = True
+            await pause(self._stopping, min(1, left_ms / 1000))
+
+    async def _learn_pace(self) -> None:
+        """Test networks have their own, and the time between checks is counted in blocks."""
+        node = self._runtime.node
+        if not self._knows_pace:
+            with suppress(Error):
+                solid, head = await asyncio.gather(node.head(solid=True), node.head())
+                node.observe_pace(solid, head)
+                self._knows_pace = solid.number > 0
+
+    async def _keep_house(self) -> None:
+        await self._runtime.store.rules.prune()
+        await self._runtime.store.notices.prune()
+        await self._learn_pace()
+        for resource, amount in USUAL_AMOUNTS.items():
+            rows = await quote(self._runtime, Need(resource=resource, amount=amount))
+            await self._runtime.store.prices.add(self._runtime.network_name, resource, rows)

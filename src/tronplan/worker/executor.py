@@ -1,0 +1,255 @@
+"""DBOS itself, of which a process has one. It is slow to load, so a process that hands out no work never imports this.
+
+Everything here blocks: call it in a thread. DBOS then runs its workflows on an event loop of its own.
+Its tables hold nothing that ours do not, so when they fail they are made again.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Collection, Iterable
+from concurrent.futures import Future
+from datetime import UTC, datetime, timedelta
+from typing import Any, Protocol, get_args
+
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
+
+from tronplan.errors import ConfigError
+from tronplan.store.database import Database, DatabaseUnavailable
+from tronplan.tron.text import clean
+from tronplan.worker.queues import Job, JobName, executor_id
+
+APPLICATION = "tronplan"
+SCHEMA = "tronplan_dbos"
+VERSION = "2"  # The default follows the source, and would strand workflows at each upgrade.
+POLL_SECONDS = 0.25
+KEEP_SECONDS = 60
+SCHEDULES: dict[JobName, str] = {"enqueue_due": "* * * * * *", "keep_house": "*/10 * * * *"}
+
+
+class Listener(Protocol):
+    """A worker in this process."""
+
+    @property
+    def database(self) -> Database: ...
+
+    @property
+    def queues(self) -> list[str]: ...
+
+    @property
+    def scheduled_queue(self) -> str | None: ...
+
+    def perform(self, job: Job) -> Future[None]: ...
+
+
+_lock = threading.RLock()
+_listeners: list[Listener] = []
+_client: DBOSClient | None = None  # Open while DBOS is launched,
+_database: Database | None = None  # beside this database,
+_queues: set[str] = set()  # and listens to these.
+_attended: set[str | None] = set()  # The workflows that are running here.
+_suspects: set[str] = set()
+_unregistered: list[JobName] = list(get_args(JobName))  # Until a launch, so that a host's own DBOS never sees them.
+_TO_THE_HOSTS_LOG = logging.NullHandler()
+
+
+def _register(name: JobName) -> None:
+    """A workflow has no steps: recovery starts it again, and it finds in our tables how far it had got."""
+
+    async def workflow(_scheduled_at: Any, place: dict[str, str]) -> None:
+        able = [each for each in _listeners if place["queue"] in each.queues]
+        if able:  # Otherwise its worker has just left, and the job is enqueued again for another.
+            _attended.add(DBOS.workflow_id)
+            try:
+                await asyncio.wrap_future(able[0].perform(Job(name, place["subject"])))
+            finally:
+                _attended.discard(DBOS.workflow_id)
+
+    workflow.__qualname__ = name
+    DBOS.workflow(name=f"tronplan.{name}")(workflow)
+
+
+def join(listener: Listener) -> None:
+    with _lock:
+        _listeners.append(listener)
+        try:
+            if _client is None or not _queues.issuperset(listener.queues):
+                restart()  # The queues that DBOS listens to are fixed at its launch.
+        except BaseException:
+            _listeners.remove(listener)
+            raise
+
+
+def leave(listener: Listener) -> None:
+    with _lock:
+        _listeners.remove(listener)
+        if _database and all(_url(each.database) != _url(_database) for each in _listeners):
+            restart()
+
+
+def restart() -> None:
+    """Jobs under way go on meanwhile, and their recovered workflows find them again."""
+    with _lock:
+        _shut_down()
+        if not _listeners:
+            return
+        database = _listeners[0].database
+        try:
+            with database.setting_up():  # Two first launches would both create DBOS's tables.
+                try:
+                    _launch(database)
+                except ConfigError:
+                    raise
+                except Exception:
+                    if (file := database.dbos_file) is None:
+                        raise
+                    _shut_down()
+                    for damaged in (file, file.with_name(f"{file.name}-journal")):
+                        damaged.unlink(missing_ok=True)
+                    _launch(database)
+        except ConfigError:
+            raise
+        except Exception as error:
+            _shut_down()
+            cause = clean(str(getattr(error, "orig", type(error).__name__)))
+            raise DatabaseUnavailable(f"DBOS's tables cannot be used: {cause}") from None
+
+
+def _launch(database: Database) -> None:
+    global _client, _database, _queues
+    # With no handler DBOS adds one that holds on to today's stderr, and fails to start once that is closed.
+    logging.getLogger("dbos").addHandler(_TO_THE_HOSTS_LOG)
+    DBOS(
+        config={
+            "name": APPLICATION,
+            "system_database_url": _url(database),
+            "dbos_system_schema": SCHEMA,
+            "sys_db_pool_size": 4,
+            "executor_id": executor_id(),
+            "application_version": VERSION,
+            "serializer": DBOSPortableJSONSerializer(),
+            "scheduler_polling_interval_sec": 1,
+            "use_listen_notify": False,
+            "log_level": "ERROR",
+        }
+    )
+    if DBOS.executor_id != executor_id():  # DBOS ignores a second configuration.
+        raise ConfigError(
+            "This program runs a DBOS of its own, and a process can have only one.",
+            remedy="Pass run_engine=False to the client, and start `tronplan worker` beside it.",
+        )
+    _database, _queues = database, {queue for each in _listeners for queue in each.queues}
+    while _unregistered:
+        _register(_unregistered.pop())
+    DBOS.migrate(_url(database), schema=SCHEMA)
+    _client = client = open_client(database)
+    for queue in _queues:  # Before the launch, or DBOS would take a second to notice them.
+        client.register_queue(queue, partition_concurrency=1, polling_interval_sec=POLL_SECONDS)
+    client.delete_schedule("tronplan.beat")  # Format 1 had it.
+    for each in _listeners:
+        if shared := each.scheduled_queue:
+            client.apply_schedules([_schedule(shared, *entry) for entry in SCHEDULES.items()])
+    prune()
+    DBOS.listen_queues(sorted(_queues))
+    DBOS.launch()
+
+
+def _schedule(queue: str, name: JobName, cron: str) -> Any:
+    return {
+        "schedule_name": f"{queue}/{name}",
+        "workflow_name": f"tronplan.{name}",
+        "schedule": cron,
+        "context": {"queue": queue, "subject": ""},
+        "queue_name": queue,
+        "queue_partition_key": Job(name, "").partition,
+    }
+
+
+def _shut_down() -> None:
+    global _client, _database
+    if _client:
+        _client.destroy()
+    if _database:
+        DBOS.destroy()
+    _client = _database = None
+
+
+def open_client(database: Database) -> DBOSClient:
+    return DBOSClient(
+        system_database_url=_url(database),
+        dbos_system_schema=SCHEMA,
+        serializer=DBOSPortableJSONSerializer(),
+        system_database_pool_size=2,
+        application_name=APPLICATION,
+        retry_connection_errors=False,
+    )
+
+
+def enqueue(jobs: Iterable[tuple[str, Job]], live_queues: Collection[str], client: DBOSClient | None = None) -> None:
+    """Each job on its queue, unless it waits or runs already on one that somebody listens to."""
+    with _lock:
+        client = client or _launched()
+        under_way = {
+            each.queue_partition_key
+            for each in _unfinished(client)
+            if each.queue_name in live_queues and not each.schedule_name
+        }
+        queues = set()
+        for queue, job in jobs:
+            queues.add(queue)
+            if job.partition not in under_way:
+                options: Any = {
+                    "workflow_name": f"tronplan.{job.name}",
+                    "app_version": VERSION,
+                    "queue_name": queue,
+                    "queue_partition_key": job.partition,
+                    "deduplication_id": job.partition,
+                    "duplication_policy": "return-existing",
+                }
+                client.enqueue(options, None, {"queue": queue, "subject": job.subject})
+        for queue in queues & _queues if client is _client else ():
+            DBOS.wake_queue(queue)
+
+
+def recover(live_executor_ids: Collection[str]) -> None:
+    """DBOS never takes over by itself. A recovered workflow stays on its queue."""
+    global _suspects
+    with _lock:
+        client = _launched()
+        running = [each for each in _unfinished(client) if each.status == "PENDING" and each.app_version == VERSION]
+        if dead := {each.executor_id or "" for each in running} - {executor_id(), *live_executor_ids}:
+            DBOS.recover_workflows(sorted(dead))
+            for queue in _queues:
+                DBOS.wake_queue(queue)
+        # One whose end DBOS failed to store would block its partition for good. A first sight may be its start or end.
+        unattended = {each.workflow_id for each in running if each.executor_id == executor_id()} - _attended
+        if stuck := unattended & _suspects:
+            client.delete_workflows(sorted(stuck))
+        _suspects = unattended
+
+
+def prune() -> None:
+    """A schedule's workflows go too if they never ran: any process fires them, also while no lasting worker is up."""
+    with _lock:
+        client, until = _launched(), (datetime.now(UTC) - timedelta(seconds=KEEP_SECONDS)).isoformat()
+        old = client.list_workflows(end_time=until, limit=5_000, load_input=False, load_output=False)
+        is_needed = ("ENQUEUED", "PENDING")
+        ids = [w.workflow_id for w in old if w.status not in is_needed or w.schedule_name or w.app_version != VERSION]
+        if ids:
+            client.delete_workflows(ids)
+
+
+def _unfinished(client: DBOSClient) -> list[WorkflowStatus]:
+    return client.list_queued_workflows(load_input=False, load_output=False)
+
+
+def _launched() -> DBOSClient:
+    if _client is None:
+        raise DatabaseUnavailable("DBOS is not running.")
+    return _client
+
+
+def _url(database: Database) -> str:
+    return (
+        f"sqlite:///{database.dbos_file}" if database.dbos_file else database.url.render_as_string(hide_password=False)
+    )
