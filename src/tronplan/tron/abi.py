@@ -15,7 +15,7 @@ from tronplan.tron.crypto import keccak
 MAX_NESTING = 32
 
 _SIGNATURE = re.compile(r"\s*(?:function\s+)?([A-Za-z_$][\w$]*)\s*(\(.*\))\s*", re.ASCII | re.DOTALL)
-_PARAMETER_NAME = re.compile(r"(?<=[\w\])])(?:\s+[A-Za-z_$][\w$]*)+\s*(?=[,)]|$)", re.ASCII)
+_PARAMETER_NAME = re.compile(r"(?<=[\w\])])(?:\s+[A-Za-z_$][\w$]*){1,4}\s*(?=[,)]|$)", re.ASCII)
 _INTEGER = re.compile(r"-?[0-9]{1,80}|0x[0-9a-fA-F]{1,64}")
 _BASES = frozenset({"address", "bool", "bytes", "string", "int", "uint"})
 
