@@ -1,68 +1,116 @@
 """What the documents of a standing order and of a monitor share."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated
 
-from tronplan.actions.fields import text
-from tronplan.automation.parse.section import Context, Section, units
-from tronplan.errors import InputError, Problem
+from tronplan.automation.parse.section import ONLY_NAMES, Context, Section
+from tronplan.errors import InputError
 from tronplan.intent.limits import check_size
+from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.market import HOUR_SECONDS
-from tronplan.model.rule import Ensure
+from tronplan.model.request import Read, Reading, ReadWith, Spelt, resource_units, scaled, suggestion, term, text
+from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Ensure
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.text import clean
+from tronplan.tron.transaction import Resource
 
 MAX_NAME_BYTES = 200
 MAX_MESSAGE_BYTES = 1_000
+MAX_PRICE_SUN = 100_000
+TEXTS = {"type": "array", "items": {"type": "string"}}
 
 
-def open_document(document: object, context: Context, problems: list[Problem], example: str) -> Section:
+def checked(document: object, example: str) -> object:
     check_size(document)
     if not isinstance(document, Mapping):
         raise InputError(f"A rule is a JSON object, such as {example}.")
-    return Section(document, problems, context)
+    return document
 
 
-def words(fields: Section, name: str) -> str | None:
+def minutes_as_ms(lowest_ms: int = 0, highest_ms: int = 366 * DAY_MS) -> Read:
+    return Read(lambda value: scaled(MINUTE_MS, lowest_ms, highest_ms)(value) or None, "number")
+
+
+def unit_price(stem: str, *unitless: str) -> Spelt:
+    """In millisun, from `stem_sun` or `stem_trx`. The names with no unit are refused, with both readings."""
+
+    def refuse(value: object) -> None:
+        raise InputError(f"does not say its unit: write {stem}_sun (30) or {stem}_trx (0.00003), for one unit")
+
+    factors = {f"{stem}_sun": MILLISUN_PER_SUN, f"{stem}_trx": MILLISUN_PER_SUN * SUN_PER_TRX}
+    reads = {name: scaled(factor, 1, MAX_PRICE_SUN * MILLISUN_PER_SUN) for name, factor in factors.items()}
+    return Spelt(shown=1, **reads, **dict.fromkeys((stem, *unitless), Read(refuse)))
+
+
+def _own_words(max_bytes: int) -> Read:
     """The maker's own text, which goes into notices and lists."""
-    limit = MAX_NAME_BYTES if name == "name" else MAX_MESSAGE_BYTES
-    return clean(fields.optional(text(limit), name) or "", limit) or None
+    return Read(lambda value: clean(text(max_bytes)(value), max_bytes) or None)
+
+
+def _channels(value: object, reading: Reading[Context]) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(name, str) and "://" not in name for name in value):
+        raise InputError(f"must be a list of names: {ONLY_NAMES}")
+    for name in value:
+        if name not in (known := reading.context.channels):
+            others = suggestion(name, known) if known else "; the configuration has none"
+            raise InputError(f"there is no channel {name!r:.60}{others}")
+    return tuple(value)
 
 
 class Wallet:
     """The rule's `from`. Only a rule that needs a wallet is told that there is none."""
 
-    def __init__(self, top: Section) -> None:
-        self._top, self._is_settled = top, top.has("from")
-        self._address = top.optional(top.context.find_sender, "from")
-        self.key = top.context.find_key(top.values.get("from"))
+    def __init__(self, written: object, root: Reading[Context]) -> None:
+        self._written, self._root, self._is_looked_up = written, root, False
+        self._address: Address | None = None
+        self.key = root.context.find_key(written)
+        if written is not None:
+            self.address()
 
     def address(self, for_field: str = "from") -> Address | None:
-        if not self._is_settled:
-            self._is_settled = True
+        if not self._is_looked_up:
+            self._is_looked_up = True
             try:
-                self._address = self._top.context.find_sender(None)
+                self._address = self._root.context.find_sender(self._written)
             except InputError as error:
-                self._top.note(for_field, error.message, error.error)
+                self._root.note(for_field, error.message, error.error)
         return self._address
 
     def adopt(self, address: Address, written: object) -> None:
         """The `from` of its intent."""
-        key = self._top.context.find_key(written)
-        has_other_key = self._top.has("from") and self.key and key and self.key != key
-        if has_other_key or (self._is_settled and self._address not in (None, address)):
-            self._top.note("from", "differs from the `from` of its intent")
-        self._is_settled, self._address = True, address
-        self.key = key or (self.key if self._top.has("from") else None)
-
-    def unless_named(self, fields: Section, *names: str) -> Address | None:
-        name = fields.spelling(*names, required=False)
-        return fields.convert(name, Address.parse) if name else self.address(fields.place(names[0]))
+        key, own_key = self._root.context.find_key(written), None if self._written is None else self.key
+        if (own_key and key and own_key != key) or self._address not in (None, address):
+            self._root.note("from", "differs from the `from` of its intent")
+        self._is_looked_up, self._address, self.key = True, address, key or own_key
 
 
-def read_ensure(fields: Section, target: Address | None) -> Ensure | None:
-    amounts: dict[str, Any] = {r: fields.optional(units, f"{r}_target") or 0 for r in ("energy", "bandwidth")}
-    if not fields.has("energy_target") and not fields.has("bandwidth_target"):
-        fields.note("energy_target", "is required, or else bandwidth_target")
-    seconds = fields.term_seconds() or HOUR_SECONDS
-    return Ensure(target=target, duration_seconds=seconds, **amounts) if target else None
+From = Annotated[Wallet, Spelt("from"), ReadWith(Wallet), "The wallet that pays. Default: the configured one"]
+Name = Annotated[str | None, _own_words(MAX_NAME_BYTES)]
+Message = Annotated[str | None, _own_words(MAX_MESSAGE_BYTES)]
+Channels = Annotated[
+    tuple[str, ...], ReadWith(_channels, TEXTS), "Names from the operator's configuration, never URLs. Default: all"
+]
+
+
+class Buying(Section):
+    resource: Annotated[Resource, Spelt("resource_type", "resource")] = "energy"
+    duration_seconds: Annotated[int, term()] = HOUR_SECONDS
+    max_price_millisun: Annotated[int | None, unit_price("max_price", "max_price_per_unit")] = None
+
+    def action_for(self, target: Address | None) -> Buy:
+        return self.record(Buy, target=target)
+
+
+class ToppingUp(Section):
+    energy: Annotated[int, Spelt(energy_target=resource_units)] = 0
+    bandwidth: Annotated[int, Spelt(bandwidth_target=resource_units)] = 0
+    duration_seconds: Annotated[int, term()] = HOUR_SECONDS
+
+    def check(self, reading: Reading[Context]) -> None:
+        super().check(reading)
+        if not reading.has("energy_target", "bandwidth_target"):
+            reading.note("energy_target", "is required, or else bandwidth_target")
+
+    def action_for(self, target: Address | None) -> Ensure:
+        return self.record(Ensure, target=target)

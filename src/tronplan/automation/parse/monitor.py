@@ -1,108 +1,172 @@
 """A monitor: its type, its configuration and its channels."""
 
-from tronplan.actions.buy_resource import MAX_TERM_SECONDS
-from tronplan.actions.fields import boolean, one_of, scaled
-from tronplan.automation.parse.common import Wallet, open_document, read_ensure, words
-from tronplan.automation.parse.conditions import SIDES, read_balances, read_price
-from tronplan.automation.parse.limits import read_constraints, read_expiry_ms
-from tronplan.automation.parse.section import Context, Section, units
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from tronplan.automation.parse import common
+from tronplan.automation.parse.common import Buying, Channels, From, Message, Name, ToppingUp, unit_price
+from tronplan.automation.parse.conditions import THRESHOLDS, Level, WatchedBalance, WatchedPrice, side_of
+from tronplan.automation.parse.limits import Expiry, Limits
+from tronplan.automation.parse.section import Context, Section, Unread
 from tronplan.errors import Problem
 from tronplan.model.market import HOUR_SECONDS
-from tronplan.model.rule import Action, Buy, Condition, Constraints, Ensure, Rentals, Terms
+from tronplan.model.request import (
+    EMPTY_IF_ABSENT,
+    HIDDEN,
+    MAX_TERM_SECONDS,
+    READ_IF_ABSENT,
+    Reading,
+    ReadWith,
+    Spelt,
+    one_of,
+    resource_units,
+    scaled,
+    term,
+)
+from tronplan.model.rule import Condition, Constraints, Ensure, Rentals, Terms
 from tronplan.tron.address import Address
-
-MONITORS = ("balance_threshold", "price_alert", "delegation_expiry")
-WINDOW_SECONDS = 600
 
 _EXAMPLE = '{"monitor_type": "balance_threshold", "config": {"below": "500 TRX"}}'
 _RENEWAL = ("renewal_amount", "renewal_duration_hours", "duration_sec", "max_price_sun", "max_price_trx")
+_CONFIG = (
+    'balance_threshold: {address?, below and/or above ("500 USDT", "65000 energy")}; to top up add '
+    '{action: "ensure_resources", energy_target}. '
+    "price_alert: {below_sun and/or above_sun (for one unit), resource_type?, duration_hours?, cooldown_minutes?}. "
+    "delegation_expiry: {address?, resource_type?, renew_before_minutes?, auto_renew?, max_price_sun?, "
+    "renewal_amount?, renewal_duration_hours?}"
+)
+_minutes, _seconds = scaled(60, 60, MAX_TERM_SECONDS), scaled(1, 60, MAX_TERM_SECONDS)
+_WINDOW = Spelt(renew_before_minutes=_minutes, warn_minutes=_minutes, alert_before_sec=_seconds)
+
+
+class BalanceConfig(WatchedBalance):
+    levels = ("below", "below_sun", "below_trx", "above", "above_sun", "above_trx", *THRESHOLDS)
+
+    address: Address | None = None
+    below: Level = None
+    below_sun: Level = None
+    below_trx: Level = None
+    above: Level = None
+    above_sun: Level = None
+    above_trx: Level = None
+    action: Literal["notify_only", "ensure_resources"] = "notify_only"
+
+
+class TopUpConfig(ToppingUp, BalanceConfig):
+    pass
+
+
+class PriceConfig(WatchedPrice):
+    below: Annotated[int | None, unit_price("below")] = None
+    above: Annotated[int | None, unit_price("above")] = None
+    condition: Literal["below", "above", "price_below", "price_above"] | None = None
+    threshold: Annotated[int | None, unit_price("threshold")] = None
+    cooldown_ms: Annotated[int | None, Spelt(cooldown_minutes=common.minutes_as_ms())] = None
+
+    def check(self, reading: Reading[Context]) -> None:
+        if self.condition and "threshold_sun" not in reading.used:
+            reading.note("threshold_sun", "is required")
+        elif self.threshold and not reading.has("condition"):
+            reading.note("condition", 'is required beside a threshold: "below" or "above"')
+        elif not reading.used.keys() & {"below_sun", "above_sun", "condition", "threshold_sun"}:
+            reading.note("below_sun", "is required, or else above_sun")
+
+    def conditions(self) -> list[Condition]:
+        levels = (("below", self.below), ("above", self.above), (self.condition or "", self.threshold))
+        return [Condition(gauge=self.price(), side=side_of(name), level=level) for name, level in levels if level]
+
+
+class ExpiryConfig(Buying):
+    auto_renew: bool = False
+    address: Address | None = None
+    window_seconds: Annotated[int, _WINDOW] = 600
+    amount: Annotated[int | None, Spelt(renewal_amount=resource_units)] = None
+    duration_seconds: Annotated[int, term("renewal_duration_hours")] = HOUR_SECONDS
+
+    def check(self, reading: Reading[Context]) -> None:
+        if self.auto_renew and self.duration_seconds < 2 * (window := self.window_seconds):
+            message = f"must be at least twice the {window:,} s before its end at which a rental is renewed"
+            reading.note("renewal_duration_hours", message)
+        for unused in () if reading.has("auto_renew") else filter(reading.has, _RENEWAL):
+            reading.note(unused, "has no effect unless auto_renew is true")
+
+    def conditions(self, address: Address | None) -> list[Condition]:
+        return [Condition(gauge=self.record(Rentals, address=address), side="above", level=0)]
+
+
+Config = BalanceConfig | PriceConfig | ExpiryConfig
+MONITORS: dict[str, type[Section]] = {
+    "balance_threshold": BalanceConfig,
+    "price_alert": PriceConfig,
+    "delegation_expiry": ExpiryConfig,
+}
+
+
+def _config(value: object, reading: Reading[Context]) -> Section:
+    model = MONITORS.get(reading.earlier["monitor_type"], Unread)
+    if model is BalanceConfig and isinstance(value, Mapping) and str(value.get("action")).lower() == "ensure_resources":
+        model = TopUpConfig
+    return reading.nested(model, value)
+
+
+def _constraints(value: object, reading: Reading[Context]) -> Expiry:
+    config = reading.earlier["config"]
+    spends = isinstance(config, TopUpConfig) or (isinstance(config, ExpiryConfig) and config.auto_renew)
+    return reading.nested(Limits if spends else Expiry, value)
+
+
+class Notifications(Section):
+    channels: Channels = ()
+
+
+class MonitorRequest(Section):
+    wallet: From = READ_IF_ABSENT
+    monitor_type: Annotated[str, Spelt("monitor_type", "type"), one_of(*MONITORS)]
+    target_address: Annotated[Address | None, HIDDEN] = None
+    config: Annotated[Config, Spelt("config", "params"), ReadWith(_config, "object"), _CONFIG] = EMPTY_IF_ABSENT
+    channels: Channels = ()
+    notifications: Annotated[Notifications, Spelt("notifications", "notify"), HIDDEN] = EMPTY_IF_ABSENT
+    constraints: Annotated[Expiry, ReadWith(_constraints, Limits.json_schema)] = EMPTY_IF_ABSENT
+    name: Name = None
+    message: Annotated[Message, HIDDEN] = None
+
+    def check(self, reading: Reading[Context]) -> None:
+        if isinstance(self.constraints, Limits):
+            self.constraints.require_budgets(set(), reading)
+            self.wallet.address()
+        has_target, has_address = reading.has("target_address"), "address" in self.config.model_fields_set
+        place = "params.address" if reading.has("params") else "config.address"
+        if isinstance(self.config, BalanceConfig | ExpiryConfig):
+            if has_target and has_address:
+                reading.note(place, "give only one of this and target_address")
+            elif not has_target and not has_address:
+                self.wallet.address(place)
+        elif has_target and self.monitor_type:
+            reading.note("target_address", f"has no place in a {self.monitor_type}, which watches no address")
 
 
 def parse_monitor(document: object, context: Context, problems: list[Problem]) -> Terms:
     """The terms mean nothing if a problem was added."""
-    top = open_document(document, context, problems, _EXAMPLE)
-    wallet = Wallet(top)
-    monitor_type = top.required(one_of(*MONITORS), "monitor_type", "type")
-    config, notifications = top.section("config", "params"), top.section("notifications", "notify")
-    channels = top.channels() + notifications.channels()
-    notifications.refuse_unknown()
-
-    conditions: list[Condition] = []
-    action: Action | None = None
-    cooldown_ms, spends = None, False
-    if monitor_type == "price_alert":
-        conditions, cooldown_ms = _prices(config), config.minutes_in_ms("cooldown_minutes") or None
-    elif monitor_type == "balance_threshold":
-        address = _address(top, config, wallet)
-        conditions = read_balances(config, address, {"below": "below", "above": "above", "threshold": "below"})
-        spends = config.optional(one_of("notify_only", "ensure_resources"), "action") == "ensure_resources"
-        action = read_ensure(config, address) if spends else None
-    elif monitor_type:
-        spends = bool(config.optional(boolean, "auto_renew"))
-        conditions, action = _rentals(config, _address(top, config, wallet), renews=spends)
-    if monitor_type:
-        config.refuse_unknown()
+    monitor = MonitorRequest.read(common.checked(document, _EXAMPLE), context, problems)
+    if problems or monitor is None:
+        return Terms(kind="monitor")
+    config, limits, action = monitor.config, monitor.constraints, None
+    if isinstance(config, PriceConfig):
+        conditions, constraints = config.conditions(), limits.record(Constraints, min_interval_ms=config.cooldown_ms)
     else:
-        top.spelling("target_address", required=False)
-
-    limits = top.section("constraints")
-    if spends:
-        constraints = read_constraints(limits, set())
-    else:
-        constraints = Constraints(expires_ms=read_expiry_ms(limits), min_interval_ms=cooldown_ms)
-        limits.refuse_unknown()
-    terms = Terms(
+        address = monitor.target_address or config.address or monitor.wallet.address()
+        conditions, constraints = config.conditions(address), limits.record(Constraints)
+    if isinstance(limits, Limits) and isinstance(config, TopUpConfig | ExpiryConfig):
+        action, constraints = config.action_for(address), limits.constraints()
+    return Terms(
         kind="monitor",
-        name=words(top, "name"),
-        message=words(top, "message"),
+        name=monitor.name,
+        message=monitor.message,
         conditions=tuple(conditions),
         action=action,
         repeats=isinstance(action, Ensure),
-        sender=wallet.address() if spends else None,
-        key=wallet.key if spends else None,
-        channels=tuple(dict.fromkeys(channels)),
+        sender=monitor.wallet.address() if action else None,
+        key=monitor.wallet.key if action else None,
+        channels=tuple(dict.fromkeys(monitor.channels + monitor.notifications.channels)),
         constraints=constraints,
     )
-    top.refuse_unknown()
-    return terms
-
-
-def _address(top: Section, config: Section, wallet: Wallet) -> Address | None:
-    if not top.has("target_address"):
-        top.spelling("target_address", required=False)
-        return wallet.unless_named(config, "address")
-    if config.spelling("address", required=False):
-        config.note("address", "give only one of this and target_address")
-    return top.optional(Address.parse, "target_address")
-
-
-def _prices(config: Section) -> list[Condition]:
-    gauge, mistakes = read_price(config), len(config.problems)
-    levels = [(side, config.price_millisun(side)) for side in SIDES]
-    condition = config.optional(one_of("below", "above", "price_below", "price_above"), "condition")
-    threshold = config.price_millisun("threshold", required=bool(condition))
-    if threshold and not config.has("condition"):
-        config.note("condition", 'is required beside a threshold: "below" or "above"')
-    levels += [(side, threshold) for side in SIDES if condition and condition.endswith(side)]
-    conditions = [Condition(gauge=gauge, side=side, level=level) for side, level in levels if level]
-    if not conditions and len(config.problems) == mistakes:
-        config.note("below_sun", "is required, or else above_sun")
-    return conditions
-
-
-def _rentals(config: Section, address: Address | None, *, renews: bool) -> tuple[list[Condition], Buy | None]:
-    name = config.spelling("renew_before_minutes", "warn_minutes", "alert_before_sec", required=False)
-    window = config.convert(name, scaled(1 if name == "alert_before_sec" else 60, 60, MAX_TERM_SECONDS))
-    resource, window = config.resource(), window or WINDOW_SECONDS
-    amount, seconds = config.optional(units, "renewal_amount"), config.term_seconds("renewal_duration_hours")
-    cap, seconds = config.price_millisun("max_price", "max_price_per_unit"), seconds or HOUR_SECONDS
-    if renews and seconds < 2 * window:
-        message = f"must be at least twice the {window:,} s before its end at which a rental is renewed"
-        config.note("renewal_duration_hours", message)
-    for unused in () if renews or config.has("auto_renew") else filter(config.has, _RENEWAL):
-        config.note(unused, "has no effect unless auto_renew is true")
-    if address is None:
-        return [], None
-    gauge = Rentals(address=address, resource=resource, window_seconds=window)
-    renewal = Buy(resource=resource, amount=amount, duration_seconds=seconds, target=address, max_price_millisun=cap)
-    return [Condition(gauge=gauge, side="above", level=0)], renewal if renews else None

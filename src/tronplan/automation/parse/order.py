@@ -1,121 +1,161 @@
 """A standing order: a trigger, an action and constraints."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Annotated, Any
 
-from tronplan.actions.fields import one_of
-from tronplan.automation.parse.common import Wallet, open_document, read_ensure, words
-from tronplan.automation.parse.conditions import Side, read_balances, read_price, read_schedule
-from tronplan.automation.parse.limits import read_constraints
-from tronplan.automation.parse.section import Context, Section, units
-from tronplan.errors import Problem
+from tronplan.automation.parse.common import Buying, Channels, From, Message, Name, ToppingUp, checked
+from tronplan.automation.parse.conditions import BalanceTrigger, PriceTrigger, ScheduleTrigger, Trigger, side_of
+from tronplan.automation.parse.limits import Limits
+from tronplan.automation.parse.section import Context, Section, Unread
+from tronplan.errors import InputError, Problem
 from tronplan.intent.parse import parse_intent
 from tronplan.model.intent import BuyResource, Step
-from tronplan.model.market import HOUR_SECONDS
-from tronplan.model.rule import Action, Balance, Buy, Condition, Ensure, Execute, Price, Terms
+from tronplan.model.request import EMPTY_IF_ABSENT, READ_IF_ABSENT, Reading, ReadWith, Spelt, one_of, resource_units
+from tronplan.model.rule import Action, Balance, Buy, Condition, Ensure, Execute, Price, Schedule, Terms
 from tronplan.tron.address import Address
 
-TRIGGERS = ("schedule", "price_below", "price_above", "balance_below", "balance_above")
-ACTIONS = ("execute_intent", "buy_resource", "ensure_resources", "notify_only")
-
 _EXAMPLE = '{"trigger": {"type": …}, "action": {"type": …, "params": {…}}, "constraints": {…}}'
-_SET_BY_THE_ORDER = ("idempotency_key", "again", "auto_execute", "dry_run")
+_PARAMS = (
+    "execute_intent: {steps, resource_strategy?, max_cost_trx?}, as in that tool. "
+    "buy_resource: {resource_type, amount, duration_hours?, target_address?, max_price_sun?}. "
+    "ensure_resources: {energy_target and/or bandwidth_target, duration_hours?, target_address?}. "
+    "notify_only: {message?}"
+)
+
+
+class IntentParams(Section, extra="allow"):
+    """An intent, which has a parser of its own."""
+
+    _document: dict[str, Any]
+    _steps: list[Step]
+
+    def check(self, reading: Reading[Context]) -> None:
+        wallet, self._document = reading.root.earlier["wallet"], dict(self.model_extra or {})
+        for name in filter(reading.has, ("idempotency_key", "again", "auto_execute", "dry_run")):
+            reading.note(name, "has no place in a standing order, which runs its steps once for each firing")
+        if not reading.has("from") and (sender := wallet.address()):
+            self._document["from"] = str(sender)
+        parsed = parse_intent(self._document, reading.context.names, reading.context.find_sender)
+        self._steps = list(parsed.steps.values())
+        for found in parsed.problems:
+            if found.step or found.field != "from" or reading.has("from"):
+                reading.problems.append(found if found.step else replace(found, field=reading.place(found.field)))
+        if parsed.intent and reading.has("from"):
+            wallet.adopt(parsed.intent.sender, self._document["from"])
+
+
+class BuyParams(Buying):
+    target_address: Address | None = None
+    amount: Annotated[int, Spelt("amount", "energy_amount"), resource_units]
+
+    def check(self, reading: Reading[Context]) -> None:
+        if self.resource != "energy" and reading.has("energy_amount"):
+            reading.note("energy_amount", "is for energy; use amount")
+
+
+class TopUpParams(ToppingUp):
+    target_address: Address | None = None
+
+
+class NotifyParams(Section):
+    message: Message = None
+    channels: Channels = ()
+
+
+TRIGGERS: dict[str, type[Trigger]] = {
+    "schedule": ScheduleTrigger,
+    **dict.fromkeys(("price_below", "price_above"), PriceTrigger),
+    **dict.fromkeys(("balance_below", "balance_above"), BalanceTrigger),
+}
+ACTIONS: dict[str, type[Section]] = {
+    "execute_intent": IntentParams,
+    "buy_resource": BuyParams,
+    "ensure_resources": TopUpParams,
+    "notify_only": NotifyParams,
+}
+
+
+def _trigger(value: object, reading: Reading[Context]) -> Trigger:
+    """If its type is wrong, nothing can be said of its other fields."""
+    kind = value.get("type") if isinstance(value, Mapping) else None
+    if model := TRIGGERS.get(str(kind).lower()):
+        return reading.nested(model, value)
+    return reading.nested(Trigger, {"type": kind} if isinstance(value, Mapping) else value)
+
+
+def _trigger_schema() -> dict[str, Any]:
+    """One object with the fields of every type, which is shorter than a choice of three."""
+    properties = {k: v for model in TRIGGERS.values() for k, v in model.json_schema()["properties"].items()}
+    return {"type": "object", "properties": properties, "required": ["type"]}
+
+
+def _params(value: object, reading: Reading[Context]) -> Section:
+    model = ACTIONS.get(reading.earlier["type"], Unread)
+    if value is None and model not in (Unread, NotifyParams):
+        raise InputError("is required")
+    return reading.nested(model, {} if value is None else value)
+
+
+class OrderAction(Section):
+    type: Annotated[str, one_of(*ACTIONS)]
+    params: Annotated[Section | None, ReadWith(_params, "object"), _PARAMS] = READ_IF_ABSENT
+
+
+class StandingOrderRequest(Section):
+    wallet: From = READ_IF_ABSENT
+    trigger: Annotated[Trigger, ReadWith(_trigger, _trigger_schema)]
+    action: OrderAction
+    name: Name = None
+    channels: Annotated[Channels, Spelt("channels", "notification_channels")] = ()
+    constraints: Limits = EMPTY_IF_ABSENT
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.action.params._steps if isinstance(self.action.params, IntentParams) else []
+
+    def check(self, reading: Reading[Context]) -> None:
+        if self.action and self.action.type not in (None, "notify_only"):
+            sent = {step.asset for step in self.steps if not isinstance(step, BuyResource) and step.amount != 0}
+            self.constraints.require_budgets(sent, reading)
+            self.wallet.address()
+        if isinstance(self.trigger, BalanceTrigger) and "address" not in self.trigger.model_fields_set:
+            self.wallet.address("trigger.address")
 
 
 def parse_order(document: object, context: Context, problems: list[Problem]) -> Terms:
     """The terms mean nothing if a problem was added."""
-    top = open_document(document, context, problems, _EXAMPLE)
-    wallet = Wallet(top)
-    trigger, outer = top.section("trigger", required=True), top.section("action", required=True)
-    trigger_type, action_type = trigger.required(one_of(*TRIGGERS), "type"), outer.required(one_of(*ACTIONS), "type")
-    params = outer.section("params", required=action_type not in (None, "notify_only"))
-    outer.refuse_unknown()
-    name, message = words(top, "name"), None
-    channels = top.channels("notification_channels")
-
-    action: Action | None = None
-    steps: Sequence[Step] = ()
-    if action_type == "execute_intent":
-        action, steps = _execute(params, wallet)
-    elif action_type == "notify_only":
-        message, channels = words(params, "message"), channels + params.channels()
-    elif action_type:
-        target = _target(params, trigger, wallet)
-        action = _buy(params, target) if action_type == "buy_resource" else read_ensure(params, target)
-    if action_type not in (None, "execute_intent"):
-        params.refuse_unknown()
-
-    spends = action_type not in (None, "notify_only")
-    schedule = read_schedule(trigger) if trigger_type == "schedule" else None
-    conditions = _conditions(trigger, trigger_type or "", wallet, action)
-    if trigger_type:
-        trigger.refuse_unknown()
-    assets = {step.asset for step in steps if not isinstance(step, BuyResource) and step.amount != 0}
-    constraints = read_constraints(top.section("constraints"), assets if spends else None)
-    sender = wallet.address() if spends else None
-    top.refuse_unknown()
-    is_sweep = any(_empties(steps, sender, each) for each in conditions)
+    order = StandingOrderRequest.read(checked(document, _EXAMPLE), context, problems)
+    if problems or order is None:
+        return Terms(kind="standing_order")
+    trigger, params, constraints = order.trigger, order.action.params, order.constraints.constraints()
+    notice = params if isinstance(params, NotifyParams) else None
+    sender = None if notice else order.wallet.address()
+    watched, conditions = None, []
+    if isinstance(trigger, BalanceTrigger) and (watched := trigger.address or order.wallet.address()):
+        conditions = trigger.conditions(watched)
+    action: Action | None = Execute(intent=params._document) if isinstance(params, IntentParams) else None
+    if isinstance(params, BuyParams | TopUpParams):
+        action = params.action_for(params.target_address or watched or sender)
+    if isinstance(trigger, PriceTrigger):
+        price = trigger.price(action if isinstance(action, Buy) else None, buyable=isinstance(action, Buy | Ensure))
+        conditions = [Condition(gauge=price, side=side_of(trigger.type), level=trigger.threshold_millisun)]
+    is_sweep = any(_empties(order.steps, sender, each) for each in conditions)
     ends_its_cause = is_sweep or isinstance(action, Ensure)
     return Terms(
         kind="standing_order",
-        name=name,
-        schedule=schedule,
+        name=order.name,
+        schedule=trigger.record(Schedule) if isinstance(trigger, ScheduleTrigger) else None,
         conditions=tuple(conditions),
         action=_under_the_threshold(action, conditions),
         repeats=bool(conditions) and (ends_its_cause or constraints.min_interval_ms is not None),
         is_sweep=is_sweep,
         sender=sender,
-        key=wallet.key if spends else None,
-        message=message,
-        channels=tuple(dict.fromkeys(channels)),
+        key=None if notice else order.wallet.key,
+        message=notice.message if notice else None,
+        channels=tuple(dict.fromkeys(order.channels + (notice.channels if notice else ()))),
         constraints=constraints,
     )
-
-
-def _execute(params: Section, wallet: Wallet) -> tuple[Execute, list[Step]]:
-    context = params.context
-    for name in filter(params.has, _SET_BY_THE_ORDER):
-        params.note(name, "has no place in a standing order, which runs its steps once for each firing")
-    intent = dict(params.values)
-    if not params.has("from") and (sender := wallet.address()):
-        intent["from"] = str(sender)
-    parsed = parse_intent(intent, context.names, context.find_sender)
-    for problem in parsed.problems:
-        if problem.step or problem.field != "from" or params.has("from"):
-            params.problems.append(problem if problem.step else replace(problem, field=params.place(problem.field)))
-    if parsed.intent and params.has("from"):
-        wallet.adopt(parsed.intent.sender, intent["from"])
-    return Execute(intent=intent), list(parsed.steps.values())
-
-
-def _target(params: Section, trigger: Section, wallet: Wallet) -> Address | None:
-    """By default the address that is watched. Mistakes in that one are noted with the trigger's."""
-    if params.has("target_address") or not (trigger.has("address") or trigger.has("check_address")):
-        return wallet.unless_named(params, "target_address")
-    params.spelling("target_address", required=False)
-    return Section(trigger.values, [], trigger.context).optional(Address.parse, "address", "check_address")
-
-
-def _buy(params: Section, target: Address | None) -> Buy | None:
-    resource, amount = params.resource(), params.required(units, "amount", "energy_amount")
-    if resource != "energy" and params.has("energy_amount"):
-        params.note("energy_amount", "is for energy; use amount")
-    seconds, cap = params.term_seconds() or HOUR_SECONDS, params.price_millisun("max_price", "max_price_per_unit")
-    if target is None:
-        return None
-    return Buy(resource=resource, amount=amount, duration_seconds=seconds, target=target, max_price_millisun=cap)
-
-
-def _conditions(trigger: Section, trigger_type: str, wallet: Wallet, action: Action | None) -> list[Condition]:
-    side: Side = "below" if trigger_type.endswith("below") else "above"
-    if trigger_type.startswith("balance"):
-        return read_balances(trigger, wallet.unless_named(trigger, "address", "check_address"), {"threshold": side})
-    if trigger_type.startswith("price"):
-        price = read_price(trigger, action if isinstance(action, Buy) else None)
-        level = trigger.price_millisun("threshold", required=True)
-        gauge = price.model_copy(update={"buyable": isinstance(action, Buy | Ensure)})
-        return [Condition(gauge=gauge, side=side, level=level or 0)]
-    return []
 
 
 def _under_the_threshold(action: Action | None, conditions: Sequence[Condition]) -> Action | None:
