@@ -5,45 +5,61 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from tronplan.actions.fields import Fields, integer, scaled
 from tronplan.errors import InputError
 from tronplan.model.intent import MILLION, Amount, Asset, Share, Whole
 from tronplan.model.names import Names
+from tronplan.model.request import Reading, ReadWith, Schema, integer, scaled
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX, TRX_DECIMALS, to_base_units
 
 ANY_TOKEN = "any token"  # What a contract call delivers is known only once it has been simulated.
+UNKNOWN_ASSET = "unknown"  # What a step delivers if it is too wrong to tell.
+
+INTEGER_SCHEMA: Schema = {"anyOf": [{"type": "integer"}, {"type": "string"}]}
+_SHARE_SCHEMA = {
+    "type": "object",
+    "properties": {"from_step": {"type": "integer", "minimum": 1}, "percent": {"type": "number"}},
+    "required": ["from_step"],
+    "additionalProperties": False,
+}
+AMOUNT_SCHEMA: Schema = {"anyOf": [*INTEGER_SCHEMA["anyOf"], _SHARE_SCHEMA]}
 
 _WITH_UNIT = re.compile(r"(-?[0-9.,_ ']*[0-9.])\s*([A-Za-z][\w.]*)", re.ASCII)
 _NUMBER = re.compile(r"-?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]{1,3})?")
 
 
 @dataclass
-class Context:
+class IntentContext:
     """What a step's parameters are read against."""
 
     names: Names
     sender: Address | None
     # By step: the asset that it delivers to the sender, or None. A step that could not be read is left out.
-    outputs: dict[int, Asset | None] = field(default_factory=dict)
+    outputs: dict[int | None, Asset | None] = field(default_factory=dict)
 
 
-def read_amount(
-    fields: Fields, context: Context, asset: Asset | None, *, bare: bool = True, zero: bool = False
-) -> Amount | None:
-    """The step's `amount`. With `bare`, a whole number by itself is in base units."""
-    return fields.required(lambda value: parse_amount(value, fields, context, asset, bare=bare, zero=zero), "amount")
+StepReading = Reading[IntentContext]
 
 
-def parse_amount(
-    value: object, fields: Fields, context: Context, asset: Asset | None, *, bare: bool, zero: bool
-) -> Amount:
+def read_token_amount(value: object, reading: StepReading, *, zero: bool = False) -> Amount:
+    """Of the step's `asset`. Beside `token`, MERX means whole tokens by a bare number, so there it is refused."""
+    bare = not reading.has("token") or (zero and str(value) == "0")
+    return parse_amount(value, reading, reading.earlier["asset"], bare=bare, zero=zero)
+
+
+def trx_amount(schema: Schema, *, bare: bool, zero: bool = False) -> ReadWith:
+    return ReadWith(lambda value, reading: parse_amount(value, reading, TRX, bare=bare, zero=zero), schema)
+
+
+def parse_amount(value: object, reading: StepReading, asset: Asset | None, *, bare: bool, zero: bool = False) -> Amount:
+    """With `bare`, a whole number by itself is in base units. `asset` is None if its own field is wrong."""
+    context = reading.context
     if isinstance(value, str):
         value = value.strip()
     if value == "all":
         return "all"
     if value == "use_previous_output" or isinstance(value, Mapping):
-        return _share(value, fields.step or 1, context, asset)
+        return _share(value, reading.step or 1, context, asset)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise _invalid(f"{value!r:.60} is not an amount")
     symbol = context.names.symbol(asset) if asset else "TOKEN"
@@ -81,7 +97,7 @@ def in_range(base_units: int, asset: Asset | None, *, zero: bool) -> int:
     return base_units
 
 
-def _share(value: object, step: int, context: Context, asset: Asset | None) -> Share:
+def _share(value: object, step: int, context: IntentContext, asset: Asset | None) -> Share:
     share, written = Share(from_step=step - 1), "use_previous_output"
     if isinstance(value, Mapping):
         if "from_step" not in value or value.keys() - {"from_step", "percent"}:
@@ -94,9 +110,8 @@ def _share(value: object, step: int, context: Context, asset: Asset | None) -> S
         share, written = Share(from_step=from_step, millionths=millionths), f"from_step {from_step}"
     if not 1 <= share.from_step < step:
         raise _invalid(f"{written} needs an earlier step with an output, and there is none")
-    if share.from_step not in context.outputs or asset is None:
+    if (output := context.outputs.get(share.from_step, UNKNOWN_ASSET)) == UNKNOWN_ASSET or asset is None:
         return share  # That step's own mistakes are reported.
-    output = context.outputs[share.from_step]
     if output is None:
         raise _invalid(f"{written} refers to step {share.from_step}, which delivers no output to the sender")
     if output == ANY_TOKEN and asset == TRX:

@@ -1,43 +1,71 @@
 """Rent energy or bandwidth. It sends no transaction: the planner finds the offer, and the engine places it."""
 
 from collections.abc import Mapping
+from typing import Annotated, Any
 
-from tronplan.actions import common
-from tronplan.actions.amounts import Context
-from tronplan.actions.fields import Fields, integer, one_of, scaled
-from tronplan.model.intent import Asset, BuyResource
-from tronplan.model.market import HOUR_SECONDS
+from pydantic import Field
+
+from tronplan.actions.amounts import (
+    INTEGER_SCHEMA,
+    StepReading,
+)
+from tronplan.actions.common import Reference
+from tronplan.model import intent
+from tronplan.model.intent import Amount, Asset
+from tronplan.model.market import HOUR_SECONDS, Need
 from tronplan.model.plan import Token
+from tronplan.model.request import READ_IF_ABSENT, ReadWith, Request, Spelt, resource_units, term
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+from tronplan.tron.transaction import Resource
 
 MAX_UNITS = 100_000_000_000
 MAX_TERM_SECONDS = 30 * 24 * HOUR_SECONDS
 
-REQUIRED = ("resource_type", "amount")
-PARAMS = {
-    "resource_type": {"enum": ["energy", "bandwidth"]},
-    "amount": {"type": ["integer", "string"], "description": "Units of the resource"},
-    "duration_hours": {"type": "number", "description": "Default 1"},
-    "target_address": {"type": "string", "description": "Default: the sender"},
-    **common.REFERENCE,
-}
+
+def _read_units(value: object, reading: StepReading) -> Any:
+    if reading.earlier["resource"] == "bandwidth" and reading.has("energy_amount"):
+        reading.note("energy_amount", "is for energy; use amount")
+    return resource_units(value)
 
 
-def parse(fields: Fields, context: Context) -> BuyResource | None:
-    resource = fields.required(one_of("energy", "bandwidth"), "resource_type")
-    units = fields.required(integer(1, MAX_UNITS, "INVALID_AMOUNT"), "amount", "energy_amount")
-    if resource == "bandwidth" and fields.has("energy_amount"):
-        fields.note("energy_amount", "is for energy; use amount")
-    term = fields.spelling("duration_hours", "duration_sec", required=False)
-    seconds = fields.convert(term, scaled(HOUR_SECONDS if term == "duration_hours" else 1, 180, MAX_TERM_SECONDS))
-    target = fields.optional(Address.parse, "target_address", "target") or context.sender
-    options = common.labels(fields)
-    if not (resource and units and target):
-        return None
-    return BuyResource(
-        resource=resource, units=units, duration_seconds=seconds or HOUR_SECONDS, target=target, **options
-    )
+def _read_target(value: object, reading: StepReading) -> Address | None:
+    return reading.context.sender if value is None else Address.parse(value)
 
 
-def describe(step: BuyResource, amount: str, tokens: Mapping[Asset, Token]) -> str:
-    return f"rent {step.units:,} {step.resource} for {step.target}"
+class BuyResourceRequest(Request):
+    resource: Annotated[Resource, Spelt("resource_type")]
+    units: Annotated[
+        int, Spelt("amount", "energy_amount"), ReadWith(_read_units, INTEGER_SCHEMA), "Units of the resource"
+    ]
+    duration_seconds: Annotated[int, term(), "Default 1"] = HOUR_SECONDS
+    target: Annotated[
+        Address | None, Spelt("target_address", "target"), ReadWith(_read_target), "Default: the sender"
+    ] = READ_IF_ABSENT
+    reference: Reference = None
+
+    def check(self, reading: StepReading) -> None:
+        reading.is_whole &= self.target is not None  # It, or `from`, has been noted as wrong.
+
+
+class BuyResource(intent.BuyResource):
+    request = BuyResourceRequest
+    aliases = {"buy_energy": {"resource_type": "energy"}, "buy_bandwidth": {"resource_type": "bandwidth"}}
+
+    action: str = "buy_resource"
+    # These belong to a transaction, and are neither stored nor hashed.
+    asset: Asset = Field(default=TRX, exclude=True)
+    amount: Amount = Field(default=0, exclude=True)
+    memo: str | None = Field(default=None, exclude=True)
+
+    @property
+    def rental(self) -> Need:
+        return Need(
+            resource=self.resource, amount=self.units, duration_seconds=self.duration_seconds, receiver=self.target
+        )
+
+    def describe(self, amount: str, tokens: Mapping[Asset, Token]) -> str:
+        return f"rent {self.units:,} {self.resource} for {self.target}"
+
+
+PARAMS = BuyResourceRequest.json_schema()["properties"]

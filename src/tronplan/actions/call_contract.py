@@ -1,14 +1,25 @@
 """Call any function of any contract."""
 
 from collections.abc import Mapping
+from typing import Annotated, NamedTuple, Self
 
-from tronplan.actions import common
-from tronplan.actions.amounts import ANY_TOKEN, Context, parse_amount, whole_trx
-from tronplan.actions.fields import Fields, text
-from tronplan.actions.view import Prepared, View, require_balance
+from tronplan.actions.amounts import (
+    ANY_TOKEN,
+    INTEGER_SCHEMA,
+    StepReading,
+    trx_amount,
+    whole_trx,
+)
+from tronplan.actions.common import FeeLimit, Memo, Reference
+from tronplan.actions.fields import Fields
+from tronplan.actions.view import require_balance
 from tronplan.errors import InputError
-from tronplan.model.intent import Amount, Asset, CallContract
+from tronplan.model import intent
+from tronplan.model.intent import Amount, Asset, RawCall
+from tronplan.model.names import Names
 from tronplan.model.plan import Route, Token
+from tronplan.model.request import READ_IF_ABSENT, Read, ReadWith, Request, Spelt, text
+from tronplan.model.view import Prepared, View
 from tronplan.tron import abi, transaction, trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
@@ -16,43 +27,133 @@ from tronplan.tron.chain import Receipt
 
 MAX_DATA_BYTES = 400_000  # With the longest memo, still within the 512,000 that a transaction may have.
 
-REQUIRED = ("contract_address",)
-PARAMS = {
-    "contract_address": common.ADDRESS,
-    "function_selector": {"type": "string", "description": "A signature, such as stake(uint256)"},
-    "parameters": {
-        "type": "array",
-        "description": "Arrays and tuples are lists, bytes are hex, large integers are strings",
-        "items": {
-            "type": "object",
-            "properties": {"type": {"type": "string"}, "value": {}},
-            "required": ["type", "value"],
-            "additionalProperties": False,
-        },
+_PARAMETERS_SCHEMA = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "properties": {"type": {"type": "string"}, "value": {}},
+        "required": ["type", "value"],
+        "additionalProperties": False,
     },
-    "data": {"type": "string", "description": "Hex calldata, in place of function_selector"},
-    "call_value": {"type": ["integer", "string"], "description": 'Sun, or "1.5 TRX"'},
-    **common.CALL,
 }
+_DATA_SCHEMA = {"type": "string", "description": "Hex calldata, in place of function_selector"}
 
 
-def parse(fields: Fields, context: Context) -> CallContract | None:
-    contract = fields.required(context.names.contract, "contract_address", "contract")
-    signature, data = read_calldata(fields)
-    name = fields.spelling("call_value", "call_value_trx", required=False)
+class Function(NamedTuple):
+    data: bytes  # Its selector, or the whole calldata if that was given.
+    signature: str | None = None
+    types: list[str] = []
 
-    def read_value(value: object) -> Amount:
-        if name == "call_value_trx":
-            return whole_trx(value, zero=True)
-        return parse_amount(value, fields, context, TRX, bare=True, zero=True)
 
-    amount = fields.convert(name, read_value) or 0
-    options = common.call_options(fields)
-    if fields.step:
-        context.outputs[fields.step] = ANY_TOKEN
-    if contract is None or data is None:
-        return None
-    return CallContract(contract=contract, data=data, signature=signature, amount=amount, **options)
+def _read_signature(value: object) -> Function:
+    signature, types = abi.parse_signature(text(4096)(value))
+    return Function(abi.selector(signature), signature, types)
+
+
+def _read_arguments(value: object, reading: StepReading) -> bytes:
+    function: Function | None = reading.earlier["function"]
+    if value is not None and reading.has("data") and not reading.has("function_selector"):
+        raise InputError("goes with function_selector; `data` already holds the arguments")
+    if function is None or not (function.types or value is not None):
+        return b""
+    if value is None:
+        raise InputError(f"{function.signature} takes {len(function.types)}, and none were given")
+    return abi.parse_hex(value) if reading.name == "parameter" else _encode(function.types, value)
+
+
+def _encode(types: list[str], parameters: object) -> bytes:
+    if not isinstance(parameters, list) or len(parameters) != len(types):
+        raise InputError(f"must be a list of {len(types)}, for ({','.join(types)})")
+    values = []
+    for position, (kind, parameter) in enumerate(zip(types, parameters, strict=True), 1):
+        if isinstance(parameter, Mapping):
+            if parameter.keys() != {"type", "value"}:
+                raise InputError(f"number {position} must have exactly the fields type and value")
+            if abi.canonical_type(str(parameter["type"])) != kind:
+                raise InputError(f"number {position} is a {parameter['type']!r:.60}, but the signature takes {kind}")
+        values.append(parameter["value"] if isinstance(parameter, Mapping) else parameter)
+    return abi.encode(types, values)
+
+
+class CalldataRequest(Request):
+    """A call, whether it is sent or only read. Its context has `names`."""
+
+    contract: Annotated[
+        Address,
+        Spelt("contract_address", "contract"),
+        ReadWith(lambda value, reading: reading.context.names.contract(value)),
+        "TRON address (T…)",
+    ]
+    function: Annotated[
+        Function,
+        Read(_read_signature),
+        Spelt("function_selector", shown=2, data=Read(lambda value: Function(abi.parse_hex(value)), _DATA_SCHEMA)),
+        "A signature, such as stake(uint256)",
+    ]
+    arguments: Annotated[
+        bytes | None,
+        Spelt("parameters", "parameter"),
+        ReadWith(_read_arguments, _PARAMETERS_SCHEMA),
+        "Arrays and tuples are lists, bytes are hex, large integers are strings",
+    ] = READ_IF_ABSENT
+
+    @property
+    def calldata(self) -> bytes:
+        return self.function.data + (self.arguments or b"")
+
+    def check(self, reading: StepReading) -> None:
+        if self.function and len(self.calldata) > MAX_DATA_BYTES:
+            name = "parameters" if self.arguments else "function_selector"
+            reading.note(name, f"is longer than the limit of {MAX_DATA_BYTES:,} bytes", "LIMIT_EXCEEDED")
+
+
+class CallContractRequest(CalldataRequest):
+    amount: Annotated[
+        Amount,
+        trx_amount(INTEGER_SCHEMA, bare=True, zero=True),
+        Spelt("call_value", call_value_trx=Read(lambda value: whole_trx(value, zero=True))),
+        'Sun, or "1.5 TRX"',
+    ] = 0
+    reference: Reference = None
+    memo: Memo = None
+    fee_limit_sun: FeeLimit = None
+
+    def check(self, reading: StepReading) -> None:
+        super().check(reading)
+        reading.context.outputs[reading.step] = ANY_TOKEN
+
+
+class CallContract(intent.CallContract):
+    """`amount` is the call's value."""
+
+    request = CallContractRequest
+
+    action: str = "call_contract"
+
+    @classmethod
+    def from_request(cls, request: CallContractRequest, names: Names, row: int | None) -> Self:
+        same = {name: value for name, value in request if name in cls.model_fields}
+        return cls(**same, data=request.calldata, signature=request.function.signature, row=row)
+
+    @property
+    def raw_call(self) -> RawCall:
+        return RawCall(self.contract, self.data)
+
+    def describe(self, amount: str, tokens: Mapping[Asset, Token]) -> str:
+        function = self.signature or (f"0x{self.data[:4].hex()}" if self.data else "the fallback")
+        return f"call {function} on {self.contract}" + (f" with {amount}" if self.amount else "")
+
+    def prepare(self, amount: int, route: Route | None, view: View) -> Prepared:
+        return Prepared(transaction.call(view.sender, self.contract, self.data, amount))
+
+    def diagnose(self, amount: int, route: Route | None, view: View) -> None:
+        require_balance(view, TRX, amount)
+
+    def judge(self, sender: Address, route: Route | None, receipt: Receipt) -> dict[Asset, int]:
+        return trc20.received(receipt.logs, sender)
+
+
+PARAMS = CallContractRequest.json_schema()["properties"]
 
 
 def read_calldata(fields: Fields) -> tuple[str | None, bytes | None]:
@@ -75,34 +176,3 @@ def read_calldata(fields: Fields) -> tuple[str | None, bytes | None]:
     if data and len(data) > MAX_DATA_BYTES:
         fields.note(arguments or form, f"is longer than the limit of {MAX_DATA_BYTES:,} bytes", "LIMIT_EXCEEDED")
     return signature, data
-
-
-def _encode(types: list[str], parameters: object) -> bytes:
-    if not isinstance(parameters, list) or len(parameters) != len(types):
-        raise InputError(f"must be a list of {len(types)}, for ({','.join(types)})")
-    values = []
-    for position, (kind, parameter) in enumerate(zip(types, parameters, strict=True), 1):
-        if isinstance(parameter, Mapping):
-            if parameter.keys() != {"type", "value"}:
-                raise InputError(f"number {position} must have exactly the fields type and value")
-            if abi.canonical_type(str(parameter["type"])) != kind:
-                raise InputError(f"number {position} is a {parameter['type']!r:.60}, but the signature takes {kind}")
-        values.append(parameter["value"] if isinstance(parameter, Mapping) else parameter)
-    return abi.encode(types, values)
-
-
-def describe(step: CallContract, amount: str, tokens: Mapping[Asset, Token]) -> str:
-    function = step.signature or (f"0x{step.data[:4].hex()}" if step.data else "the fallback")
-    return f"call {function} on {step.contract}" + (f" with {amount}" if step.amount else "")
-
-
-def prepare(step: CallContract, amount: int, route: Route | None, view: View) -> Prepared:
-    return Prepared(transaction.call(view.sender, step.contract, step.data, amount))
-
-
-def diagnose(step: CallContract, amount: int, route: Route | None, view: View) -> None:
-    require_balance(view, TRX, amount)
-
-
-def judge(step: CallContract, sender: Address, receipt: Receipt) -> dict[Asset, int]:
-    return trc20.received(receipt.logs, sender)

@@ -1,12 +1,24 @@
-"""The parameters that several actions share, and their JSON Schema."""
+"""The parameters that several actions share."""
 
-from typing import Any
+from typing import Annotated
 
-from tronplan.actions.fields import Fields, integer, text
+from tronplan.model.intent import Asset
+from tronplan.model.request import Read, ReadWith, Spelt, integer, text
+from tronplan.tron.address import Address
 from tronplan.tron.amounts import MAX_SUN
 
 MAX_MEMO_BYTES = 100_000
 MAX_REFERENCE_BYTES = 1_000
+
+Recipient = Annotated[Address, Spelt("to", "to_address"), "TRON address (T…)"]
+TokenName = Annotated[
+    Asset,
+    ReadWith(lambda value, reading: reading.context.names.token(value)),
+    "Symbol on the network's list (USDT), or the token's address",
+]
+Reference = Annotated[str | None, text(MAX_REFERENCE_BYTES), "Kept in our records only"]
+Memo = Annotated[str | None, Read(lambda value: text(MAX_MEMO_BYTES)(value) or None), "Public; costs 1 TRX"]
+FeeLimit = Annotated[int | None, integer(0, MAX_SUN), "Default: from the simulation"]
 
 ADDRESS = {"type": "string", "description": "TRON address (T…)"}
 TOKEN = {"type": "string", "description": "Symbol on the network's list (USDT), or the token's address"}
@@ -14,15 +26,3 @@ AMOUNT = {"$ref": "#/$defs/amount"}
 REFERENCE = {"reference": {"type": "string", "description": "Kept in our records only"}}
 ON_CHAIN = {"memo": {"type": "string", "description": "Public; costs 1 TRX"}, **REFERENCE}
 CALL = {**ON_CHAIN, "fee_limit_sun": {"type": "integer", "description": "Default: from the simulation"}}
-
-
-def labels(fields: Fields) -> dict[str, Any]:
-    return {"reference": fields.optional(text(MAX_REFERENCE_BYTES), "reference"), "row": fields.row}
-
-
-def on_chain_options(fields: Fields) -> dict[str, Any]:
-    return labels(fields) | {"memo": fields.optional(text(MAX_MEMO_BYTES), "memo") or None}
-
-
-def call_options(fields: Fields) -> dict[str, Any]:
-    return on_chain_options(fields) | {"fee_limit_sun": fields.optional(integer(0, MAX_SUN), "fee_limit_sun")}

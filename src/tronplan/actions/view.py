@@ -1,47 +1,14 @@
-"""What an action is handed in order to build its transaction and to explain a failure."""
+"""How a step fails, and the causes that several actions share."""
 
-from dataclasses import dataclass
-from typing import Protocol
+import json
+from collections.abc import Iterator
 
 from tronplan.model.intent import Asset
-from tronplan.model.plan import Failure, Route, Token
+from tronplan.model.plan import Failure
+from tronplan.model.view import View
+from tronplan.tron import trc20
 from tronplan.tron.address import Address
-from tronplan.tron.transaction import Operation
-
-
-class View(Protocol):
-    """The chain as the steps before this one leave it."""
-
-    @property
-    def sender(self) -> Address: ...
-
-    @property
-    def time_ms(self) -> int:
-        """Of the block that this step is expected in."""
-
-    @property
-    def hubs(self) -> tuple[Address, ...]:
-        """Tokens besides WTRX that a swap may pass through."""
-
-    def holding(self, what: str) -> str:
-        """A clause that says the wallet holds this, now or after the step before."""
-
-    def call(self, contract: Address, data: bytes) -> bytes | None:
-        """What a read-only call returns, or None if it fails."""
-
-    def number(self, contract: Address, data: bytes) -> int | None:
-        """The first word of that."""
-
-    def balance(self, asset: Asset) -> int | None:
-        """The sender's."""
-
-    def token(self, asset: Asset) -> Token: ...
-
-
-@dataclass(frozen=True)
-class Prepared:
-    operation: Operation
-    route: Route | None = None
+from tronplan.tvm.trace import CallTrace
 
 
 class StepFailed(Exception):
@@ -59,3 +26,25 @@ def require_balance(view: View, asset: Asset, amount: int) -> None:
             f"needs {token.text(amount)}; {view.holding(token.number(held))}",
             f"Add {token.text(amount - held)} to the wallet, or lower the amount.",
         )
+
+
+def require_allowance(view: View, asset: Asset, spender: Address, amount: int, spender_name: str) -> None:
+    allowed = view.number(Address.parse(asset), trc20.allowance(view.sender, spender))
+    if allowed is not None and allowed < amount:
+        token = view.token(asset)
+        written = token.text(amount) if token.decimals is not None else str(amount)
+        params = {"token_address": token.symbol, "spender": spender_name, "amount": written}
+        advice = f"Add this step before it: {json.dumps({'action': 'approve', 'params': params})}"
+        who = "the router" if spender_name == "router" else spender_name
+        message = f"{who} may spend {token.text(allowed)} and needs {token.text(amount)}. {advice}"
+        raise StepFailed("INSUFFICIENT_ALLOWANCE", message, advice)
+
+
+def slipped(message: str) -> StepFailed:
+    return StepFailed("SLIPPAGE_EXCEEDED", message, "The price moved. Resume, or simulate again, at the new price.")
+
+
+def frames(call: CallTrace) -> Iterator[CallTrace]:
+    yield call
+    for inner in call.calls:
+        yield from frames(inner)

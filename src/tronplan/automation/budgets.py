@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from tronplan.automation.descriptions import amount_text, price_text
 from tronplan.model.clock import DAY_MS
-from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Transfer
+from tronplan.model.intent import Asset
 from tronplan.model.plan import Plan, Token
 from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Rule, Terms
 from tronplan.policy.limits import UNLIMITED_FROM, Limits
@@ -34,10 +34,9 @@ def recipients_of(plan: Plan) -> set[Address]:
     found = {address for forecast in plan.forecasts for address in forecast.recipients(sender)}
     found |= {grant.spender for forecast in plan.forecasts for grant in forecast.grants if grant.amount}
     for step in plan.intent.steps:
-        if isinstance(step, Transfer | BuyResource):
-            found.add(step.target if isinstance(step, BuyResource) else step.to)
-        elif isinstance(step, Approve | CallContract):
-            found.add(step.spender if isinstance(step, Approve) else step.contract)
+        found.update(
+            filter(None, (step.named_recipient, step.grantee, step.raw_call.contract if step.raw_call else None))
+        )
     return found - {sender}
 
 

@@ -17,7 +17,6 @@ from tronplan.automation.parse.order import parse_order
 from tronplan.automation.parse.section import RESOURCES, Context
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
-from tronplan.model.intent import Swap, Transfer
 from tronplan.model.plan import Change, Forecast, Plan
 from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleKind
@@ -116,7 +115,7 @@ def _with_stated_amounts(plan: Plan) -> Plan:
     forecasts = list(plan.forecasts[: plan.failure.step - 1])
     for step in plan.intent.steps[len(forecasts) :]:
         changes: tuple[Change, ...] = ()
-        if isinstance(step, Transfer | Swap) and isinstance(step.amount, int):
+        if step.spends_amount and not step.raw_call and isinstance(step.amount, int):
             changes = (Change(holder=plan.intent.sender, asset=step.asset, delta=-step.amount),)
         forecasts.append(Forecast(changes=changes))
     return plan.model_copy(update={"forecasts": tuple(forecasts)})
@@ -159,6 +158,6 @@ def _awaits_funds(terms: Terms, plan: Plan) -> bool:
     """An order that waits for a balance to rise is not wrong to lack it now."""
     assert plan.failure is not None
     step = plan.intent.steps[plan.failure.step - 1] if plan.failure.step else None
-    lacking = Balance(address=plan.intent.sender, asset=getattr(step, "asset", ""))
+    lacking = Balance(address=plan.intent.sender, asset=step.asset if step and not step.rental else "")
     is_awaited = any(condition.gauge == lacking and condition.side == "above" for condition in terms.conditions)
     return is_awaited and plan.failure.error == "INSUFFICIENT_BALANCE"

@@ -2,26 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from tronplan.actions import ACTIONS
-from tronplan.actions.amounts import Context, whole_trx
-from tronplan.actions.fields import Fields, boolean, integer, one_of, suggestion
+from pydantic import ConfigDict
+
+from tronplan.actions.amounts import IntentContext, whole_trx
 from tronplan.errors import InputError, Problem
-from tronplan.intent.limits import check_size
-from tronplan.model.intent import Intent, Step
+from tronplan.intent.limits import MAX_STEPS, check_size
+from tronplan.model.intent import ACTIONS, Confirmation, Intent, Step, Strategy
 from tronplan.model.names import Names
+from tronplan.model.request import READ_IF_ABSENT, Read, Reading, ReadWith, Request, Schema, Spelt, integer, suggestion
 from tronplan.tron.address import Address
 
 MAX_IN_FLIGHT = 1_000
 MAX_KEY_LENGTH = 200
 
-# MERX's names for the same actions, and what each implies.
-_OTHER_NAMES: dict[str, tuple[str, dict[str, str]]] = {
-    "approve_trc20": ("approve", {}),
-    "buy_energy": ("buy_resource", {"resource_type": "energy"}),
-    "buy_bandwidth": ("buy_resource", {"resource_type": "bandwidth"}),
-}
+_ROW = integer(1, 10**7)
 
 
 @dataclass(frozen=True)
@@ -33,46 +29,13 @@ class Parsed:
     problems: list[Problem]
 
 
-def parse_intent(document: object, names: Names, find_sender: Callable[[object], Address]) -> Parsed:
-    """`find_sender` is given the `from` field, or None."""
-    check_size(document)
-    if not isinstance(document, Mapping):
-        raise InputError('An intent is a JSON object, such as {"steps": [{"action": …, "params": {…}}]}.')
-    problems: list[Problem] = []
-    fields = Fields(document, problems)
-    sender = fields.optional(find_sender, "from")
-    if not fields.has("from"):
-        try:
-            sender = find_sender(None)
-        except InputError as error:
-            fields.note("from", error.message, error.error)
-    options = {
-        "resource_strategy": fields.optional(
-            one_of("batch_cheapest", "per_step", "no_resources"), "resource_strategy", "strategy"
-        ),
-        "max_cost_sun": fields.optional(lambda value: whole_trx(value, zero=True), "max_cost_trx"),
-        "auto_execute": fields.optional(boolean, "auto_execute"),
-        "dry_run": fields.optional(boolean, "dry_run"),
-        "idempotency_key": fields.optional(idempotency_key, "idempotency_key"),
-        "again": fields.optional(boolean, "again"),
-        "max_in_flight": fields.optional(integer(1, MAX_IN_FLIGHT), "max_in_flight"),
-        "confirmation": fields.optional(one_of("included", "solidified"), "confirmation"),
-    }
-    entries = fields.required(_non_empty_list, "steps") or []
-    fields.refuse_unknown()
-    context = Context(names, sender)
-    read = ((number, _step(entry, number, context, problems)) for number, entry in enumerate(entries, 1))
-    steps = {number: step for number, step in read if step}
-    if problems or sender is None:
-        return Parsed(None, steps, problems)
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    return Parsed(Intent(sender=sender, steps=tuple(steps.values()), **given), steps, [])
-
-
 def idempotency_key(value: object) -> str:
     if not isinstance(value, str) or not 0 < len(value) <= MAX_KEY_LENGTH or not value.isprintable():
         raise InputError(f"an idempotency key is printable text of 1 to {MAX_KEY_LENGTH} characters")
     return value
+
+
+_KEY = Read(idempotency_key)
 
 
 def params_of(entry: Mapping[str, Any]) -> Any:
@@ -86,30 +49,104 @@ def _non_empty_list(value: object) -> list[Any]:
     return list(value)
 
 
-def _step(entry: object, number: int, context: Context, problems: list[Problem]) -> Step | None:
+def _steps_schema() -> Schema:
+    def entry(name: str, params: type[Request]) -> Schema:
+        own = {"action": {"type": "string", "enum": [name]}, "params": params.json_schema(), "row": _ROW.schema()}
+        return {"type": "object", "properties": own, "required": ["action", "params"], "additionalProperties": False}
+
+    entries = [entry(name, action.request) for name, action in ACTIONS.items()]
+    return {"type": "array", "minItems": 1, "maxItems": MAX_STEPS, "items": {"anyOf": entries}}
+
+
+class IntentRequest(Request):
+    """Its context is the function that finds the sender."""
+
+    sender: Annotated[
+        Address | None,
+        Spelt("from"),
+        ReadWith(lambda value, reading: reading.context(value)),
+        "A wallet's name or address; default: the configured wallet",
+    ] = READ_IF_ABSENT
+    resource_strategy: Annotated[
+        Strategy,
+        Spelt("resource_strategy", "strategy"),
+        "Rent once for all steps (default), before each step, or burn TRX",
+    ] = "batch_cheapest"
+    max_cost_sun: Annotated[
+        int | None,
+        Spelt("max_cost_trx"),
+        Read(lambda value: whole_trx(value, zero=True), {"anyOf": [{"type": "number"}, {"type": "string"}]}),
+        "Cap on rent plus burn; default: the estimate plus 10 % and 1 TRX",
+    ] = None
+    auto_execute: Annotated[bool, "Execute at once if simulation and policy allow"] = False
+    dry_run: Annotated[bool, "Only simulate; wins over auto_execute"] = False
+    idempotency_key: Annotated[str | None, _KEY, "A retry with the same key reports the first run"] = None
+    again: Annotated[bool, "Really repeat steps that ran in the last 10 minutes"] = False
+    max_in_flight: Annotated[
+        int,
+        Read(integer(1, MAX_IN_FLIGHT), {"type": "integer", "minimum": 1, "maximum": MAX_IN_FLIGHT}),
+        "Above 1, neighbouring transfers may share a block",
+    ] = 1
+    confirmation: Annotated[Confirmation, "What each step waits for"] = "included"
+    steps: Annotated[list[Any], Read(_non_empty_list, _steps_schema)]
+
+
+def parse_intent(document: object, names: Names, find_sender: Callable[[object], Address]) -> Parsed:
+    """`find_sender` is given the `from` field, or None."""
+    check_size(document)
+    if not isinstance(document, Mapping):
+        raise InputError('An intent is a JSON object, such as {"steps": [{"action": …, "params": {…}}]}.')
+    problems: list[Problem] = []
+    if (request := IntentRequest.read(document, find_sender, problems)) is None:
+        return Parsed(None, {}, problems)
+    context = IntentContext(names, request.sender)
+    read = ((number, _step(entry, number, context, problems)) for number, entry in enumerate(request.steps, 1))
+    steps = {number: step for number, step in read if step}
+    return Parsed(None if problems else Intent(**vars(request) | {"steps": tuple(steps.values())}), steps, problems)
+
+
+def _read_row(value: object, reading: Reading[None]) -> int:
+    row: int = _ROW(value)
+    reading.row = row  # So that the entry's other mistakes name it.
+    return row
+
+
+def _read_action(name: object) -> tuple[type[Step], Mapping[str, str]]:
+    """The action, and the parameters that this name for it implies."""
+    for own_name, action in ACTIONS.items():
+        if isinstance(name, str) and (name == own_name or name in action.aliases):
+            return action, action.aliases.get(name, {})
+    raise InputError(f"unknown action {name!r:.60}{suggestion(name, ACTIONS)}")
+
+
+class _FlatEntry(Request):
+    model_config = ConfigDict(extra="allow")
+
+    row: Annotated[int | None, ReadWith(_read_row)] = None
+    action: Annotated[tuple[type[Step], Mapping[str, str]], Read(_read_action)]
+
+    def check(self, reading: Reading[None]) -> None:
+        reading.is_whole = True  # Without an action, the row is still wanted.
+
+
+class _Entry(_FlatEntry):
+    model_config = ConfigDict(extra="forbid")
+
+    params: Any = None
+
+
+def _step(entry: object, number: int, context: IntentContext, problems: list[Problem]) -> Step | None:
     if not isinstance(entry, Mapping):
         problems.append(Problem("VALIDATION_ERROR", 'must be an object with "action" and "params"', number))
         return None
-    outer = Fields(entry, problems, number)
-    outer.row = outer.optional(integer(1, 10**7), "row")
-    name = outer.required(_action_name, "action")
-    if outer.spelling("params", required=False) or "params" in entry:
-        outer.refuse_unknown()
+    outer = (_Entry if "params" in entry else _FlatEntry).read(entry, None, problems, number)
+    assert outer is not None
     if not isinstance(params := params_of(entry), Mapping):
-        outer.note("params", "must be an object")
+        problems.append(Problem("VALIDATION_ERROR", "must be an object", number, "params", outer.row))
         return None
-    if name is None:
+    if not outer.action:
         return None
-    action, implied = _OTHER_NAMES.get(name, (name, {}))
-    fields = Fields({**implied, **params}, problems, number, outer.row)
-    if action not in ("swap", "call_contract"):
-        context.outputs[number] = None
-    step: Step | None = ACTIONS[action].parse(fields, context)
-    fields.refuse_unknown()
-    return step
-
-
-def _action_name(value: object) -> str:
-    if not isinstance(value, str) or (value not in ACTIONS and value not in _OTHER_NAMES):
-        raise InputError(f"unknown action {value!r:.60}{suggestion(value, ACTIONS)}")
-    return value
+    action, implied = outer.action
+    context.outputs[number] = None  # The request of an action that has an output says so in its `check`.
+    request = action.request.read({**implied, **params}, context, problems, number, outer.row)
+    return action.from_request(request, context.names, outer.row) if request else None

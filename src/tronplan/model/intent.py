@@ -1,12 +1,23 @@
 """An intent after it has been checked: symbols are addresses, and every amount has a certain unit."""
 
-from typing import Annotated, Literal
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from tronplan.model.base import Record
+from tronplan.model.market import Need
+from tronplan.model.request import Request
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
+from tronplan.tron.chain import Receipt
 from tronplan.tron.transaction import Resource
+
+if TYPE_CHECKING:
+    from tronplan.model.names import Names
+    from tronplan.model.plan import Failure, Route, Token
+    from tronplan.model.view import Prepared, View
 
 Asset = str  # "TRX", or a token's address in Base58.
 Strategy = Literal["batch_cheapest", "per_step", "no_resources"]
@@ -31,60 +42,169 @@ class Share(Record):
 Amount = int | Whole | Share | Literal["all"]
 
 
-class _Step(Record):
-    reference: str | None = None
-    row: int | None = None  # Of the table that it came from.
+class Trade(NamedTuple):
+    """An exchange of one asset for another."""
 
-
-class _OnChain(_Step):
-    memo: str | None = None
-
-
-class _Call(_OnChain):
-    fee_limit_sun: int | None = None
-
-
-class TransferTrx(_OnChain):
-    action: Literal["transfer_trx"] = "transfer_trx"
-    to: Address
-    asset: Literal["TRX"] = "TRX"
-    amount: Amount
-
-
-class TransferTrc20(_Call):
-    action: Literal["transfer_trc20"] = "transfer_trc20"
-    to: Address
-    asset: Asset
-    amount: Amount
-
-
-class Swap(_Call):
-    action: Literal["swap"] = "swap"
     router: Address
     asset: Asset
     to_asset: Asset
-    amount: Amount
     slippage_millionths: int
 
 
-class Approve(_Call):
-    action: Literal["approve"] = "approve"
-    asset: Asset
+class RawCall(NamedTuple):
+    contract: Address
+    data: bytes
+
+
+ACTIONS: dict[str, type["Step"]] = {}  # By name. Importing `tronplan.actions` fills it.
+
+
+class Step(Record):
+    """The base of every action. Other code goes by what a step declares here, and never by which action it is.
+
+    A step's fields are stored and hashed, so those of a released action must never change.
+    """
+
+    request: ClassVar[type[Request]]  # Its parameters, as a user writes them.
+    aliases: ClassVar[Mapping[str, Mapping[str, str]]] = {}  # Its other names, each with the parameters it implies.
+
+    action: str
+    asset: Asset = TRX
+    amount: Amount = 0
+    memo: str | None = None
+    reference: str | None = None
+    row: int | None = None  # Of the table that it came from.
+    # Only a contract call has one. Its action declares the field again, with None for "from the simulation".
+    fee_limit_sun: int | None = Field(default=0, exclude=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if isinstance(name := cls.model_fields["action"].default, str):
+            ACTIONS[name] = cls
+
+    @classmethod
+    def from_request(cls, request: Any, names: "Names", row: int | None) -> Self:
+        """`request` is an instance of the action's own model. By default, its fields are the step's."""
+        return cls(**vars(request), row=row)
+
+    @abstractmethod
+    def describe(self, amount: str, tokens: Mapping[Asset, "Token"]) -> str: ...
+
+    def prepare(self, amount: int, route: "Route | None", view: "View") -> "Prepared":
+        """Builds its transaction. Only a step with a `rental` has none."""
+        raise NotImplementedError
+
+    def judge(self, sender: Address, route: "Route | None", receipt: Receipt) -> dict[Asset, int]:
+        """What a receipt, simulated or real, claims was delivered. Raises StepFailed if it shows the step undone."""
+        return {}
+
+    def diagnose(self, amount: int, route: "Route | None", view: "View") -> None:
+        """After a failed simulation: raises StepFailed if it knows the cause."""
+
+    def explain_revert(self, reason: str, route: "Route | None", tokens: Mapping[Asset, "Token"]) -> "Failure | None":
+        """After a revert on the chain, if it can say more than the contract's reason does."""
+        return None
+
+    @property
+    def payee(self) -> Address | None:
+        """The recipient, if the step does nothing but transfer `amount` of `asset`."""
+        return None
+
+    @property
+    def grantee(self) -> Address | None:
+        """The spender, if `amount` is an allowance and not a payment."""
+        return None
+
+    @property
+    def trade(self) -> Trade | None:
+        """What it asks of an exchange. Its `prepare` then gives a route."""
+        return None
+
+    @property
+    def raw_call(self) -> RawCall | None:
+        """A call that the user wrote. It may do anything, so its effects are known only by measuring them."""
+        return None
+
+    @property
+    def rental(self) -> Need | None:
+        """The energy or bandwidth that it orders, in place of sending a transaction."""
+        return None
+
+    @property
+    def named_recipient(self) -> Address | None:
+        """Whom it says that it gives something to."""
+        return self.payee or (self.rental.receiver if self.rental else None)
+
+    @property
+    def callee(self) -> Address | None:
+        """The contract, other than its token, that it calls. That one may use an allowance, and read shared state."""
+        return self.trade.router if self.trade else self.raw_call.contract if self.raw_call else None
+
+    @property
+    def output_asset(self) -> Asset | None:
+        """What it delivers to the sender, if that is known before it is simulated."""
+        return self.trade.to_asset if self.trade else None
+
+    @property
+    def assets(self) -> tuple[Asset, ...]:
+        return (self.asset, self.output_asset) if self.output_asset else (self.asset,)
+
+    @property
+    def spends_amount(self) -> bool:
+        """Whether `amount` leaves the wallet."""
+        return not (self.grantee or self.rental)
+
+    @property
+    def spends_all(self) -> bool:
+        return self.amount == "all" and self.spends_amount
+
+    @property
+    def is_fixed_transfer(self) -> bool:
+        return self.payee is not None and isinstance(self.amount, int)
+
+    @property
+    def is_token_transfer(self) -> bool:
+        """Such a transfer may deliver less than was sent."""
+        return self.payee is not None and self.asset != TRX
+
+
+def _load_step(stored: object) -> object:
+    if not isinstance(stored, dict):
+        return stored
+    if (action := ACTIONS.get(stored.get("action", ""))) is None:
+        raise ValueError(f"this version has no action {stored.get('action')!r}")
+    return action.model_validate(stored)
+
+
+class TransferTrx(Step):
+    to: Address
+
+
+class TransferTrc20(Step):
+    to: Address
+    fee_limit_sun: int | None = None
+
+
+class Swap(Step):
+    router: Address
+    to_asset: Asset
+    slippage_millionths: int
+    fee_limit_sun: int | None = None
+
+
+class Approve(Step):
     spender: Address
-    amount: Amount
+    fee_limit_sun: int | None = None
 
 
-class CallContract(_Call):
-    action: Literal["call_contract"] = "call_contract"
+class CallContract(Step):
     contract: Address
     data: bytes
     signature: str | None = None
-    asset: Literal["TRX"] = "TRX"
-    amount: Amount = 0  # The call's value.
+    fee_limit_sun: int | None = None
 
 
-class BuyResource(_Step):
-    action: Literal["buy_resource"] = "buy_resource"
+class BuyResource(Step):
     resource: Resource
     units: int
     duration_seconds: int
@@ -92,8 +212,7 @@ class BuyResource(_Step):
 
 
 Transfer = TransferTrx | TransferTrc20
-OnChainStep = TransferTrx | TransferTrc20 | Swap | Approve | CallContract
-Step = Annotated[OnChainStep | BuyResource, Field(discriminator="action")]
+OnChainStep = Step
 
 
 class SigningKey(Record):
@@ -118,7 +237,7 @@ def account_of(key_id: str) -> str:
 class Intent(Record):
     sender: Address
     key: SigningKey | None = None  # None if `from` is an address, for which any of the account's keys will do.
-    steps: tuple[Step, ...]
+    steps: tuple[Annotated[SerializeAsAny[Step], BeforeValidator(_load_step)], ...]
     resource_strategy: Strategy = "batch_cheapest"
     max_cost_sun: int | None = None
     auto_execute: bool = False

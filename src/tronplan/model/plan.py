@@ -6,7 +6,7 @@ from itertools import chain, repeat
 from typing import Literal
 
 from tronplan.model.base import Record
-from tronplan.model.intent import Asset, Intent, Step, Transfer, TransferTrc20
+from tronplan.model.intent import Asset, Intent, Step
 from tronplan.model.market import Purchase
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_whole
@@ -58,6 +58,7 @@ class Hazard(Record):
 class Route(Record):
     """What a plan fixes about a swap."""
 
+    venue: str = "sunswap_v2"  # The exchange's name.
     path: tuple[Address, ...]
     amount_in: int
     minimum_out: int
@@ -139,10 +140,10 @@ class Forecast(Record):
             totals[change.asset] -= change.delta
         return dict(totals)
 
-    def received(self, step: TransferTrc20, sender: Address) -> int:
+    def received(self, step: Step, sender: Address) -> int:
         """How much of this transfer reaches its recipient."""
-        delta = sum(change.delta for change in self.changes if (change.holder, change.asset) == (step.to, step.asset))
-        return max(0, delta + (self.amount if step.to == sender else 0))
+        delta = sum(each.delta for each in self.changes if (each.holder, each.asset) == (step.payee, step.asset))
+        return max(0, delta + (self.amount if step.payee == sender else 0))
 
     def recipients(self, sender: Address) -> set[Address]:
         return {change.holder for change in self.changes if change.delta > 0} - {sender, *self.pools}
@@ -179,7 +180,7 @@ class Plan(Record):
         """Each step that gives to someone, with its number and those whom it gives to."""
         forecasts = chain(self.forecasts, repeat(Forecast()))
         for number, (step, forecast) in enumerate(zip(self.intent.steps, forecasts, strict=False), 1):
-            if recipients := {step.to} if isinstance(step, Transfer) else forecast.recipients(self.intent.sender):
+            if recipients := {step.payee} if step.payee else forecast.recipients(self.intent.sender):
                 yield number, step, recipients
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tronplan.model.intent import Approve, Step, TransferTrc20, TransferTrx, place
+from tronplan.model.intent import Step, place
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Forecast
 from tronplan.node.fork import JSON_RPC_OFF, Fork
 from tronplan.tron.address import ZERO_ADDRESS
@@ -22,7 +22,7 @@ def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fo
     if fork.head.time_ms < fork.cycle_ends_ms <= ends_ms and any(forecast.energy for forecast in forecasts):
         yield "The network's maintenance may fall within this run, and energy factors can change then."
     for number, (step, forecast) in enumerate(zip(steps, forecasts, strict=False), 1):
-        if isinstance(step, TransferTrx | TransferTrc20) and step.to == ZERO_ADDRESS:
-            yield f"{place(number, step)}: {step.to} is the zero address, from which nothing comes back."
-        if isinstance(step, Approve) and forecast.amount == MAX_UINT256:
-            yield f"{place(number, step)}: an unlimited approval lets {step.spender} take all of this token."
+        if step.payee == ZERO_ADDRESS:
+            yield f"{place(number, step)}: {step.payee} is the zero address, from which nothing comes back."
+        if step.grantee and forecast.amount == MAX_UINT256:
+            yield f"{place(number, step)}: an unlimited approval lets {step.grantee} take all of this token."

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Step, Swap, TransferTrc20, place
+from tronplan.model.intent import Asset, Step, place
 from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import Buyer
 from tronplan.planner.shortfall import Stock, use
 from tronplan.simulation.passes import simulate_pass
 from tronplan.simulation.script import Script, Supply
-from tronplan.simulation.top_up import is_fixed_transfer, takes_all
 from tronplan.simulation.view import ForkView
 from tronplan.tron import trc20
 from tronplan.tron.amounts import TRX
@@ -22,9 +21,9 @@ MAX_ROUNDS = 4
 def may_lack_funds(failure: Failure, steps: Sequence[Step]) -> bool:
     step = steps[failure.step - 1] if failure.step else None
     if failure.error == "ACCOUNT_NOT_ACTIVATED":
-        return not isinstance(step, BuyResource)
+        return not (step and step.rental)
     if failure.error == "SIMULATION_REVERT":
-        return isinstance(step, CallContract) and step.data[:4] == trc20.TRANSFER
+        return bool(step and step.raw_call and step.raw_call.data[:4] == trc20.TRANSFER)
     return failure.error == "INSUFFICIENT_BALANCE"
 
 
@@ -34,7 +33,7 @@ class Funds:
     def __init__(self, fork: Fork, script: Script, buyer: Buyer, max_in_flight: int) -> None:
         self._fork, self._buyer = fork, buyer
         self._steps = {number: step for number, step in enumerate(script.steps, 1) if number not in script.done}
-        self._only_transfers = all(map(is_fixed_transfer, self._steps.values()))
+        self._only_transfers = all(step.is_fixed_transfer for step in self._steps.values())
         # Transfers that share blocks leave the wallet's resources no time to recover.
         self._script = replace(script, trace=False, same_block=self._only_transfers and max_in_flight > 1)
         self._is_exact = True
@@ -61,15 +60,15 @@ class Funds:
         spent: Counter[Asset] = Counter()
         closed: set[Asset] = set()
         for step in self._steps.values():
-            if isinstance(step, BuyResource | Approve):
+            if not step.spends_amount:
                 continue
-            if takes_all(step) or (isinstance(step, TransferTrc20) and step.to == self._script.sender):
+            if step.spends_all or step.payee == self._script.sender:
                 closed.add(step.asset)
             if isinstance(step.amount, int) and step.asset not in closed:
                 spent[step.asset] += step.amount
-            if isinstance(step, Swap):
-                closed.add(step.to_asset)
-            if isinstance(step, CallContract):
+            if step.output_asset:
+                closed.add(step.output_asset)
+            if step.raw_call:
                 break
         view = self._view()
         return Counter({a: n - held for a, n in spent.items() if (held := view.balance(a)) is not None and n > held})
@@ -120,9 +119,9 @@ class Funds:
         if obstacle.error != "INSUFFICIENT_BALANCE" or not obstacle.step:
             return None
         failing = self._steps[obstacle.step]
-        for asset in (getattr(failing, "asset", TRX), TRX):
+        for asset in (failing.asset, TRX):
             for number, step in self._steps.items():
-                if number < obstacle.step and takes_all(step) and getattr(step, "asset", None) == asset:
+                if number < obstacle.step and step.spends_all and step.asset == asset:
                     return (
                         f"{place(number, step)} takes all the {view.token(asset).symbol}, so no deposit reaches "
                         f"{place(obstacle.step, failing).lower()}: move it after that one, or give it a fixed amount."

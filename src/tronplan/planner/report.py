@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tronplan.actions import ACTIONS
-from tronplan.model.intent import MILLION, Approve, BuyResource, CallContract, Share, Step, Swap, TransferTrc20, place
+from tronplan.model.intent import MILLION, Share, Step, place
 from tronplan.model.market import Purchase
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
 from tronplan.model.results import (
@@ -98,18 +97,18 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
         "row": step.row,
         "resumed_step": plan.resumed_steps[number - 1] if plan.resumed_steps else None,
     }
-    if isinstance(step, BuyResource):
-        return fields | {"summary": ACTIONS[step.action].describe(step, "", plan.tokens), "to": str(step.target)}
+    to = step.named_recipient or step.grantee or (step.raw_call.contract if step.raw_call else None)
+    if step.rental:
+        return fields | {"summary": step.describe("", plan.tokens), "to": str(to)}
     token = plan.tokens[step.asset]
     amount = step.amount if isinstance(step.amount, int) else amount
-    if isinstance(step, Approve) and amount == MAX_UINT256:
+    if step.grantee and amount == MAX_UINT256:
         text, number_text = f"unlimited {token.symbol}", "unlimited"
     elif amount is not None:
         text, number_text = token.text(amount), token.number(amount)
     else:
         text, number_text = _derived_text(step, token.symbol), None
-    to = getattr(step, "to", None) or getattr(step, "spender", None) or getattr(step, "contract", None)
-    summary = ACTIONS[step.action].describe(step, text, plan.tokens)
+    summary = step.describe(text, plan.tokens)
     if received is not None and received != amount:
         summary += f", who receives {token.text(received)}"
         fields["amount_received"] = token.number(received)
@@ -140,7 +139,7 @@ def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fie
 
 
 def _derived_text(step: Step, symbol: str) -> str:
-    if isinstance(share := getattr(step, "amount", None), Share):
+    if isinstance(share := step.amount, Share):
         return f"{share.millionths * 100 / MILLION:g} % of the {symbol} from step {share.from_step}"
     return f"all {symbol}"
 
@@ -148,18 +147,18 @@ def _derived_text(step: Step, symbol: str) -> str:
 def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: TraceFrame | None) -> SimulatedStep:
     step, failure = plan.intent.steps[number - 1], forecast.failure
     details: dict[str, Any] = {}
-    if isinstance(step, Swap) and forecast.route:
-        token = plan.tokens[step.to_asset]
+    if step.output_asset and forecast.route:
+        token = plan.tokens[step.output_asset]
         details = {
-            "estimated_output": None if failure else token.text(forecast.outputs[step.to_asset]),
+            "estimated_output": None if failure else token.text(forecast.outputs[step.output_asset]),
             "minimum_output": token.text(forecast.route.minimum_out),
             "route": [str(address) for address in forecast.route.path],
             "price_impact_percent": round(forecast.route.impact_millionths * 100 / MILLION, 3),
         }
     if forecast.vm_result:
         details["vm_result"] = forecast.vm_result
-        details["return_data"] = forecast.return_data.hex() if isinstance(step, CallContract) or failure else None
-    received = forecast.received(step, plan.intent.sender) if isinstance(step, TransferTrc20) and not failure else None
+        details["return_data"] = forecast.return_data.hex() if step.raw_call or failure else None
+    received = forecast.received(step, plan.intent.sender) if step.is_token_transfer and not failure else None
     return SimulatedStep(
         **label(plan, number, forecast.amount or None, received),
         **details,

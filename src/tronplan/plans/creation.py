@@ -37,7 +37,7 @@ async def parse(
         key = wallets.key_today(parsed.intent.sender, key) if key else wallets.key_named(document.get("from"))
         return parsed.intent.model_copy(update={"key": key})
     found = [*problems, *parsed.problems]
-    if any(isinstance(getattr(step, "amount", None), Whole) for step in parsed.steps.values()):
+    if any(isinstance(step.amount, Whole) for step in parsed.steps.values()):
         with suppress(NodeUnavailable, TimeoutError):  # Too many decimals is a mistake that only the chain can tell.
             found += (await asyncio.wait_for(runtime.planner.resolve(parsed.steps), 5))[1]
     raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))

@@ -116,7 +116,7 @@ async def _repeated_references(store: Store, plan: Plan) -> list[Hazard]:
 
 
 def payment_of(step: Step) -> Payment:
-    return tuple(getattr(step, name, None) for name in ("to", "asset", "amount"))
+    return step.payee, step.asset, step.amount
 
 
 async def other_payouts(

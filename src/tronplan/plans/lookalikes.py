@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 
-from tronplan.model.intent import Approve, BuyResource, Step
+from tronplan.model.intent import Step
 from tronplan.model.plan import Plan
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.hazards import hazard
@@ -30,10 +30,10 @@ def _recipients(plan: Plan) -> Iterator[tuple[int, Step, str]]:
     for number, step, recipients in plan.payments():
         yield from ((number, step, str(address)) for address in sorted(recipients))
     for number, step in enumerate(plan.intent.steps, 1):
-        if isinstance(step, Approve) and step.amount != 0:
-            yield number, step, str(step.spender)
-        elif isinstance(step, BuyResource) and step.target != plan.intent.sender:
-            yield number, step, str(step.target)
+        if step.grantee and step.amount != 0:
+            yield number, step, str(step.grantee)
+        elif not step.payee and step.named_recipient not in (None, plan.intent.sender):
+            yield number, step, str(step.named_recipient)
 
 
 def _configured(runtime: Runtime) -> Iterable[str]:

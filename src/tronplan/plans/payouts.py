@@ -94,7 +94,7 @@ async def _paid_elsewhere(store: Store, line: Sequence[str], unpaid: Mapping[int
 def _unsent(plan: Plan, step: StepLabel, first_number: int) -> Payout:
     same = step.model_dump(include={"row", "action", "amount", "memo", "reference", "error", "message"})
     absent = dict.fromkeys(("row", "amount", "memo", "reference"))
-    recipient = step.to if step.action in ("transfer_trx", "transfer_trc20") else None
+    recipient = step.to if plan.intent.steps[step.step - 1].payee else None
     return Payout(**absent | same, step=first_number, recipient=recipient, token=step.symbol, plan_id=plan.id)
 
 

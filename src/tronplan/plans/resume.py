@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from tronplan.actions.fields import scaled
 from tronplan.engine.checks import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
 from tronplan.errors import InputError, Problem, Refused
 from tronplan.intent.parse import params_of
 from tronplan.model.intent import MILLION
 from tronplan.model.plan import Plan
+from tronplan.model.request import Request, Spelt, scaled
 from tronplan.model.run import Run
 from tronplan.plans import creation
 from tronplan.plans.status import Report, reconciled, report_of, status
@@ -21,15 +21,6 @@ FINALITY_SECONDS = 120
 
 _MAY_BE_PAID = "went through without the expected event and may have moved funds; check the chain, and skip it"
 _MAY_BE_BOUGHT = "placed an order that may have been charged and may still arrive; ask the provider, and skip it"
-_AMOUNT_FIELDS = ("amount", "amount_sun", "call_value")
-_SPELLINGS = (
-    {"amount", "amount_sun", "amount_trx", "energy_amount"},
-    {"to", "to_address"},
-    {"contract_address", "token", "token_address", "contract"},
-    {"call_value", "call_value_trx"},
-    {"duration_hours", "duration_sec"},
-    {"target_address", "target"},
-)
 
 
 class NotSettled(Refused):
@@ -114,8 +105,10 @@ def _continuation(
     steps = []
     for number in kept:
         entry = document["steps"][number - 1]
-        params = _changed(params_of(entry), changes.get(number, {}))
-        for name in params.keys() & _AMOUNT_FIELDS:
+        spellings, change = _spellings(plan.intent.steps[number - 1].request), changes.get(number, {})
+        replaced = {name for names in spellings.values() if names & change.keys() for name in names}
+        params = {name: value for name, value in params_of(entry).items() if name not in replaced} | dict(change)
+        for name in params.keys() & spellings.get("amount", ()):
             try:
                 params[name] = _carried_over(params[name], number, progress, new_numbers)
             except InputError as error:
@@ -137,9 +130,12 @@ def _continuation(
     return {"steps": steps, **options}, tuple(kept)
 
 
-def _changed(params: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
-    replaced = {name for spellings in _SPELLINGS if spellings & change.keys() for name in spellings}
-    return {name: value for name, value in params.items() if name not in replaced} | dict(change)
+def _spellings(request: type[Request]) -> dict[str, set[str]]:
+    """By field, the names under which it may be written."""
+    return {
+        key: set(next((each.names for each in field.metadata if isinstance(each, Spelt)), [key]))
+        for key, field in request.model_fields.items()
+    }
 
 
 def _carried_over(amount: object, number: int, progress: Progress, new_numbers: Mapping[int, int]) -> object:
@@ -151,7 +147,7 @@ def _carried_over(amount: object, number: int, progress: Progress, new_numbers: 
     source = int(amount["from_step"])
     if source in new_numbers:
         return {**amount, "from_step": new_numbers[source]}
-    asset = getattr(progress.plan.intent.steps[number - 1], "asset", "")
+    asset = progress.plan.intent.steps[number - 1].asset
     if source not in progress.completed or asset not in progress.outputs.get(source, {}):
         raise InputError(f"refers to step {source}, which is skipped or delivered none of its token; change or skip it")
     share = progress.outputs[source][asset] * scaled(MILLION // 100, 1, MILLION)(amount.get("percent", 100)) // MILLION

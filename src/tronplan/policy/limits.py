@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tronplan.errors import InputError
-from tronplan.model.intent import Asset, CallContract, Intent, Swap
+from tronplan.model.intent import Asset, Intent
 from tronplan.model.names import Names
 from tronplan.model.plan import Forecast, Token
 from tronplan.tron.address import Address
@@ -48,9 +48,8 @@ def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> di
     totals: Counter[Asset] = Counter({TRX: cost_sun})
     unused: dict[tuple[Address, Asset, Address | None], int] = {}  # By owner, asset and spender.
     for step, forecast in zip(intent.steps, forecasts, strict=False):
-        callee = step.router if isinstance(step, Swap) else step.contract if isinstance(step, CallContract) else None
         for debit in forecast.debits(intent.sender):
-            key = (debit.holder, debit.asset, callee)
+            key = (debit.holder, debit.asset, step.callee)
             if used := min(-debit.delta, unused.get(key, 0)):
                 unused[key] -= used
             totals[debit.asset] += -debit.delta - used
@@ -64,5 +63,5 @@ def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> di
 def unforeseen_burn_sun(intent: Intent, forecasts: Sequence[Forecast]) -> int:
     """An arbitrary contract can burn the whole of a fee limit that the intent itself has set."""
     pairs = zip(intent.steps, forecasts, strict=False)
-    chosen = [(step.fee_limit_sun, forecast) for step, forecast in pairs if isinstance(step, CallContract)]
+    chosen = [(step.fee_limit_sun, forecast) for step, forecast in pairs if step.raw_call]
     return max([0, *(limit - forecast.energy_burn_sun for limit, forecast in chosen if limit)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tronplan.errors import ConfigError, InputError
-from tronplan.model.intent import Approve, Asset, BuyResource, CallContract, Step, Swap, Transfer
+from tronplan.model.intent import Asset, Step, place
 from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Token
 from tronplan.model.settings import PolicySettings
@@ -81,7 +81,7 @@ class Policy:
             return
         for number, (step, forecast) in enumerate(zip(plan.intent.steps, plan.forecasts, strict=False), 1):
             for stranger in self._strangers(step, forecast, plan.intent.sender):
-                yield f"{f'Row {step.row}' if step.row else f'Step {number}'} {stranger}."
+                yield f"{place(number, step)} {stranger}."
         for asset, amount in amounts.items():
             token = _token(plan, asset)
             stake = f"The plan puts {token.text(amount)} at stake" + (
@@ -96,13 +96,13 @@ class Policy:
     def _strangers(self, step: Step, forecast: Forecast, sender: Address) -> Iterator[str]:
         recipients, contracts = self._rules.allowed_recipients, self._rules.allowed_contracts
         if recipients is not None:
-            named = {step.to} if isinstance(step, Transfer) else {step.target} if isinstance(step, BuyResource) else ()
-            trusted = contracts or () if isinstance(step, CallContract) else ()
+            named = [step.named_recipient] if step.named_recipient else []
+            trusted = contracts or () if step.raw_call else ()
             for address in sorted({*named, *forecast.recipients(sender)} - {sender, *recipients, *trusted}):
                 yield f"gives to {address}, which is not in allowed_recipients"
-        if contracts is not None and not isinstance(step, BuyResource):
-            tokens = {step.asset, getattr(step, "to_asset", TRX)} - self._listed
-            called = {step.contract} if isinstance(step, CallContract) else set(map(Address.parse, tokens))
+        if contracts is not None:
+            tokens = set(step.assets) - self._listed
+            called = {step.raw_call.contract} if step.raw_call else set(map(Address.parse, tokens))
             for address in sorted(called - set(contracts)):
                 yield f"calls {address}, which is not in allowed_contracts"
         if recipients is not None or contracts is not None:
@@ -135,11 +135,11 @@ class Policy:
             yield "is not exact"
         if forecast.unmeasured:
             yield f"gives away an asset of {forecast.unmeasured[0]} that no limit can measure"
-        if isinstance(step, Swap) and step.to_asset not in known:
-            yield f"swaps into {step.to_asset}, a token that the configuration does not name"
+        if step.output_asset and step.output_asset not in known:
+            yield f"swaps into {step.output_asset}, a token that the configuration does not name"
         if forecast.route and forecast.route.impact_millionths >= RUINOUS_IMPACT_MILLIONTHS:
             yield "swaps in a pool too small for it"
-        if isinstance(step, Approve) and forecast.amount and self._limited and step.asset not in self._limited:
+        if step.grantee and forecast.amount and self._limited and step.asset not in self._limited:
             yield "approves an asset that has no limit"
 
 

@@ -6,11 +6,9 @@ receipt, which is believed as far as the simulation just before signing showed i
 
 from typing import Any
 
-from tronplan.actions import ACTIONS
 from tronplan.actions.view import StepFailed
-from tronplan.model.intent import Asset, CallContract, OnChainStep, Swap, TransferTrc20
+from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
-from tronplan.simulation import token_fees
 from tronplan.simulation.executed import Executed
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
@@ -22,13 +20,13 @@ def measured(executed: Executed, forecast: Forecast, reported: dict[Asset, int])
     """The fields to add to a forecast that has its changes. `reported` is what the action read in the receipt."""
     step, sender = executed.step, executed.before.sender
     outputs: dict[Asset, int] = {}
-    if isinstance(step, Swap):
-        outputs = {step.to_asset: token_fees.arrival(step, executed)}
-    elif isinstance(step, CallContract):
+    if step.output_asset:
+        outputs = {step.output_asset: executed.arrival}
+    elif step.raw_call:
         outputs = {c.asset: c.delta for c in forecast.changes if c.holder == sender and c.asset != TRX and c.delta > 0}
     delivered = outputs
-    if isinstance(step, TransferTrc20):
-        if step.to != sender and not any(change.asset == step.asset for change in forecast.changes):
+    if step.is_token_transfer:
+        if step.payee != sender and not any(change.asset == step.asset for change in forecast.changes):
             raise StepFailed("TRANSFER_NOT_MADE", "the token reported a transfer, but no balance changed")
         delivered = {step.asset: forecast.received(step, sender)}
     fields: dict[str, Any] = {"outputs": outputs} if outputs else {}
@@ -39,10 +37,10 @@ def measured(executed: Executed, forecast: Forecast, reported: dict[Asset, int])
     return fields
 
 
-def on_chain(step: OnChainStep, sender: Address, forecast: Forecast, receipt: Receipt) -> dict[Asset, int]:
+def on_chain(step: Step, sender: Address, forecast: Forecast, receipt: Receipt) -> dict[Asset, int]:
     """An asset is left out if nothing tells how much of it came. Raises StepFailed as the action's judge does."""
-    reported = ACTIONS[step.action].judge(step, sender, receipt)
-    expected = {step.asset: forecast.received(step, sender)} if isinstance(step, TransferTrc20) else forecast.outputs
+    reported = step.judge(sender, forecast.route, receipt)
+    expected = {step.asset: forecast.received(step, sender)} if step.is_token_transfer else forecast.outputs
     delivered = {}
     for asset, amount in expected.items():
         if asset not in forecast.misreported:

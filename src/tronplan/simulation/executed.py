@@ -6,16 +6,19 @@ from functools import cached_property
 
 from tronplan.ledger.apply import Applied
 from tronplan.ledger.world import World
-from tronplan.model.intent import OnChainStep
+from tronplan.model.intent import Step
+from tronplan.model.view import Prepared
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
 from tronplan.tvm.trace import CallTrace
 
 
 @dataclass
 class Executed:
-    step: OnChainStep
+    step: Step
     amount: int
+    prepared: Prepared
     applied: Applied
     layer: World  # What it wrote.
     before: ForkView
@@ -31,6 +34,17 @@ class Executed:
             elif call.kind == "DELEGATECALL":  # Other code, run on the caller's own storage.
                 found.setdefault(call.caller, []).append(call)
         return found
+
+    @property
+    def arrival(self) -> int:
+        """How much of its `output_asset` reached the sender. A dry run leaves no state, so its receipt must do."""
+        asset, sender, applied = self.step.output_asset, self.before.sender, self.applied
+        assert asset is not None
+        if applied.trace and asset == TRX:
+            return sum(sun for _, target, sun in applied.transfers if target == sender)
+        if applied.trace and (held := self.after.balance(asset)) is not None:
+            return max(0, held - (self.before.balance(asset) or 0))
+        return self.step.judge(sender, self.prepared.route, applied.receipt)[asset]
 
     def answers(self, token: Address, question: bytes) -> bool:
         with self.before.fork.probing():

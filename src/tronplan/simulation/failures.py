@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tronplan.actions.view import StepFailed
+from tronplan.actions.view import StepFailed, frames
 from tronplan.ledger.accounts import Source
 from tronplan.ledger.apply import Applied, Rejected
 from tronplan.model.results import TraceFrame
@@ -59,12 +59,6 @@ def vm_failure(applied: Applied, source: Source) -> StepFailed:
         return StepFailed("SIMULATION_REVERT", f"fails with {receipt.vm_result}: {clean(receipt.message)}", remedy)
     reason = explain_revert(receipt.return_data, _entries(source, reversed(applied.touched)))
     return StepFailed("SIMULATION_REVERT", f"the contract reverted: {reason}", remedy)
-
-
-def frames(call: CallTrace) -> Iterator[CallTrace]:
-    yield call
-    for inner in call.calls:
-        yield from frames(inner)
 
 
 def call_tree(call: CallTrace, source: Source) -> TraceFrame:

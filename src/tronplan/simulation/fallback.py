@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tronplan.actions.view import StepFailed
 from tronplan.ledger.apply import Applied
-from tronplan.model.intent import Approve, Asset, OnChainStep, TransferTrc20
+from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
 from tronplan.node.api import Call, DryRun
 from tronplan.tron.address import Address
@@ -36,13 +36,13 @@ class UnseenChanges:
 
 
 def require_independence(
-    step: OnChainStep, number: int, reached: Iterable[Address], changed: dict[Address, int], why: str, *, failed: bool
+    step: Step, number: int, reached: Iterable[Address], changed: dict[Address, int], why: str, *, failed: bool
 ) -> None:
     """A transfer or an approval depends only on a balance, which is checked by arithmetic. Others may need anything."""
     earlier = [changed[address] for address in reached if address in changed]
     if failed and changed:
         earlier = earlier or list(changed.values())
-    elif isinstance(step, TransferTrc20 | Approve):
+    elif step.is_token_transfer or step.grantee:
         return
     if earlier:
         advice = f"Split the plan after step {number - 1}: execute those steps, then simulate the rest."

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tronplan.ledger.accounts import Source
 from tronplan.ledger.world import World
-from tronplan.model.intent import Asset, CallContract
+from tronplan.model.intent import Asset
 from tronplan.simulation.executed import Executed
 from tronplan.tron import abi, trc20
 from tronplan.tron.address import Address
@@ -71,12 +71,12 @@ def claimed_by_dry_run(executed: Executed, owners: Collection[Address]) -> Allow
             old = view.number(token, trc20.allowance(owner, spender)) or 0 if sent[token, owner] else 0
             if not 0 < old - new <= sent[token, owner]:
                 found[owner, str(token), spender] = new
-    if isinstance(step, CallContract) and step.data[:4] in (APPROVE, *_INCREASES):
-        spender, new = Address.from_word(abi.word_at(step.data[4:], 0)), abi.word_at(step.data[4:].ljust(64, b"\0"), 1)
-        if step.data[:4] in _INCREASES:
-            new += view.number(step.contract, trc20.allowance(view.sender, spender)) or 0
+    if (call := step.raw_call) and call.data[:4] in (APPROVE, *_INCREASES):
+        spender, new = Address.from_word(abi.word_at(call.data[4:], 0)), abi.word_at(call.data[4:].ljust(64, b"\0"), 1)
+        if call.data[:4] in _INCREASES:
+            new += view.number(call.contract, trc20.allowance(view.sender, spender)) or 0
         if new:
-            found.setdefault((view.sender, str(step.contract), spender), new)
+            found.setdefault((view.sender, str(call.contract), spender), new)
     return found
 
 

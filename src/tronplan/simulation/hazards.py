@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tronplan.actions import swap
-from tronplan.model.intent import MILLION, Asset, Step, Swap, Transfer, TransferTrc20, place
+from tronplan.actions.exchanges import EXCHANGES
+from tronplan.model.intent import MILLION, Asset, Step, place
 from tronplan.model.plan import Forecast, Hazard, HazardCode
 from tronplan.node.fork import Fork
 from tronplan.simulation.view import ForkView
@@ -21,19 +21,19 @@ def hazard(code: HazardCode, number: int, step: Step, message: str) -> Hazard:
 
 def recipient_hazards(steps: Sequence[Step], view: ForkView) -> Iterator[Hazard]:
     for number, step in enumerate(steps, 1):
-        if not isinstance(step, Transfer):
+        if (to := step.payee) is None:
             continue
         symbol = view.token(step.asset).symbol
-        if step.to == view.sender:
-            yield hazard("RECIPIENT_IS_SENDER", number, step, f"{step.to} is the sender, so only the fee is paid")
-        elif str(step.to) == step.asset or step.to in view.names.tokens.values():
-            message = f"{step.to} is a token contract; {symbol} sent there is usually lost"
+        if to == view.sender:
+            yield hazard("RECIPIENT_IS_SENDER", number, step, f"{to} is the sender, so only the fee is paid")
+        elif str(to) == step.asset or to in view.names.tokens.values():
+            message = f"{to} is a token contract; {symbol} sent there is usually lost"
             yield hazard("RECIPIENT_IS_CONTRACT", number, step, message)
-        elif _is_contract(view.fork, step.to):
-            message = f"{step.to} is a contract; {symbol} sent to one that does not expect it is usually lost"
+        elif _is_contract(view.fork, to):
+            message = f"{to} is a contract; {symbol} sent to one that does not expect it is usually lost"
             yield hazard("RECIPIENT_IS_CONTRACT", number, step, message)
-        if isinstance(step, TransferTrc20) and _is_blacklisted(view, Address.parse(step.asset), step.to):
-            message = f"{step.to} is blacklisted by {symbol}; what it gets is frozen"
+        if step.is_token_transfer and _is_blacklisted(view, Address.parse(step.asset), to):
+            message = f"{to} is blacklisted by {symbol}; what it gets is frozen"
             yield hazard("RECIPIENT_BLACKLISTED", number, step, message)
 
 
@@ -60,10 +60,10 @@ def of_effects(
             percent = forecast.route.impact_millionths * 100 / MILLION
             message = f"high price impact of {percent:.1f} %; the pool is small for this swap"
             found.append(hazard("HIGH_PRICE_IMPACT", number, step, message))
-        if not isinstance(step, Transfer | Swap) or forecast.failure:
+        if not (step.payee or step.trade) or forecast.failure:
             continue
         token = view.token(step.asset)
-        if isinstance(step, TransferTrc20) and (arrived := forecast.received(step, view.sender)) < forecast.amount:
+        if step.is_token_transfer and (arrived := forecast.received(step, view.sender)) < forecast.amount:
             message = f"of the {token.text(forecast.amount)} sent, the token delivers only {token.text(arrived)}"
             found.append(hazard("TOKEN_DELIVERS_LESS", number, step, message))
         key = (step.asset, forecast.amount, cost_sun)
@@ -72,7 +72,7 @@ def of_effects(
         if (value_sun := values.get(key)) is None or value_sun >= cost_sun:
             continue
         message = f"its fees of {trx_text(cost_sun)} exceed the value moved, {token.text(forecast.amount)}"
-        if isinstance(step, Swap):
+        if step.trade:
             warnings.append(f"{place(number, step)}: {message}.")
             continue
         if token.decimals:
@@ -91,9 +91,7 @@ def _value_sun(asset: Asset, forecast: Forecast, cost_sun: int, view: ForkView, 
     if router is None or decimals is None or not (is_short or forecast.amount < 10**decimals):
         return None
     # More whole tokens than the fee has TRX is taken as worth it, which spares the usual transfer those requests.
-    if forecast.amount * MILLION > cost_sun * 10**decimals or (wrapped := swap.wrapped_trx(router, view)) is None:
+    if forecast.amount * MILLION > cost_sun * 10**decimals:
         return None
-    if str(wrapped) == asset:
-        return forecast.amount
-    unit_sun = swap.quote(router, (Address.parse(asset), wrapped), 10**decimals, view)
+    unit_sun = max(exchange.price_sun(router, asset, 10**decimals, view) for exchange in EXCHANGES.values())
     return int(unit_sun * forecast.amount // 10**decimals) if unit_sun else None

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from tronplan.ledger.apply import Applied
-from tronplan.model.intent import Approve, Asset, CallContract, TransferTrc20
+from tronplan.model.intent import Asset
 from tronplan.model.plan import Change, Grant
 from tronplan.simulation import grants
 from tronplan.simulation.executed import Executed
@@ -49,7 +49,7 @@ def measure(executed: Executed) -> Movements:
     tokens = _tokens(executed)
     parties = _parties(executed, tokens)
     # A token can take from a wallet that nothing in the call names.
-    holders = list(dict.fromkeys([*parties, *sorted(accounts if isinstance(step, CallContract) else ())]))
+    holders = list(dict.fromkeys([*parties, *sorted(accounts if step.raw_call else ())]))
     for token in tokens:
         for holder in holders if executed.answers(token, trc20.balance_of(sender)) else ():
             key, question = (holder, str(token)), trc20.balance_of(holder)
@@ -64,20 +64,20 @@ def measure(executed: Executed) -> Movements:
 def _is_plain_transfer(executed: Executed, logged: Deltas) -> bool:
     """A listed token wrote two slots, by just the amount, as it logged. Asking it too would slow a long payout."""
     step, view, amount = executed.step, executed.before, executed.amount
-    if not isinstance(step, TransferTrc20) or view.names.symbol(step.asset) == step.asset:
+    if not step.is_token_transfer or view.names.symbol(step.asset) == step.asset:
         return False
     with view.fork.probing():
         written = sorted(value - view.source.storage(*key) for key, value in executed.layer.slots.items())
     return written == [-amount, amount] and logged == {
         (view.sender, step.asset): -amount,
-        (step.to, step.asset): amount,
+        (step.payee, step.asset): amount,
     }
 
 
 def _movements(executed: Executed, deltas: Deltas, allowances: grants.Allowances) -> Movements:
     step, sender, accounts = executed.step, executed.before.sender, executed.before.names.accounts
-    if isinstance(step, Approve):
-        key = (sender, step.asset, step.spender)
+    if step.grantee:
+        key = (sender, step.asset, step.grantee)
         allowances[key] = max(executed.amount, allowances.get(key, 0))
     payers = (holder for (holder, _), delta in deltas.items() if delta < 0 and holder != sender and holder in accounts)
     logs = executed.applied.receipt.logs
@@ -112,7 +112,7 @@ def _net(moves: Iterable[tuple[Asset, Address, Address, int]]) -> Deltas:
 def _parties(executed: Executed, tokens: Iterable[Address]) -> list[Address]:
     """Everyone whose balance the step may have changed: it ran them, logged them, or named them to a contract."""
     step, applied = executed.step, executed.applied
-    data = getattr(step, "data", b"")[4:]
+    data = step.raw_call.data[4:] if step.raw_call else b""
     given = [abi.word_at(data, index) for index in range(min(len(data) // 32, MAX_PARTIES_FROM_CALLDATA))]
     logged = [topic for log in applied.receipt.logs for topic in log.topics[1:]]
     # Any word may be an address: a key can be mined for a small one, and old contracts ignore the bits above 160.

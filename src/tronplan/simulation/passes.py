@@ -7,7 +7,7 @@ from tronplan.ledger.apply import Rejected, apply
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import stake_for
 from tronplan.ledger.world import World
-from tronplan.model.intent import Asset, BuyResource, CallContract, OnChainStep, Step, Swap
+from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork, Key, ReadLimit
 from tronplan.simulation import failures
@@ -15,7 +15,7 @@ from tronplan.simulation.fallback import UnseenChanges
 from tronplan.simulation.lending import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
 from tronplan.simulation.step import StepSimulation
-from tronplan.simulation.top_up import Result, TopUp
+from tronplan.simulation.top_up import StepOutcome, TopUp
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS, Block
@@ -29,9 +29,9 @@ FINALITY_BLOCKS = 19  # Stake is taken back only once the last step is final.
 
 def kind_of(step: Step) -> str:
     """Calls of one kind read much the same keys."""
-    if isinstance(step, CallContract):
-        return f"{step.contract} {step.data[:4].hex()}"
-    return " ".join([step.action, getattr(step, "asset", ""), getattr(step, "to_asset", "")])
+    if call := step.raw_call:
+        return f"{call.contract} {call.data[:4].hex()}"
+    return f"{step.action} {step.asset} {step.output_asset or ''}"
 
 
 def simulate_pass(fork: Fork, script: Script, supply: Supply, tokens: dict[Asset, Token]) -> SimulatedPass:
@@ -116,23 +116,21 @@ class _Pass:
     def _forecast(self, step: Step, number: int) -> Forecast:
         if number in self.script.done:
             return Forecast()
-        payer = step.target if isinstance(step, BuyResource) else self.script.sender
+        rental = step.rental
+        payer = (rental.receiver if rental else None) or self.script.sender
         if (account := self.world.account(payer)) is None:
             message = f"{payer} has never been activated, so it can neither send nor be given energy, whatever it holds"
             return _failed(number, "ACCOUNT_NOT_ACTIVATED", message, "Send it some TRX first.")
-        if isinstance(step, BuyResource):
-            return self._check_target(step, number, account.is_contract)
+        if rental and account.is_contract:
+            return _failed(number, "INVALID_ADDRESS", f"{payer} is a contract, which cannot be delegated to")
+        if rental:
+            return Forecast(amount=rental.amount)
         try:
             return self._simulate(step, number)
         except ReadLimit:
             return _failed(number, "LIMIT_EXCEEDED", f"reads more than the limit of {MAX_STEP_READS:,} items of state")
 
-    def _check_target(self, step: BuyResource, number: int, is_contract: bool) -> Forecast:
-        if is_contract:
-            return _failed(number, "INVALID_ADDRESS", f"{step.target} is a contract, which cannot be delegated to")
-        return Forecast(amount=step.units)
-
-    def _simulate(self, step: OnChainStep, number: int) -> Forecast:
+    def _simulate(self, step: Step, number: int) -> Forecast:
         script, block, index = self.script, self._next_block(), number - self.script.first_number
         view = ForkView(
             self.fork,
@@ -146,16 +144,14 @@ class _Pass:
         )
         measured = self.supply.measured.forecasts[index] if self.supply.measured else None
 
-        def attempt(world: World) -> Result:
+        def attempt(world: World) -> StepOutcome:
             seen = replace(view, source=world)
             simulation = StepSimulation(step, number, script, world, seen, self.unseen, self.outputs, measured)
             return simulation.run(), simulation.trial
 
         forecast, trial = self.top_up.run(step, attempt) if self.top_up else attempt(self.world)
-        for asset in {step.asset, getattr(step, "to_asset", step.asset), *(c.asset for c in forecast.changes)}:
+        for asset in {*step.assets, *(c.asset for c in forecast.changes), *(g.asset for g in forecast.grants)}:
             view.token(asset)
-        for grant in forecast.grants:
-            view.token(grant.asset)
         if trial and trial.applied.trace:
             self.result.traces[number] = failures.call_tree(trial.applied.trace, trial.layer)
         if trial is None or forecast.failure:
@@ -177,7 +173,7 @@ class _Pass:
 
     def _note_reads(self, step: Step, reads: set[Key]) -> None:
         # A slot that only one transfer reads is its recipient's own, and cannot disagree with any other.
-        self.result.shared_reads |= reads if isinstance(step, Swap | CallContract) else reads & self.read_before
+        self.result.shared_reads |= reads if step.callee else reads & self.read_before
         self.read_before |= reads
         remembered = self.result.reads_by_kind.setdefault(kind_of(step), set())
         if len(remembered) < REMEMBERED_READS // 2:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tronplan.actions.amounts import in_range
 from tronplan.errors import InputError, Problem
-from tronplan.model.intent import BuyResource, Step, Whole
+from tronplan.model.intent import Step, Whole
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_base_units
@@ -15,7 +15,7 @@ def resolve_amounts(steps: Iterable[tuple[int, Step]], view: ForkView) -> tuple[
     resolved: list[Step] = []
     problems = []
     for number, step in steps:
-        if isinstance(step, BuyResource) or not isinstance(step.amount, Whole):
+        if not isinstance(step.amount, Whole):
             resolved.append(step)
             continue
         try:

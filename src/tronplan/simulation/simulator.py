@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from tronplan.errors import InputError, NodeUnavailable, Problem
-from tronplan.model.intent import Asset, BuyResource, CallContract, Step, Swap
+from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Hazard, Token
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
@@ -28,14 +28,8 @@ T = TypeVar("T")
 
 
 def contracts_of(steps: Sequence[Step]) -> list[Address]:
-    found: dict[Address, None] = {}
-    for step in steps:
-        if isinstance(step, Swap | CallContract):
-            found[step.router if isinstance(step, Swap) else step.contract] = None
-        if not isinstance(step, BuyResource):
-            assets = (step.asset, getattr(step, "to_asset", TRX))
-            found.update({Address.parse(asset): None for asset in assets if asset != TRX})
-    return list(found)
+    named = dict.fromkeys(each for step in steps for each in (step.callee, *step.assets) if each and each != TRX)
+    return list(dict.fromkeys(each if isinstance(each, Address) else Address.parse(each) for each in named))
 
 
 class Simulator:
@@ -74,7 +68,7 @@ class Simulator:
         if len(self._written.steps) > LONG_SCRIPT_STEPS:  # Learn what all steps share from a few, not from all.
             await self.fork.evaluate(lambda: self._measure(WARM_UP_STEPS))
         earlier: SimulatedPass | None = None
-        minds_time = any(isinstance(step, Swap | CallContract) for step in self._written.steps)
+        minds_time = any(step.callee for step in self._written.steps)
         for _ in range(MAX_REREADS):
             measured = await self._measure_all()
             if measured.failure and measured.failure.error == "LIMIT_EXCEEDED":

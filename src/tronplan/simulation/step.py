@@ -5,16 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tronplan.actions import ACTIONS, swap
-from tronplan.actions.view import Prepared, StepFailed, require_balance
+from tronplan.actions import exchanges
+from tronplan.actions.exchanges.exchange import SwapTrial
+from tronplan.actions.view import StepFailed, frames, require_allowance, require_balance
 from tronplan.ledger.apply import Applied, Rejected, apply
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import energy_left, slot_of
 from tronplan.ledger.world import World
-from tronplan.model.intent import MILLION, Approve, Asset, CallContract, OnChainStep, Share, Swap, TransferTrc20
+from tronplan.model.intent import MILLION, Asset, Share, Step
 from tronplan.model.plan import Forecast, Route
+from tronplan.model.view import Prepared
 from tronplan.node.api import Call
-from tronplan.simulation import delivery, failures, fallback, fee_limit, movements, token_fees
+from tronplan.simulation import delivery, failures, fallback, fee_limit, movements
 from tronplan.simulation.executed import Executed
 from tronplan.simulation.script import Script
 from tronplan.simulation.view import ForkView
@@ -43,7 +45,7 @@ class Trial:
 
 @dataclass
 class StepSimulation:
-    step: OnChainStep
+    step: Step
     number: int
     script: Script
     world: World
@@ -54,8 +56,7 @@ class StepSimulation:
 
     def __post_init__(self) -> None:
         self.fork, self.chain = self.view.fork, self.view.fork.chain
-        self.action = ACTIONS[self.step.action]
-        self.amount = 0
+        self.amount, self._own_limit = 0, self.step.fee_limit_sun
         self.route: Route | None = self.script.routes.get(self.number)
         if self.measured and not self.measured.failure and self.measured.route and self.measured.route.has_token_fee:
             self.route = self.measured.route
@@ -67,22 +68,19 @@ class StepSimulation:
         """Leaves the last execution in `trial`, for the caller to merge if the step succeeded."""
         try:
             self.amount = self._resolve_amount()
-            trial = self.trial = self._execute()
-            if isinstance(self.step, Swap) and self.fork.misses == self._misses_before:
-                trial = self._allow_for_token_fee(self.step, trial)
-            if not trial.applied.receipt.succeeded:
-                raise self._explain(trial)
-            return self._success(trial)
+            self.trial = self._execute()
+            if (trade := self.step.trade) and self.route and self.fork.misses == self._misses_before:
+                first = self._swap_trial(self.trial)
+                exchanges.of(self.route).fit_route(trade, self.route, first, self._rerun, self.view)
+            if not self.trial.applied.receipt.succeeded:
+                raise self._explain(self.trial)
+            return self._success(self.trial)
         except StepFailed as failed:
             failure = failed.failure.model_copy(update={"step": self.number})
             return Forecast(**self._figures(), fee_limit_sun=self._fee_limit_sun(), failure=failure)
         finally:
             if self.trial and self.trial.applied.trace and not self.script.trace:  # It was only for measuring.
                 self.trial = replace(self.trial, applied=replace(self.trial.applied, trace=None))
-
-    @property
-    def _own_limit(self) -> int | None:
-        return getattr(self.step, "fee_limit_sun", 0)
 
     def _fee_limit_sun(self) -> int:
         if self._own_limit is not None:
@@ -102,41 +100,19 @@ class StepSimulation:
 
     def _executed(self, trial: Trial) -> Executed:
         after = replace(self.view, source=trial.layer)
-        return Executed(self.step, self.amount, trial.applied, trial.layer, self.view, after)
+        return Executed(self.step, self.amount, trial.prepared, trial.applied, trial.layer, self.view, after)
 
-    def _allow_for_token_fee(self, step: Swap, trial: Trial) -> Trial:
-        route, fee = self.route, None
-        assert route is not None
-        if not route.has_token_fee:
-            if (fee := token_fees.find(step, route, self._executed(trial))) is None:
-                return trial
-            if trial.applied.receipt.succeeded:
-                return self._buy_with_fee(step, route, trial, fee)
-            route = self._fixed_route = route.model_copy(update={"has_token_fee": True})
-            trial = self.trial = self._execute()
-        if trial.applied.receipt.vm_result != "REVERT":
-            return trial
-        self._fixed_route = route.model_copy(update={"minimum_out": 0})
-        at_any_price = self._execute()
-        self.route = self._fixed_route = route
-        if at_any_price.applied.receipt.succeeded:
-            arrived = token_fees.arrival(step, self._executed(at_any_price))
-            raise token_fees.below_minimum(step, route, arrived, fee, self.view)
-        if fee:
-            raise token_fees.unsupported(step, fee)
-        return trial
+    def _swap_trial(self, trial: Trial) -> SwapTrial:
+        return trial.applied, self._executed(trial).arrival if trial.applied.receipt.succeeded else 0
 
-    def _buy_with_fee(self, step: Swap, route: Route, usual: Trial, fee: str) -> Trial:
-        """Best if the router checks what arrives. Any router can be told to send enough more to cover the fee."""
-        if (arrived := token_fees.arrival(step, self._executed(usual))) < route.minimum_out:
-            raise token_fees.below_minimum(step, route, arrived, fee, self.view)
-        self._fixed_route = route.model_copy(update={"has_token_fee": True, "fee_margin": 0})
-        if not (trial := self._execute()).applied.receipt.succeeded:
-            sent = int.from_bytes(usual.applied.receipt.return_data[-32:])
-            self._fixed_route = route.model_copy(update={"fee_margin": sent - arrived})
-            trial = self._execute()
-        self.trial = trial
-        return trial
+    def _rerun(self, route: Route, *, keep: bool = True) -> SwapTrial:
+        kept_route, self._fixed_route = self.route, route
+        trial = self._execute()
+        if keep:
+            self.trial = trial
+        else:
+            self.route = self._fixed_route = kept_route
+        return self._swap_trial(trial)
 
     def _resolve_amount(self) -> int:
         wanted, asset = self.step.amount, self.step.asset
@@ -149,7 +125,7 @@ class StepSimulation:
                 raise StepFailed("INVALID_AMOUNT", f"its share of the {symbol} from step {wanted.from_step} is nothing")
         else:
             amount = self._all_trx() if asset == TRX else self.view.balance(asset) or 0
-            if amount <= 0 and self.fork.misses == 0 and not isinstance(self.step, Approve):
+            if amount <= 0 and self.fork.misses == 0 and self.step.spends_amount:
                 held = "no TRX beyond the fees" if asset == TRX else f"no {symbol}"
                 raise StepFailed("INSUFFICIENT_BALANCE", self.view.holding(held))
         amount = amount if self.fork.misses == 0 else max(1, amount)
@@ -167,7 +143,7 @@ class StepSimulation:
             unused_sun = max(0, self._fee_limit_sun() - receipt.energy_total * self.chain.energy_price_sun)
         amount = held_sun - receipt.fee_sun - unused_sun
         if amount > 0:  # A larger amount takes more bytes, which may have to be burned.
-            transaction = self._transaction(self.action.prepare(self.step, amount, None, self.view), 0)
+            transaction = self._transaction(self.step.prepare(amount, None, self.view), 0)
             amount -= self._fees_sun(transaction, probe.applied) - self._fees_sun(
                 self._transaction(probe.prepared, 0), probe.applied
             )
@@ -196,7 +172,7 @@ class StepSimulation:
 
     def _try(self, amount: int, fee_limit_sun: int) -> Trial:
         try:
-            prepared = self.action.prepare(self.step, amount, self._fixed_route, self.view)
+            prepared = self.step.prepare(amount, self._fixed_route, self.view)
         except StepFailed:
             require_balance(self.view, self.step.asset, amount)
             raise
@@ -216,7 +192,7 @@ class StepSimulation:
         return Trial(prepared, transaction, applied, layer)
 
     def _require_independence(self, applied: Applied, amount: int, changed: dict[Address, int], why: str) -> None:
-        if isinstance(self.step, TransferTrc20 | Swap):
+        if self.step.spends_amount and not self.step.raw_call:
             require_balance(self.view, self.step.asset, amount)
         failed = not applied.receipt.succeeded
         fallback.require_independence(self.step, self.number, applied.touched, changed, why, failed=failed)
@@ -225,9 +201,7 @@ class StepSimulation:
         operation, sender = prepared.operation, self.view.sender
         assert isinstance(operation, wire_pb2.TriggerSmartContract)
         if self.fork.misses > self._misses_before:
-            raise StepFailed(
-                "SIMULATION_UNSUPPORTED", why
-            )  # It may have come here only by a guess; wait for the facts.
+            raise StepFailed("SIMULATION_UNSUPPORTED", why)  # A guess may have led here; a later pass will tell.
         call = Call(sender, Address(operation.contract_address), operation.data, operation.call_value)
         applied = fallback.as_applied(self.fork.dry_run(call), call, transaction.txid, self.view.block, why)
         self._require_independence(applied, amount, self.unseen.of_node, why)
@@ -262,7 +236,7 @@ class StepSimulation:
         if not failures.is_about_funds(rejected):
             target = getattr(transaction.operation, "contract_address", None)
             return failures.rejection(rejected, Address(target) if target else None)
-        if not isinstance(self.step, Approve):
+        if self.step.spends_amount:
             require_balance(self.view, self.step.asset, amount)
         rich = self._when_rich(transaction)
         fees_sun = rich.receipt.fee_sun if rich else transaction.billed_bytes * self.chain.byte_price_sun
@@ -278,32 +252,32 @@ class StepSimulation:
                 sent_sun = self.amount if self.step.asset == TRX else 0
                 fees_for = f"fees, with {rich.receipt.energy_total:,} energy"
                 return failures.short_of_trx(self.view, sent_sun, rich.receipt.fee_sun, fees_for)
-        self.action.diagnose(self.step, self.amount, self.route, self.view)
+        self.step.diagnose(self.amount, self.route, self.view)
         if receipt.vm_result == "OUT_OF_ENERGY":
             ample = self._when_rich(self._transaction(trial.prepared, self._highest_limit))
             needed = ample.receipt.energy_total if ample and ample.receipt.succeeded else None
             return failures.out_of_energy(trial.transaction.raw.fee_limit, needed, self.chain.energy_price_sun)
-        if isinstance(self.step, CallContract) and not trial.dry:
+        if self.step.raw_call and not trial.dry:
             self._diagnose_token_calls(trial)
         return failures.vm_failure(trial.applied, self.world)
 
     def _diagnose_token_calls(self, trial: Trial) -> None:
         """A contract that pulls the sender's tokens usually reverts with no word of the allowance that it lacks."""
         trace = trial.applied.trace
-        for call in failures.frames(trace) if trace else ():
+        for call in frames(trace) if trace else ():
             if call.result == "SUCCESS" or call.kind != "CALL" or call.data[:4] != trc20.TRANSFER_FROM:
                 continue
             if Address.from_word(abi.word_at(call.data[4:], 0)) == self.view.sender:
                 amount = abi.word_at(call.data[4:], 2)
                 require_balance(self.view, str(call.to), amount)
-                swap.require_allowance(self.view, str(call.to), call.caller, amount, spender_name=str(call.caller))
+                require_allowance(self.view, str(call.to), call.caller, amount, spender_name=str(call.caller))
 
     def _success(self, trial: Trial) -> Forecast:
         applied, sender = trial.applied, self.view.sender
         try:
-            reported = self.action.judge(self.step, sender, applied.receipt)
+            reported = self.step.judge(sender, self.route, applied.receipt)
         except StepFailed:
-            self.action.diagnose(self.step, self.amount, self.route, self.view)
+            self.step.diagnose(self.amount, self.route, self.view)
             raise
         executed = self._executed(trial)
         moved = movements.of_dry_run(executed) if trial.dry else movements.measure(executed)
@@ -321,18 +295,13 @@ class StepSimulation:
             unmeasured=moved.unmeasured,
             inexact=inexact or None,
         )
-        if fields := delivery.measured(executed, forecast, reported):
-            forecast = forecast.model_copy(update=fields)
-        step, route = self.step, self.route
-        if isinstance(step, Swap) and route and (arrived := forecast.outputs[step.to_asset]) < route.minimum_out:
-            raise token_fees.below_minimum(step, route, arrived, None, self.view)
-        return forecast
+        fields = delivery.measured(executed, forecast, reported)
+        return forecast.model_copy(update=fields) if fields else forecast
 
     def _pools(self, applied: Applied) -> tuple[Address, ...]:
-        if not isinstance(self.step, Swap) or self.route is None:
+        if not (self.step.trade and self.route):
             return ()
-        pools = [log.address for log in applied.receipt.logs if log.topics[:1] == (swap.SWAP_EVENT,)]
-        return (self.step.router, *self.route.path, *pools)
+        return (self.step.trade.router, *self.route.path, *exchanges.of(self.route).pools(applied.receipt))
 
     def _final_fee_limit_sun(self, trial: Trial, *, exact: bool) -> int:
         if self._own_limit is not None or self.measured:
@@ -343,7 +312,7 @@ class StepSimulation:
         else:
             room = fee_limit.storage_room(self.fork, self.world, trial.layer)
         limit_sun = fee_limit.derive(energy, room, self.route, self.chain, exact=exact)
-        if not isinstance(self.step, CallContract) or trial.dry or self.fork.misses:
+        if not self.step.raw_call or trial.dry or self.fork.misses:
             return limit_sun
         while limit_sun < trial.transaction.raw.fee_limit:  # A contract can ask for more energy than it then uses.
             other = self._when_rich(self._transaction(trial.prepared, limit_sun))

@@ -8,7 +8,7 @@ from functools import partial
 
 from tronplan.ledger.accounts import Account, Source
 from tronplan.ledger.world import World
-from tronplan.model.intent import Approve, Asset, CallContract, OnChainStep, Step, Transfer
+from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
 from tronplan.simulation.step import Trial
 from tronplan.simulation.view import ForkView
@@ -20,16 +20,8 @@ AMPLE_SUN = 2**61
 AMPLE_TOKENS = 2**110
 PROBE = 2**80  # Fits the narrowest field in which tokens keep a balance.
 
-Result = tuple[Forecast, Trial | None]
-Attempt = Callable[[World], Result]
-
-
-def is_fixed_transfer(step: Step) -> bool:
-    return isinstance(step, Transfer) and isinstance(step.amount, int)
-
-
-def takes_all(step: Step) -> bool:
-    return getattr(step, "amount", None) == "all" and not isinstance(step, Approve)
+StepOutcome = tuple[Forecast, Trial | None]
+Attempt = Callable[[World], StepOutcome]
 
 
 class _Watched(World):
@@ -57,8 +49,8 @@ class TopUp:
         # Where storage cannot be written, steps are dry runs by the node, and balances are kept by arithmetic.
         unseen.update({asset: units for asset, units in deposit.items() if asset != TRX and not self._slot(asset)})
 
-    def run(self, step: OnChainStep, attempt: Attempt) -> Result:
-        result = self._on_credit(attempt) if is_fixed_transfer(step) and TRX not in self._emptied else None
+    def run(self, step: Step, attempt: Attempt) -> StepOutcome:
+        result = self._on_credit(attempt) if step.is_fixed_transfer and TRX not in self._emptied else None
         forecast, trial = result or attempt(self._world)
         if forecast.failure and forecast.failure.error != "LIMIT_EXCEEDED":
             lacking = self._lacking(step, attempt, trial)
@@ -66,11 +58,11 @@ class TopUp:
                 self.added.update(lacking)
                 self._world.absorb(self._richer(lacking))
                 forecast, trial = attempt(self._world)
-        if takes_all(step):
+        if step.spends_all:
             self._emptied.add(step.asset)
         return forecast, trial
 
-    def _on_credit(self, attempt: Attempt) -> Result | None:
+    def _on_credit(self, attempt: Attempt) -> StepOutcome | None:
         """A transfer does the same whatever TRX is there, so one execution tells what it lacks."""
         forecast, trial = attempt(self._richer({TRX: AMPLE_SUN}))
         if trial is None or forecast.failure:
@@ -80,7 +72,7 @@ class TopUp:
         trial.layer.balances[self._sender] = max(0, left_sun)
         return forecast, trial
 
-    def _lacking(self, step: OnChainStep, attempt: Attempt, failed: Trial | None) -> dict[Asset, int]:
+    def _lacking(self, step: Step, attempt: Attempt, failed: Trial | None) -> dict[Asset, int]:
         """Nothing if the step fails however much there is."""
         ample: dict[Asset, int] = {}
         trial, rich = failed, None
@@ -90,7 +82,7 @@ class TopUp:
         if rich is None or rich.failure:
             return {}
         spent = rich.outflows(self._sender) | {TRX: rich.burn_sun + (rich.amount if step.asset == TRX else 0)}
-        if takes_all(step):  # It spent whatever it was given.
+        if step.spends_all:  # It spent whatever it was given.
             spent[step.asset] = 0
         least = {
             asset: 0 if spent.get(asset, 0) >= most else max(0, spent.get(asset, 0) - (self._view.balance(asset) or 0))
@@ -107,15 +99,15 @@ class TopUp:
             ample[asset] = _least(least[asset], ample[asset], partial(_passes_with, passes, ample, asset))
         return ample
 
-    def _spent(self, step: OnChainStep, trial: Trial | None) -> list[Asset]:
+    def _spent(self, step: Step, trial: Trial | None) -> list[Asset]:
         """What the step may take from the wallet, and a deposit could supply."""
-        assets = [TRX] if isinstance(step, Approve) else [TRX, step.asset]
-        if isinstance(step, CallContract) and trial:
+        assets = [TRX, step.asset] if step.spends_amount else [TRX]
+        if step.raw_call and trial:
             assets += map(str, trial.applied.touched)
         return [asset for asset in assets if asset not in self._emptied and (asset == TRX or self._slot(asset))]
 
-    def _ample(self, step: OnChainStep, asset: Asset) -> int:
-        if not takes_all(step) or asset != step.asset:
+    def _ample(self, step: Step, asset: Asset) -> int:
+        if not step.spends_all or asset != step.asset:
             return AMPLE_SUN if asset == TRX else AMPLE_TOKENS
         if asset == TRX:  # The step takes this too, so it must be no more than a pool can bear.
             return self._view.fork.chain["getMaxFeeLimit"] + 1_000 * SUN_PER_TRX

@@ -24,7 +24,7 @@ HUB_SYMBOL = "USDT"
 
 @dataclass
 class ForkView:
-    """An `intent.view.View`."""
+    """The `View` that actions are given."""
 
     fork: Fork
     source: Source
