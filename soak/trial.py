@@ -73,7 +73,9 @@ def run_trial(trial, folder):
         proxy = stack.enter_context(Proxy(sandbox))
         environment = _environment(folder, providers)
         (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, proxy.url, providers)))
-        workers = Workers(trial.workers, environment, folder / "workers.log", trial.send_before_store)
+        fewer_keys = environment | {_key_variable(index): "" for index in (PAYERS[-1], LENDER)}
+        environments = [environment, fewer_keys, *[environment] * trial.workers][: trial.workers]
+        workers = Workers(environments, folder / "workers.log", trial.send_before_store)
         chaos = Chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
         proxy.on("", chaos.on_request)
         config = load_config(_settings(trial, node.url, providers), environment)
@@ -135,9 +137,13 @@ def _fund(chain):
     chain.wait_blocks(4)
 
 
+def _key_variable(index):
+    return f"TRONPLAN_SOAK_{index}"
+
+
 def _environment(folder, providers):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TRON")}
-    environment |= {f"TRONPLAN_SOAK_{index}": account_key(index).hex() for index in (*PAYERS, LENDER)}
+    environment |= {_key_variable(index): account_key(index).hex() for index in (*PAYERS, LENDER)}
     for provider in providers:
         environment |= provider.environment()
     return environment | {"TRONPLAN_HOME": str(folder)}
@@ -149,6 +155,9 @@ def _settings(trial, node_url, providers):
         "delivery_timeout_seconds": 8,
         **({"database_url": trial.database_url} if trial.database_url else {}),
         "networks": {"soak": {"full_node": node_url, "tokens": {"USDT": str(USDT)}}},
-        "wallets": {f"account-{index}": {"key_env": f"TRONPLAN_SOAK_{index}"} for index in (*PAYERS, LENDER)},
+        "wallets": {
+            f"account-{index}": {"key_env": _key_variable(index), "address": str(account_address(index))}
+            for index in (*PAYERS, LENDER)
+        },
         "providers": {"stake": {"wallet": f"account-{LENDER}"}} | {p.kind: {"base_url": p.url} for p in providers},
     }

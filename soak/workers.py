@@ -35,15 +35,15 @@ def _send_before_storing():
 
 
 class Workers:
-    def __init__(self, count, environment, log, send_before_store):
+    def __init__(self, environments, log, send_before_store):
         self.kills = 0
-        self._count, self._environment, self._log, self._send_before_store = count, environment, log, send_before_store
+        self._environments, self._log, self._send_before_store = environments, log, send_before_store
         self._living = {}
         self._lock = threading.Lock()
 
     def __enter__(self):
-        for number in range(self._count):
-            self._start(number)
+        for number, environment in enumerate(self._environments):
+            self._start(number, environment)
         return self
 
     def __exit__(self, *_):
@@ -56,8 +56,8 @@ class Workers:
         with self._lock:
             if name not in self._living:
                 return False
-            processes.kill(self._living.pop(name))
-            self._start(self._count + self.kills)
+            processes.kill(victim := self._living.pop(name))
+            self._start(len(self._environments) + self.kills, victim.environment)
             self.kills += 1
             return True
 
@@ -66,7 +66,8 @@ class Workers:
             if not all(process.is_alive() for process in self._living.values()):
                 raise RuntimeError(f"A worker ended by itself; see {self._log}")
 
-    def _start(self, number):
+    def _start(self, number, environment):
         name = f"{NAME_PREFIX}{number}"
-        environment = self._environment | {"TRONGRID_API_KEY": name}
+        environment = environment | {"TRONGRID_API_KEY": name}
         self._living[name] = processes.spawn(work, self._send_before_store, log=self._log, environment=environment)
+        self._living[name].environment = environment

@@ -52,7 +52,7 @@ class _Move:
         """`new_tick_ms` is that of a firing which has only just come about, and so gives way to no newer one."""
         self._new_tick_ms = new_tick_ms
         self._runtime, self._store, self._rule, self._terms = runtime, runtime.store, rule, rule.terms
-        self._has_key = rule.terms.key_id in runtime.key_ids
+        self._has_key = runtime.wallets.key_id_today(rule.terms) in runtime.key_ids
 
     async def next(self) -> Rule:
         rule, firing = self._rule, self._rule.state.firing

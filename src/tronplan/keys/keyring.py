@@ -9,7 +9,8 @@ from tronplan.errors import ConfigError, InputError
 from tronplan.keys.keystore import Keystore
 from tronplan.keys.signer import KeySigner, Signer, parse_key
 from tronplan.keys.wallet import Wallet
-from tronplan.model.intent import Intent, SigningKey
+from tronplan.model.intent import Intent, SigningKey, key_id
+from tronplan.model.rule import Terms
 from tronplan.model.settings import WalletSettings
 from tronplan.tron.address import Address
 from tronplan.tron.chain import MAINNET_CHAIN_ID
@@ -46,8 +47,11 @@ class Keyring:
         only = next(iter(self.by_name.values())) if len(self.by_name) == 1 and not self.unreadable else None
         self.default = self.by_name.get(default_name, only)
         ranked = sorted(self.by_name.values(), key=lambda wallet: (bool(wallet.open_signer), wallet is self.default))
-        self.by_key_id = {key_id: wallet for wallet in ranked for key_id in wallet.key_ids}
-        self.by_address = {wallet.address: wallet for wallet in ranked}
+        self.by_key_id = {each: wallet for wallet in ranked for each in wallet.key_ids}
+        stated = (
+            table.address for table in settings.wallets.values() if table.address
+        )  # Even if its key file is damaged.
+        self.accounts = frozenset([*(wallet.address for wallet in ranked), *stated])
 
     def _load(self, name: str, signer: Signer | None, is_default: bool, stored: list[str]) -> Wallet | None:
         table = self._config.settings.wallets.get(name, WalletSettings())
@@ -100,6 +104,10 @@ class Keyring:
         """For a name that was stored earlier, whose key or permission the operator may have corrected since."""
         wallet = self.by_name.get(key.wallet)
         return wallet.key if wallet and wallet.address == account else key
+
+    def key_id_today(self, terms: Terms) -> str | None:
+        """Of the key that a rule pays with. None if it pays nothing."""
+        return terms.sender and key_id(terms.sender, terms.key and self.key_today(terms.sender, terms.key))
 
     def of(self, intent: Intent) -> Wallet | None:
         """None for an address that is not the operator's, or whose key is on another machine."""

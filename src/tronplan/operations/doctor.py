@@ -1,8 +1,10 @@
 """Checks each thing that a plan depends on, so that one fault does not hide the next. It buys and sends nothing."""
 
 import asyncio
+import sqlite3
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, closing
+from pathlib import Path
 from typing import Literal
 
 import httpx2
@@ -89,7 +91,7 @@ class _Doctor:
         config, network = self._config, self._config.network
         node = wiring.build_node(config, http)
         market = wiring.build_market(config, http, node, self._wallets)
-        await self._check({"database": asyncio.to_thread(self._database), "node": self._node(node)})
+        await self._check({"database": self._database(), "node": self._node(node)})
         if self._chain_id is not None:
             contracts = {**network.tokens, **({"router": network.router} if network.router else {})}
             await self._check(
@@ -116,11 +118,15 @@ class _Doctor:
         for name, finding in zip(checks, await asyncio.gather(*map(_finding, checks.values())), strict=True):
             self._note(name, *finding)
 
-    def _database(self) -> Finding:
+    async def _database(self) -> Finding:
         self._config.make_home()
-        with closing(Store(self._config.database_url)) as store, store.database.write():
-            url = store.database.url
-            return "ok", f"SQLite, {url.database}" if store.database.file else f"PostgreSQL, {url.database}"
+        with closing(await asyncio.to_thread(Store, self._config.database_url)) as store:
+            await store.workers.require_writable()
+            database = store.database
+        found = f"{'SQLite' if database.file else 'PostgreSQL'}, {database.url.database}"
+        if database.dbos_file and await asyncio.to_thread(_is_damaged, database.dbos_file):
+            return "warning", f"{found}. The queues' file {database.dbos_file} is damaged; the engine makes it anew."
+        return "ok", found
 
     async def _node(self, node: Node) -> Finding:
         genesis_id, head, parameters = await asyncio.gather(node.genesis_id(), node.head(), node.parameters())
@@ -212,3 +218,11 @@ async def _finding(check: Awaitable[Finding]) -> Finding:
         return "error", f"No answer within {CHECK_SECONDS} s."
     except Error as error:
         return "error", error.message
+
+
+def _is_damaged(file: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True)) as connection:
+            return bool(connection.execute("PRAGMA quick_check").fetchone() != ("ok",))
+    except sqlite3.DatabaseError:
+        return file.exists()

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -23,9 +22,8 @@ from tronplan.plans.duplicates import refuse_new_repeats, steps_hash, unseen_rep
 from tronplan.plans.status import expired, lost_track
 from tronplan.policy.policy import at_stake
 from tronplan.runtime.runtime import Runtime
-from tronplan.store.admission import Application, NewerTable
+from tronplan.store.admission import Application, Outdated
 from tronplan.store.database import DatabaseUnavailable
-from tronplan.store.spending import Judge
 
 
 async def admit(
@@ -48,44 +46,42 @@ async def admit(
     again = again or intent.again
     key = check_key(idempotency_key) if idempotency_key is not None else intent.idempotency_key
     digest = await asyncio.to_thread(steps_hash, intent.sender, intent.steps)
-    plan = await with_repeats(runtime.store, stored.plan, digest, again=again, has_key=key is not None)
-    unseen = unseen_repeat(stored.plan, plan, repeats_seen) if approved else None
-    stored, amounts, key_ids = replace(stored, plan=plan), at_stake(plan), _needed_key_ids(runtime, plan)
-    obstacle = await _obstacle(runtime, stored, key_ids) or over_caps(plan, amounts, caps)
+    amounts, key_ids = at_stake(stored.plan), _needed_key_ids(runtime, stored.plan)
+    obstacle = await _obstacle(runtime, stored, key_ids) or over_caps(stored.plan, amounts, caps)
+    store, is_table = runtime.store, any(step.row for step in intent.steps)
+    weighs_references = not (again or stored.plan.resumes) and any(step.reference for step in intent.steps)
 
-    def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
-        if obstacle:
-            return obstacle
+    def judge(plan: Plan, objection: Failure | None, spent_today: Mapping[Asset, int]) -> Failure | None:
+        if objection:
+            return objection
         verdict = runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
-        held = stored.reason if stored.status == "needs_approval" and not approved else None
-        return verdict.blocks(approved=approved) or held or unseen
+        if approved:
+            return verdict.blocks(approved=True) or unseen_repeat(stored.plan, plan, repeats_seen)
+        still_waits = stored.status == "needs_approval" and plan.hazards == stored.plan.hazards
+        return verdict.reason or (stored.reason if still_waits else None)
 
-    # A plan that cannot run is checked for duplicates too: its twin may be what has spent the funds.
-    try:
-        application = Application(plan, digest, key, again, approved, amounts, caps, key_ids=key_ids)
-        answer = await _admit(runtime, application, judge)
-    except DatabaseUnavailable as error:  # The commit may have gone through.
-        raise lost_track(plan.id, "may have been queued", error) from error
-    return await _held_back(runtime, stored, answer) if isinstance(answer, Failure) else answer
+    # Rows and references are compared outside the transaction, which then checks that no other plan came between.
+    while True:
+        table_count = await store.admission.table_count(stored.plan.chain_id, str(intent.sender)) if is_table else None
+        plan = await with_repeats(store, stored.plan, digest, again=again, has_key=key is not None)
+        repeated = frozenset(each.step for each in plan.hazards if each.code == "REPEATED_REFERENCE")
+        checked = (table_count, key_ids, repeated if weighs_references else None)
+        application = Application(plan, digest, key, again, approved, amounts, caps, *checked)
+        # A plan that cannot run is checked for duplicates too: its twin may be what has spent the funds.
+        objection = await refuse_new_repeats(store, plan, again=again) or obstacle
+        try:
+            answer = await store.admission.admit(application, partial(judge, plan, objection))
+        except Outdated:
+            continue
+        except DatabaseUnavailable as error:  # The commit may have gone through.
+            raise lost_track(plan.id, "may have been queued", error) from error
+        return await _held_back(runtime, replace(stored, plan=plan), answer) if isinstance(answer, Failure) else answer
 
 
 def _needed_key_ids(runtime: Runtime, plan: Plan) -> frozenset[str]:
     """The sender's, and that of each of the operator's wallets whose stake the plan's price counts on."""
     providers = (runtime.market.providers.get(rental.purchase.provider) for rental in plan.orders)
     return frozenset({plan.intent.key_id, *(each.key_id for each in providers if isinstance(each, StakeProvider))})
-
-
-async def _admit(runtime: Runtime, application: Application, judge: Judge) -> str | Failure:
-    """A table's rows are compared with earlier ones outside the transaction, which then checks that none is new."""
-    store, plan = runtime.store, application.plan
-    if not any(step.row for step in plan.intent.steps):
-        return await store.admission.admit(application, judge)
-    while True:
-        count = await store.admission.table_count(plan.chain_id, str(plan.intent.sender))
-        repeated = await refuse_new_repeats(store, plan, again=application.again)
-        with suppress(NewerTable):
-            verdict = partial(_first_objection, repeated, judge)
-            return await store.admission.admit(replace(application, tables_checked=count), verdict)
 
 
 async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str]) -> Failure | None:
@@ -124,7 +120,3 @@ async def _held_back(runtime: Runtime, stored: StoredPlan, reason: Failure) -> S
         stored = replace(stored, expires_ms=stored.created_ms + APPROVAL_LIFE_MS)
         await runtime.store.plans.hold_for_approval(stored.plan.id, reason, stored.expires_ms)
     return await asyncio.to_thread(simulation_result, stored.plan, status, reason, stored.expires_ms)
-
-
-def _first_objection(known: Failure | None, judge: Judge, spent_today: Mapping[Asset, int]) -> Failure | None:
-    return known or judge(spent_today)

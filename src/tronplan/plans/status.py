@@ -9,7 +9,7 @@ from tronplan.engine.progress import Progress
 from tronplan.engine.report import execution_result
 from tronplan.errors import Error, NodeUnavailable, Refused
 from tronplan.model.plan import Failure, Plan
-from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.model.results import ExecutedStep, ExecutionResult, SimulationResult
 from tronplan.model.run import Run, StoredPlan
 from tronplan.planner.report import simulation_result
 from tronplan.plans.duplicates import steps_hash, with_repeats
@@ -18,6 +18,7 @@ from tronplan.runtime.runtime import Runtime
 Report = SimulationResult | ExecutionResult
 
 RECONCILE_SECONDS = 10
+NOTHING_COMPLETED = "Nothing was completed."
 
 
 async def status(runtime: Runtime, plan_id: str, *, check: bool = True) -> Report:
@@ -72,21 +73,58 @@ async def reconciled(runtime: Runtime, plan: Plan, run: Run) -> Run:
 async def report_of(runtime: Runtime, plan: Plan, run: Run) -> ExecutionResult:
     network = runtime.config.settings.networks.get(plan.network)
     report = await asyncio.to_thread(execution_result, Progress(plan, run), network.explorer if network else None)
-    return _as_part_of_job(report, await _latest(runtime, run.resumed_by) if run.resumed_by else None)
+    if run.phase != "ended" and (cause := await lacks_worker(runtime, plan, run)):
+        execution = report.execution.model_copy(update={"warnings": [cause, *report.execution.warnings]})
+        report = report.model_copy(update={"execution": execution})
+    return await _as_part_of_job(runtime, plan, report)
 
 
-def _as_part_of_job(report: ExecutionResult, latest: Run | None) -> ExecutionResult:
-    """Once a run has been resumed, to follow its advice would be to pay again."""
-    if latest is None:
-        return report.model_copy(update={"job_status": report.status})
-    remedy = f"Do not send its steps again. Its latest resume is {latest.id}, whose status is {latest.status}."
-    stopped = f"It stopped at step {report.execution.failed_step}" if report.execution.failed_step else "It stopped"
-    update = {
-        "job_status": latest.status,
-        "remedy": remedy,
-        "message": f"{stopped}, and was resumed as {report.resumed_by}.",
-    }
-    return report.model_copy(update=update)
+async def lacks_worker(runtime: Runtime, plan: Plan, run: Run) -> str | None:
+    """Why nothing carries the run out, if no process has its keys or those of the run ahead of it."""
+    needs = {run.id: run.key_ids}
+    if run.phase == "queued":
+        line = await runtime.store.runs.movable(str(plan.intent.sender))
+        needs |= {each.id: each.key_ids for each in line if each.chain_id == plan.chain_id and not each.has_ended}
+    for run_id, key_ids in needs.items():
+        if not key_ids <= runtime.key_ids and not await runtime.store.workers.holding(key_ids):
+            return f"The run is waiting: no running process has the keys of {run_id}. Start one, or cancel that plan."
+    return None
+
+
+async def _as_part_of_job(runtime: Runtime, plan: Plan, report: ExecutionResult) -> ExecutionResult:
+    """A job is a run with its resumes. Advice that looked at one run alone could lead to paying again."""
+    latest = await _latest(runtime, report.resumed_by) if report.resumed_by else None
+    job_status, update = latest.status if latest else report.status, dict[str, object]()
+    if job_status == "failed" and (
+        paid_by := await _run_with_completed_steps(runtime, latest.id if latest else plan.id)
+    ):
+        job_status = "partial_execution"
+        standing = f"The steps that {paid_by} completed stand: do not run the intent again."
+        update["remedy"] = (report.remedy or "").replace(NOTHING_COMPLETED, standing)
+    if latest:
+        stopped = f"It stopped at step {report.execution.failed_step}" if report.execution.failed_step else "It stopped"
+        update["message"] = f"{stopped}, and was resumed as {report.resumed_by}."
+        update["remedy"] = (
+            f"Do not send its steps again. Its latest resume is {latest.id}, whose status is {latest.status}."
+        )
+        steps = [_without_advice(step) for step in report.execution.steps]
+        update["execution"] = report.execution.model_copy(update={"steps": steps})
+    return report.model_copy(update=update | {"job_status": job_status})
+
+
+async def _run_with_completed_steps(runtime: Runtime, run_id: str) -> str | None:
+    """Among those that the run resumes."""
+    plan = (await runtime.store.plans.get(run_id)).plan
+    while plan.resumes:
+        plan, run = (await runtime.store.plans.get(plan.resumes)).plan, await runtime.store.runs.get(plan.resumes)
+        if run and Progress(plan, run).completed:
+            return plan.id
+    return None
+
+
+def _without_advice(step: ExecutedStep) -> ExecutedStep:
+    """A failure's first sentence is its cause. Any that follow say what to add or change."""
+    return step.model_copy(update={"message": step.message.partition(". ")[0]}) if step.message else step
 
 
 @contextmanager

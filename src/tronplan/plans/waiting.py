@@ -9,7 +9,7 @@ from tronplan.errors import NodeUnavailable
 from tronplan.model.plan import Plan
 from tronplan.model.results import ExecutionResult
 from tronplan.model.run import Run
-from tronplan.plans.status import Report, after_admission, reconciled, report_of
+from tronplan.plans.status import Report, after_admission, lacks_worker, reconciled, report_of
 from tronplan.runtime.runtime import Runtime
 
 OnProgress = Callable[[ExecutionResult], Awaitable[None]]
@@ -63,7 +63,7 @@ async def _wait(runtime: Runtime, plan_id: str, timeout: float | None, on_progre
 
 async def _can_move(runtime: Runtime, plan: Plan, run: Run) -> bool:
     """However long its turn takes to come."""
-    if not run.key_ids <= runtime.key_ids and not await runtime.store.workers.holding(run.key_ids):
+    if await lacks_worker(runtime, plan, run):
         return False
     with suppress(NodeUnavailable):
         return runtime.clock.now_ms() - run.touched_ms < UNTOUCHED_MS or plan.chain_id == await runtime.chain_id()

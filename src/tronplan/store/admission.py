@@ -1,4 +1,4 @@
-"""The one door from plan to run. All its checks and the reservation are one transaction that runs alone."""
+"""Makes a run of a plan. All the checks and the reservation are one transaction that runs alone."""
 
 import json
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from tronplan.model.plan import Failure, Plan
 from tronplan.store import counts, payees, payouts, spending, unexecuted
 from tronplan.store.database import Database, clock_of, off_loop
 from tronplan.store.plans import not_found
-from tronplan.store.tables import plans, runs
+from tronplan.store.tables import paid_references, plans, runs
 from tronplan.store.tally import CAME_TO_NOTHING, tally
 
 DUPLICATE_WINDOW_MS = 10 * MINUTE_MS
@@ -31,10 +31,11 @@ class Application:
     caps: Mapping[Asset, int] | None = None
     tables_checked: int | None = None  # The wallet's `table_count` when the plan's rows were compared with them.
     key_ids: frozenset[str] = frozenset()
+    repeated_references: frozenset[int | None] | None = None  # The steps known to repeat one. None if none counts.
 
 
-class NewerTable(Exception):
-    """Another payout was admitted after the plan's rows were checked."""
+class Outdated(Exception):
+    """Another plan was admitted after this one was compared with the others. Compare it again."""
 
 
 class Admission:
@@ -51,7 +52,7 @@ class Admission:
                 return existing
             wallet = str(plan.intent.sender)
             if application.tables_checked not in (None, _table_count(connection, plan.chain_id, wallet)):
-                raise NewerTable
+                raise Outdated
             origin_hash = application.steps_hash
             if plan.resumes:
                 parent = connection.execute(sa.select(runs).filter_by(id=plan.resumes)).one()
@@ -70,6 +71,8 @@ class Admission:
             counts.add(connection, "tables", {f"{plan.chain_id} {wallet}": int(row["from_table"])})
             spending.replace(connection, plan.id, application.amounts)
             payees.add(connection, plan)
+            if (known := application.repeated_references) is not None and _paid_before(connection, plan.id) - known:
+                raise Outdated
             if plan.resumes:
                 change = runs.update().filter_by(id=plan.resumes)
                 connection.execute(change.values(resumed_by=plan.id, revision=runs.c.revision + 1))
@@ -80,10 +83,8 @@ class Admission:
     @off_loop
     def cancel_unrun(self, plan: Plan) -> None:
         """A plan runs once, so giving it a run that is over already withdraws it for good."""
-        application, now = (
-            Application(plan, "", None, again=False, approved=False, amounts={}),
-            self._database.clock.now_ms(),
-        )
+        application = Application(plan, "", None, again=False, approved=False, amounts={})
+        now = self._database.clock.now_ms()
         over = {"phase": "ended", "status": "cancelled", "settled": True, "cancelled": True, "ended_ms": now}
         over["from_table"] = False  # It paid no row.
         with self._database.write(alone=True) as connection:
@@ -168,6 +169,14 @@ def _table_count(connection: sa.Connection, chain_id: int, wallet: str) -> int:
     return counts.of(connection, "tables", [name]).get(name, 0)
 
 
+def _paid_before(connection: sa.Connection, run_id: str) -> set[int]:
+    """The run's steps whose reference another run has."""
+    own, other = paid_references, paid_references.alias("other")
+    is_same = [other.c[name] == own.c[name] for name in ("chain_id", "wallet", "digest")]
+    is_repeat = sa.exists().where(*is_same, other.c.run_id != run_id)
+    return set(connection.scalars(sa.select(own.c.step).where(own.c.run_id == run_id, is_repeat)))
+
+
 def _twin(
     connection: sa.Connection, chain_id: int, steps_hash: str, window_ms: int = DUPLICATE_WINDOW_MS
 ) -> str | None:
@@ -186,9 +195,12 @@ def _twin(
 
 def _later_twin(connection: sa.Connection, stopped: sa.Row[Any], rest_hash: str) -> str | None:
     """A run that was started by hand in place of a resume. One with a key of its own is another payment."""
-    is_twin = (runs.c.position > stopped.position) & runs.c.idempotency_key.is_(None) & (runs.c.status != "failed")
-    is_twin_with_effect = sa.case((is_twin & ~CAME_TO_NOTHING, sa.true()), else_=sa.false())
-    found = _newest(connection, stopped.chain_id, 0, runs.c.steps_hash == rest_hash, is_twin_with_effect)
+    is_later = (runs.c.position > stopped.position) & runs.c.idempotency_key.is_(None) & (runs.c.status != "failed")
+    has_effect = sa.case((is_later & ~CAME_TO_NOTHING, sa.true()), else_=sa.false())
+    same = [runs.c.steps_hash == rest_hash]
+    if connection.scalar(sa.select(CAME_TO_NOTHING).where(runs.c.id == stopped.id)):  # So its retry was let through.
+        same += [runs.c.steps_hash == stopped.steps_hash, runs.c.origin_hash == stopped.steps_hash]
+    found = [run for is_same in same for run in _newest(connection, stopped.chain_id, 0, is_same, has_effect)]
     return max(found)[1] if found else None
 
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from tronplan.errors import ConfigError, Error
-from tronplan.model.clock import Clock
+from tronplan.model.clock import SYSTEM_CLOCK, Clock
 from tronplan.tron.text import clean
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -79,7 +79,7 @@ class _Line:
 
 
 class Database:
-    def __init__(self, url: str, clock: Clock) -> None:
+    def __init__(self, url: str, clock: Clock = SYSTEM_CLOCK) -> None:
         self.url, self.clock = _parse(url), clock
         self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
         self.dbos_file = self.file.with_suffix(".dbos.sqlite") if self.file else None

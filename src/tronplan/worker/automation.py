@@ -10,6 +10,7 @@ from tronplan.automation.gauges import quote
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.storage import chain_id_of_rules
 from tronplan.errors import Error
+from tronplan.model.intent import account_of
 from tronplan.model.market import Need
 from tronplan.notify import Notifier
 from tronplan.runtime.runtime import Runtime
@@ -46,8 +47,9 @@ class Automation:
         for rule_id, key_id in await self._runtime.store.rules.due(
             self._chain_id, runtime.clock.now_ms() + LOOK_AHEAD_MS
         ):
-            # With its key nowhere, a rule still expires and reports its missed ticks.
-            queue = queue_holding(runtime, frozenset([key_id]), workers) if key_id else None
+            # Its wallet may have been given another key since. With none anywhere, it still expires and reports.
+            wanted = [key_id, account_of(key_id)] if key_id else []
+            queue = next(filter(None, (queue_holding(runtime, frozenset([each]), workers) for each in wanted)), None)
             jobs.append((queue or shared, Job("advance_rule", rule_id)))
         if await self._runtime.store.rules.watches_any(self._chain_id):
             jobs.append((shared, Job("check_conditions", str(self._chain_id))))
@@ -74,7 +76,7 @@ class Automation:
                 self._work_is_due.set()  # A run, or a notice.
             if rule is None or rule.due_ms is None or (wait_ms := rule.due_ms - runtime.clock.now_ms()) > LOOK_AHEAD_MS:
                 return
-            if rule.terms.key_id and rule.terms.key_id not in runtime.key_ids:
+            if runtime.wallets.key_id_today(rule.terms) not in (None, *runtime.key_ids):
                 return  # So that a worker with its key gets it, once there is one.
             revision = rule.revision
             await pause(self._stopping, wait_ms / 1000 if wait_ms > 0 else BUSY_SECONDS)

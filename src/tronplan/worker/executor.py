@@ -22,7 +22,7 @@ from tronplan.worker.queues import Job, JobName, executor_id
 APPLICATION = "tronplan"
 SCHEMA = "tronplan_dbos"
 VERSION = "2"  # The default follows the source, and would strand workflows at each upgrade.
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.5  # For work from other processes. Our own wakes the queue.
 KEEP_SECONDS = 60
 SCHEDULES: dict[JobName, str] = {"enqueue_due": "* * * * * *", "keep_house": "*/10 * * * *"}
 

@@ -48,7 +48,7 @@ class Worker:
         self._loops: list[asyncio.Task[None]] = []
         self._jobs: dict[Job, asyncio.Task[None]] = {}
         self._succeeded_at: dict[str, float] = {}
-        self._pruned_at = self._now()
+        self._pruned_at, self._enqueued_at = self._now(), -float("inf")
 
     async def start(self) -> None:
         runtime, self._loop = self._runtime, asyncio.get_running_loop()
@@ -152,12 +152,17 @@ class Worker:
         )
 
     async def _check(self) -> None:
-        """Recovers the workflows of dead workers, and enqueues what a crash or a frozen scheduler has missed."""
+        """Recovers the workflows of dead workers, and enqueues what is due unless the schedule has just done so.
+
+        The schedule runs in only one lasting worker at a time, and stops while the process that fires it is frozen.
+        """
+        is_woken = self._woken.is_set()
         self._woken.clear()
         if not self.queues and not self._admitted:
             return
         workers = await self._runtime.store.workers.alive()
-        await self._enqueue_due(workers)
+        if is_woken or not self._automation or self._now() - self._enqueued_at > HEARTBEAT_SECONDS:
+            await self._enqueue_due(workers)
         if self._is_listening:
             await self._call(executor.recover, [worker.executor_id for worker in workers])
             if self._now() - self._pruned_at > PRUNE_SECONDS:
@@ -165,7 +170,7 @@ class Worker:
                 await self._call(executor.prune)
 
     async def _enqueue_due(self, workers: Sequence[LiveWorker]) -> None:
-        admitted, self._admitted = self._admitted, set()
+        admitted, self._admitted, self._enqueued_at = self._admitted, set(), self._now()
         jobs = await self._accounts.due(workers, admitted)
         if self._automation:
             jobs += await self._automation.due(workers)
