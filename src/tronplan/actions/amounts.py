@@ -58,8 +58,9 @@ def parse_amount(value: object, reading: StepReading, asset: Asset | None, *, ba
         value = value.strip()
     if value == "all":
         return "all"
-    if value == "use_previous_output" or isinstance(value, Mapping):
-        return _share(value, reading.step or 1, context, asset)
+    if share := read_share(value, step := reading.step or 1):
+        written = value if isinstance(value, str) else f"from_step {share.from_step}"
+        return _check_share(share, written, step, context, asset)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise _invalid(f"{value!r:.60} is not an amount")
     symbol = context.names.symbol(asset) if asset else "TOKEN"
@@ -97,17 +98,20 @@ def in_range(base_units: int, asset: Asset | None, *, zero: bool) -> int:
     return base_units
 
 
-def _share(value: object, step: int, context: IntentContext, asset: Asset | None) -> Share:
-    share, written = Share(from_step=step - 1), "use_previous_output"
-    if isinstance(value, Mapping):
-        if "from_step" not in value or value.keys() - {"from_step", "percent"}:
-            raise _invalid('a share of an output is written {"from_step": 1, "percent": 60}')
-        try:
-            from_step = integer(1, MILLION)(value["from_step"])
-            millionths = scaled(MILLION // 100, 1, MILLION)(value.get("percent", 100))
-        except InputError as error:
-            raise _invalid(f"from_step is a step's number and percent a share of its output: {error}") from None
-        share, written = Share(from_step=from_step, millionths=millionths), f"from_step {from_step}"
+def read_share(value: object, step: int) -> Share | None:
+    """None for an amount of another form."""
+    if not isinstance(value, Mapping):
+        return Share(from_step=step - 1) if str(value).strip() == "use_previous_output" else None
+    if "from_step" not in value or value.keys() - {"from_step", "percent"}:
+        raise _invalid('a share of an output is written {"from_step": 1, "percent": 60}')
+    try:
+        from_step = integer(1, MILLION)(value["from_step"])
+        return Share(from_step=from_step, millionths=scaled(MILLION // 100, 1, MILLION)(value.get("percent", 100)))
+    except InputError as error:
+        raise _invalid(f"from_step is a step's number and percent a share of its output: {error}") from None
+
+
+def _check_share(share: Share, written: str, step: int, context: IntentContext, asset: Asset | None) -> Share:
     if not 1 <= share.from_step < step:
         raise _invalid(f"{written} needs an earlier step with an output, and there is none")
     if (output := context.outputs.get(share.from_step, UNKNOWN_ASSET)) == UNKNOWN_ASSET or asset is None:

@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from tronplan.actions.amounts import (
-    AMOUNT_SCHEMA,
-    StepReading,
-    read_token_amount,
-)
+from tronplan.actions.amounts import AMOUNT_SCHEMA, StepReading, read_token_amount
 from tronplan.actions.common import FeeLimit, Memo, Reference, TokenName
 from tronplan.actions.view import StepFailed
 from tronplan.model import intent

@@ -5,10 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tronplan.actions.amounts import (
-    INTEGER_SCHEMA,
-    StepReading,
-)
+from tronplan.actions.amounts import INTEGER_SCHEMA, StepReading
 from tronplan.actions.common import Reference
 from tronplan.model import intent
 from tronplan.model.intent import Amount, Asset
@@ -66,6 +63,12 @@ class BuyResource(intent.BuyResource):
 
     def describe(self, amount: str, tokens: Mapping[Asset, Token]) -> str:
         return f"rent {self.units:,} {self.resource} for {self.target}"
+
+
+def rental_entry(resource: Resource, units: int, duration_seconds: int, target: Address) -> dict[str, Any]:
+    """The step as a user would write it."""
+    params = {"resource_type": resource, "amount": units, "duration_sec": duration_seconds}
+    return {"action": "buy_resource", "params": params | {"target_address": str(target)}}
 
 
 PARAMS = BuyResourceRequest.json_schema()["properties"]

@@ -3,16 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, NamedTuple, Self
 
-from tronplan.actions.amounts import (
-    ANY_TOKEN,
-    INTEGER_SCHEMA,
-    StepReading,
-    trx_amount,
-    whole_trx,
-)
+from tronplan.actions.amounts import ANY_TOKEN, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
 from tronplan.actions.common import FeeLimit, Memo, Reference
 from tronplan.actions.fields import Fields
-from tronplan.actions.view import require_balance
 from tronplan.errors import InputError
 from tronplan.model import intent
 from tronplan.model.intent import Amount, Asset, RawCall
@@ -22,7 +15,6 @@ from tronplan.model.request import READ_IF_ABSENT, Read, ReadWith, Request, Spel
 from tronplan.model.view import Prepared, View
 from tronplan.tron import abi, transaction, trc20
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Receipt
 
 MAX_DATA_BYTES = 400_000  # With the longest memo, still within the 512,000 that a transaction may have.
@@ -145,9 +137,6 @@ class CallContract(intent.CallContract):
 
     def prepare(self, amount: int, route: Route | None, view: View) -> Prepared:
         return Prepared(transaction.call(view.sender, self.contract, self.data, amount))
-
-    def diagnose(self, amount: int, route: Route | None, view: View) -> None:
-        require_balance(view, TRX, amount)
 
     def judge(self, sender: Address, route: Route | None, receipt: Receipt) -> dict[Asset, int]:
         return trc20.received(receipt.logs, sender)

@@ -4,15 +4,10 @@ from collections.abc import Mapping
 from typing import Annotated, Self
 
 from tronplan.actions import exchanges
-from tronplan.actions.amounts import (
-    AMOUNT_SCHEMA,
-    UNKNOWN_ASSET,
-    StepReading,
-    parse_amount,
-)
+from tronplan.actions.amounts import AMOUNT_SCHEMA, UNKNOWN_ASSET, StepReading, parse_amount
 from tronplan.actions.common import FeeLimit, Memo, Reference
 from tronplan.actions.exchanges.exchange import DEFAULT_SLIPPAGE_MILLIONTHS, MAX_SLIPPAGE_MILLIONTHS
-from tronplan.actions.view import require_allowance, require_balance, slipped
+from tronplan.actions.view import require_allowance, slipped
 from tronplan.model import intent
 from tronplan.model.intent import MILLION, Amount, Asset, Trade
 from tronplan.model.names import Names
@@ -80,16 +75,12 @@ class Swap(intent.Swap):
         return Prepared(exchanges.of(route).build_call(self.trade, route, view), route)
 
     def diagnose(self, amount: int, route: Route | None, view: View) -> None:
-        require_balance(view, self.asset, amount)
         if self.asset != TRX:
             require_allowance(view, self.asset, self.router, amount, spender_name="router")
         if route is None:
             return
-        output, least = (
-            exchanges.of(route).quote(self.router, route.path, amount, view),
-            route.minimum_out + route.fee_margin,
-        )
-        if output < least:
+        least = route.minimum_out + route.fee_margin
+        if (output := exchanges.of(route).quote(self.router, route.path, amount, view)) < least:
             token, output = view.token(self.to_asset), output * route.minimum_out // least
             raise slipped(f"Output {token.text(output)} below minimum {token.text(route.minimum_out)}")
 

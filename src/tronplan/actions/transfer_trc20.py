@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from tronplan.actions.amounts import (
-    AMOUNT_SCHEMA,
-    read_token_amount,
-)
+from tronplan.actions.amounts import AMOUNT_SCHEMA, read_token_amount
 from tronplan.actions.common import FeeLimit, Memo, Recipient, Reference, TokenName
-from tronplan.actions.view import StepFailed, require_balance
+from tronplan.actions.view import StepFailed
 from tronplan.model import intent
 from tronplan.model.intent import Amount, Asset
 from tronplan.model.plan import Route, Token
@@ -49,7 +46,6 @@ class TransferTrc20(intent.TransferTrc20):
         return Prepared(transaction.call(view.sender, Address.parse(self.asset), trc20.transfer(self.to, amount)))
 
     def diagnose(self, amount: int, route: Route | None, view: View) -> None:
-        require_balance(view, self.asset, amount)
         if view.number(Address.parse(self.asset), trc20.IS_BLACKLISTED + abi.words(view.sender.word)) == 1:
             raise StepFailed("SIMULATION_REVERT", f"the sender is blacklisted by {view.token(self.asset).symbol}")
 

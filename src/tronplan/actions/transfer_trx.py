@@ -3,15 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from tronplan.actions.amounts import (
-    AMOUNT_SCHEMA,
-    INTEGER_SCHEMA,
-    StepReading,
-    trx_amount,
-    whole_trx,
-)
+from tronplan.actions.amounts import AMOUNT_SCHEMA, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
 from tronplan.actions.common import Memo, Recipient, Reference
-from tronplan.actions.view import require_balance
 from tronplan.model import intent
 from tronplan.model.intent import Amount, Asset
 from tronplan.model.plan import Route, Token
@@ -19,7 +12,6 @@ from tronplan.model.request import Read, ReadWith, Request, Spelt
 from tronplan.model.view import Prepared, View
 from tronplan.tron import transaction
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import TRX
 
 
 def _read_recipient(value: object, reading: StepReading) -> Address:
@@ -54,6 +46,3 @@ class TransferTrx(intent.TransferTrx):
 
     def prepare(self, amount: int, route: Route | None, view: View) -> Prepared:
         return Prepared(transaction.transfer(view.sender, self.to, amount))
-
-    def diagnose(self, amount: int, route: Route | None, view: View) -> None:
-        require_balance(view, TRX, amount)

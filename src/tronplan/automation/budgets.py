@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tronplan.actions.buy_resource import rental_entry
 from tronplan.automation.descriptions import amount_text, price_text
 from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Asset
-from tronplan.model.plan import Plan, Token
+from tronplan.model.plan import Plan
 from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Rule, Terms
-from tronplan.policy.limits import UNLIMITED_FROM, Limits
+from tronplan.policy.limits import UNLIMITED_FROM, limit_of, parse_limits
 from tronplan.policy.policy import at_stake
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.rules_usage import RuleUsage
@@ -24,8 +25,7 @@ class BudgetExcess:
 
 
 def purchase_step(action: Buy, amount: int) -> dict[str, Any]:
-    params = {"resource_type": action.resource, "amount": amount, "duration_sec": action.duration_seconds}
-    return {"action": "buy_resource", "params": params | {"target_address": str(action.target)}}
+    return rental_entry(action.resource, amount, action.duration_seconds, action.target)
 
 
 def recipients_of(plan: Plan) -> set[Address]:
@@ -48,7 +48,7 @@ def trespass(terms: Terms, plan: Plan) -> str | None:
     """Why the plan is not what the rule was made, and perhaps approved, to do."""
     for asset, amount in at_stake(plan).items():
         if asset not in terms.constraints.total and asset not in terms.constraints.daily:
-            token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
+            token = plan.token(asset)
             return f"It would spend {token.text(amount)}, and has no budget in {token.symbol}."
     if any(grant.amount >= UNLIMITED_FROM for forecast in plan.forecasts for grant in forecast.grants):
         return "It would give an unlimited allowance, which no budget can bound; approve an amount instead."
@@ -109,9 +109,9 @@ def approval_reason(runtime: Runtime, rule: Rule, plan: Plan) -> str | None:
 
 def _budget_doubts(runtime: Runtime, rule: Rule) -> Iterator[str]:
     policy, terms = runtime.policy.settings, rule.terms
-    limits = Limits.parse(policy.approval_above or () if policy else (), runtime.names)
+    limits = parse_limits(policy.approval_above or () if policy else (), runtime.names)
     for asset in terms.constraints.total | terms.constraints.daily:
-        if (limit := limits.of(asset, terms.tokens[asset])) is None:
+        if (limit := limit_of(limits, asset, terms.tokens[asset])) is None:
             continue
         above, most = f"approval_above, {amount_text(terms, asset, limit)}", _lifetime_most(rule, asset)
         if most is None:

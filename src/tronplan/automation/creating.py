@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tronplan.actions.buy_resource import rental_entry
 from tronplan.automation import budgets
 from tronplan.automation.cron import next_tick_ms
 from tronplan.automation.descriptions import summary
@@ -102,9 +103,8 @@ def _trial_intent(terms: Terms) -> dict[str, Any]:
     if isinstance(action, Buy):
         steps = [budgets.purchase_step(action, action.amount or USUAL_AMOUNTS[action.resource])]
     else:  # As if the target had none at all.
-        term = {"duration_seconds": action.duration_seconds, "target": action.target, "amount": None}
         wanted = zip(RESOURCES, (action.energy, action.bandwidth), strict=True)
-        steps = [budgets.purchase_step(Buy(resource=resource, **term), amount) for resource, amount in wanted if amount]
+        steps = [rental_entry(kind, units, action.duration_seconds, action.target) for kind, units in wanted if units]
     return {"from": str(terms.sender), "steps": steps}
 
 

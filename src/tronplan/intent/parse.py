@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import ConfigDict
-
 from tronplan.actions.amounts import IntentContext, whole_trx
 from tronplan.errors import InputError, Problem
 from tronplan.intent.limits import MAX_STEPS, check_size
@@ -38,9 +36,12 @@ def idempotency_key(value: object) -> str:
 _KEY = Read(idempotency_key)
 
 
-def params_of(entry: Mapping[str, Any]) -> Any:
-    """A step's parameters, whether under `params` or, as MERX also allows, beside `action`."""
-    return entry["params"] if "params" in entry else {k: v for k, v in entry.items() if k not in ("action", "row")}
+def with_params(entry: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A step with its parameters under `params`. MERX also allows them beside `action`."""
+    if "params" in entry:
+        return entry
+    own = {name: entry[name] for name in ("action", "row") if name in entry}
+    return own | {"params": {name: value for name, value in entry.items() if name not in own}}
 
 
 def _non_empty_list(value: object) -> list[Any]:
@@ -105,10 +106,9 @@ def parse_intent(document: object, names: Names, find_sender: Callable[[object],
     return Parsed(None if problems else Intent(**vars(request) | {"steps": tuple(steps.values())}), steps, problems)
 
 
-def _read_row(value: object, reading: Reading[None]) -> int:
-    row: int = _ROW(value)
-    reading.row = row  # So that the entry's other mistakes name it.
-    return row
+def _read_row(value: object, reading: Reading[None]) -> object:
+    reading.row = _ROW(value)  # So that the entry's other mistakes name it.
+    return reading.row
 
 
 def _read_action(name: object) -> tuple[type[Step], Mapping[str, str]]:
@@ -119,34 +119,25 @@ def _read_action(name: object) -> tuple[type[Step], Mapping[str, str]]:
     raise InputError(f"unknown action {name!r:.60}{suggestion(name, ACTIONS)}")
 
 
-class _FlatEntry(Request):
-    model_config = ConfigDict(extra="allow")
+def _read_params(value: object) -> object:
+    if not isinstance(value, Mapping):
+        raise InputError("must be an object")
+    return value
 
+
+class _Entry(Request):
     row: Annotated[int | None, ReadWith(_read_row)] = None
     action: Annotated[tuple[type[Step], Mapping[str, str]], Read(_read_action)]
-
-    def check(self, reading: Reading[None]) -> None:
-        reading.is_whole = True  # Without an action, the row is still wanted.
+    params: Annotated[Mapping[str, Any] | None, Read(_read_params)] = READ_IF_ABSENT
 
 
-class _Entry(_FlatEntry):
-    model_config = ConfigDict(extra="forbid")
-
-    params: Any = None
-
-
-def _step(entry: object, number: int, context: IntentContext, problems: list[Problem]) -> Step | None:
-    if not isinstance(entry, Mapping):
+def _step(written: object, number: int, context: IntentContext, problems: list[Problem]) -> Step | None:
+    if not isinstance(written, Mapping):
         problems.append(Problem("VALIDATION_ERROR", 'must be an object with "action" and "params"', number))
         return None
-    outer = (_Entry if "params" in entry else _FlatEntry).read(entry, None, problems, number)
-    assert outer is not None
-    if not isinstance(params := params_of(entry), Mapping):
-        problems.append(Problem("VALIDATION_ERROR", "must be an object", number, "params", outer.row))
+    if (entry := _Entry.read(with_params(written), None, problems, number)) is None or entry.params is None:
         return None
-    if not outer.action:
-        return None
-    action, implied = outer.action
+    action, implied = entry.action
     context.outputs[number] = None  # The request of an action that has an output says so in its `check`.
-    request = action.request.read({**implied, **params}, context, problems, number, outer.row)
-    return action.from_request(request, context.names, outer.row) if request else None
+    request = action.request.read({**implied, **entry.params}, context, problems, number, entry.row)
+    return action.from_request(request, context.names, entry.row) if request else None

@@ -99,7 +99,7 @@ class Step(Record):
         return {}
 
     def diagnose(self, amount: int, route: "Route | None", view: "View") -> None:
-        """After a failed simulation: raises StepFailed if it knows the cause."""
+        """After a failed simulation: raises StepFailed if it knows a cause other than the wallet's balance."""
 
     def explain_revert(self, reason: str, route: "Route | None", tokens: Mapping[Asset, "Token"]) -> "Failure | None":
         """After a revert on the chain, if it can say more than the contract's reason does."""

@@ -113,7 +113,8 @@ class Forecast(Record):
     changes: tuple[Change, ...] = ()
     other_payers: tuple[Address, ...] = ()  # The operator's wallets, besides the sender, from which something leaves.
     grants: tuple[Grant, ...] = ()
-    unmeasured: tuple[Address, ...] = ()  # Contracts that moved something of the operator's which is not a TRC-20.
+    # Contracts that moved something of the operator's which is not a TRC-20, or the sender if the step staked.
+    unmeasured: tuple[Address, ...] = ()
     inexact: str | None = None
     failure: Failure | None = None
 
@@ -182,6 +183,9 @@ class Plan(Record):
         for number, (step, forecast) in enumerate(zip(self.intent.steps, forecasts, strict=False), 1):
             if recipients := {step.payee} if step.payee else forecast.recipients(self.intent.sender):
                 yield number, step, recipients
+
+    def token(self, asset: Asset) -> Token:
+        return self.tokens.get(asset) or Token(symbol=asset, decimals=None)
 
     @property
     def all_warnings(self) -> list[str]:

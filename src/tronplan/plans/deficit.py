@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from tronplan.actions.buy_resource import rental_entry
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.node.fork import Fork
 from tronplan.planner.shortfall import Stock
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
+from tronplan.tron.transaction import Resource
 
 
 async def resource_deficit_steps(
@@ -16,9 +18,5 @@ async def resource_deficit_steps(
     stock = Stock.of(await Fork.open(runtime.node, runtime.cache, target), target)
     # A transaction draws on staked or on free bandwidth, never on both, so the two do not add up.
     bandwidth_deficit = 0 if stock.free_bandwidth >= bandwidth else bandwidth - stock.staked_bandwidth
-    terms = {"duration_sec": duration_seconds, "target_address": str(target)}
-    return [
-        {"action": "buy_resource", "params": {"resource_type": resource, "amount": deficit, **terms}}
-        for resource, deficit in (("energy", energy - stock.energy), ("bandwidth", bandwidth_deficit))
-        if deficit > 0
-    ]
+    deficits: dict[Resource, int] = {"energy": energy - stock.energy, "bandwidth": bandwidth_deficit}
+    return [rental_entry(kind, units, duration_seconds, target) for kind, units in deficits.items() if units > 0]

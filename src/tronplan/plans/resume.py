@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from tronplan.actions.amounts import read_share
 from tronplan.engine.checks import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
 from tronplan.errors import InputError, Problem, Refused
-from tronplan.intent.parse import params_of
+from tronplan.intent.parse import with_params
 from tronplan.model.intent import MILLION
 from tronplan.model.plan import Plan
-from tronplan.model.request import Request, Spelt, scaled
+from tronplan.model.request import Request, Spelt
 from tronplan.model.run import Run
 from tronplan.plans import creation
 from tronplan.plans.status import Report, reconciled, report_of, status
@@ -104,16 +105,16 @@ def _continuation(
     new_numbers = {old: new for new, old in enumerate(kept, 1)}
     steps = []
     for number in kept:
-        entry = document["steps"][number - 1]
+        entry = with_params(document["steps"][number - 1])
         spellings, change = _spellings(plan.intent.steps[number - 1].request), changes.get(number, {})
         replaced = {name for names in spellings.values() if names & change.keys() for name in names}
-        params = {name: value for name, value in params_of(entry).items() if name not in replaced} | dict(change)
+        params = {name: value for name, value in entry["params"].items() if name not in replaced} | dict(change)
         for name in params.keys() & spellings.get("amount", ()):
             try:
                 params[name] = _carried_over(params[name], number, progress, new_numbers)
             except InputError as error:
                 problems.append(Problem("INVALID_AMOUNT", error.message, number, name))
-        steps.append({"action": entry["action"], "params": params} | ({"row": entry["row"]} if "row" in entry else {}))
+        steps.append({**entry, "params": params})
     if problems:
         raise InputError.of(sorted(problems, key=lambda problem: problem.step or 0))
     if not steps:
@@ -140,19 +141,15 @@ def _spellings(request: type[Request]) -> dict[str, set[str]]:
 
 def _carried_over(amount: object, number: int, progress: Progress, new_numbers: Mapping[int, int]) -> object:
     """A reference to a finished step becomes its real output; one to a step still to come gets the new number."""
-    if isinstance(amount, str) and amount.strip() == "use_previous_output":
-        amount = {"from_step": number - 1}
-    if not isinstance(amount, Mapping) or not str(amount.get("from_step")).isdecimal():
+    if (share := read_share(amount, number)) is None:
         return amount
-    source = int(amount["from_step"])
-    if source in new_numbers:
-        return {**amount, "from_step": new_numbers[source]}
+    if (source := share.from_step) in new_numbers:
+        return {**(amount if isinstance(amount, Mapping) else {}), "from_step": new_numbers[source]}
     asset = progress.plan.intent.steps[number - 1].asset
     if source not in progress.completed or asset not in progress.outputs.get(source, {}):
         raise InputError(f"refers to step {source}, which is skipped or delivered none of its token; change or skip it")
-    share = progress.outputs[source][asset] * scaled(MILLION // 100, 1, MILLION)(amount.get("percent", 100)) // MILLION
-    token = progress.plan.tokens[asset]
-    return str(share) if token.decimals is None else token.text(share)
+    units, token = progress.outputs[source][asset] * share.millionths // MILLION, progress.plan.tokens[asset]
+    return str(units) if token.decimals is None else token.text(units)
 
 
 def _problem(number: int, message: str) -> Problem:

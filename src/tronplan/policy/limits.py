@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 from tronplan.errors import InputError
@@ -18,25 +17,21 @@ UNLIMITED_FROM = 2**255  # An allowance that is not counted: it needs a person, 
 _LIMIT = re.compile(r"\s*([0-9]{1,40}(?:\.[0-9]{1,40})?)\s+(\S+)\s*")
 
 
-@dataclass(frozen=True)
-class Limits:
-    whole_tokens: Mapping[Asset, Fraction]
+def parse_limits(texts: Iterable[str], names: Names) -> dict[Asset, Fraction]:
+    """In whole tokens."""
+    limits: dict[Asset, Fraction] = {}
+    for text in texts:
+        if not (match := _LIMIT.fullmatch(text)):
+            raise InputError(f'{text[:80]!r} is not an amount with its token, such as "5000 TRX"')
+        if (asset := names.asset(match[2])) in limits:
+            raise InputError(f"{match[2]} has two limits in one list")
+        limits[asset] = Fraction(match[1])
+    return limits
 
-    @classmethod
-    def parse(cls, texts: Iterable[str], names: Names) -> "Limits":
-        limits: dict[Asset, Fraction] = {}
-        for text in texts:
-            if not (match := _LIMIT.fullmatch(text)):
-                raise InputError(f'{text[:80]!r} is not an amount with its token, such as "5000 TRX"')
-            if (asset := names.asset(match[2])) in limits:
-                raise InputError(f"{match[2]} has two limits in one list")
-            limits[asset] = Fraction(match[1])
-        return cls(limits)
 
-    def of(self, asset: Asset, token: Token) -> int | None:
-        """In base units."""
-        limit = self.whole_tokens.get(asset)
-        return None if limit is None else int(limit * 10 ** (token.decimals or 0))
+def limit_of(limits: Mapping[Asset, Fraction], asset: Asset, token: Token) -> int | None:
+    """In base units."""
+    return int(limits[asset] * 10 ** (token.decimals or 0)) if asset in limits else None
 
 
 def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> dict[Asset, int]:

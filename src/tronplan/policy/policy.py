@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal
 
 from tronplan.errors import ConfigError, InputError
 from tronplan.model.intent import Asset, Step, place
 from tronplan.model.names import Names
-from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Token
+from tronplan.model.plan import Failure, Forecast, Hazard, Plan
 from tronplan.model.settings import PolicySettings
-from tronplan.policy.limits import Limits, exposure, unforeseen_burn_sun
+from tronplan.policy.limits import exposure, limit_of, parse_limits, unforeseen_burn_sun
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import MAINNET_CHAIN_ID
@@ -43,12 +44,12 @@ class Policy:
         self._per_plan, self._per_day, self._approval = (
             self._limits(name) for name in ("max_per_plan", "max_per_day", "approval_above")
         )
-        self._limited = {a for limits in (self._per_plan, self._per_day, self._approval) for a in limits.whole_tokens}
+        self._limited = {*self._per_plan, *self._per_day, *self._approval}
         self._listed = {TRX, *map(str, names.tokens.values())}
 
-    def _limits(self, name: str) -> Limits:
+    def _limits(self, name: str) -> dict[Asset, Fraction]:
         try:
-            return Limits.parse(getattr(self._rules, name) or (), self._names)
+            return parse_limits(getattr(self._rules, name) or (), self._names)
         except InputError as error:
             raise ConfigError(f"[policy] {name}: {error.message}") from None
 
@@ -83,14 +84,12 @@ class Policy:
             for stranger in self._strangers(step, forecast, plan.intent.sender):
                 yield f"{place(number, step)} {stranger}."
         for asset, amount in amounts.items():
-            token = _token(plan, asset)
-            stake = f"The plan puts {token.text(amount)} at stake" + (
-                ", fees and rent included" if asset == TRX else ""
-            )
-            if (limit := self._per_plan.of(asset, token)) is not None and amount > limit:
+            token, fees = plan.token(asset), ", fees and rent included" if asset == TRX else ""
+            stake = f"The plan puts {token.text(amount)} at stake{fees}"
+            if (limit := limit_of(self._per_plan, asset, token)) is not None and amount > limit:
                 yield f"{stake}; max_per_plan is {token.text(limit)}."
             spent = spent_today.get(asset, 0)
-            if (limit := self._per_day.of(asset, token)) is not None and spent + amount > limit:
+            if (limit := limit_of(self._per_day, asset, token)) is not None and spent + amount > limit:
                 yield f"{stake}, after {token.text(spent)} in the last 24 hours; max_per_day is {token.text(limit)}."
 
     def _strangers(self, step: Step, forecast: Forecast, sender: Address) -> Iterator[str]:
@@ -117,10 +116,10 @@ class Policy:
         if self.settings is None:
             return
         for asset, amount in amounts.items():
-            token = _token(plan, asset)
+            token = plan.token(asset)
             if self._limited and asset not in self._limited:
                 yield f"it spends {token.text(amount)}, and the policy has no limit for that asset"
-            elif (limit := self._approval.of(asset, token)) is not None and amount > limit:
+            elif (limit := limit_of(self._approval, asset, token)) is not None and amount > limit:
                 yield f"{token.text(amount)} is above approval_above, {token.text(limit)}"
         for number, (step, forecast) in enumerate(zip(plan.intent.steps, plan.forecasts, strict=False), 1):
             vast = any(grant.amount >= VAST_ALLOWANCE for grant in forecast.grants)
@@ -141,7 +140,3 @@ class Policy:
             yield "swaps in a pool too small for it"
         if step.grantee and forecast.amount and self._limited and step.asset not in self._limited:
             yield "approves an asset that has no limit"
-
-
-def _token(plan: Plan, asset: Asset) -> Token:
-    return plan.tokens.get(asset) or Token(symbol=asset, decimals=None)

@@ -5,10 +5,7 @@ One that is set to what it already was still counts: its spender may draw the ol
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
-from tronplan.ledger.accounts import Source
-from tronplan.ledger.world import World
 from tronplan.model.intent import Asset
 from tronplan.simulation.executed import Executed
 from tronplan.tron import abi, trc20
@@ -90,18 +87,6 @@ def _was_only_spent(calls: Sequence[CallTrace], owner: Address, spender: Address
     return bool(own) and 0 <= fall <= max(outflow, sum(abi.word_at(call.data[4:], 2) for call in draws))
 
 
-class _Watched(World):
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        self.slots_read: set[tuple[Address, int]] = set()
-
-    def storage(self, address: Address, slot: int) -> int:
-        self.slots_read.add((address, slot))
-        return super().storage(address, slot)
-
-
-def _slots_read(executed: Executed, token: Address, question: bytes) -> set[tuple[Address, int]]:
-    watched = _Watched(executed.layer)
+def _slots_read(executed: Executed, token: Address, question: bytes) -> list[tuple[Address, int]]:
     with executed.after.fork.probing():
-        replace(executed.after, source=watched).call(token, question)
-    return watched.slots_read
+        return executed.after.slots_read(token, question)

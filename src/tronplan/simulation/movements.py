@@ -3,14 +3,14 @@ taken from events, which a contract may leave out or invent."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from typing import Any
 
-from tronplan.ledger.apply import Applied
+from tronplan.actions import exchanges
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Change, Grant
 from tronplan.simulation import grants
 from tronplan.simulation.executed import Executed
-from tronplan.tron import abi, trc20
+from tronplan.tron import abi, trc20, wire_pb2
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Log
@@ -23,29 +23,20 @@ Deltas = dict[tuple[Address, Asset], int]
 _TOKEN_EVENTS = ((trc20.TRANSFER_EVENT,), (trc20.APPROVAL_EVENT,))
 _TOKEN_FUNCTIONS = (trc20.TRANSFER, trc20.TRANSFER_FROM, grants.APPROVE)
 
-
-@dataclass(frozen=True)
-class Movements:
-    changes: tuple[Change, ...]
-    grants: tuple[Grant, ...]
-    unmeasured: tuple[Address, ...]
-    other_payers: tuple[Address, ...]
+_MEASURABLE = wire_pb2.TransferContract | wire_pb2.TriggerSmartContract
 
 
-def of_dry_run(executed: Executed) -> Movements:
-    """It leaves no state to measure."""
-    deltas = _trx_deltas(executed.applied) | _logged_deltas(executed.applied.receipt.logs)
-    owners = {executed.before.sender, *executed.before.names.accounts}
-    return _movements(executed, deltas, grants.claimed_by_dry_run(executed, owners))
-
-
-def measure(executed: Executed) -> Movements:
+def measure(executed: Executed, *, is_dry_run: bool) -> dict[str, Any]:
+    """The fields of a forecast that say what moved."""
     step, before, after = executed.step, executed.before, executed.after
-    logged = _logged_deltas(executed.applied.receipt.logs)
-    deltas, allowances = _trx_deltas(executed.applied) | logged, grants.Allowances()
-    if not executed.applied.trace or _is_plain_transfer(executed, logged):
+    sender, accounts, applied = before.sender, before.names.accounts, executed.applied
+    events = trc20.events(applied.receipt.logs, trc20.TRANSFER_EVENT)
+    logged = _net((str(token), source, target, amount) for token, source, target, amount in events)
+    deltas, allowances = _net((TRX, *transfer) for transfer in applied.transfers) | logged, grants.Allowances()
+    if is_dry_run:  # It leaves no state to measure.
+        return _movements(executed, deltas, grants.claimed_by_dry_run(executed, {sender, *accounts}))
+    if not applied.trace or _is_plain_transfer(executed, logged):
         return _movements(executed, deltas, allowances)
-    sender, accounts = before.sender, before.names.accounts
     tokens = _tokens(executed)
     parties = _parties(executed, tokens)
     # A token can take from a wallet that nothing in the call names.
@@ -74,31 +65,26 @@ def _is_plain_transfer(executed: Executed, logged: Deltas) -> bool:
     }
 
 
-def _movements(executed: Executed, deltas: Deltas, allowances: grants.Allowances) -> Movements:
+def _movements(executed: Executed, deltas: Deltas, allowances: grants.Allowances) -> dict[str, Any]:
     step, sender, accounts = executed.step, executed.before.sender, executed.before.names.accounts
     if step.grantee:
         key = (sender, step.asset, step.grantee)
         allowances[key] = max(executed.amount, allowances.get(key, 0))
     payers = (holder for (holder, _), delta in deltas.items() if delta < 0 and holder != sender and holder in accounts)
-    logs = executed.applied.receipt.logs
-    return Movements(
-        tuple(Change(holder=holder, asset=asset, delta=delta) for (holder, asset), delta in deltas.items() if delta),
-        tuple(
+    receipt, route = executed.applied.receipt, executed.prepared.route
+    unmeasured = [log.address for log in receipt.logs if _gives_away_other_asset(log, sender, accounts)]
+    if not isinstance(executed.prepared.operation, _MEASURABLE):  # Such as staking, which no balance change shows.
+        unmeasured.append(sender)
+    return {
+        "changes": [Change(holder=holder, asset=asset, delta=n) for (holder, asset), n in deltas.items() if n],
+        "grants": [
             Grant(asset=asset, spender=spender, amount=allowed, owner=None if owner == sender else owner)
             for (owner, asset, spender), allowed in allowances.items()
-        ),
-        tuple(dict.fromkeys(log.address for log in logs if _gives_away_other_asset(log, sender, accounts))),
-        tuple(dict.fromkeys(payers)),
-    )
-
-
-def _trx_deltas(applied: Applied) -> Deltas:
-    return _net((TRX, source, target, sun) for source, target, sun in applied.transfers)
-
-
-def _logged_deltas(logs: Iterable[Log]) -> Deltas:
-    moves = trc20.events(logs, trc20.TRANSFER_EVENT)
-    return _net((str(token), source, target, amount) for token, source, target, amount in moves)
+        ],
+        "unmeasured": tuple(dict.fromkeys(unmeasured)),
+        "other_payers": tuple(dict.fromkeys(payers)),
+        "pools": (step.callee, *route.path, *exchanges.of(route).pools(receipt)) if route else (),
+    }
 
 
 def _net(moves: Iterable[tuple[Asset, Address, Address, int]]) -> Deltas:

@@ -174,7 +174,7 @@ class StepSimulation:
         try:
             prepared = self.step.prepare(amount, self._fixed_route, self.view)
         except StepFailed:
-            require_balance(self.view, self.step.asset, amount)
+            self._require_balance(amount)
             raise
         self.route = prepared.route
         transaction, layer = self._transaction(prepared, fee_limit_sun), World(self.world)
@@ -192,8 +192,8 @@ class StepSimulation:
         return Trial(prepared, transaction, applied, layer)
 
     def _require_independence(self, applied: Applied, amount: int, changed: dict[Address, int], why: str) -> None:
-        if self.step.spends_amount and not self.step.raw_call:
-            require_balance(self.view, self.step.asset, amount)
+        if not self.step.raw_call:
+            self._require_balance(amount)
         failed = not applied.receipt.succeeded
         fallback.require_independence(self.step, self.number, applied.touched, changed, why, failed=failed)
 
@@ -232,12 +232,19 @@ class StepSimulation:
             return self._apply(layer, transaction)
         return None
 
+    def _require_balance(self, amount: int) -> None:
+        if self.step.spends_amount:
+            require_balance(self.view, self.step.asset, amount)
+
+    def _diagnose(self) -> None:
+        self._require_balance(self.amount)
+        self.step.diagnose(self.amount, self.route, self.view)
+
     def _explain_rejection(self, rejected: Rejected, transaction: Transaction, amount: int) -> StepFailed:
         if not failures.is_about_funds(rejected):
             target = getattr(transaction.operation, "contract_address", None)
             return failures.rejection(rejected, Address(target) if target else None)
-        if self.step.spends_amount:
-            require_balance(self.view, self.step.asset, amount)
+        self._require_balance(amount)
         rich = self._when_rich(transaction)
         fees_sun = rich.receipt.fee_sun if rich else transaction.billed_bytes * self.chain.byte_price_sun
         fees_for = "activating the recipient and other fees" if rich and rich.created_account else "fees"
@@ -252,7 +259,7 @@ class StepSimulation:
                 sent_sun = self.amount if self.step.asset == TRX else 0
                 fees_for = f"fees, with {rich.receipt.energy_total:,} energy"
                 return failures.short_of_trx(self.view, sent_sun, rich.receipt.fee_sun, fees_for)
-        self.step.diagnose(self.amount, self.route, self.view)
+        self._diagnose()
         if receipt.vm_result == "OUT_OF_ENERGY":
             ample = self._when_rich(self._transaction(trial.prepared, self._highest_limit))
             needed = ample.receipt.energy_total if ample and ample.receipt.succeeded else None
@@ -277,31 +284,17 @@ class StepSimulation:
         try:
             reported = self.step.judge(sender, self.route, applied.receipt)
         except StepFailed:
-            self.step.diagnose(self.amount, self.route, self.view)
+            self._diagnose()
             raise
         executed = self._executed(trial)
-        moved = movements.of_dry_run(executed) if trial.dry else movements.measure(executed)
-        first_dry = self.unseen.first_dry_step
-        inexact = "; ".join(applied.inexact) or (
-            f"it follows step {first_dry}, which is not exact" if first_dry else ""
-        )
-        forecast = Forecast(
-            **self._figures(),
-            fee_limit_sun=self._final_fee_limit_sun(trial, exact=not inexact),
-            pools=self._pools(applied),
-            changes=moved.changes,
-            other_payers=moved.other_payers,
-            grants=moved.grants,
-            unmeasured=moved.unmeasured,
-            inexact=inexact or None,
-        )
+        moved = movements.measure(executed, is_dry_run=trial.dry)
+        inexact = "; ".join(applied.inexact)
+        if not inexact and self.unseen.first_dry_step:
+            inexact = f"it follows step {self.unseen.first_dry_step}, which is not exact"
+        fee_limit_sun = self._final_fee_limit_sun(trial, exact=not inexact)
+        forecast = Forecast(**self._figures(), **moved, fee_limit_sun=fee_limit_sun, inexact=inexact or None)
         fields = delivery.measured(executed, forecast, reported)
         return forecast.model_copy(update=fields) if fields else forecast
-
-    def _pools(self, applied: Applied) -> tuple[Address, ...]:
-        if not (self.step.trade and self.route):
-            return ()
-        return (self.step.trade.router, *self.route.path, *exchanges.of(self.route).pools(applied.receipt))
 
     def _final_fee_limit_sun(self, trial: Trial, *, exact: bool) -> int:
         if self._own_limit is not None or self.measured:

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from tronplan.ledger.accounts import Account, Source
+from tronplan.ledger.accounts import Account
 from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
 from tronplan.simulation.step import Trial
 from tronplan.simulation.view import ForkView
+from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import MAX_UINT256, SUN_PER_TRX, TRX, ceil_div
 from tronplan.tvm.faults import Unsupported
@@ -22,16 +22,6 @@ PROBE = 2**80  # Fits the narrowest field in which tokens keep a balance.
 
 StepOutcome = tuple[Forecast, Trial | None]
 Attempt = Callable[[World], StepOutcome]
-
-
-class _Watched(World):
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        self.read: dict[tuple[Address, int], None] = {}
-
-    def storage(self, address: Address, slot: int) -> int:
-        self.read[address, slot] = None
-        return super().storage(address, slot)
 
 
 class TopUp:
@@ -96,7 +86,7 @@ class TopUp:
             return least
         # It must hold more than it spends: a call needs energy that it gives back, and "all" must come to something.
         for asset in sorted(ample, key=lambda asset: asset == TRX):
-            ample[asset] = _least(least[asset], ample[asset], partial(_passes_with, passes, ample, asset))
+            ample[asset] = _least(asset, least[asset], ample, passes)
         return ample
 
     def _spent(self, step: Step, trial: Trial | None) -> list[Asset]:
@@ -134,10 +124,9 @@ class TopUp:
         return self._slots[asset]
 
     def _find_slot(self, asset: Asset) -> tuple[Address, int, int] | None:
-        watched = _Watched(self._world)
-        if (held := replace(self._view, source=watched).balance(asset)) is None:
+        if (held := self._view.balance(asset)) is None:
             return None
-        for address, slot in reversed(watched.read):
+        for address, slot in reversed(self._view.slots_read(Address.parse(asset), trc20.balance_of(self._sender))):
             if slot < 2**160:  # Not a hash, so not the entry of one holder.
                 continue
             layer = World(self._world)
@@ -148,19 +137,13 @@ class TopUp:
         return None
 
 
-def _passes_with(
-    passes: Callable[[Mapping[Asset, int]], bool], others: Mapping[Asset, int], asset: Asset, units: int
-) -> bool:
-    return passes({**others, asset: units})
-
-
-def _least(low: int, high: int, passes: Callable[[int], bool]) -> int:
-    """`high` passes, and the answer is usually near `low`."""
-    width = 1
-    while low + width <= high and not passes(low + width - 1):
+def _least(asset: Asset, low: int, ample: Mapping[Asset, int], passes: Callable[[Mapping[Asset, int]], bool]) -> int:
+    """The least of one asset that passes with the others as they are. `ample` passes, and it is usually near `low`."""
+    high, width = ample[asset], 1
+    while low + width <= high and not passes({**ample, asset: low + width - 1}):
         low, width = low + width, width * 4
     high = min(high, low + width - 1)
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if passes(middle) else (middle + 1, high)
+        low, high = (low, middle) if passes({**ample, asset: middle}) else (middle + 1, high)
     return high

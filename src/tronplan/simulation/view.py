@@ -1,11 +1,12 @@
 """Read-only questions put to contracts on a simulated state, or to the node where we cannot run them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tronplan.ledger.accounts import Source
 from tronplan.ledger.apply import Rejected
 from tronplan.ledger.constant import call_constant
+from tronplan.ledger.world import World
 from tronplan.model.intent import Asset
 from tronplan.model.names import Names
 from tronplan.model.plan import Token
@@ -20,6 +21,16 @@ from tronplan.tvm.faults import OpcodeLimit, Unsupported
 MAX_VIEW_OPCODES = 200_000
 MAX_DECIMALS = 77
 HUB_SYMBOL = "USDT"
+
+
+class _WatchedWorld(World):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.slots_read: dict[tuple[Address, int], None] = {}
+
+    def storage(self, address: Address, slot: int) -> int:
+        self.slots_read[address, slot] = None
+        return super().storage(address, slot)
 
 
 @dataclass
@@ -64,6 +75,12 @@ class ForkView:
     def number(self, contract: Address, data: bytes) -> int | None:
         output = self.call(contract, data)
         return abi.word_at(output, 0) if output and len(output) >= 32 else None
+
+    def slots_read(self, contract: Address, data: bytes) -> list[tuple[Address, int]]:
+        """The storage that a read-only call reads, in order."""
+        watched = _WatchedWorld(self.source)
+        replace(self, source=watched).call(contract, data)
+        return list(watched.slots_read)
 
     def balance(self, asset: Asset) -> int | None:
         if asset == TRX:

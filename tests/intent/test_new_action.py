@@ -1,0 +1,116 @@
+"""An action is one class. The rest of the code goes by what it declares, and never by which one it is."""
+
+import ast
+from pathlib import Path
+from typing import Annotated
+
+import jsonschema
+import pytest
+
+import tronplan
+from tests.support.stage import HOLDER, WALLET, intent, send_trx, step, stranger
+from tronplan.actions.amounts import AMOUNT_SCHEMA, trx_amount
+from tronplan.actions.common import Recipient
+from tronplan.intent.schema import intent_schema
+from tronplan.model.intent import ACTIONS, Amount, Step
+from tronplan.model.request import Request
+from tronplan.model.view import Prepared
+from tronplan.tron import transaction, wire_pb2
+from tronplan.tron.address import Address
+
+SOURCE = Path(tronplan.__file__).parent
+
+
+@pytest.fixture
+def own_actions():
+    class TipRequest(Request):
+        to: Recipient
+
+    class Tip(Step):
+        request = TipRequest
+
+        action: str = "tip"
+        to: Address
+        amount: Amount = 1_000_000
+
+        @property
+        def payee(self):
+            return self.to
+
+        def describe(self, amount, tokens):
+            return f"tip {self.to} {amount}"
+
+        def prepare(self, amount, route, view):
+            return Prepared(transaction.transfer(view.sender, self.to, amount))
+
+    class FreezeRequest(Request):
+        amount: Annotated[Amount, trx_amount(AMOUNT_SCHEMA, bare=False)]
+
+    class Freeze(Step):
+        """It is no contract call, and declares nothing."""
+
+        request = FreezeRequest
+
+        action: str = "freeze"
+
+        def describe(self, amount, tokens):
+            return f"freeze {amount}"
+
+        def prepare(self, amount, route, view):
+            return Prepared(wire_pb2.FreezeBalanceV2Contract(owner_address=view.sender, frozen_balance=amount))
+
+    yield
+    del ACTIONS["tip"], ACTIONS["freeze"]
+
+
+def test_actions_from_outside_are_parsed_simulated_stored_and_executed(own_actions, stage, client):
+    document = intent(step("tip", to_address=HOLDER), step("freeze", amount="20 TRX"), send_trx(HOLDER, "2 TRX"))
+    jsonschema.validate(intent(step("tip", to=HOLDER)), intent_schema())
+    with pytest.raises(tronplan.Error, match="step 1, too: unknown field; did you mean to"):
+        client.simulate(intent(step("tip", too=HOLDER)))
+    before = {address: stage.chain.trx_balance(address) for address in (WALLET, HOLDER)}
+
+    plan = client.simulate(document)
+    assert [each.summary for each in plan.simulation.steps][:2] == [f"tip {HOLDER} 1 TRX", "freeze 20 TRX"]
+    assert client.execute(plan.plan_id).status == "all_steps_completed"
+
+    assert stage.chain.trx_balance(HOLDER) - before[HOLDER] == 3_000_000
+    assert before[WALLET] - stage.chain.trx_balance(WALLET) == 23_000_000 + plan.simulation.total_cost_sun
+
+
+def test_the_policy_judges_them_and_holds_back_what_it_cannot_measure(own_actions, stage):
+    stage.configure(f'[policy]\nmax_per_plan = ["500 TRX"]\nallowed_recipients = ["{HOLDER}"]')
+    with stage.client(run_engine=False) as client:
+        assert client.simulate(intent(step("tip", to=HOLDER))).status == "ready_to_execute"
+        assert client.simulate(intent(step("tip", to=stranger("tip")))).status == "refused"
+        held = client.simulate(intent(step("freeze", amount="600 TRX")))
+    assert held.status == "needs_approval" and "no limit can measure" in held.message
+
+
+# These write or spell documents, so they hold the names of actions. None may import an action's class.
+WRITERS = ("intent/merx.py", "intent/table/", "cli/demo.py")
+ASKING = ("isinstance(step,", "getattr(step,", "hasattr(step,", "step.action")
+
+
+def uses_of_actions(code, *, may_name):
+    classes = {action.__name__ for action in ACTIONS.values()}
+    names = {name for own, action in ACTIONS.items() for name in (own, *action.aliases)}
+    for node in ast.walk(ast.parse(code)):
+        is_class = isinstance(node, ast.alias | ast.Attribute) and (getattr(node, "name", None) or node.attr) in classes
+        is_name = isinstance(node, ast.Constant) and node.value in names and not may_name
+        if is_class or is_name or (isinstance(node, ast.Compare | ast.Call) and ast.unparse(node).startswith(ASKING)):
+            yield node.lineno
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from tronplan.actions.swap import Swap as Trade",
+        "swap.Swap",
+        "kind in ('approve_trc20', 'other')",
+        "step.action.startswith('transfer')",
+        "getattr(step, 'to', None)",
+    ],
+)
+def test_the_search_finds_each_way_to_ask(code):
+    assert list(uses_of_actions(code, may_name=False))
