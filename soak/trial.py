@@ -38,6 +38,7 @@ class Trial:
     workers: int
     database_url: str | None = None
     send_before_store: bool = False
+    chaos: type = Chaos
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def run_trial(trial, folder):
         fewer_keys = environment | {_key_variable(index): "" for index in (PAYERS[-1], LENDER)}
         environments = [environment, fewer_keys, *[environment] * trial.workers][: trial.workers]
         workers = Workers(environments, folder / "workers.log", trial.send_before_store)
-        chaos = Chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
+        chaos = trial.chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
         proxy.on("", chaos.on_request)
         config = load_config(_settings(trial, node.url, providers), environment)
         with workers, chaos:

@@ -42,7 +42,7 @@ def test_history_plots_the_prices_that_were_seen(stage, tronplan, monkeypatch):
     assert "No price has been seen" in tronplan("prices", "--history").out
     now_ms = stage.sandbox.now_ms()
     for hours_ago, price_sun in ((2, 30), (1, 100), (0, 60)):
-        monkeypatch.setattr("tronplan.store.prices.now_ms", lambda ago=hours_ago: now_ms - ago * 3_600_000)
+        monkeypatch.setattr("tronplan.model.clock.SYSTEM_CLOCK.now_ms", lambda ago=hours_ago: now_ms - ago * 3_600_000)
         stage.sandbox.set_provider("sandbox-cheap", "energy", price_sun=price_sun)
         assert tronplan("prices").code == 0
     assert re.search(r"sandbox-cheap +▁ {17}█ {16}▄ +30 +100 +60", tronplan("prices", "--history").out)

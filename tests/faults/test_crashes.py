@@ -3,6 +3,7 @@
 import os
 import signal
 import sqlite3
+import subprocess
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -30,6 +31,7 @@ from tests.support.providers import SERVERS
 from tests.support.proxy import Drop, Reply, lose_request
 from tests.support.stage import HOLDER, NON_HOLDER, WatchfulSigner, intent, send_usdt
 from tronplan.config.sandbox_accounts import USDT
+from tronplan.engine.driver import Driver
 
 TRANSFERS = [send_usdt(HOLDER, "1 USDT"), send_usdt(NON_HOLDER, "2 USDT")]
 
@@ -100,7 +102,22 @@ def freeze(stage, process):
         for file in stage.home.glob("tronplan*.sqlite"):
             locks.enter_context(closing(sqlite3.connect(file, timeout=PATIENCE_SECONDS))).execute("BEGIN EXCLUSIVE")
         os.kill(process.pid, signal.SIGSTOP)
-        time.sleep(0.2)  # For each of its threads to stop.
+        states = ["ps", "-L", "-o", "state=", "-p", str(process.pid)]
+        stage.chain.wait_until(lambda: set(subprocess.check_output(states).split()) == {b"T"}, "its threads to stop")
+
+
+def execute_noting_moves(plan_id, mark):
+    """Makes the file `mark` whenever its engine has finished a move."""
+    advance = Driver.advance
+
+    async def advance_and_mark(driver):
+        try:
+            return await advance(driver)
+        finally:
+            mark.touch()
+
+    Driver.advance = advance_and_mark
+    processes.command("execute", plan_id, "--yes")
 
 
 def test_a_group_that_was_half_signed_is_signed_afresh(stage, spawn):
@@ -212,7 +229,7 @@ def test_a_frozen_process_that_wakes_after_a_takeover_sends_nothing(stage, spawn
 
 
 def test_a_frozen_process_cannot_call_an_order_refused_that_its_successor_has_placed(stage, proxy, spawn, impatient):
-    frozen, resent = threading.Event(), threading.Event()
+    frozen, resent, moved = threading.Event(), threading.Event(), stage.home / "moved"
 
     def freeze_and_refuse(request):
         freeze(stage, victim)
@@ -221,15 +238,16 @@ def test_a_frozen_process_cannot_call_an_order_refused_that_its_successor_has_pl
 
     def place_and_wake(request):
         reply = request.forward()
+        moved.unlink(missing_ok=True)
         os.kill(victim.pid, signal.SIGCONT)
-        time.sleep(1)  # For the refusal to be the first to reach the database.
+        stage.chain.wait_until(moved.exists, "its try at storing the refusal")
         resent.set()
         return reply
 
     plan_id = planned(stage, *TRANSFERS, max_cost_trx=30)
     proxy.on("/orders", freeze_and_refuse, times=1)
     proxy.on("/orders", place_and_wake, times=1)
-    victim = spawn("execute", plan_id, "--yes")
+    victim = spawn(execute_noting_moves, plan_id, moved)
     stage.chain.wait_until(frozen.is_set, "the order")
     run = finish(stage, plan_id)
     assert resent.is_set() and orders_placed(stage) == [181_000]

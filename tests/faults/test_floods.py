@@ -11,7 +11,8 @@ import tronplan
 from tests.automation.helpers import EVERY_SECOND, opened, order, run, working
 from tests.faults.scenes import amounts_paid, payments
 from tests.support.stage import HOLDER, intent, send_trx
-from tronplan.operations.plans import Plans
+from tronplan.automation import firing
+from tronplan.plans import creation
 from tronplan.store import tables, unexecuted
 from tronplan.store.database import Database, DatabaseUnavailable
 
@@ -77,17 +78,19 @@ def test_a_plan_that_can_never_run_keeps_no_long_memo(stage):
 
 
 def test_a_plan_that_a_rule_is_about_to_start_outlasts_a_flood(stage, small_shelves, monkeypatch):
-    start = Plans.start
+    admit, floods = firing.admit, []
 
-    async def flood_and_start(plans, plan_id, **options):
+    async def flood_and_admit(runtime, stored, **options):
+        document = intent(*payments(1))
         for _ in range(4):
-            await plans.simulate(intent(*payments(1)))
-        return await start(plans, plan_id, **options)
+            floods.append(await creation.simulate(runtime, document, await creation.parse(runtime, document)))
+        return await admit(runtime, stored, **options)
 
-    monkeypatch.setattr(Plans, "start", flood_and_start)
+    monkeypatch.setattr(firing, "admit", flood_and_admit)
     with opened(stage) as office, working() as service:
         rule = office.client.create_standing_order(order(EVERY_SECOND, *payments(1, 9), max_executions=1))
         office.await_event(rule, "completed")
+        assert len(floods) == 4
         ((_, status, count),) = (row for row in run(service.runtime.store.usage.rules_by_status()) if row[2])
         assert count == 1 and status in ("active", office.client.get_rule(rule.id).status)
     assert amounts_paid(stage) == [9]

@@ -12,6 +12,7 @@ import pytest
 from tests.automation.helpers import monitor, opened, run, working
 from tests.faults.history import analyze, metered, multiply
 from tests.faults.scenes import final_report, payments
+from tests.support.clock import StoppedClock
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt
 from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.rule import Rentals
@@ -63,7 +64,7 @@ def test_no_statement_of_a_payment_or_an_idle_worker_reads_the_history(stage, ur
     assert {statement: work for statement, work in most.items() if work > limit} == {}
 
 
-def test_the_daily_total_is_exact_in_whatever_order_runs_settle(url, monkeypatch):
+def test_the_daily_total_is_exact_in_whatever_order_runs_settle(url):
     chance, now, spent = random.Random(1), now_ms(), []
     blank = {c.name: c.type.python_type() for c in tables.runs.c if not c.nullable} | {"settled": True}
     for batch in range(6):
@@ -75,14 +76,14 @@ def test_the_daily_total_is_exact_in_whatever_order_runs_settle(url, monkeypatch
                 connection.execute(tables.runs.insert(), blank | row)
                 spending.replace(connection, run_id, amounts)
                 spent += [(ended_ms, Counter(amounts))] * (chain_id == 1)
-    with closing(Store(url)) as store:
+    with closing(Store(url, clock := StoppedClock(now))) as store:
         for start_ms in range(now - 10, now + 1):
-            monkeypatch.setattr("tronplan.store.spending.now_ms", lambda start_ms=start_ms: start_ms + DAY_MS)
+            clock.time_ms = start_ms + DAY_MS
             expected = sum((amounts for ended_ms, amounts in spent if ended_ms > start_ms), Counter())
             assert run(store.runs.spent_today(1)) == expected
 
 
-def test_the_summaries_of_a_released_database_agree_with_its_rows(tmp_path, monkeypatch):
+def test_the_summaries_of_a_released_database_agree_with_its_rows(tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/format-1/home.tar.gz", tmp_path, filter="data")
     file = tmp_path / "tronplan.sqlite"
     with closing(sqlite3.connect(file)) as old:
@@ -95,8 +96,7 @@ def test_the_summaries_of_a_released_database_agree_with_its_rows(tmp_path, monk
     purchase = order.request.purchase
     ends_ms = order.request.attempted_at_ms + purchase.duration_seconds * 1000
     gauge = Rentals(address=purchase.receiver, resource=purchase.resource, window_seconds=60)
-    monkeypatch.setattr("tronplan.store.spending.now_ms", lambda: then_ms)
-    with closing(Store(f"sqlite:///{file}")) as store:
+    with closing(Store(f"sqlite:///{file}", StoppedClock(then_ms))) as store:
         assert run(store.runs.spent_today(chain_id)) == spent and run(store.usage.runs_by_status()) == statuses
         assert set(run(store.usage.rules_by_status())) == rules
         assert order in run(store.usage.rentals(chain_id, gauge, [(ends_ms, ends_ms)]))

@@ -2,7 +2,10 @@
 
 import pytest
 
-from soak.trial import Trial, run_trial
+from soak.chaos import Chaos
+from soak.trial import LENDER, Trial, run_trial
+from tests.support.faults import transaction_of
+from tronplan.config.sandbox_accounts import account_address
 
 
 @pytest.mark.parametrize("workers", [1, 3], ids=["sqlite", "postgresql"])
@@ -12,11 +15,25 @@ def test_payments_under_kills_and_faults_are_each_made_once(request, tmp_path, w
     assert result.is_sound and result.payments >= 30 and result.kills >= 4, str(result)
 
 
+class OneKillAfterAPayment(Chaos):
+    """Nothing else goes wrong, so the payment is sure to land."""
+
+    def _upset_again_and_again(self):
+        pass
+
+    def _on_order(self, *_):
+        pass
+
+    def on_request(self, request):
+        reply = request.forward()
+        is_payment = request.path.endswith("broadcasthex") and transaction_of(request).owner != account_address(LENDER)
+        with self._aiming:
+            if is_payment and not self._workers.kills:
+                self._workers.kill(request.headers["TRON-PRO-API-KEY"])
+        return reply
+
+
 def test_sending_before_storing_is_caught_paying_twice(tmp_path):
-    """A kill does no harm if it follows a delegation, or a payment that is then lost, so there are several tries."""
-    for seed in range(1, 7):
-        (folder := tmp_path / str(seed)).mkdir()
-        result = run_trial(Trial(seed=seed, payments=4, kills=1, workers=1, send_before_store=True), folder)
-        if result.findings.paid_twice:
-            break
+    trial = Trial(seed=1, payments=4, kills=1, workers=1, send_before_store=True, chaos=OneKillAfterAPayment)
+    result = run_trial(trial, tmp_path)
     assert result.findings.paid_twice and not result.is_sound, str(result)
