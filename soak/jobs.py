@@ -2,9 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 
 import tronplan
 from tests.support.stage import HOLDER, NON_HOLDER, intent, send_trx, send_usdt, stranger
+from tronplan.operations.plans import confirm_intent, execute_intent, resume_intent
+from tronplan.plans.status import status
 from tronplan.tron.address import Address
 
 POLL_SECONDS = 0.3
@@ -49,27 +52,27 @@ def make_job(random, wallet, number, most):
     return Job(payments, intent(*steps, **options))
 
 
-async def carry_out(plans, job, *, call_twice):
+async def carry_out(service, job, *, call_twice):
     """Execute it, and resume it for as long as it stops. The workers do all the sending."""
-    report = await _started(plans, job, lambda: plans.prepare(job.intent))
+    report = await _started(service, job, lambda: execute_intent(service, job.intent, start=False))
     if call_twice:
-        await _started(plans, job, lambda: plans.prepare(job.intent))
+        await _started(service, job, lambda: execute_intent(service, job.intent, start=False))
     while True:
         while not report.execution.final:
             await asyncio.sleep(POLL_SECONDS)
-            report = job.reports[report.plan_id] = await plans.status(report.plan_id, check=False)
+            report = job.reports[report.plan_id] = await status(service.runtime, report.plan_id, check=False)
         if report.status == "all_steps_completed":
             return
-        report = await _started(plans, job, lambda stopped=report.plan_id: plans.prepare_resume(stopped))
+        report = await _started(service, job, partial(resume_intent, service, {"plan_id": report.plan_id}))
 
 
-async def _started(plans, job, prepare):
+async def _started(service, job, prepare):
     """The report of the run, or None for a duplicate."""
     while True:
         plan = await prepare()
         while True:
             try:
-                report = await plans.start(plan.plan_id)
+                report = await confirm_intent(service, {"plan_id": plan.plan_id})
                 break
             except tronplan.Error as error:
                 if error.error == "DUPLICATE_INTENT" and error.plan_id in job.plans:

@@ -107,7 +107,7 @@ class _Callers:
 
     async def run(self, config):
         async with Service(config, engine="off") as service:
-            callers = asyncio.gather(*(self._call(service.plans, index) for index in PAYERS))
+            callers = asyncio.gather(*(self._call(service, index) for index in PAYERS))
             while not callers.done() and time.monotonic() - self._moved_at < STUCK_SECONDS:
                 await asyncio.wait([callers], timeout=1)
                 self._workers.require_alive()
@@ -116,14 +116,14 @@ class _Callers:
                 await callers
         return self._jobs
 
-    async def _call(self, plans, index):
+    async def _call(self, service, index):
         trial, random = self._trial, Random(f"payments {self._trial.seed} {index}")
         while self._asked < trial.payments or self._workers.kills < trial.kills:
             most = max(trial.payments - self._asked, 4)
             self._jobs.append(job := make_job(random, account_address(index), len(self._jobs), most))
             self._asked += len(job.payments)
             self._busy += 1
-            await carry_out(plans, job, call_twice=random.random() < 0.3)
+            await carry_out(service, job, call_twice=random.random() < 0.3)
             self._busy -= 1
             self._moved_at = time.monotonic()
 

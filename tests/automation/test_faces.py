@@ -12,6 +12,8 @@ from tests.support.agent import in_process, over_http, serving
 from tests.support.proxy import Proxy, answer
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET
 from tronplan.cli import main
+from tronplan.operations.automation import approve_rule
+from tronplan.operations.operation import PERSON
 
 TOKEN = "example-token-for-the-agent"
 
@@ -108,7 +110,7 @@ def test_an_agent_cannot_lift_the_pause_of_an_approved_rule(office):
     office.configure('[policy]\napproval_above = ["5 TRX"]')
     rule = office.client.create_standing_order(order(YEARLY))
     with working() as service:
-        run(service.rules.approve(rule.id))
+        run(approve_rule(service, {"order_id": rule.id}, PERSON))
     office.client.pause_standing_order(rule.id)
     with in_process(engine="off") as agent:
         assert agent.call("pause_standing_order", order_id=rule.id, paused=False)["status"] == "needs_approval"

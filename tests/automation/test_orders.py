@@ -8,6 +8,8 @@ import tronplan
 from tests.automation.helpers import EVERY_SECOND, TRX, USDT_UNIT, order, robbed_signer, run, working
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, send_trx, send_usdt, step
 from tronplan.config.sandbox_accounts import USDT, account_address, account_key
+from tronplan.operations.automation import approve_rule
+from tronplan.operations.operation import PERSON
 from tronplan.tron.transaction import call
 
 # Called with a value, it passes that on to the address in slot 0. Called with none, it stores its first word there.
@@ -233,7 +235,7 @@ def test_one_approval_covers_its_firings_and_the_daily_limit_still_holds(office)
         assert f"tronplan approve {rule.id}" in office.await_notice(rule.id, "standing_order.needs_approval")["body"]
         office.await_checks()
         assert office.events(rule) == ["created", "needs_approval"]
-        assert run(service.rules.approve(rule.id)).approved_at
+        assert run(approve_rule(service, {"order_id": rule.id}, PERSON)).approved_at
         assert "max_per_day is 25 TRX" in office.await_event(rule, "failed").message
     assert office.chain.trx_balance(NON_HOLDER) - before == 20 * TRX
     assert not [request for request in office.hook.seen("/notices") if request.json["event"].startswith("plan.")]
@@ -253,7 +255,7 @@ def test_an_approval_does_not_follow_a_contract_to_a_new_recipient(office):
     assert set(rule.recipients) == {str(HOLDER), str(forwarder)}
     point_at(NON_HOLDER)
     with working() as service:
-        run(service.rules.approve(rule.id))
+        run(approve_rule(service, {"order_id": rule.id}, PERSON))
         assert f"would now give to {NON_HOLDER}" in office.await_event(rule, "failed").message
     assert chain.transactions_from(WALLET) == []
 

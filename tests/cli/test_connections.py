@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 import uvicorn
 from starlette.responses import PlainTextResponse
 
-from tronplan.cli import connections
 from tronplan.node.share import Share, current_share
-from tronplan.operations.operator import mark_as_operators
+from tronplan.operations.tokenless import mark_as_operators
+from tronplan.server import connections
 
 
 async def application(scope, receive, send):

@@ -1,8 +1,11 @@
 """Each way round the operator's limits, tried through the tools, ends with nothing sent."""
 
+import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import pytest
 
 import tronplan.mcp
 from tests.policy.test_policy import LIMITS, THIEF, assert_nothing_sent, worthless_token
@@ -10,6 +13,11 @@ from tests.support.agent import in_process
 from tests.support.bytecode import init_code, op
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, swap
 from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, account_key
+from tronplan.errors import Refused
+from tronplan.mcp.catalog import TOOLS
+from tronplan.operations.operation import Caller
+from tronplan.operations.service import Service
+from tronplan.operations.table import OPERATIONS
 
 STRICT = f'{LIMITS}approval_above = ["50 USDT"]\nallowed_recipients = ["{HOLDER}"]\n'
 
@@ -94,6 +102,20 @@ def test_no_tool_approves_a_plan_or_a_standing_order(stage):
     assert_nothing_sent(stage)
 
 
-def test_no_code_of_the_server_reaches_an_approval():
+@pytest.mark.parametrize("role", ["anyone", "agent", "program"])
+def test_only_a_person_reaches_an_approval(stage, role):
+    async def attempt(operation):
+        async with Service(stage.config(), engine="off") as service:
+            await operation(service, {}, Caller(role))
+
+    for name in ("approve_plan", "approve_rule"):
+        assert name not in TOOLS
+        with pytest.raises(Refused, match=r"Only a person|needs the operator's token"):
+            asyncio.run(attempt(OPERATIONS[name]))
+
+
+def test_no_code_of_the_server_speaks_as_a_person():
     sources = list(Path(tronplan.mcp.__file__).parent.glob("*.py"))
-    assert sources and [path.name for path in sources if re.search(r"\.approve\w*\(|approved=", path.read_text())] == []
+    assert (
+        sources and [path.name for path in sources if re.search(r'PERSON|"person"|approved=', path.read_text())] == []
+    )

@@ -7,8 +7,8 @@ from tests.support.proxy import Proxy, lose_request
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
 from tronplan.config.sandbox_accounts import USDD, USDT, VAULT
 from tronplan.errors import NodeUnavailable
-from tronplan.mcp import server, tool
-from tronplan.operations.plans import Plans
+from tronplan.mcp import server
+from tronplan.plans import waiting
 from tronplan.tron.amounts import to_base_units
 
 PAYEE = stranger("payee")
@@ -64,9 +64,9 @@ def test_an_error_in_following_a_run_names_the_run(stage, agent, monkeypatch):
         raise NodeUnavailable("The node did not answer.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Plans, "wait", fail)
+        patch.setattr(waiting, "_wait", fail)
         error = agent.error("transfer_trx", to=PAYEE, amount="3 TRX", auto_execute=True)
-    assert "get_intent" in error["remedy"]
+    assert error["error"] == "OUTCOME_UNKNOWN" and "Do not send its steps again" in error["remedy"]
     assert agent.ended(agent.call("get_intent", plan_id=error["plan_id"]))["status"] == "all_steps_completed"
     assert stage.chain.trx_balance(PAYEE) == 3 * 10**6
 
@@ -85,7 +85,7 @@ def test_a_long_plan_is_paged_with_its_failure_on_every_page(agent):
 
 
 def test_a_slow_run_gives_its_id_and_goes_on(stage, monkeypatch):
-    monkeypatch.setattr(tool, "WAIT_SECONDS", 1)
+    monkeypatch.setattr(server, "WAIT_SECONDS", 1)
     monkeypatch.setattr(server, "HEARTBEAT_SECONDS", 0.1)
     with Proxy(stage.url) as proxy:
         stage.configure(url=proxy.url)

@@ -13,7 +13,7 @@ from tests.support.proxy import Proxy
 from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, step
 from tronplan.config.sandbox_accounts import USDT, account_address, account_key
-from tronplan.operations.overview import Overview
+from tronplan.operations.overview import review_plan
 from tronplan.operations.service import Service
 from tronplan.tron import trc20
 
@@ -135,7 +135,7 @@ def test_what_leaves_another_wallet_is_counted_and_shown(stage):
 
     async def review():
         async with Service(stage.config()) as service:
-            return await Overview(service.runtime).review(run.plan_id)
+            return await review_plan(service, {"plan_id": run.plan_id})
 
     shown = asyncio.run(review())
     assert shown.leaving == ["600 USDT"] and str(RESERVE) in shown.cautions[0]

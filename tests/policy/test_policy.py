@@ -19,7 +19,10 @@ from tests.support.stage import (
     swap,
 )
 from tronplan.config.sandbox_accounts import FACTORY, MARKET_MAKER, USDT, VAULT, WTRX, account_key
+from tronplan.operations.operation import PERSON
+from tronplan.operations.plans import approve_plan
 from tronplan.operations.service import Service
+from tronplan.plans.waiting import wait
 from tronplan.sandbox.contracts import compiled
 from tronplan.tron import abi
 from tronplan.tron.address import Address
@@ -55,7 +58,7 @@ def assert_nothing_sent(stage):
 def as_a_person(stage, plan_id):
     async def approve_and_wait():
         async with Service(stage.config()) as service:
-            return await service.plans.wait(await service.plans.approve(plan_id))
+            return await wait(service.runtime, await approve_plan(service, {"plan_id": plan_id}, PERSON))
 
     return asyncio.run(approve_and_wait())
 

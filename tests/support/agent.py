@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.stage import COMMAND
 from tronplan.config.loading import load_config
-from tronplan.mcp.server import open_face
+from tronplan.mcp.server import McpServer
 from tronplan.operations.service import Service
 from tronplan.tron.address import Address
 
@@ -82,9 +82,8 @@ def in_process(*, read_only=False, is_operator=True, engine="on"):
     @asynccontextmanager
     async def connection():
         async with (
-            Service(load_config(), read_only=read_only, engine=engine) as service,
-            open_face(service, lambda _: is_operator) as face,
-            Client(face.server, mode="legacy") as client,
+            Service(load_config(), read_only=read_only, engine=engine, real_prices=True) as service,
+            Client(McpServer(service, lambda _: is_operator).server, mode="legacy") as client,
         ):
             yield client
 

@@ -8,7 +8,9 @@ from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient
 
 from tronplan.config.loading import load_config
+from tronplan.operations import automation, plans
 from tronplan.operations.service import Service
+from tronplan.plans.waiting import wait
 from tronplan.web.app import build_app
 
 PASSWORD = "correct horse battery staple"
@@ -60,18 +62,17 @@ class Site:
 
     def plan(self, document):
         """The path of a new plan's page."""
-        return f"/plans/{self.call(self.service.plans.simulate, document).plan_id}"
+        return f"/plans/{self.call(plans.simulate_intent, self.service, document).plan_id}"
 
     def rule(self, document):
-        rules = self.service.rules
-        create = rules.create_standing_order if "trigger" in document else rules.create_monitor
-        return f"/rules/{self.call(create, document).id}"
+        create = automation.create_standing_order if "trigger" in document else automation.create_monitor
+        return f"/rules/{self.call(create, self.service, document).id}"
 
     def status(self, path):
-        return self.call(self.service.plans.status, path.removeprefix("/plans/"))
+        return self.call(plans.get_intent, self.service, {"plan_id": path.removeprefix("/plans/")})
 
     def finish(self, path):
-        return self.call(self.service.plans.wait, self.status(path))
+        return self.call(wait, self.service.runtime, self.status(path))
 
 
 @contextmanager

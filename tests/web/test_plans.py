@@ -142,7 +142,7 @@ def test_a_read_only_server_shows_a_plan_and_changes_nothing(site, stage):
         assert list(buttons(page)) == ["Sign out"]
         for action in ("approve", "cancel"):
             refusal = operator.post(f"{plan}/{action}", data={"form_token": form_token(page)})
-            assert (refusal.status_code, "This process is read-only" in words(refusal)) == (403, True)
+            assert (refusal.status_code, "This server is read-only" in words(refusal)) == (403, True)
     assert site.status(plan).status == "needs_approval"
     assert stage.chain.transactions_from(WALLET) == []
 

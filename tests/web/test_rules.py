@@ -2,6 +2,7 @@ import re
 
 from tests.support.stage import HOLDER, WALLET, send_trx
 from tests.web.site import POLICY, buttons, form_token, open_site, words
+from tronplan.operations.automation import get_standing_order, pause_standing_order
 
 
 def order(amount, name="Payroll"):
@@ -44,14 +45,14 @@ def test_a_standing_order_pays_only_once_it_is_approved(stage):
 
 def test_a_monitor_is_paused_resumed_and_cancelled_and_its_history_is_paged(site):
     monitor, operator = site.rule(MONITOR), site.operator()
-    rule_id, rules = monitor.removeprefix("/rules/"), site.service.rules
+    rule = {"order_id": monitor.removeprefix("/rules/")}
     for paused in [True, False] * 25:
-        site.call(rules.pause, rule_id, paused)
+        site.call(pause_standing_order, site.service, rule | {"paused": paused})
     assert "No lasting worker" in words(operator.get("/rules"))
 
     for label, status in (("Pause", "paused"), ("Resume", "active"), ("Yes, cancel it", "cancelled")):
         operator.press(operator.get(monitor), label)
-        assert site.call(rules.get, rule_id).status == status
+        assert site.call(get_standing_order, site.service, rule).status == status
         assert words(operator.get("/rules"), "monitors").endswith(status.capitalize())
 
     newer, older = operator.get(monitor), operator.get(monitor, params={"history": 2})

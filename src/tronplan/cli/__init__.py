@@ -1,5 +1,17 @@
-"""Commands and their rendering. They parse, call the library and show; they decide nothing."""
+"""Commands and their rendering. They parse, call an operation and show its result; they decide nothing."""
 
-from tronplan.cli.app import main
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["main"]
+if TYPE_CHECKING:
+    from tronplan.cli import demo, doctor, planning, prices, rules, runs, serve, services, wallet
+    from tronplan.cli.app import main
+
+__all__ = ["demo", "doctor", "main", "planning", "prices", "rules", "runs", "serve", "services", "wallet"]
+
+
+def __getattr__(name: str) -> Any:
+    """A command's work is imported when it runs, to keep `--help` quick."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return import_module("tronplan.cli.app").main if name == "main" else import_module(f"tronplan.cli.{name}")

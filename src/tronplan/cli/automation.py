@@ -1,15 +1,10 @@
 """The commands for standing orders and monitors."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tronplan.cli import exits, output
-
-if TYPE_CHECKING:
-    from tronplan.model.rule_results import RuleList, RuleResult
-    from tronplan.operations.automation import Rules
+from tronplan import cli
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A JSON file, or - for standard input.")]
 Id = Annotated[str, typer.Argument(metavar="ID")]
@@ -34,64 +29,39 @@ def register(app: typer.Typer) -> None:
 
 def _create_order(file: File) -> None:
     """Check a standing order, simulate it once, and store it."""
-    _create(file, lambda rules: rules.create_standing_order)
+    cli.rules.create("create_standing_order", file)
 
 
 def _create_monitor(file: File) -> None:
     """Check a monitor and store it."""
-    _create(file, lambda rules: rules.create_monitor)
+    cli.rules.create("create_monitor", file)
 
 
 def _list_orders(status: Status = None, limit: Limit = 100, offset: Offset = 0) -> None:
     """List the standing orders of this network."""
-    _list(lambda rules: rules.standing_orders(status, limit, offset))
+    cli.rules.answer("list_standing_orders", {"status": status, "limit": limit, "offset": offset})
 
 
 def _list_monitors(status: Status = None, limit: Limit = 100, offset: Offset = 0) -> None:
     """List the monitors of this network."""
-    _list(lambda rules: rules.monitors(status, limit, offset))
+    cli.rules.answer("list_monitors", {"status": status, "limit": limit, "offset": offset})
 
 
 def _show(rule_id: Id, limit: Limit = 50, offset: Offset = 0) -> None:
     """Show its terms, what it has spent, and its history."""
-    _answer(lambda rules: rules.get(rule_id, limit, offset))
+    cli.rules.answer("get_standing_order", {"order_id": rule_id, "limit": limit, "offset": offset})
 
 
 def _pause(rule_id: Id) -> None:
     """Stop it from firing for now. A run that has started goes on."""
-    _answer(lambda rules: rules.pause(rule_id))
+    cli.rules.answer("pause_standing_order", {"order_id": rule_id})
 
 
 def _unpause(rule_id: Id) -> None:
     """Let it fire again, from now on."""
-    _answer(lambda rules: rules.pause(rule_id, paused=False))
+    cli.rules.answer("pause_standing_order", {"order_id": rule_id, "paused": False})
 
 
 def _cancel(rule_id: Id) -> None:
     """End it for good. A run that has started goes on."""
-    _answer(lambda rules: rules.cancel(rule_id))
-
-
-def _create(file: str, maker: "Callable[[Rules], Callable[[object], Awaitable[RuleResult]]]") -> None:
-    from tronplan.cli.inputs import read_json
-
-    document = read_json(file)
-    if _answer(lambda rules: maker(rules)(document)).status != "active":
-        raise typer.Exit(exits.FAILED)
-
-
-def _answer(work: "Callable[[Rules], Awaitable[RuleResult]]") -> "RuleResult":
-    from tronplan.cli.session import call
-    from tronplan.cli.views.rule_list import rule_view
-
-    rule = call(lambda service: work(service.rules))
-    output.show(rule, lambda: rule_view(rule))
-    return rule
-
-
-def _list(work: "Callable[[Rules], Awaitable[RuleList]]") -> None:
-    from tronplan.cli.session import call
-    from tronplan.cli.views.rule_list import list_view
-
-    found = call(lambda service: work(service.rules))
-    output.show(found, lambda: list_view(found))
+    cli.rules.answer("cancel_standing_order", {"order_id": rule_id})

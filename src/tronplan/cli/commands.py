@@ -1,4 +1,4 @@
-"""Each command's arguments and help. The work is imported only when a command runs, to keep `--help` quick."""
+"""Each command's arguments and help."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from tronplan import cli
 from tronplan.errors import InputError
 
 Token = Annotated[str | None, Option("--token", metavar="TOKEN", help="For the rows of a table that name no token.")]
@@ -21,9 +22,7 @@ DEFAULT_PORT, DEFAULT_SANDBOX_PORT, MAX_PORT = 8000, 8090, 65_535
 
 def demo() -> None:
     """Run an example on a throwaway sandbox."""
-    from tronplan.cli import demo as example
-
-    example.run()
+    cli.demo.run()
 
 
 def simulate(
@@ -33,9 +32,7 @@ def simulate(
     in_full: InFull = False,
 ) -> None:
     """Show a plan and its id. Spends nothing."""
-    from tronplan.cli import planning
-
-    planning.simulate(file, token=token, trace=trace, in_full=in_full)
+    cli.planning.simulate(file, token=token, trace=trace, in_full=in_full)
 
 
 def execute(
@@ -49,9 +46,7 @@ def execute(
     in_full: InFull = False,
 ) -> None:
     """Show a plan, ask, run it and wait."""
-    from tronplan.cli import planning
-
-    planning.execute(target, token=token, yes=yes, again=again, key=key, in_full=in_full)
+    cli.planning.execute(target, token=token, yes=yes, again=again, key=key, in_full=in_full)
 
 
 def status(
@@ -63,18 +58,16 @@ def status(
     in_full: InFull = False,
 ) -> None:
     """Show a plan or its run, or list the latest plans."""
-    from tronplan.cli import runs
-
     if unpaid and not as_csv:
         raise InputError("--unpaid goes with --csv.", remedy="Add --csv.")
     if plan_id is None:
         if wait or as_csv:
             raise InputError("--wait and --csv need a plan's id.", remedy="`tronplan status` lists the plans.")
-        runs.list_plans(limit)
+        cli.runs.list_plans(limit)
     elif as_csv:
-        runs.write_csv(plan_id, wait=wait, only_unpaid=unpaid)
+        cli.runs.write_csv(plan_id, wait=wait, only_unpaid=unpaid)
     else:
-        runs.status(plan_id, wait=wait, in_full=in_full)
+        cli.runs.status(plan_id, wait=wait, in_full=in_full)
 
 
 def resume(
@@ -88,16 +81,12 @@ def resume(
     in_full: InFull = False,
 ) -> None:
     """Do the steps that a stopped run did not do."""
-    from tronplan.cli import runs
-
-    runs.resume(plan_id, skip=skip or (), change=change or (), max_cost_trx=max_cost_trx, yes=yes, in_full=in_full)
+    cli.runs.resume(plan_id, skip=skip or (), change=change or (), max_cost_trx=max_cost_trx, yes=yes, in_full=in_full)
 
 
 def cancel(plan_id: PlanId) -> None:
     """Stop a run between steps, or withdraw a plan."""
-    from tronplan.cli import runs
-
-    runs.cancel(plan_id)
+    cli.runs.cancel(plan_id)
 
 
 def approve(identifier: Annotated[str, Argument(metavar="ID", help="A plan's or a rule's.")]) -> None:
@@ -105,9 +94,7 @@ def approve(identifier: Annotated[str, Argument(metavar="ID", help="A plan's or 
 
     It needs a terminal, and no flag skips the question. Approving a plan starts it.
     """
-    from tronplan.cli import planning
-
-    planning.approve(identifier)
+    cli.planning.approve(identifier)
 
 
 def prices(
@@ -122,19 +109,15 @@ def prices(
 
     With no configuration at all, the network is mainnet.
     """
-    from tronplan.cli import prices as market
-
     if history:
-        market.history(network, resource, days)
+        cli.prices.history(network, resource, days)
     else:
-        market.current(network, resource, amount, hours)
+        cli.prices.current(network, resource, amount, hours)
 
 
 def doctor(network: Network = None) -> None:
     """Check node, contracts, providers, key and database."""
-    from tronplan.cli import doctor as checks
-
-    checks.run(network)
+    cli.doctor.run(network)
 
 
 def mcp(read_only: ReadOnly = False) -> None:
@@ -151,17 +134,12 @@ def serve(
     read_only: ReadOnly = False,
 ) -> None:
     """Serve MCP and the web page over HTTP, with a worker."""
-    from tronplan.cli import serve as server
-    from tronplan.config.loading import load_config
-
-    server.run(load_config(), host=host, port=port, read_only=read_only)
+    cli.serve.run(host=host, port=port, read_only=read_only)
 
 
 def worker() -> None:
     """Run plans, standing orders and monitors."""
-    from tronplan.cli import services
-
-    services.work()
+    cli.services.work()
 
 
 def sandbox_serve(
@@ -174,23 +152,17 @@ def sandbox_serve(
     ] = None,
 ) -> None:
     """Serve the sandbox's node and providers on 127.0.0.1."""
-    from tronplan.cli import services
-
-    services.serve_sandbox(port, block_time, write_config)
+    cli.services.serve_sandbox(port, block_time, write_config)
 
 
 def sandbox_reset() -> None:
     """Start the sandbox again from a new genesis."""
-    from tronplan.cli import services
-
-    services.reset_sandbox()
+    cli.services.reset_sandbox()
 
 
 def wallet_new(name: WalletName = "default") -> None:
     """Make a key, and store it encrypted."""
-    from tronplan.cli import wallet
-
-    wallet.new(name)
+    cli.wallet.new(name)
 
 
 def wallet_import(name: WalletName = "default") -> None:
@@ -198,16 +170,12 @@ def wallet_import(name: WalletName = "default") -> None:
 
     The key is read from a hidden prompt, standard input or TRON_PRIVATE_KEY, and never from an argument.
     """
-    from tronplan.cli import wallet
-
-    wallet.bring(name)
+    cli.wallet.bring(name)
 
 
 def wallet_show(name: Annotated[str | None, Argument(metavar="NAME", help="Only this one.")] = None) -> None:
     """List the wallets and their addresses."""
-    from tronplan.cli import wallet
-
-    wallet.show(name)
+    cli.wallet.show(name)
 
 
 def register(app: typer.Typer) -> None:

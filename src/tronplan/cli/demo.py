@@ -11,12 +11,13 @@ from rich.rule import Rule
 from rich.text import Text
 
 from tronplan.cli import exits, following, output
-from tronplan.cli.session import call
+from tronplan.cli.session import ask
 from tronplan.cli.views import components
 from tronplan.cli.views.plan import plan_view
 from tronplan.config.loading import load_config
 from tronplan.config.sandbox_accounts import account_address
 from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.operations.plans import simulate_intent
 from tronplan.runtime.wiring import SANDBOX_FILE
 from tronplan.sandbox.chain import Sandbox
 
@@ -52,7 +53,7 @@ def run() -> NoReturn:
         Sandbox(Path(home) / SANDBOX_FILE, block_time_seconds=BLOCK_SECONDS).close()
         config = load_config({}, {"TRONPLAN_HOME": home})  # None of the user's settings or keys.
         output.say(Group(_title("The plan"), "", STORY, ""))
-        plan = call(lambda service: service.plans.simulate(TREASURY), config)
+        plan = ask(simulate_intent, TREASURY, config)
         output.say(Group(plan_view(plan, hint=False), "", _title("The run")))
         report = following.start(config, plan)
     if not isinstance(report, ExecutionResult) or report.status != "all_steps_completed":

@@ -9,15 +9,18 @@ from typing import Any, NoReturn
 import typer
 
 from tronplan.cli import asking, exits, output
-from tronplan.cli.session import call
+from tronplan.cli.session import in_service
 from tronplan.cli.views.plan import plan_view
 from tronplan.cli.views.progress import ProgressView
 from tronplan.cli.views.run import run_view
 from tronplan.config.loading import Config
 from tronplan.errors import Error
 from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.operations.operation import PERSON, PROGRAM
+from tronplan.operations.plans import approve_plan, cancel_intent, confirm_intent
 from tronplan.operations.service import Service
-from tronplan.plans.status import Report
+from tronplan.plans.status import Report, status
+from tronplan.plans.waiting import wait
 
 
 def answer(report: Report, *, in_full: bool = False) -> NoReturn:
@@ -32,8 +35,9 @@ def show_report(report: Report, *, in_full: bool = False) -> None:
         output.show(report, lambda: plan_view(report, in_full=in_full))
 
 
-def start(config: Config, plan: SimulationResult, **options: Any) -> Report:
+def start(config: Config, plan: SimulationResult, *, approving: bool = False, **arguments: Any) -> Report:
     """Ctrl-C cancels the run: whoever presses it must not find later that another process has paid the rest."""
+    operation, caller = (approve_plan, PERSON) if approving else (confirm_intent, PROGRAM)
 
     async def work(service: Service) -> Report:
         stop_watching = asyncio.Event()
@@ -44,19 +48,20 @@ def start(config: Config, plan: SimulationResult, **options: Any) -> Report:
                 stop_watching.set()
                 return
             output.say("Stopping: what was sent is followed to its end. Ctrl-C again leaves at once.", stderr=True)
-            cancelling.append(asyncio.create_task(service.plans.cancel(plan.plan_id)))
+            cancelling.append(asyncio.create_task(cancel_intent(service, {"plan_id": plan.plan_id})))
 
         with on_signal(interrupt, signal.SIGINT):
             try:
-                return await _follow(service, await service.plans.start(plan.plan_id, **options), stop_watching)
+                report = await operation(service, {"plan_id": plan.plan_id, **arguments}, caller)
+                return await _follow(service, report, stop_watching)
             finally:
                 await asyncio.gather(*cancelling, return_exceptions=True)
 
-    return call(work, asking.unlocked(config, plan.from_), engine="on")
+    return in_service(work, asking.unlocked(config, plan.from_), engine="on")
 
 
 def watch(config: Config, report: Report) -> Report:
-    """Runs the engine too, which finishes a run whose process has died. Ctrl-C only stops watching."""
+    """Starts a worker too, which finishes a run whose process has died. Ctrl-C only stops watching."""
     if exits.of_status(report.status) != exits.NOT_KNOWN_YET:
         return report
 
@@ -65,7 +70,7 @@ def watch(config: Config, report: Report) -> Report:
         with on_signal(stop_watching.set, signal.SIGINT):
             return await _follow(service, report, stop_watching)
 
-    return call(work, asking.unlocked(config, report.from_), engine="on")
+    return in_service(work, asking.unlocked(config, report.from_), engine="on")
 
 
 @contextmanager
@@ -84,12 +89,12 @@ async def _follow(service: Service, report: Report, stop_watching: asyncio.Event
     if not isinstance(report, ExecutionResult):
         return report
     with ProgressView(report) as progress:
-        waiting = asyncio.create_task(service.plans.wait(report, on_progress=progress.update))
+        waiting = asyncio.create_task(wait(service.runtime, report, on_progress=progress.update))
         stopped = asyncio.create_task(stop_watching.wait())
         await asyncio.wait([waiting, stopped], return_when=asyncio.FIRST_COMPLETED)
         stopped.cancel()
         try:
-            last = await (service.plans.status(report.plan_id, check=False) if waiting.cancel() else waiting)
+            last = await (status(service.runtime, report.plan_id, check=False) if waiting.cancel() else waiting)
         except Error as error:  # It has started, so this must not read as a failure that is safe to retry.
             raise Error(
                 error.message

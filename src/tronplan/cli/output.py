@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import sys
 import unicodedata
@@ -73,6 +74,11 @@ def begin(*, as_json: bool) -> None:
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
         elif mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("tronplan").setLevel(logging.INFO)
 
 
 def reserve_stdout() -> None:

@@ -6,12 +6,15 @@ from typing import Any, NoReturn
 
 from tronplan.cli import asking, exits, following, output
 from tronplan.cli.inputs import read_intent
-from tronplan.cli.session import call
+from tronplan.cli.rules import approval_view
+from tronplan.cli.session import ask, in_service
 from tronplan.cli.views.plan import cost_line, plan_view
-from tronplan.cli.views.rule import order_view
 from tronplan.config.loading import Config, load_config
 from tronplan.errors import ConfigError, InputError
 from tronplan.model.results import ExecutionResult, SimulationResult
+from tronplan.operations.automation import approve_rule, get_standing_order
+from tronplan.operations.operation import PERSON
+from tronplan.operations.plans import confirm_intent, execute_intent, get_intent, simulate_intent
 from tronplan.plans.duplicates import repeats_digest
 from tronplan.plans.status import Report
 
@@ -21,9 +24,8 @@ PLAN_PREFIX, RULE_PREFIXES = "plan_", ("order_", "monitor_")
 def simulate(file: str, *, token: str | None, trace: bool, in_full: bool) -> NoReturn:
     config = load_config()
     source = read_intent(file, token, config)
-    result = call(
-        lambda s: s.plans.simulate(source.intent, trace=trace, problems=source.problems, warnings=source.warnings),
-        config,
+    result = ask(
+        simulate_intent, source.intent, config, trace=trace, problems=source.problems, warnings=source.warnings
     )
     following.answer(result, in_full=in_full)
 
@@ -33,11 +35,11 @@ def execute(target: str, *, token: str | None, yes: bool, again: bool, key: str 
     if _is_plan_id(target):
         if token is not None:
             raise InputError("--token is for a payout table; a plan's tokens are fixed.")
-        report = call(lambda service: service.plans.status(target), config)
+        report = ask(get_intent, {"plan_id": target}, config)
     else:
         source = read_intent(target, token, config)
         document = _with_flags(source.intent, again, key)
-        report = call(lambda s: s.plans.prepare(document, problems=source.problems, warnings=source.warnings), config)
+        report = ask(execute_intent, document, config, start=False, problems=source.problems, warnings=source.warnings)
         if document.get("dry_run"):
             following.answer(report, in_full=in_full)
     carry_out(config, report, yes=yes, again=again, key=key, in_full=in_full)
@@ -68,21 +70,21 @@ def approve(identifier: str) -> NoReturn:
     config = load_config()
     if identifier.startswith(RULE_PREFIXES):
         _approve_rule(config, identifier)
-    report = call(lambda service: service.plans.status(identifier), config)
+    report = ask(get_intent, {"plan_id": identifier}, config)
     if isinstance(report, ExecutionResult) or report.status not in ("needs_approval", "ready_to_execute"):
         following.answer(following.watch(config, report))
     question = f"Approve and execute {report.plan_id} {cost_line(report)}?"
     asking.confirm(plan_view(report, in_full=True, hint=False), question, plan_id=report.plan_id)
     following.answer(
-        following.start(config, report, approved=True, repeats_seen=repeats_digest(report.simulation.hazards))
+        following.start(config, report, approving=True, repeats_seen=repeats_digest(report.simulation.hazards))
     )
 
 
 def _approve_rule(config: Config, rule_id: str) -> NoReturn:
-    rule = call(lambda service: service.rules.get(rule_id), config)
+    rule = ask(get_standing_order, {"order_id": rule_id}, config)
     if rule.status == "needs_approval":
-        asking.confirm(order_view(rule), f"Approve {rule.id} on {rule.network}, to run without asking again?")
-        rule = call(lambda service: service.rules.approve(rule_id), config)
+        asking.confirm(approval_view(rule), f"Approve {rule.id} on {rule.network}, to run without asking again?")
+        rule = ask(approve_rule, {"order_id": rule_id}, config, PERSON)
     output.show(rule, lambda: output.Lines(f"{rule.id} is {rule.status}. {rule.message or ''}".rstrip()))
     exits.leave(is_done=rule.status == "active")
 
@@ -117,9 +119,10 @@ def _agree(plan: SimulationResult, *, yes: bool, in_full: bool) -> None:
 
 def _real_obstacle(config: Config, plan: SimulationResult, options: dict[str, Any], *, yes: bool) -> Report:
     """Starting a plan that cannot run tells whether it has run before, which is often why it now fails."""
-    if plan.error == "DUPLICATE_INTENT":  # This refusal can lapse, and nobody has agreed to the plan.
+    if plan.error == "DUPLICATE_INTENT":  # That refusal may have lapsed, and starting would then run it unasked.
         return plan
+    arguments = {"plan_id": plan.plan_id, **options}
     needs_engine = yes and plan.status == "needs_approval"
     with suppress(ConfigError):  # A locked key is for whoever approves the plan to mend.
-        return call(lambda s: s.plans.start(plan.plan_id, **options), config, engine="on" if needs_engine else "off")
+        return in_service(lambda s: confirm_intent(s, arguments), config, engine="on" if needs_engine else "off")
     return plan

@@ -10,37 +10,36 @@ import typer
 
 from tronplan.cli import amendments, exits, following, output
 from tronplan.cli.planning import carry_out
-from tronplan.cli.session import call
+from tronplan.cli.session import ask
 from tronplan.cli.views import components
 from tronplan.cli.views.run import list_view
 from tronplan.config.loading import load_config
 from tronplan.model.results import ExecutionResult
-from tronplan.operations.service import Service
-from tronplan.plans.payouts import Payout, payouts
-from tronplan.plans.status import Report
+from tronplan.operations.plans import cancel_intent, get_intent, get_payouts, list_intents, resume_intent
+from tronplan.plans.payouts import Payout
 
 # Where semicolons separate columns, what follows one begins a cell too. \uff.. are the full-width forms.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def list_plans(limit: int) -> None:
-    plans = call(lambda service: service.plans.summaries(limit=limit))
+    plans = ask(list_intents, {"limit": limit})
     output.show(plans, lambda: list_view(plans))
 
 
 def status(plan_id: str, *, wait: bool, in_full: bool) -> NoReturn:
     config = load_config()
-    report = call(lambda service: service.plans.status(plan_id), config)
+    report = ask(get_intent, {"plan_id": plan_id}, config)
     following.answer(following.watch(config, report) if wait else report, in_full=in_full)
 
 
 def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
     output.reserve_stdout()
     config = load_config()
-    result = call(lambda service: payouts(service.runtime, plan_id), config)
+    result = ask(get_payouts, {"plan_id": plan_id}, config)
     if wait:
-        following.watch(config, call(lambda service: service.plans.status(result.plan_id), config))
-        result = call(lambda service: payouts(service.runtime, plan_id), config)
+        following.watch(config, ask(get_intent, {"plan_id": result.plan_id}, config))
+        result = ask(get_payouts, {"plan_id": plan_id}, config)
     unknown = sum(row.paid == "unknown" for row in result.rows)
     if only_unpaid:
         result = result.model_copy(update={"rows": [row for row in result.rows if row.paid == "no"]})
@@ -58,23 +57,18 @@ def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
 def resume(
     plan_id: str, *, skip: Sequence[str], change: Sequence[str], max_cost_trx: str | None, yes: bool, in_full: bool
 ) -> NoReturn:
-    async def prepare(service: Service) -> Report:
-        report = await service.plans.status(plan_id)
-        if not isinstance(report, ExecutionResult):
-            return await service.plans.prepare_resume(plan_id)
+    config, arguments = load_config(), dict[str, object](plan_id=plan_id, max_cost_trx=max_cost_trx)
+    if isinstance(report := ask(get_intent, {"plan_id": plan_id}, config), ExecutionResult):
         steps = report.execution.steps
-        skipped, changes = amendments.skipped_steps(skip, steps), amendments.changed_steps(change, steps)
+        arguments |= {"skip": amendments.skipped_steps(skip, steps), "changes": amendments.changed_steps(change, steps)}
         if not report.execution.final and exits.of_status(report.status) == exits.FAILED:
             output.say("Waiting until the run's transactions are solidified.", stderr=True)
-        return await service.plans.prepare_resume(plan_id, skip=skipped, changes=changes, max_cost_trx=max_cost_trx)
-
-    config = load_config()
-    carry_out(config, call(prepare, config), yes=yes, in_full=in_full)
+    carry_out(config, ask(resume_intent, arguments, config), yes=yes, in_full=in_full)
 
 
 def cancel(plan_id: str) -> NoReturn:
     config = load_config()
-    report = following.watch(config, call(lambda service: service.plans.cancel(plan_id), config))
+    report = following.watch(config, ask(cancel_intent, {"plan_id": plan_id}, config))
     following.show_report(report)
     if report.status != "cancelled" and exits.of_status(report.status) != exits.NOT_KNOWN_YET:
         output.say("\nIt has ended by itself, so nothing was cancelled.", stderr=True)

@@ -1,7 +1,6 @@
 """The commands that last: the worker and the sandbox's server."""
 
 import asyncio
-import logging
 import os
 import signal
 import tomllib
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from tronplan.cli import asking, output
 from tronplan.cli.following import on_signal
-from tronplan.cli.session import call
+from tronplan.cli.session import in_service
 from tronplan.config.loading import load_config
 from tronplan.config.networks import SANDBOX
 from tronplan.config.sandbox_accounts import NOTE
@@ -25,8 +24,7 @@ _NO_KEY = "With no key, it runs no plan: only monitors and notices. Set TRON_PRI
 
 
 def work() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("tronplan").setLevel(logging.INFO)
+    output.start_logging()
 
     async def last(service: Service) -> None:
         runtime, stop = service.runtime, asyncio.Event()
@@ -40,7 +38,7 @@ def work() -> None:
             )
             await stop.wait()
 
-    call(last, asking.unlocked(load_config()), engine="lasting")
+    in_service(last, asking.unlocked(load_config()), engine="lasting")
 
 
 def serve_sandbox(port: int, block_time_seconds: float | None, config_file: Path | None) -> None:

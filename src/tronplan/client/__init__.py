@@ -1,1 +1,1 @@
-"""The public library, and the one place where configuration is read and the parts are wired together."""
+"""The public library: `Client` and `AsyncClient`."""

@@ -1,27 +1,50 @@
-"""`Client` and `AsyncClient`. What is here is a promise to programs: only add to it."""
+"""`Client` and `AsyncClient`. What is here is a promise to programs: only add to it.
+
+Each method is written once, for `AsyncClient`, and runs on the library's own event loop.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from functools import wraps
+from inspect import unwrap
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tronplan.client import loop
 from tronplan.config.loading import ConfigSource, load_config
-from tronplan.errors import InputError
 from tronplan.keys.signer import Signer
 from tronplan.model.results import Prices, SimulationResult
 from tronplan.model.rule_results import RuleList, RuleResult
-from tronplan.operations.prices import current_prices
+from tronplan.operations import automation, plans
+from tronplan.operations.operation import Operation
+from tronplan.operations.prices import get_prices
 from tronplan.operations.service import Service
+from tronplan.plans import waiting
 from tronplan.plans.status import Report
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Json = Mapping[str, Any]
+Method = Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
 
 
-class _Session:
-    """Opens the service on the library's loop at first use, and hands work over to it."""
+def _on_loop(method: Method[P, T]) -> Method[P, T]:
+    @wraps(method)
+    async def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
+        return await asyncio.wrap_future(loop.submit(method(self, *arguments, **options)))
 
+    return call
+
+
+def _blocking(method: Method[P, T]) -> Callable[Concatenate[Any, P], T]:
+    @wraps(method)
+    def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
+        inner: Method[P, T] = unwrap(method)
+        return loop.submit(inner(self, *arguments, **options)).result()
+
+    return call
+
+
+class _BaseClient:
     def __init__(self, config: ConfigSource = None, *, signer: Signer | None = None, run_engine: bool = True) -> None:
         """`config` is a TOML file or its contents as a mapping; by default it is found through the environment.
 
@@ -31,175 +54,69 @@ class _Session:
         self._is_open = False
         self._changing = asyncio.Lock()
 
-    def _submit(self, work: Callable[[Service], Awaitable[T]]) -> Future[T]:
-        async def run() -> T:
-            async with self._changing:
-                if not self._is_open:
-                    await self._service.__aenter__()
-                    self._is_open = True
-            return await work(self._service)
+    async def _open(self) -> Service:
+        async with self._changing:
+            if not self._is_open:
+                await self._service.__aenter__()
+                self._is_open = True
+        return self._service
 
-        return loop.submit(run())
+    async def _close(self, *, finish_runs: bool) -> None:
+        async with self._changing:
+            if self._is_open:
+                try:
+                    if finish_runs:
+                        await plans.finish_started_runs(self._service)
+                finally:
+                    self._is_open = False
+                    await self._service.__aexit__()
 
-    def _open(self) -> Future[None]:
-        return self._submit(lambda _: asyncio.sleep(0))
+    async def _ask(self, operation: Operation[T], **arguments: object) -> T:
+        return await operation(await self._open(), arguments)
 
-    def _close(self, *, drain: bool) -> Future[None]:
-        async def close() -> None:
-            async with self._changing:
-                if self._is_open:
-                    try:
-                        if drain:
-                            await self._service.plans.drain()
-                    finally:
-                        self._is_open = False
-                        await self._service.__aexit__()
-
-        return loop.submit(close())
-
-    def _simulate(self, intent: Json, trace: bool) -> Future[SimulationResult]:
-        return self._submit(lambda service: service.plans.simulate(intent, trace=trace))
-
-    def _waited(
-        self, begin: Callable[[Service], Awaitable[Report]], wait: bool, timeout: float | None
-    ) -> Future[Report]:
-        async def work(service: Service) -> Report:
-            report = await begin(service)
-            return await service.plans.wait(report, timeout=timeout) if wait else report
-
-        return self._submit(work)
-
-    def _execute(self, what: Json | str, wait: bool, timeout: float | None, again: bool) -> Future[Report]:
-        if isinstance(what, str):
-            return self._waited(lambda service: service.plans.start(what, again=again), wait, timeout)
-        intent = {**what, "again": True} if again and isinstance(what, Mapping) else what
-        return self._waited(lambda service: service.plans.execute(intent), wait, timeout)
-
-    def _status(self, plan_id: str, wait: bool, timeout: float | None) -> Future[Report]:
-        return self._waited(lambda service: service.plans.status(_plan_id(plan_id)), wait, timeout)
-
-    def _resume(self, plan_id: str, wait: bool, timeout: float | None, dry_run: bool, **changes: Any) -> Future[Report]:
-        async def begin(service: Service) -> Report:
-            report = await service.plans.prepare_resume(_plan_id(plan_id), **changes)
-            return report if dry_run else await service.plans.start(report.plan_id)
-
-        return self._waited(begin, wait, timeout)
-
-    def _cancel(self, plan_id: str, wait: bool, timeout: float | None) -> Future[Report]:
-        return self._waited(lambda service: service.plans.cancel(_plan_id(plan_id)), wait, timeout)
-
-    def _prices(self, amount: int | None, resource_type: str, duration_hours: float) -> Future[Prices]:
-        return self._submit(lambda service: current_prices(service.runtime, amount, resource_type, duration_hours))
+    async def _waited(self, report: Report, wait: bool, timeout: float | None) -> Report:
+        return await waiting.wait(self._service.runtime, report, timeout=timeout) if wait else report
 
 
-class Client(_Session):
-    """Simulates and executes intents. Leaving its `with` block waits for the runs that it started."""
-
-    def __enter__(self) -> Self:
-        self._open().result()
-        return self
-
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._close(drain=error_type is None).result()
-
-    def close(self) -> None:
-        self._close(drain=True).result()
-
-    def simulate(self, intent: Json, *, trace: bool = False) -> SimulationResult:
-        """The plan and its id. Spends nothing."""
-        return self._simulate(intent, trace).result()
-
-    def execute(
-        self, intent_or_plan_id: Json | str, wait: bool = True, *, timeout: float | None = None, again: bool = False
-    ) -> Report:
-        """Run a plan, once. One that may not run comes back as its simulation, with `error` and `message`."""
-        return self._execute(intent_or_plan_id, wait, timeout, again).result()
-
-    def status(self, plan_id: str, wait: bool = False, *, timeout: float | None = None) -> Report:
-        """The plan's run, or its simulation if it has none."""
-        return self._status(plan_id, wait, timeout).result()
-
-    def resume(
-        self,
-        plan_id: str,
-        wait: bool = True,
-        *,
-        skip: Collection[int] = (),
-        changes: Mapping[int, Json] | None = None,
-        max_cost_trx: float | str | None = None,
-        dry_run: bool = False,
-        timeout: float | None = None,
-    ) -> Report:
-        """Run, as a new plan, the steps that a stopped run did not do. `changes` gives new parameters by step."""
-        return self._resume(
-            plan_id, wait, timeout, dry_run, skip=skip, changes=changes, max_cost_trx=max_cost_trx
-        ).result()
-
-    def cancel(self, plan_id: str, wait: bool = True, *, timeout: float | None = None) -> Report:
-        """Stop a run between two steps, or withdraw a plan that has not started."""
-        return self._cancel(plan_id, wait, timeout).result()
-
-    def prices(self, amount: int | None = None, *, resource_type: str = "energy", duration_hours: float = 1) -> Prices:
-        """Every provider's price on the client's network, beside the cost of burning."""
-        return self._prices(amount, resource_type, duration_hours).result()
-
-    def create_standing_order(self, order: Json) -> RuleResult:
-        """Store a trigger, an action and its limits. It fires in a `tronplan worker` or `tronplan serve`, not here."""
-        return self._submit(lambda service: service.rules.create_standing_order(order)).result()
-
-    def create_monitor(self, monitor: Json) -> RuleResult:
-        """Store a condition to be alerted about. It too is watched by a worker."""
-        return self._submit(lambda service: service.rules.create_monitor(monitor)).result()
-
-    def list_standing_orders(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
-        """The newest first."""
-        return self._submit(lambda service: service.rules.standing_orders(status, limit, offset)).result()
-
-    def list_monitors(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
-        """The newest first."""
-        return self._submit(lambda service: service.rules.monitors(status, limit, offset)).result()
-
-    def get_rule(self, rule_id: str, *, limit: int = 50, offset: int = 0) -> RuleResult:
-        """A standing order or a monitor, with a page of its history."""
-        return self._submit(lambda service: service.rules.get(rule_id, limit, offset)).result()
-
-    def pause_standing_order(self, order_id: str, paused: bool = True) -> RuleResult:
-        """With `paused=False` it goes on, from now. A monitor's id is taken too."""
-        return self._submit(lambda service: service.rules.pause(order_id, paused)).result()
-
-    def cancel_standing_order(self, order_id: str) -> RuleResult:
-        """For good. A run that has started goes on."""
-        return self._submit(lambda service: service.rules.cancel(order_id)).result()
-
-    def cancel_monitor(self, monitor_id: str) -> RuleResult:
-        """For good."""
-        return self._submit(lambda service: service.rules.cancel(monitor_id)).result()
-
-
-class AsyncClient(_Session):
+class AsyncClient(_BaseClient):
     """`Client`, for asyncio. Cancelling a call never cancels a run."""
 
+    @_on_loop
     async def __aenter__(self) -> Self:
-        await asyncio.wrap_future(self._open())
+        await self._open()
         return self
 
+    @_on_loop
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        await asyncio.wrap_future(self._close(drain=error_type is None))
+        await self._close(finish_runs=error_type is None)
 
+    @_on_loop
     async def close(self) -> None:
-        await asyncio.wrap_future(self._close(drain=True))
+        await self._close(finish_runs=True)
 
+    @_on_loop
     async def simulate(self, intent: Json, *, trace: bool = False) -> SimulationResult:
-        return await asyncio.wrap_future(self._simulate(intent, trace))
+        """The plan and its id. Spends nothing."""
+        return await plans.simulate_intent(await self._open(), intent, trace=trace)
 
+    @_on_loop
     async def execute(
         self, intent_or_plan_id: Json | str, wait: bool = True, *, timeout: float | None = None, again: bool = False
     ) -> Report:
-        return await asyncio.wrap_future(self._execute(intent_or_plan_id, wait, timeout, again))
+        """Run a plan, once. One that may not run comes back as its simulation, with `error` and `message`."""
+        if isinstance(what := intent_or_plan_id, str):
+            report = await self._ask(plans.confirm_intent, plan_id=what, again=bool(again))
+        else:
+            intent = {**what, "again": True} if again and isinstance(what, Mapping) else what
+            report = await plans.execute_intent(await self._open(), intent, start=True)
+        return await self._waited(report, wait, timeout)
 
+    @_on_loop
     async def status(self, plan_id: str, wait: bool = False, *, timeout: float | None = None) -> Report:
-        return await asyncio.wrap_future(self._status(plan_id, wait, timeout))
+        """The plan's run, or its simulation if it has none."""
+        return await self._waited(await self._ask(plans.get_intent, plan_id=plan_id), wait, timeout)
 
+    @_on_loop
     async def resume(
         self,
         plan_id: str,
@@ -211,45 +128,84 @@ class AsyncClient(_Session):
         dry_run: bool = False,
         timeout: float | None = None,
     ) -> Report:
-        future = self._resume(plan_id, wait, timeout, dry_run, skip=skip, changes=changes, max_cost_trx=max_cost_trx)
-        return await asyncio.wrap_future(future)
+        """Run, as a new plan, the steps that a stopped run did not do. `changes` gives new parameters by step."""
+        amendments = {"skip": skip, "changes": changes, "max_cost_trx": max_cost_trx}
+        report = await self._ask(plans.resume_intent, plan_id=plan_id, auto_execute=not dry_run, **amendments)
+        return await self._waited(report, wait, timeout)
 
+    @_on_loop
     async def cancel(self, plan_id: str, wait: bool = True, *, timeout: float | None = None) -> Report:
-        return await asyncio.wrap_future(self._cancel(plan_id, wait, timeout))
+        """Stop a run between two steps, or withdraw a plan that has not started."""
+        return await self._waited(await self._ask(plans.cancel_intent, plan_id=plan_id), wait, timeout)
 
+    @_on_loop
     async def prices(
         self, amount: int | None = None, *, resource_type: str = "energy", duration_hours: float = 1
     ) -> Prices:
-        return await asyncio.wrap_future(self._prices(amount, resource_type, duration_hours))
+        """Every provider's price on the client's network, beside the cost of burning."""
+        return await self._ask(get_prices, amount=amount, resource_type=resource_type, duration_hours=duration_hours)
 
+    @_on_loop
     async def create_standing_order(self, order: Json) -> RuleResult:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.create_standing_order(order)))
+        """Store a trigger, an action and its limits. It fires in a `tronplan worker` or `tronplan serve`, not here."""
+        return await automation.create_standing_order(await self._open(), order)
 
+    @_on_loop
     async def create_monitor(self, monitor: Json) -> RuleResult:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.create_monitor(monitor)))
+        """Store a condition to be alerted about. It too is watched by a worker."""
+        return await automation.create_monitor(await self._open(), monitor)
 
+    @_on_loop
     async def list_standing_orders(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
-        return await asyncio.wrap_future(
-            self._submit(lambda service: service.rules.standing_orders(status, limit, offset))
-        )
+        """The newest first."""
+        return await self._ask(automation.list_standing_orders, status=status, limit=limit, offset=offset)
 
+    @_on_loop
     async def list_monitors(self, status: str | None = None, *, limit: int = 100, offset: int = 0) -> RuleList:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.monitors(status, limit, offset)))
+        """The newest first."""
+        return await self._ask(automation.list_monitors, status=status, limit=limit, offset=offset)
 
+    @_on_loop
     async def get_rule(self, rule_id: str, *, limit: int = 50, offset: int = 0) -> RuleResult:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.get(rule_id, limit, offset)))
+        """A standing order or a monitor, with a page of its history."""
+        return await self._ask(automation.get_standing_order, order_id=rule_id, limit=limit, offset=offset)
 
+    @_on_loop
     async def pause_standing_order(self, order_id: str, paused: bool = True) -> RuleResult:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.pause(order_id, paused)))
+        """With `paused=False` it goes on, from now. A monitor's id is taken too."""
+        return await self._ask(automation.pause_standing_order, order_id=order_id, paused=bool(paused))
 
+    @_on_loop
     async def cancel_standing_order(self, order_id: str) -> RuleResult:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.cancel(order_id)))
+        """For good. A run that has started goes on."""
+        return await self._ask(automation.cancel_standing_order, order_id=order_id)
 
+    @_on_loop
     async def cancel_monitor(self, monitor_id: str) -> RuleResult:
-        return await asyncio.wrap_future(self._submit(lambda service: service.rules.cancel(monitor_id)))
+        """For good."""
+        return await self._ask(automation.cancel_monitor, monitor_id=monitor_id)
 
 
-def _plan_id(value: object) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"A plan's id is text, such as result.plan_id, not a {type(value).__name__}.")
-    return value
+class Client(_BaseClient):
+    """Simulates and executes intents. Leaving its `with` block waits for the runs that it started."""
+
+    def __enter__(self) -> Self:
+        loop.submit(self._open()).result()
+        return self
+
+    __exit__ = _blocking(AsyncClient.__aexit__)
+    close = _blocking(AsyncClient.close)
+    simulate = _blocking(AsyncClient.simulate)
+    execute = _blocking(AsyncClient.execute)
+    status = _blocking(AsyncClient.status)
+    resume = _blocking(AsyncClient.resume)
+    cancel = _blocking(AsyncClient.cancel)
+    prices = _blocking(AsyncClient.prices)
+    create_standing_order = _blocking(AsyncClient.create_standing_order)
+    create_monitor = _blocking(AsyncClient.create_monitor)
+    list_standing_orders = _blocking(AsyncClient.list_standing_orders)
+    list_monitors = _blocking(AsyncClient.list_monitors)
+    get_rule = _blocking(AsyncClient.get_rule)
+    pause_standing_order = _blocking(AsyncClient.pause_standing_order)
+    cancel_standing_order = _blocking(AsyncClient.cancel_standing_order)
+    cancel_monitor = _blocking(AsyncClient.cancel_monitor)

@@ -1,4 +1,4 @@
-"""All the tools, and how each is shown to a client."""
+"""The tools: each operation that an agent may ask, as it is shown to a client."""
 
 from functools import cache
 from typing import Any
@@ -6,25 +6,11 @@ from typing import Any
 import mcp_types as types
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from tronplan.mcp import actions, automation, plans, prices, reads
-from tronplan.mcp.tool import Tool
 from tronplan.model.results import Omissible, Result
+from tronplan.operations.paging import PAGED
+from tronplan.operations.table import OPERATIONS
 
-TOOLS = {tool.name: tool for module in (plans, actions, prices, reads, automation) for tool in module.TOOLS}
-
-# MERX's names for tools that take the same arguments here. They are answered, but not listed.
-OTHER_NAMES = {"simulate": "simulate_intent", "get_account_info": "check_address_resources"}
-# What to use for the rest of MERX's. By spelling alone, the tool nearest to get_order would be one that buys.
-REPLACEMENTS = {
-    "get_order": "wait_for_delegation",
-    "get_order_status": "wait_for_delegation",
-    "list_orders": "list_intents",
-    "estimate_contract_call": "estimate_transaction_cost",
-    "calculate_savings": "estimate_transaction_cost",
-    "compare_providers": "get_prices",
-    "analyze_prices": "get_prices",
-    "list_providers": "get_prices",
-}
+TOOLS = {name: each for name, each in OPERATIONS.items() if each.access in ("anyone", "operator", "spending")}
 
 
 class Mistake(Result):
@@ -50,6 +36,9 @@ class _Untitled(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
+
 
 @cache
 def described(name: str) -> types.Tool:
@@ -58,24 +47,28 @@ def described(name: str) -> types.Tool:
         name=name,
         title=tool.title,
         description=tool.description,
-        input_schema=tool.input_schema,
+        input_schema=_without_descriptions(tool.request.json_schema(), tool.undescribed),
         output_schema=_output_schema(tool.results),
-        annotations=_annotations(tool),
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.effect == "reads",
+            destructive_hint=tool.effect in ("withdraws", "spends"),
+            idempotent_hint=tool.effect == "reads" or tool.idempotent,
+            open_world_hint=True,
+        ),
     )
 
 
-def _annotations(tool: Tool) -> types.ToolAnnotations:
-    return types.ToolAnnotations(
-        read_only_hint=tool.effect == "reads",
-        destructive_hint=tool.effect in ("withdraws", "spends"),
-        idempotent_hint=tool.effect == "reads" or tool.idempotent,
-        open_world_hint=True,
-    )
+def _without_descriptions(schema: Any, names: tuple[str, ...], key: str = "") -> Any:
+    if isinstance(schema, list):
+        return [_without_descriptions(item, names) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {k: _without_descriptions(v, names, k) for k, v in schema.items() if k != "description" or key not in names}
 
 
 @cache
-def _output_schema(results: tuple[type[Result], ...]) -> dict[str, Any]:
+def _output_schema(results: tuple[type, ...]) -> dict[str, Any]:
     """Errors are among the alternatives, because some clients check those against the schema too."""
-    models = [(model, "serialization") for model in (*results, ToolError)]
+    models = [(PAGED.get(model, model), "serialization") for model in (*results, ToolError)]
     references, definitions = models_json_schema(models, schema_generator=_Untitled)  # type: ignore[arg-type]
     return {"type": "object", "anyOf": list(references.values()), **definitions}

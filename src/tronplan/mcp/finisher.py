@@ -8,6 +8,8 @@ import sys
 from tronplan.config.loading import Config, load_config
 from tronplan.errors import Error
 from tronplan.operations.service import Service
+from tronplan.plans.status import status
+from tronplan.plans.waiting import wait
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.runs import MovableRun
 
@@ -45,7 +47,7 @@ async def _finish(config: Config) -> None:
         followed: set[str] = set()
         while waiting := [run.id for run in await _unended(service.runtime) if run.id not in followed]:
             followed.add(waiting[0])
-            report = await service.plans.wait(await service.plans.status(waiting[0], check=False))
+            report = await wait(service.runtime, await status(service.runtime, waiting[0], check=False))
             print(f"{report.plan_id}: {report.status}", flush=True)
 
 

@@ -1,26 +1,21 @@
 """What a client can put before a model without a call: the wallets, the tokens and the policy."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 from tronplan.keys.wallet import Wallet
+from tronplan.model.request import Request
 from tronplan.operations import reads
+from tronplan.operations.operation import Caller, operation
+from tronplan.operations.service import Service
 from tronplan.runtime.runtime import Runtime
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Resource:
-    name: str
-    description: str
-    is_public: bool
-    read: Callable[[Runtime], Awaitable[Json]]
-
-
-async def _wallets(runtime: Runtime) -> Json:
+@operation("The wallets, with their balances, energy and bandwidth.", "operator")
+async def wallet(service: Service, request: Request, caller: Caller) -> Json:
+    runtime = service.runtime
     wallets = await asyncio.gather(*(_wallet(runtime, *named) for named in runtime.wallets.by_name.items()))
     return {"read_only": runtime.read_only, "wallets": wallets}
 
@@ -38,7 +33,9 @@ async def _wallet(runtime: Runtime, name: str, wallet: Wallet) -> Json:
     }
 
 
-async def _tokens(runtime: Runtime) -> Json:
+@operation("The tokens that can be named by symbol, and the swap router.", "anyone")
+async def tokens(service: Service, request: Request, caller: Caller) -> Json:
+    runtime = service.runtime
     addresses, router = [str(address) for address in runtime.names.tokens.values()], runtime.names.router
     tokens = await asyncio.gather(*(reads.token_of(runtime, address) for address in addresses))
     return {
@@ -49,7 +46,9 @@ async def _tokens(runtime: Runtime) -> Json:
     }
 
 
-async def _policy(runtime: Runtime) -> Json:
+@operation("The operator's limits, and what counts against the daily ones.", "operator")
+async def policy(service: Service, request: Request, caller: Caller) -> Json:
+    runtime = service.runtime
     settings, spent = runtime.policy.settings, await runtime.store.runs.spent_today(await runtime.chain_id())
     tokens = await asyncio.gather(*(reads.token_of(runtime, asset) for asset in spent))
     return {
@@ -59,11 +58,4 @@ async def _policy(runtime: Runtime) -> Json:
     }
 
 
-RESOURCES = {
-    f"tronplan://{resource.name}": resource
-    for resource in (
-        Resource("wallet", "The wallets, with their balances, energy and bandwidth.", False, _wallets),
-        Resource("tokens", "The tokens that can be named by symbol, and the swap router.", True, _tokens),
-        Resource("policy", "The operator's limits, and what counts against the daily ones.", False, _policy),
-    )
-}
+RESOURCES = {f"tronplan://{each.name}": each for each in (wallet, tokens, policy)}

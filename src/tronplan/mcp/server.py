@@ -1,11 +1,12 @@
-"""The MCP server over one service, whatever the transport: who may call what, and how answers and errors travel."""
+"""The MCP server over one service, whatever the transport: how calls, progress, answers and errors travel."""
 
 import asyncio
 import itertools
 import json
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -14,25 +15,21 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from tronplan.actions.fields import suggestion
-from tronplan.errors import Error, InputError, Refused
-from tronplan.mcp.catalog import OTHER_NAMES, REPLACEMENTS, TOOLS, described
+from tronplan.errors import Error, InputError
+from tronplan.intent.merx import TOOL_NAMES, TOOL_REPLACEMENTS
+from tronplan.mcp.catalog import TOOLS, described
 from tronplan.mcp.names import fence_names
-from tronplan.mcp.paging import abridged
 from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
-from tronplan.mcp.tool import Call, Lane, RateLimited, Tool, needs_token
+from tronplan.model.request import suggestion
 from tronplan.model.results import Result
-from tronplan.node.share import Share, charging
-from tronplan.node.transport import Pacer
+from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation, Role
+from tronplan.operations.paging import abridged
 from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
-from tronplan.runtime.runtime import Runtime
+from tronplan.operations.tokenless import Lanes
 
 HEARTBEAT_SECONDS = 5
-OPEN_CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "market": 2, "simulation": 1, "waiting": 4}
-OPEN_MARKET_CALLS_PER_SECOND = 2  # Providers limit the rate of the key that orders are placed with.
-OPEN_CALL_SECONDS = 55
 JSON = "application/json"
 
 INSTRUCTIONS = """\
@@ -50,22 +47,17 @@ Context = ServerRequestContext[Any, Any]
 _log = logging.getLogger("tronplan.mcp")
 
 
-class Face:
+class McpServer:
     """`is_operator` tells whether a request may see the operator's records and spend."""
 
-    def __init__(
-        self, service: Service, price_runtimes: Mapping[str, Runtime], is_operator: Callable[[Context], bool]
-    ) -> None:
-        self._service, self._price_runtimes, self._is_operator = service, price_runtimes, is_operator
+    def __init__(self, service: Service, is_operator: Callable[[Context], bool], lanes: Lanes | None = None) -> None:
+        self._service, self._is_operator, self._lanes = service, is_operator, lanes or Lanes()
         self._unanswered_spending = 0
-        self._lanes = {lane: asyncio.Semaphore(count) for lane, count in OPEN_CALLS_AT_ONCE.items()}
-        self._market_pacer = Pacer(OPEN_MARKET_CALLS_PER_SECOND)
-        self.share = Share()  # Of all messages without the token.
         self.server: Server[Any] = Server(
             "tronplan",
             version=version("tronplan"),
             instructions=INSTRUCTIONS,
-            get_tool_input_schema=lambda name: TOOLS[name].input_schema if name in TOOLS else None,
+            get_tool_input_schema=lambda name: described(name).input_schema if name in TOOLS else None,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_list_resources=self._list_resources,
@@ -80,29 +72,18 @@ class Face:
         """A call that spends is under way or was cut short, so its run may be entering the database just now."""
         return self._unanswered_spending > 0
 
-    def _refusal(self, tool: Tool, context: Context) -> Refused | None:
-        runtime = self._service.runtime
-        if tool.access != "public" and not self._is_operator(context):
-            return needs_token(tool.name)
-        if tool.effect != "reads" and runtime.read_only:
-            remedy = "Nothing was spent. The operator can start the server without --read-only."
-            return Refused(f"This server is read-only, so it has no {tool.name}.", code="UNAUTHORIZED", remedy=remedy)
-        if tool.access == "spending" and not runtime.wallets.by_name:
-            remedy = "Nothing was spent. The operator can make one with `tronplan wallet new`."
-            return Refused(f"This server has no wallet, so it has no {tool.name}.", code="UNAUTHORIZED", remedy=remedy)
-        return None
+    def _role(self, context: Context) -> Role:
+        return "agent" if self._is_operator(context) else "anyone"
 
     async def _list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[described(name) for name, tool in TOOLS.items() if not self._refusal(tool, context)]
-        )
+        runtime, caller = self._service.runtime, Caller(self._role(context))
+        offered = [described(name) for name, tool in TOOLS.items() if not tool.refusal(runtime, caller)]
+        return types.ListToolsResult(tools=offered)
 
     async def _call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            if (tool := TOOLS.get(OTHER_NAMES.get(request.name, request.name))) is None:
+            if (tool := TOOLS.get(TOOL_NAMES.get(request.name, request.name))) is None:
                 raise _unknown_tool(request.name)
-            if refusal := self._refusal(tool, context):
-                raise refusal
             return _answer(fence_names(await self._run(tool, request.arguments or {}, context)))
         except Error as error:
             return _answer(abridged(error), is_error=True)
@@ -114,11 +95,16 @@ class Face:
             )
             return _answer(fault.as_json(), is_error=True)
 
-    async def _run(self, tool: Tool, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
+    async def _run(self, tool: Operation[Result], arguments: dict[str, Any], context: Context) -> dict[str, Any]:
         """In a task of its own, which a client that leaves cancels once; the SDK would cancel it at every await."""
         news: asyncio.Queue[str | None] = asyncio.Queue()
-        call = Call(self._service, self._price_runtimes, arguments, self._is_operator(context), news.put_nowait)
-        work = asyncio.create_task(self._call(tool, call))
+        caller = Caller(self._role(context), time.monotonic() + WAIT_SECONDS, news.put_nowait)
+
+        async def call() -> Result:
+            async with self._lanes.turn(tool.lane, is_operator=caller.is_operator):
+                return await tool(self._service, arguments, caller)
+
+        work = asyncio.create_task(call())
         work.add_done_callback(lambda _: news.put_nowait(None))
         self._unanswered_spending += tool.effect == "spends"
         try:
@@ -128,44 +114,23 @@ class Face:
         self._unanswered_spending -= tool.effect == "spends"
         return work.result().as_json()
 
-    async def _call(self, tool: Tool, call: Call) -> Result:
-        async with self._in_turn(tool.lane, is_operator=call.is_operator):
-            return await tool.run(call)
-
-    @asynccontextmanager
-    async def _in_turn(self, lane: Lane, *, is_operator: bool) -> AsyncIterator[None]:
-        with charging(None if is_operator else self.share):
-            if is_operator:
-                yield
-                return
-            try:
-                async with asyncio.timeout(OPEN_CALL_SECONDS), self._lanes[lane]:
-                    await self.share.turn()
-                    async with self._market_pacer.paced() if lane in ("market", "simulation") else nullcontext():
-                        yield
-            except TimeoutError:
-                raise RateLimited(60) from None
-
     async def _list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
-        return types.ListResourcesResult(
-            resources=[
-                types.Resource(uri=uri, name=resource.name, description=resource.description, mime_type=JSON)
-                for uri, resource in RESOURCES.items()
-                if resource.is_public or self._is_operator(context)
-            ]
-        )
+        offered = [
+            types.Resource(uri=uri, name=resource.name, description=resource.title, mime_type=JSON)
+            for uri, resource in RESOURCES.items()
+            if not resource.refusal(self._service.runtime, Caller(self._role(context)))
+        ]
+        return types.ListResourcesResult(resources=offered)
 
     async def _read_resource(
         self, context: Context, request: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        runtime = self._service.runtime
+        service, caller = self._service, Caller(self._role(context))
         with _as_protocol_error():
             if (resource := RESOURCES.get(request.uri)) is None:
                 raise _unknown("resource", request.uri, suggestion(request.uri, RESOURCES))
-            if not resource.is_public and not self._is_operator(context):
-                raise needs_token(request.uri)
-            async with self._in_turn("quick", is_operator=self._is_operator(context)):
-                text = _as_text(heading(runtime) | await resource.read(runtime))
+            async with self._lanes.turn(resource.lane, is_operator=caller.is_operator):
+                text = _as_text(heading(service.runtime) | await resource(service, {}, caller))
         contents = types.TextResourceContents(uri=request.uri, mime_type=JSON, text=text)
         return types.ReadResourceResult(contents=[contents])
 
@@ -201,8 +166,8 @@ def _unknown(kind: str, name: str, hint: str) -> InputError:
 
 
 def _unknown_tool(name: str) -> InputError:
-    if name in REPLACEMENTS:
-        return _unknown("tool", name, f"; use {REPLACEMENTS[name]}.")
+    if name in TOOL_REPLACEMENTS:
+        return _unknown("tool", name, f"; use {TOOL_REPLACEMENTS[name]}.")
     if name.startswith("approv") and not name.endswith(("token", "20")):
         return _unknown("tool", name, ". Only a person can approve a plan; approve_trc20 sets a token allowance.")
     return _unknown("tool", name, suggestion(name, TOOLS))
@@ -226,14 +191,3 @@ def _answer(document: dict[str, Any], *, is_error: bool = False) -> types.CallTo
 
 def _as_text(document: dict[str, Any]) -> str:
     return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
-
-
-@asynccontextmanager
-async def open_face(service: Service, is_operator: Callable[[Context], bool]) -> AsyncIterator[Face]:
-    runtime = service.runtime
-    price_runtimes = {runtime.network_name: runtime}
-    async with AsyncExitStack() as stack:
-        if (config := runtime.config.for_prices()).settings.network != runtime.network_name:
-            real = await stack.enter_async_context(Runtime(config, read_only=True, engine="off"))
-            price_runtimes = {real.network_name: real} | price_runtimes
-        yield Face(service, price_runtimes, is_operator)

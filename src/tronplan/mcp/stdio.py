@@ -8,7 +8,7 @@ from mcp.server.stdio import stdio_server
 
 from tronplan.config.loading import Config
 from tronplan.mcp.finisher import hand_over
-from tronplan.mcp.server import Face, open_face
+from tronplan.mcp.server import McpServer
 from tronplan.operations.service import Service
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -22,7 +22,8 @@ async def _serve(config: Config, *, read_only: bool) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(stopping.set))
-    async with Service(config, read_only=read_only) as service, open_face(service, lambda _: True) as face:
+    async with Service(config, read_only=read_only, real_prices=True) as service:
+        face = McpServer(service, lambda _: True)
         talking = asyncio.create_task(_talk(face))
         talking.add_done_callback(lambda _: stopping.set())
         await stopping.wait()
@@ -34,7 +35,7 @@ async def _serve(config: Config, *, read_only: bool) -> None:
         talking.result()
 
 
-async def _talk(face: Face) -> None:
+async def _talk(face: McpServer) -> None:
     try:
         async with stdio_server() as (incoming, outgoing):
             await face.server.run(incoming, outgoing, face.server.create_initialization_options())

@@ -18,15 +18,12 @@ class TrxBalance(NetworkResult):
     balance_sun: int
 
 
-class Holding(Result):
+class TokenBalance(NetworkResult):
     token: str
     symbol: str
     decimals: int | None
     balance: str  # In whole tokens; in base units if the token states no decimals.
     balance_base_units: str
-
-
-class TokenBalance(Holding, NetworkResult):
     address: str
 
 

@@ -1,32 +1,38 @@
-"""The arguments of a call that is not an intent, checked in the same way: every mistake is reported at once."""
+"""The fields that several requests share."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
 
-from tronplan.actions.buy_resource import MAX_TERM_SECONDS
-from tronplan.actions.fields import Fields, scaled
-from tronplan.errors import InputError, Problem
-from tronplan.intent.limits import check_size
-from tronplan.model.market import HOUR_SECONDS
+from tronplan.errors import InputError
+from tronplan.model.request import Reading, ReadWith, Request, integer, scaled, text
+from tronplan.operations.operation import Lookup
+from tronplan.tron.address import Address
 
-MIN_TERM_SECONDS = 180
+MAX_PAGE = 1_000
 
-
-@contextmanager
-def reading(arguments: Mapping[str, Any]) -> Iterator[Fields]:
-    """Leaving the block raises the mistakes found in it, and refuses the names that it did not ask about."""
-    check_size(arguments)
-    problems: list[Problem] = []
-    fields = Fields(arguments, problems)
-    yield fields
-    fields.refuse_unknown()
-    if problems:
-        raise InputError.of(problems)
+Limit = Annotated[int, integer(1, MAX_PAGE)]
+Offset = Annotated[int, integer(0, 10**9)]
+TimeoutMs = Annotated[int | None, scaled(1_000, 0, 3_600_000)]
 
 
-def read_term_seconds(fields: Fields, *other_names: str) -> int:
-    """A rental's term. `other_names` are in seconds."""
-    name = fields.spelling("duration_hours", "duration_sec", *other_names, required=False)
-    unit_seconds = HOUR_SECONDS if name == "duration_hours" else 1
-    return fields.convert(name, scaled(unit_seconds, MIN_TERM_SECONDS, MAX_TERM_SECONDS)) or HOUR_SECONDS
+class PlanRequest(Request):
+    plan_id: Annotated[str, text(200)]
+
+
+def read_account(value: object, reading: Reading[Lookup]) -> Address:
+    """Only the operator may name a wallet, or leave out the default one."""
+    wallets, caller = reading.context.service.runtime.wallets, reading.context.caller
+    if value is None and not (caller.is_operator and wallets.default):
+        raise InputError("is required")
+    return wallets.find(value) if caller.is_operator else Address.parse(value)
+
+
+Account = Annotated[Address, ReadWith(read_account), "TRON address (T…); the operator's default is the wallet"]
+
+
+def fields_of(model: type[Request], *keys: str, optional: bool = False) -> dict[str, Any]:
+    """Some or all of a model's fields, for `create_model`."""
+    return {
+        key: (info.rebuild_annotation(), None if optional else ... if info.is_required() else info.default)
+        for key, info in model.model_fields.items()
+        if key in keys or not keys
+    }

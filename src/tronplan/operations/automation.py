@@ -1,182 +1,229 @@
-"""All that can be done with standing orders and monitors. Every face comes here."""
+"""All that can be done with standing orders and monitors."""
 
 from collections.abc import Callable, Sequence
-from typing import get_args
+from typing import Annotated
 
-from tronplan.actions.fields import integer, one_of
 from tronplan.automation import creating, firing, outcomes
 from tronplan.automation.descriptions import step_lines
+from tronplan.automation.parse.monitor import MonitorRequest
+from tronplan.automation.parse.order import StandingOrderRequest
 from tronplan.automation.parse.section import Context
 from tronplan.automation.report import moment_or_none, summary_fields
 from tronplan.automation.storage import chain_id_of_rules, save
 from tronplan.automation.triggers import at_expiry
-from tronplan.errors import InputError, Refused
+from tronplan.errors import Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import account_of
+from tronplan.model.request import Request, Spelt, text
 from tronplan.model.rule import LIVE_STATUSES, Rule
 from tronplan.model.rule_results import RuleKind, RuleList, RuleResult, RuleStatus, RuleSummary
-from tronplan.operations.arguments import reading
+from tronplan.operations.arguments import Limit, Offset
+from tronplan.operations.operation import Caller, may_spend, operation
+from tronplan.operations.reads import heading
+from tronplan.operations.service import Service
 from tronplan.runtime.runtime import Runtime
 
-MAX_PAGE = 1_000
 HISTORY_SHOWN = 50
 
 _NO_WORKER = "No lasting worker is running, so nothing fires until you start `tronplan worker` or `tronplan serve`."
 
 
-class Rules:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+RuleId = Annotated[str, text(100)]
 
-    async def create_standing_order(self, document: object) -> RuleResult:
-        return await self._create("standing_order", document)
 
-    async def create_monitor(self, document: object, *, may_spend: bool = True) -> RuleResult:
-        return await self._create("monitor", document, may_spend=may_spend)
+class RuleRequest(Request):
+    rule_id: Annotated[RuleId, Spelt("order_id", "monitor_id")]
 
-    async def _create(self, kind: RuleKind, document: object, *, may_spend: bool = True) -> RuleResult:
-        runtime = self._runtime
-        self._runtime.require_writable()
-        context = Context(
-            runtime.names, runtime.wallets.find, runtime.wallets.key_named, runtime.config.settings.channels, may_spend
-        )
-        rule, warnings = await creating.create(self._runtime, kind, document, context)
-        return await self._result(rule, warnings)
 
-    async def standing_orders(self, status: str | None = None, limit: int = 100, offset: int = 0) -> RuleList:
-        return await self._list("standing_order", status, limit, offset)
+class MonitorIdRequest(Request):
+    rule_id: Annotated[RuleId, Spelt("monitor_id")]
 
-    async def monitors(self, status: str | None = None, limit: int = 100, offset: int = 0) -> RuleList:
-        return await self._list("monitor", status, limit, offset)
 
-    async def _list(self, kind: RuleKind, status: str | None, limit: int, offset: int) -> RuleList:
-        runtime, store = self._runtime, self._runtime.store
-        with reading({"status": status, "limit": limit, "offset": offset}) as fields:
-            status = fields.optional(one_of(*get_args(RuleStatus)), "status")
-            limit = fields.optional(integer(1, MAX_PAGE), "limit") or 100
-            offset = fields.optional(integer(0, 10**9), "offset") or 0
-        has_any = await store.rules.newest_chain_id(runtime.network_name) is not None
-        chain_id = await chain_id_of_rules(self._runtime) if has_any else None
-        rules, total = ([], 0) if chain_id is None else await store.rules.page(chain_id, kind, status, limit, offset)
-        channels = list(runtime.config.settings.channels)
-        usages = await store.usage.of(rules)
-        return RuleList(
-            network=runtime.network_name,
-            note=runtime.network.note,
-            rules=[RuleSummary(**summary_fields(*pair, channels)) for pair in zip(rules, usages, strict=True)],
-            total=total,
-            warnings=await self._worker_warnings([rule for rule in rules if rule.status == "active"]),
-        )
+class RuleListRequest(Request):
+    status: RuleStatus | None = None
+    limit: Limit = 20
+    offset: Offset = 0
 
-    async def get(self, rule_id: str, limit: int = HISTORY_SHOWN, offset: int = 0) -> RuleResult:
-        """`limit` and `offset` page through its history."""
-        with reading({"limit": limit, "offset": offset}) as fields:
-            limit = fields.optional(integer(1, MAX_PAGE), "limit") or HISTORY_SHOWN
-            offset = fields.optional(integer(0, 10**9), "offset") or 0
-        return await self._result(await self._find(rule_id), (), limit, offset)
 
-    async def pause(self, rule_id: str, paused: bool = True, *, by_agent: bool = False) -> RuleResult:
-        """A run that has started goes on. Ticks that pass while it is paused are never made up for."""
+@operation("Create a standing order", "spending", "spends", document=StandingOrderRequest)
+async def create_standing_order(service: Service, document: object, caller: Caller) -> RuleResult:
+    """Store a rule that a worker carries out unattended, on a schedule or when a price or balance crosses a threshold:
+    a payroll, a sweep to cold storage, buying cheap energy. One that spends needs a total or daily budget in TRX and
+    in each token it sends; it is simulated once now, and its whole budget is held to the policy. If status is
+    needs_approval, tell the user the remedy; do not split it up. A condition fires once each time it begins. Missed
+    ticks are reported, never paid later. Relay the warnings."""
+    return await _create(service.runtime, "standing_order", document, caller)
 
-        def change(rule: Rule) -> Rule:
-            if rule.status not in ("active", "paused"):
-                raise _not_now(rule, "paused" if paused else "unpaused")
-            if paused == (rule.status == "paused"):
-                return rule
-            if paused:
-                return rule.becoming("paused", "It was paused on request.", notifies=False)
-            if by_agent and rule.state.approved_ms is not None:  # The pause may be that person's change of mind.
-                reason = "A person must approve this rule again: it was paused, and an agent asks for it to go on."
-                return creating.awaiting_approval(rule.having(approved_ms=None), reason)
-            return outcomes.activated(rule, now_ms()).noting("unpaused", "It is active again.", notifies=by_agent)
 
-        return await self._change(rule_id, change)
+@operation("List standing orders", "operator")
+async def list_standing_orders(service: Service, request: RuleListRequest, caller: Caller) -> RuleList:
+    """The standing orders, newest first, with what each has spent and when it next fires."""
+    return await _list(service.runtime, "standing_order", **dict(request))
 
-    async def cancel(self, rule_id: str) -> RuleResult:
-        """For good. A run that has started goes on."""
 
-        def change(rule: Rule) -> Rule:
-            is_live = rule.status in LIVE_STATUSES
-            return rule.becoming("cancelled", "It was cancelled on request.", notifies=False) if is_live else rule
+class RuleHistoryRequest(RuleRequest):
+    limit: Limit = HISTORY_SHOWN
+    offset: Offset = 0
 
-        return await self._change(rule_id, change)
 
-    async def approve(self, rule_id: str) -> RuleResult:
-        """A person's act, at a terminal or on the web page. No tool may reach this."""
+@operation("Show a rule and its history", "operator")
+async def get_standing_order(service: Service, request: RuleHistoryRequest, caller: Caller) -> RuleResult:
+    """One standing order or monitor (order_id takes either), with its history, newest first: firings and their plans,
+    missed ticks, failures and alerts."""
+    rule = await service.runtime.store.rules.get(request.rule_id)
+    return await _result(service.runtime, rule, (), request.limit, request.offset)
 
-        def change(rule: Rule) -> Rule:
-            if rule.status == "active":
-                return rule
-            if rule.status != "needs_approval":
-                raise _not_now(rule, "approved")
-            rule = outcomes.activated(rule, now_ms()).having(approved_ms=now_ms())
-            return rule.noting("approved", "A person approved it, within its recipients and budgets.")
 
-        if (await self._find(rule_id)).chain_id != await self._runtime.chain_id(fresh=True):
-            raise Refused(f"{rule_id} was made on another chain than this node's.", code="PLAN_EXPIRED")
-        return await self._change(rule_id, change)
+class PauseRequest(RuleRequest):
+    paused: Annotated[bool, "Default true"] = True
 
-    async def _change(self, rule_id: str, change: Callable[[Rule], Rule]) -> RuleResult:
-        self._runtime.require_writable()
-        saved: Sequence[Rule] = ()
-        while not saved:  # A worker may write between our reading and our writing.
-            rule = await self._find(rule_id)
-            changed = change(at_expiry(rule, now_ms()))
-            saved = await save(self._runtime, [changed]) if changed != rule else [rule]
-        rule, warnings = saved[0], []
-        planned = rule.state.firing.plan_id if rule.state.firing else None
-        if rule.status != "active":
-            if planned:
-                await firing.withdraw(self._runtime, planned)
-            for plan_id in filter(None, (*rule.state.running, planned)):
-                if (run := await self._runtime.store.runs.get(plan_id)) and run.phase != "ended":
-                    warnings.append(f"Its run {plan_id} has started and goes on; cancel that plan to stop it too.")
-        return await self._result(rule, warnings)
 
-    async def _find(self, rule_id: object) -> Rule:
-        if not isinstance(rule_id, str):
-            raise InputError(f"A rule's id is text, such as result.id, not a {type(rule_id).__name__}.")
-        return await self._runtime.store.rules.get(rule_id)
+@operation("Pause or unpause a rule", "spending", "spends", idempotent=True)
+async def pause_standing_order(service: Service, request: PauseRequest, caller: Caller) -> RuleResult:
+    """Pause a standing order or a monitor; with paused false, let it fire again from now on. A run that has started
+    goes on."""
+    paused, by_agent = request.paused, not caller.is_local
 
-    async def _result(
-        self, rule: Rule, warnings: Sequence[str], limit: int = HISTORY_SHOWN, offset: int = 0
-    ) -> RuleResult:
-        settings, store = self._runtime.config.settings, self._runtime.store
-        network, waits = settings.networks.get(rule.network), rule.status == "needs_approval"
-        if rule.status in LIVE_STATUSES:
-            warnings = [*await self._warnings(rule), *warnings]
-        return RuleResult(
-            **summary_fields(rule, (await store.usage.of([rule]))[0], list(settings.channels)),
-            network=rule.network,
-            note=network.note if network else None,
-            definition=await store.rules.definition(rule.id),
-            steps=step_lines(rule.terms),
-            recipients=list(map(str, rule.terms.recipients)),
-            approved_at=moment_or_none(rule.state.approved_ms),
-            error="APPROVAL_REQUIRED" if waits else None,
-            remedy=creating.how_to_approve(rule) if waits else None,
-            warnings=list(warnings),
-            history=await store.rules.history(rule.id, limit, offset),
-        )
+    def change(rule: Rule) -> Rule:
+        if rule.status not in ("active", "paused"):
+            raise _not_now(rule, "paused" if paused else "unpaused")
+        if paused == (rule.status == "paused"):
+            return rule
+        if paused:
+            return rule.becoming("paused", "It was paused on request.", notifies=False)
+        if by_agent and rule.state.approved_ms is not None:  # Whoever approved it may have paused it to take that back.
+            reason = "A person must approve this rule again: it was paused, and an agent asks for it to go on."
+            return creating.awaiting_approval(rule.having(approved_ms=None), reason)
+        return outcomes.activated(rule, now_ms()).noting("unpaused", "It is active again.", notifies=by_agent)
 
-    async def _warnings(self, rule: Rule) -> list[str]:
-        if rule.chain_id != await chain_id_of_rules(self._runtime):
-            return ["It was made on another chain than this node's, so it never fires here."]
-        warnings = await self._worker_warnings([rule])
-        if not self._runtime.config.settings.channels:
-            warnings.append("The configuration names no channel, so its notices go only into its history.")
-        return warnings
+    return await _change(service.runtime, request.rule_id, change)
 
-    async def _worker_warnings(self, rules: Sequence[Rule]) -> list[str]:
-        if not rules:
-            return []
-        workers = [worker for worker in await self._runtime.store.workers.alive() if worker.lasting]
-        if not workers:
-            return [_NO_WORKER]
-        senders = {rule.terms.key_id for rule in rules if rule.terms.key_id}
-        lacking = senders - {key_id for worker in workers for key_id in worker.key_ids}
-        keyless = sorted({account_of(key_id) for key_id in lacking})
-        return [f"No lasting worker has the key of {sender}, so nothing is paid from it." for sender in keyless]
+
+@operation("Cancel a standing order", "operator", "records", idempotent=True)
+async def cancel_standing_order(service: Service, request: RuleRequest, caller: Caller) -> RuleResult:
+    """End a standing order for good. A run that has started goes on."""
+    return await _change(service.runtime, request.rule_id, _cancelled)
+
+
+@operation("Create a monitor", "operator", "spends", document=MonitorRequest)
+async def create_monitor(service: Service, document: object, caller: Caller) -> RuleResult:
+    """Have a worker watch a balance, a price or the end of a rental, and alert the operator's channels when the
+    condition begins and when it clears. One that tops up or renews needs a TRX budget in constraints, and is held to
+    the policy like a standing order. Relay the warnings."""
+    return await _create(service.runtime, "monitor", document, caller)
+
+
+@operation("List monitors", "operator")
+async def list_monitors(service: Service, request: RuleListRequest, caller: Caller) -> RuleList:
+    """The monitors, newest first, and whether each one's condition holds."""
+    return await _list(service.runtime, "monitor", **dict(request))
+
+
+@operation("Cancel a monitor", "operator", "records", idempotent=True)
+async def cancel_monitor(service: Service, request: MonitorIdRequest, caller: Caller) -> RuleResult:
+    """End a monitor for good."""
+    return await _change(service.runtime, request.rule_id, _cancelled)
+
+
+@operation("Approve a rule that spends", "person", "spends")
+async def approve_rule(service: Service, request: RuleRequest, caller: Caller) -> RuleResult:
+    def change(rule: Rule) -> Rule:
+        if rule.status == "active":
+            return rule
+        if rule.status != "needs_approval":
+            raise _not_now(rule, "approved")
+        rule = outcomes.activated(rule, now_ms()).having(approved_ms=now_ms())
+        return rule.noting("approved", "A person approved it, within its recipients and budgets.")
+
+    runtime, rule_id = service.runtime, request.rule_id
+    if (await runtime.store.rules.get(rule_id)).chain_id != await runtime.chain_id(fresh=True):
+        raise Refused(f"{rule_id} was made on another chain than this node's.", code="PLAN_EXPIRED")
+    return await _change(runtime, rule_id, change)
+
+
+async def _create(runtime: Runtime, kind: RuleKind, document: object, caller: Caller) -> RuleResult:
+    wallets, channels = runtime.wallets, runtime.config.settings.channels
+    context = Context(runtime.names, wallets.find, wallets.key_named, channels, may_spend(runtime, caller))
+    return await _result(runtime, *await creating.create(runtime, kind, document, context))
+
+
+async def _list(runtime: Runtime, kind: RuleKind, status: str | None, limit: int, offset: int) -> RuleList:
+    store, channels = runtime.store, list(runtime.config.settings.channels)
+    has_any = await store.rules.newest_chain_id(runtime.network_name) is not None
+    chain_id = await chain_id_of_rules(runtime) if has_any else None
+    rules, total = ([], 0) if chain_id is None else await store.rules.page(chain_id, kind, status, limit, offset)
+    usages = await store.usage.of(rules)
+    return RuleList(
+        **heading(runtime),
+        rules=[RuleSummary(**summary_fields(*pair, channels)) for pair in zip(rules, usages, strict=True)],
+        total=total,
+        warnings=await _worker_warnings(runtime, [rule for rule in rules if rule.status == "active"]),
+    )
+
+
+def _cancelled(rule: Rule) -> Rule:
+    is_live = rule.status in LIVE_STATUSES
+    return rule.becoming("cancelled", "It was cancelled on request.", notifies=False) if is_live else rule
+
+
+async def _change(runtime: Runtime, rule_id: str, change: Callable[[Rule], Rule]) -> RuleResult:
+    saved: Sequence[Rule] = ()
+    while not saved:  # A worker may write between our reading and our writing.
+        rule = await runtime.store.rules.get(rule_id)
+        changed = change(at_expiry(rule, now_ms()))
+        saved = await save(runtime, [changed]) if changed != rule else [rule]
+    rule, warnings = saved[0], []
+    planned = rule.state.firing.plan_id if rule.state.firing else None
+    if rule.status != "active":
+        if planned:
+            await firing.withdraw(runtime, planned)
+        for plan_id in filter(None, (*rule.state.running, planned)):
+            if (run := await runtime.store.runs.get(plan_id)) and run.phase != "ended":
+                warnings.append(f"Its run {plan_id} has started and goes on; cancel that plan to stop it too.")
+    return await _result(runtime, rule, warnings)
+
+
+async def _result(
+    runtime: Runtime, rule: Rule, warnings: Sequence[str], limit: int = HISTORY_SHOWN, offset: int = 0
+) -> RuleResult:
+    settings, store = runtime.config.settings, runtime.store
+    network, waits = settings.networks.get(rule.network), rule.status == "needs_approval"
+    if rule.status in LIVE_STATUSES:
+        warnings = [*await _warnings(runtime, rule), *warnings]
+    return RuleResult(
+        **summary_fields(rule, (await store.usage.of([rule]))[0], list(settings.channels)),
+        network=rule.network,
+        note=network.note if network else None,
+        definition=await store.rules.definition(rule.id),
+        steps=step_lines(rule.terms),
+        recipients=list(map(str, rule.terms.recipients)),
+        approved_at=moment_or_none(rule.state.approved_ms),
+        error="APPROVAL_REQUIRED" if waits else None,
+        remedy=creating.how_to_approve(rule) if waits else None,
+        warnings=list(warnings),
+        history=await store.rules.history(rule.id, limit, offset),
+    )
+
+
+async def _warnings(runtime: Runtime, rule: Rule) -> list[str]:
+    if rule.chain_id != await chain_id_of_rules(runtime):
+        return ["It was made on another chain than this node's, so it never fires here."]
+    warnings = await _worker_warnings(runtime, [rule])
+    if not runtime.config.settings.channels:
+        warnings.append("The configuration names no channel, so its notices go only into its history.")
+    return warnings
+
+
+async def _worker_warnings(runtime: Runtime, rules: Sequence[Rule]) -> list[str]:
+    if not rules:
+        return []
+    workers = [worker for worker in await runtime.store.workers.alive() if worker.lasting]
+    if not workers:
+        return [_NO_WORKER]
+    senders = {rule.terms.key_id for rule in rules if rule.terms.key_id}
+    lacking = senders - {key_id for worker in workers for key_id in worker.key_ids}
+    keyless = sorted({account_of(key_id) for key_id in lacking})
+    return [f"No lasting worker has the key of {sender}, so nothing is paid from it." for sender in keyless]
 
 
 def _not_now(rule: Rule, act: str) -> Refused:

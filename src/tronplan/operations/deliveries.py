@@ -3,12 +3,29 @@
 import asyncio
 import re
 import time
+from typing import Annotated, Any
 
 from tronplan.errors import InputError
 from tronplan.model.reads import DeliveryResult
+from tronplan.model.request import (
+    HIDDEN,
+    MAX_UNITS,
+    READ_IF_ABSENT,
+    Reading,
+    ReadWith,
+    Request,
+    Spelt,
+    integer,
+    scaled,
+    text,
+)
 from tronplan.model.results import ExecutionResult, RentalResult
 from tronplan.operations import reads
+from tronplan.operations.arguments import Account, TimeoutMs, read_account
+from tronplan.operations.operation import WAIT_SECONDS, Caller, needs_token, operation
 from tronplan.operations.service import Service
+from tronplan.plans.status import status
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
 
 ORDER_POLL_SECONDS = 0.25
@@ -16,25 +33,57 @@ ORDER_POLL_SECONDS = 0.25
 _ORDER_ID = re.compile(r"plan-([0-9a-f]+)-[0-9]+")
 
 
-async def wait_for_resources(
-    service: Service, address: Address, *, energy: int, bandwidth: int, seconds: float
-) -> DeliveryResult:
-    until = time.monotonic() + seconds
+def _account_without_order(value: object, reading: Reading[Any]) -> Address | None:
+    return None if reading.has("order_id", "plan_id") else read_account(value, reading)
+
+
+class DeliveryRequest(Request):
+    timeout_ms: Annotated[TimeoutMs, Spelt("timeout_sec"), f"It waits at most {WAIT_SECONDS} s"] = None
+    poll_interval_sec: Annotated[int, scaled(1_000, 1, 3_600_000), HIDDEN] = 0  # MERX's. We look at every block.
+    order_id: Annotated[
+        str | None, Spelt("order_id", "plan_id"), text(200), "An order's id, or a plan_id for all its orders"
+    ] = None
+    address: Annotated[Account, Spelt("address", "target_address"), ReadWith(_account_without_order)] = READ_IF_ABSENT
+    energy_minimum: Annotated[int, integer(0, MAX_UNITS), "With address, in place of order_id"] = 0
+    bandwidth_minimum: Annotated[int, integer(0, MAX_UNITS)] = 0
+
+    def check(self, reading: Reading[Any]) -> None:
+        if self.order_id is not None:
+            for name in {"address", "energy_minimum", "bandwidth_minimum"} & reading.used.keys():
+                reading.note(name, "does not go with order_id; give one or the other")
+        elif reading.is_sound and not self.energy_minimum and not self.bandwidth_minimum:
+            reading.note("order_id", "is required, or else energy_minimum or bandwidth_minimum")
+
+
+@operation("Wait for rented energy", "anyone", lane="waiting")
+async def wait_for_delegation(service: Service, request: DeliveryRequest, caller: Caller) -> DeliveryResult:
+    """Use to wait until an order is delivered, or until an address has a level of energy or bandwidth. If the status
+    is still waiting, call again: do not order again."""
+    until = time.monotonic() + caller.seconds_left(request.timeout_ms)
+    if request.order_id is None:
+        return await _wait_for_level(service.runtime, request, until)
+    if not caller.is_operator:
+        raise needs_token("Looking up an order")
+    return await _wait_for_order(service.runtime, request.order_id, until)
+
+
+async def _wait_for_level(runtime: Runtime, request: DeliveryRequest, until: float) -> DeliveryResult:
+    address, energy, bandwidth = request.address, request.energy_minimum, request.bandwidth_minimum
     while True:
-        held = await reads.resources(service.runtime, address)
+        held = await reads.resources(runtime, address)
         has_it = held.energy.available >= energy and held.bandwidth.available >= bandwidth
         if has_it or (left := until - time.monotonic()) <= 0:
             message = f"{address} has {held.energy.available:,} energy and {held.bandwidth.available:,} bandwidth."
             return DeliveryResult(**dict(held), status="delivered" if has_it else "waiting", message=message)
-        await asyncio.sleep(min(left, service.runtime.node.block_ms / 1000))
+        await asyncio.sleep(min(left, runtime.node.block_ms / 1000))
 
 
-async def wait_for_order(service: Service, order_id: str, *, seconds: float) -> DeliveryResult:
+async def _wait_for_order(runtime: Runtime, order_id: str, until: float) -> DeliveryResult:
     """`order_id` may be a plan's, and then stands for all its orders."""
     match = _ORDER_ID.fullmatch(order_id)
-    plan_id, until = f"plan_{match[1]}" if match else order_id, time.monotonic() + seconds
+    plan_id = f"plan_{match[1]}" if match else order_id
     while True:
-        report = await service.plans.status(plan_id)
+        report = await status(runtime, plan_id)
         if not isinstance(report, ExecutionResult):
             raise InputError(f"{plan_id} has not been executed, so it has placed no order.", code="NOT_FOUND")
         orders = [order for order in report.execution.orders if not match or order.order_id == order_id]
@@ -43,14 +92,14 @@ async def wait_for_order(service: Service, order_id: str, *, seconds: float) -> 
             raise InputError(f"{plan_id} has placed no {'such ' if match else ''}order.", code="NOT_FOUND")
         is_open = any(order.status in ("unknown", "placed") for order in orders) or (is_going and not match)
         if not is_open or time.monotonic() >= until:
-            return await _delegation(service, report, orders, is_open=is_open)
+            return await _delegation(runtime, report, orders, is_open=is_open)
         await asyncio.sleep(ORDER_POLL_SECONDS)
 
 
 async def _delegation(
-    service: Service, report: ExecutionResult, orders: list[RentalResult], *, is_open: bool
+    runtime: Runtime, report: ExecutionResult, orders: list[RentalResult], *, is_open: bool
 ) -> DeliveryResult:
-    held = await reads.resources(service.runtime, Address.parse(orders[-1].target_address if orders else report.from_))
+    held = await reads.resources(runtime, Address.parse(orders[-1].target_address if orders else report.from_))
     found = dict(held) | {"plan_id": report.plan_id, "orders": orders[-20:]}
     if is_open:
         return DeliveryResult(

@@ -2,23 +2,24 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from typing import Any
-
-import sqlalchemy as sa
+from datetime import date, datetime, timedelta
+from typing import Annotated
 
 from tronplan.errors import InputError
 from tronplan.model.clock import now_ms
-from tronplan.model.intent import Asset, BuyResource, CallContract, Share, Swap
+from tronplan.model.intent import Asset, Share
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
+from tronplan.model.request import Request, integer
 from tronplan.model.results import RunStatus
-from tronplan.model.run import Rental
+from tronplan.operations.arguments import Limit, Offset, PlanRequest
+from tronplan.operations.operation import Caller, operation
+from tronplan.operations.service import Service
 from tronplan.planner.costs import worst_case_sun
 from tronplan.runtime.runtime import Runtime
-from tronplan.store.database import off_loop
-from tronplan.store.tables import orders, plans, runs
+from tronplan.store import listings
+from tronplan.store.listings import Listing, moment
 from tronplan.tron.address import Address
 
 UNENDED: tuple[RunStatus, ...] = ("queued", "running", "outcome_unknown")
@@ -50,24 +51,6 @@ class Review:
     cautions: list[str]  # For whoever approves, beside the plan's own warnings.
 
 
-@dataclass(frozen=True)
-class Entry:
-    plan_id: str
-    status: str
-    summary: str
-    step_count: int
-    cost_sun: int
-    is_estimate: bool
-    at: datetime  # When it started, or else when it was made.
-    expires_at: datetime
-
-
-@dataclass(frozen=True)
-class Listing:
-    entries: list[Entry]
-    total: int  # On all pages.
-
-
 @dataclass
 class Savings:
     """Over completed runs. One that stopped, or bought resources as a step, has no cost of burning to compare with."""
@@ -84,98 +67,54 @@ class Savings:
         return self.burn_only_sun - self.cost_sun
 
 
-class Overview:
-    def __init__(self, runtime: Runtime) -> None:
-        self._store, self._network = runtime.store, runtime.network_name
-
-    def require_own_network(self, record_id: str, network: str) -> None:
-        """Networks can share a database, and a real payment must never be shown under the sandbox's note."""
-        if network != self._network:
-            raise InputError(
-                f"{record_id} belongs to {network}, not to {self._network}.",
-                code="NOT_FOUND",
-                remedy="Open it on a server that is configured for its network.",
-            )
-
-    async def review(self, plan_id: str) -> Review:
-        stored = await self._store.plans.get(plan_id)
-        self.require_own_network(plan_id, stored.plan.network)
-        approved_at = _moment(stored.approved_ms) if stored.approved_ms else None
-        return await asyncio.to_thread(_review, stored.plan, _moment(stored.created_ms), approved_at)
-
-    async def waiting(self, limit: int, offset: int = 0) -> Listing:
-        """The plans that a person can still approve, newest first."""
-        is_waiting = runs.c.id.is_(None) & (plans.c.status == "needs_approval") & (plans.c.expires_ms > now_ms())
-        return await self._listing(is_waiting, limit, offset)
-
-    async def runs(self, statuses: Collection[RunStatus], limit: int, offset: int = 0) -> Listing:
-        """Newest first."""
-        return await self._listing(runs.c.status.in_(statuses), limit, offset)
-
-    @off_loop
-    def _listing(self, condition: sa.ColumnElement[bool], limit: int, offset: int) -> Listing:
-        at_ms = sa.func.coalesce(runs.c.created_ms, plans.c.created_ms)
-        has_ended = runs.c.phase == "ended"
-        query = (
-            sa.select(
-                *plans.c["id", "summary", "step_count", "expires_ms"],
-                sa.func.coalesce(runs.c.status, plans.c.status).label("status"),
-                sa.case((has_ended, runs.c.cost_sun), else_=plans.c.cost_sun).label("cost_sun"),
-                has_ended.label("has_ended"),
-                at_ms.label("at_ms"),
-            )
-            .outerjoin_from(plans, runs, plans.c.id == runs.c.id)
-            .where(plans.c.network == self._network, condition)
-        )
-        with self._store.database.read() as connection:
-            rows = connection.execute(query.order_by(at_ms.desc(), plans.c.id).limit(limit).offset(offset)).all()
-            total = connection.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
-        return Listing([_entry(row) for row in rows], total)
-
-    @off_loop
-    def savings(self, days: int) -> Savings:
-        """By the UTC day on which each run ended, up to today."""
-        midnight = _moment(now_ms()).replace(hour=0, minute=0, second=0) - timedelta(days=days - 1)
-        ended = (
-            sa.select(*runs.c["id", "status", "cost_sun", "ended_ms"], plans.c.burn_only_sun)
-            .join_from(runs, plans, plans.c.id == runs.c.id)
-            .where(plans.c.network == self._network, runs.c.ended_ms >= int(midnight.timestamp()) * 1000)
-        )
-        their_orders = sa.select(*orders.c["run_id", "entry"]).where(
-            orders.c.run_id.in_(ended.with_only_columns(runs.c.id))
-        )
-        with self._store.database.read() as connection:
-            rows, order_rows = connection.execute(ended).all(), connection.execute(their_orders).all()
-        shoppers = {row.run_id for row in order_rows if Rental.model_validate_json(row.entry).explicit}
-        savings = Savings({midnight.date() + timedelta(days=index): 0 for index in range(days)})
-        for row in rows:
-            if row.status == "all_steps_completed" and row.id not in shoppers:
-                day, by_day = _moment(row.ended_ms).date(), savings.saved_sun_by_day
-                by_day[day] = by_day.get(day, 0) + row.burn_only_sun - row.cost_sun
-                savings.run_count += 1
-                savings.cost_sun += row.cost_sun
-                savings.burn_only_sun += row.burn_only_sun
-            elif row.cost_sun:
-                savings.uncounted_run_count += 1
-                savings.uncounted_cost_sun += row.cost_sun
-        return savings
+def require_own_network(runtime: Runtime, record_id: str, network: str) -> None:
+    """Networks can share a database, and a real payment must never be shown under the sandbox's note."""
+    if network != runtime.network_name:
+        remedy = "Open it on a server that is configured for its network."
+        message = f"{record_id} belongs to {network}, not to {runtime.network_name}."
+        raise InputError(message, code="NOT_FOUND", remedy=remedy)
 
 
-def _moment(at_ms: int) -> datetime:
-    return datetime.fromtimestamp(at_ms // 1000, UTC)
+@operation("Show a plan's effects", "local")
+async def review_plan(service: Service, request: PlanRequest, caller: Caller) -> Review:
+    stored = await service.runtime.store.plans.get(request.plan_id)
+    require_own_network(service.runtime, request.plan_id, stored.plan.network)
+    approved_at = moment(stored.approved_ms) if stored.approved_ms else None
+    return await asyncio.to_thread(_review, stored.plan, moment(stored.created_ms), approved_at)
 
 
-def _entry(row: Any) -> Entry:
-    return Entry(
-        plan_id=row.id,
-        status=row.status,
-        summary=row.summary,
-        step_count=row.step_count,
-        cost_sun=row.cost_sun,
-        is_estimate=not row.has_ended,
-        at=_moment(row.at_ms),
-        expires_at=_moment(row.expires_ms),
-    )
+class RunListRequest(Request):
+    run_statuses: list[RunStatus] | None = None
+    limit: Limit = 20
+    offset: Offset = 0
+
+
+@operation("List runs, or the plans that wait for approval", "local")
+async def list_runs(service: Service, request: RunListRequest, caller: Caller) -> Listing:
+    return await listings.listing(service.runtime.store.database, service.runtime.network_name, **dict(request))
+
+
+class SavingsRequest(Request):
+    days: Annotated[int, integer(1, 366)]
+
+
+@operation("Add up the money saved, by the UTC day on which each run ended", "local")
+async def get_savings(service: Service, request: SavingsRequest, caller: Caller) -> Savings:
+    runtime = service.runtime
+    midnight = moment(now_ms()).replace(hour=0, minute=0, second=0) - timedelta(days=request.days - 1)
+    savings = Savings({midnight.date() + timedelta(days=index): 0 for index in range(request.days)})
+    since_ms = int(midnight.timestamp()) * 1000
+    for run, has_rental_step in await listings.ended_runs(runtime.store.database, runtime.network_name, since_ms):
+        if run.status == "all_steps_completed" and not has_rental_step:
+            day, by_day = moment(run.ended_ms).date(), savings.saved_sun_by_day
+            by_day[day] = by_day.get(day, 0) + run.burn_only_sun - run.cost_sun
+            savings.run_count += 1
+            savings.cost_sun += run.cost_sun
+            savings.burn_only_sun += run.burn_only_sun
+        elif run.cost_sun:
+            savings.uncounted_run_count += 1
+            savings.uncounted_cost_sun += run.cost_sun
+    return savings
 
 
 def _review(plan: Plan, created_at: datetime, approved_at: datetime | None) -> Review:
@@ -196,8 +135,8 @@ def _review(plan: Plan, created_at: datetime, approved_at: datetime | None) -> R
         arriving=_in_words(plan, arriving),
         recipients=recipients,
         recipient_count=len({recipient.address for recipient in recipients}),
-        call_data={number: step.data.hex() for number, step in numbered if isinstance(step, CallContract)},
-        output_symbols={n: plan.tokens[step.to_asset].symbol for n, step in numbered if isinstance(step, Swap)},
+        call_data={number: step.raw_call.data.hex() for number, step in numbered if step.raw_call},
+        output_symbols={n: plan.tokens[step.output_asset].symbol for n, step in numbered if step.output_asset},
         cautions=list(_cautions(plan)),
     )
 
@@ -210,8 +149,8 @@ def _recipients(plan: Plan) -> list[Recipient]:
     sender = plan.intent.sender
     gifts: list[tuple[str, Address, int]] = []  # Of an asset, or of a rented resource.
     for step, forecast in zip(plan.intent.steps, plan.forecasts, strict=False):
-        if isinstance(step, BuyResource) and step.target != sender:
-            gifts.append((step.resource, step.target, step.units))
+        if step.rental and (receiver := step.named_recipient) and receiver != sender:
+            gifts.append((step.rental.resource, receiver, step.rental.amount))
         receivers = forecast.recipients(sender)
         gifts += [(c.asset, c.holder, c.delta) for c in forecast.changes if c.delta > 0 and c.holder in receivers]
     totals: Counter[tuple[str, Address]] = Counter()
@@ -233,8 +172,7 @@ def _cautions(plan: Plan) -> Iterator[str]:
         yield "Whoever made this plan asked only for a dry run. Approving it runs it for real."
     if plan.intent.again:
         yield "This plan is marked as a repeat, so it runs even if the same steps have just run."
-    amounts = (getattr(step, "amount", None) for step in plan.intent.steps)
-    if any(isinstance(amount, Share) or amount == "all" for amount in amounts):
+    if any(isinstance(step.amount, Share) or step.amount == "all" for step in plan.intent.steps):
         yield (
             "Some amounts follow a balance or an earlier step's real output, "
             f"and may be up to {DERIVED_SLACK_PERCENT} % above those shown."

@@ -2,15 +2,28 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-from tronplan.actions.buy_resource import MAX_TERM_SECONDS, MAX_UNITS
-from tronplan.actions.fields import Fields, integer, one_of, scaled
-from tronplan.errors import InputError, NodeUnavailable, Problem
+from tronplan.errors import NodeUnavailable
 from tronplan.market.market import price_rows
-from tronplan.model.clock import now_ms
+from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.market import HOUR_SECONDS, Need
+from tronplan.model.reads import BestPrice
+from tronplan.model.request import (
+    READ_IF_ABSENT,
+    Reading,
+    ReadWith,
+    Request,
+    Spelt,
+    integer,
+    one_of,
+    resource_units,
+    term,
+)
 from tronplan.model.results import PriceHistory, Prices
+from tronplan.operations.operation import Caller, operation
+from tronplan.operations.reads import heading
+from tronplan.operations.service import Service
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.amounts import trx_number
 from tronplan.tron.transaction import Resource
@@ -19,27 +32,50 @@ DEFAULT_AMOUNTS: dict[Resource, int] = {"energy": 65_000, "bandwidth": 1_500}
 NODE_DEADLINE_SECONDS = 5
 
 
-async def current_prices(
-    runtime: Runtime, amount: int | None = None, resource_type: str = "energy", duration_hours: float = 1
-) -> Prices:
-    need = _need({"amount": amount, "resource_type": resource_type, "duration_hours": duration_hours})
-    return await prices_of(runtime, need)
+def _price_runtime(network: object, reading: Reading[Any]) -> Any:
+    runtimes = reading.context.service.price_runtimes
+    return runtimes[next(iter(runtimes)) if network is None else one_of(*runtimes)(network)]
 
 
-async def prices_of(runtime: Runtime, need: Need, *, record: bool = True) -> Prices:
-    """`record` adds them to the history, which takes the database's write lock."""
-    answers, burn_price_sun = await asyncio.gather(runtime.market.quote(need), _burn_price_sun(runtime, need.resource))
+class PriceRequest(Request):
+    resource: Annotated[Resource, Spelt("resource_type", "resource"), "Default: energy"] = "energy"
+    amount: Annotated[
+        int | None,
+        Spelt("amount", "energy_amount", "bandwidth_amount"),
+        resource_units,
+        "Units; default 65,000 energy or 1,500 bandwidth",
+    ] = None
+    seconds: Annotated[int, term("duration_hours", "duration"), "Default 1"] = HOUR_SECONDS
+    runtime: Annotated[
+        Runtime, Spelt("network"), ReadWith(_price_runtime), "Default: the configured one, or mainnet if there is none"
+    ] = READ_IF_ABSENT
+
+    def check(self, reading: Reading[Any]) -> None:
+        other = "energy" if self.resource == "bandwidth" else "bandwidth"
+        if reading.has(f"{other}_amount"):
+            reading.note(f"{other}_amount", f"is for {other}; use amount")
+
+
+@operation("Compare energy prices", "anyone", lane="market")
+async def get_prices(service: Service, request: PriceRequest, caller: Caller) -> Prices:
+    """Use to compare what every provider charges to rent energy or bandwidth with the cost of burning TRX. price_sun
+    is for one unit, and total_trx for the amount. Needs no key."""
+    runtime, resource = request.runtime, request.resource
+    need = Need(resource=resource, amount=request.amount or DEFAULT_AMOUNTS[resource], duration_seconds=request.seconds)
+    answers, burn_price_sun = await asyncio.gather(runtime.market.quote(need), _burn_price_sun(runtime, resource))
     rows = price_rows(need, answers)
-    if record:
-        await runtime.store.prices.add(runtime.network_name, need.resource, rows)
     warnings = [] if burn_price_sun else ["The node did not answer, so the cost of burning is unknown."]
     if not rows:
         warnings.append(f"No provider is configured on {runtime.network_name}.")
+    if caller.is_operator:  # Nobody else may take the database's write lock.
+        await runtime.store.prices.add(runtime.network_name, resource, rows)
+    else:  # Whether the operator can buy, and why not, would tell of the deposit there.
+        rows = [row.model_copy(update={"can_buy": False, "note": None}) for row in rows]
+        warnings.append("Without the token, can_buy is always false.")
     in_stock = (row for row in rows if row.status == "ok" and (row.available is None or row.available >= need.amount))
     return Prices(
-        network=runtime.network_name,
-        note=runtime.network.note,
-        resource_type=need.resource,
+        **heading(runtime),
+        resource_type=resource,
         amount=need.amount,
         duration_seconds=need.duration_seconds,
         prices=rows,
@@ -50,21 +86,35 @@ async def prices_of(runtime: Runtime, need: Need, *, record: bool = True) -> Pri
     )
 
 
-async def price_history(runtime: Runtime, resource_type: str = "energy", hours: int = 7 * 24) -> PriceHistory:
-    resource = _need({"resource_type": resource_type}).resource
-    points = await runtime.store.prices.since(runtime.network_name, resource, now_ms() - hours * HOUR_SECONDS * 1000)
-    return PriceHistory(network=runtime.network_name, note=runtime.network.note, resource_type=resource, points=points)
+@operation("Find the cheapest energy", "anyone", lane="market")
+async def get_best_price(service: Service, request: PriceRequest, caller: Caller) -> BestPrice:
+    """Use to answer "what is the cheapest energy right now?". best_price is the total in TRX, minimum order included.
+    Needs no key."""
+    prices = await get_prices.function(service, request, caller)
+    best = prices.best
+    return BestPrice(
+        **prices.model_dump(
+            include={"network", "note", "resource_type", "amount", "duration_seconds", "burn_cost_trx"}
+        ),
+        provider=best.provider if best else None,
+        best_price=best.total_trx if best else None,
+        total_sun=best.total_sun if best else None,
+        price_sun=best.price_sun if best else None,
+        all_prices=prices.prices,
+        warnings=[*prices.warnings, *([] if best else ["No provider offers that amount for that term just now."])],
+    )
 
 
-def _need(arguments: dict[str, Any]) -> Need:
-    problems: list[Problem] = []
-    fields = Fields(arguments, problems)
-    resource: Resource = fields.optional(one_of("energy", "bandwidth"), "resource_type") or "energy"
-    amount = fields.optional(integer(1, MAX_UNITS, "INVALID_AMOUNT"), "amount")
-    seconds = fields.optional(scaled(HOUR_SECONDS, 180, MAX_TERM_SECONDS), "duration_hours")
-    if problems:
-        raise InputError.of(problems)
-    return Need(resource=resource, amount=amount or DEFAULT_AMOUNTS[resource], duration_seconds=seconds or HOUR_SECONDS)
+class PriceHistoryRequest(Request):
+    resource_type: Resource = "energy"
+    days: Annotated[int, integer(1, 90)]
+
+
+@operation("List the prices seen before", "local")
+async def get_price_history(service: Service, request: PriceHistoryRequest, caller: Caller) -> PriceHistory:
+    runtime, resource = service.runtime, request.resource_type
+    points = await runtime.store.prices.since(runtime.network_name, resource, now_ms() - request.days * DAY_MS)
+    return PriceHistory(**heading(runtime), resource_type=resource, points=points)
 
 
 async def _burn_price_sun(runtime: Runtime, resource: Resource) -> int | None:

@@ -5,20 +5,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tronplan.actions.fields import Fields, one_of
-from tronplan.actions.swap import best_route
+from pydantic import ConfigDict, create_model
+
+from tronplan.actions.call_contract import CalldataRequest
+from tronplan.actions.common import TokenName
+from tronplan.actions.exchanges import best_route
 from tronplan.actions.view import StepFailed
 from tronplan.errors import Error, InputError, Problem
-from tronplan.model.intent import MILLION, Intent, Step, Swap
+from tronplan.intent import merx
+from tronplan.model.intent import MILLION, Intent, Step
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.reads import CostEstimate, SwapQuote
+from tronplan.model.request import READ_IF_ABSENT, Request, Spelt, one_of
 from tronplan.node.cache import NodeCache
 from tronplan.node.fork import Fork
+from tronplan.operations.arguments import Account, fields_of
+from tronplan.operations.operation import Caller, Lookup, operation
 from tronplan.operations.reads import heading
-from tronplan.operations.single_action import single_intent
-from tronplan.operations.spelling import one_step
+from tronplan.operations.service import Service
+from tronplan.operations.single_action import action_request, one_step, single_intent
 from tronplan.planner.planner import Planner
 from tronplan.planner.report import label
 from tronplan.plans import creation
@@ -26,45 +33,54 @@ from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.resolve import resolve_amounts
 from tronplan.simulation.simulator import contracts_of
 from tronplan.simulation.view import ForkView
-from tronplan.tron.address import ZERO_ADDRESS, Address
+from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import trx_number
-from tronplan.tron.crypto import keccak
 
-NEWCOMER = Address.from_word(int.from_bytes(keccak(b"tronplan: an address that nobody has paid")))
-
-_ACTIONS = {
-    "transfer_trx": "transfer_trx",
-    "transfer_trc20": "transfer_trc20",
-    "approve": "approve",
-    "call_contract": "call_contract",
-    "swap": "swap",
-    # MERX's names.
-    "trx_transfer": "transfer_trx",
-    "trc20_transfer": "transfer_trc20",
-    "trc20_approve": "approve",
-    "custom": "call_contract",
-    "contract_call": "call_contract",
-}
-_OTHER_SPELLINGS = {
-    "transfer_trx": {},
-    "transfer_trc20": {"token_address": "token", "contract": "token"},
-    "approve": {"to_address": "spender", "to": "spender", "contract_address": "token", "contract": "token"},
-    "call_contract": {"function": "function_selector"},
-    "swap": {},
-}
+_SENDER = ("from", "from_address")
 
 
-async def swap_quote(runtime: Runtime, arguments: Mapping[str, Any], *, with_cost: bool) -> SwapQuote:
-    """`with_cost` also simulates it for the sender, with any approval that it needs."""
-    _, intent = await one_step(runtime, "swap", arguments if with_cost else {**arguments, "from": str(ZERO_ADDRESS)})
+class _SenderRequest(Request):
+    model_config = ConfigDict(extra="allow")
+
+    sender: Annotated[Account, Spelt(*_SENDER)] = READ_IF_ABSENT
+
+
+class _EstimateRequest(Request):
+    operation: Annotated[str, one_of(*merx.ESTIMATED)]
+    to: Annotated[str | None, "The recipient or spender"] = None
+    token: Annotated[TokenName, "Default: USDT"] = "USDT"
+    amount: Annotated[str | None, 'With its symbol: "100 USDT"'] = None
+    call_value_trx: float | None = None
+
+
+_SWAP_FIELDS = fields_of(action_request("swap"), "asset", "to_asset", "amount", "slippage_millionths")
+_CALL_FIELDS = fields_of(CalldataRequest, optional=True)
+SwapQuoteRequest = create_model("SwapQuoteRequest", __base__=Request, **_SWAP_FIELDS | fields_of(_SenderRequest))
+EstimateRequest = create_model("EstimateRequest", __base__=_EstimateRequest, **fields_of(_SenderRequest) | _CALL_FIELDS)
+
+
+def _with_sender(service: Service, arguments: Mapping[str, Any], caller: Caller) -> dict[str, Any]:
+    """With `from` as an address, so that no later step looks up a wallet's name for a stranger."""
+    request = _SenderRequest.parse(arguments, Lookup(service.runtime.names, service, caller))
+    return {**(request.model_extra or {}), "from": str(request.sender)}
+
+
+@operation("Quote a swap", "anyone", document=SwapQuoteRequest, lane="simulation")
+async def get_swap_quote(service: Service, arguments: Mapping[str, Any], caller: Caller) -> SwapQuote:
+    """Use to see what a swap on SunSwap V2 would give now, with its route and price impact. With a sender that can
+    make it, also its energy and cost."""
+    runtime, names_sender = service.runtime, any(arguments.get(name) is not None for name in _SENDER)
+    has_sender = names_sender or (caller.is_operator and runtime.wallets.default)
+    arguments = _with_sender(service, arguments if has_sender else {**arguments, "from": str(ZERO_ADDRESS)}, caller)
+    _, intent = await one_step(runtime, "swap", arguments)
     with _planner_for(runtime, intent.steps) as planner:
         fork = await Fork.open(runtime.node, planner.cache, None, contracts_of(intent.steps))
         quote = await fork.evaluate(lambda: _quote(runtime, fork, intent))
     if isinstance(quote, Error):
         raise quote
-    if not with_cost:
+    if not has_sender:
         return quote
-    plan = await _plan(runtime, await creation.parse(runtime, await single_intent(runtime, "swap", arguments)))
+    plan = await _plan(runtime, "swap", arguments)
     if plan.failure:
         return quote.model_copy(update={"warnings": [f"{intent.sender} could not make it: {plan.failure.message}"]})
     energy = sum(forecast.energy for forecast in plan.forecasts)
@@ -72,16 +88,16 @@ async def swap_quote(runtime: Runtime, arguments: Mapping[str, Any], *, with_cos
 
 
 def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:
-    """An error is returned, since in an early pass it rests on guesses."""
+    """An error is returned, not raised: the fork runs this again until all the state that it reads is fetched."""
     view = ForkView(fork, fork, fork.head, intent.sender, runtime.names)
     (swap,), problems = resolve_amounts(enumerate(intent.steps, 1), view)
-    assert isinstance(swap, Swap)
+    assert swap.trade
     amount = swap.amount if isinstance(swap.amount, int) else view.balance(swap.asset) or 0
-    source, target = view.token(swap.asset), view.token(swap.to_asset)
+    source, target = view.token(swap.asset), view.token(swap.trade.to_asset)
     if swap.amount == "all" and intent.sender == ZERO_ADDRESS:
         problems.append(Problem("INVALID_AMOUNT", '"all" needs `from`', field="amount"))
     try:
-        route, output = best_route(swap, amount, view)
+        route, output = best_route(swap.trade, amount, view)
     except StepFailed as failed:
         return InputError.of(problems) if problems else _as_error(failed.failure)
     if problems:
@@ -98,10 +114,14 @@ def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:
     )
 
 
-async def cost_estimate(runtime: Runtime, arguments: Mapping[str, Any], *, with_advice: bool) -> CostEstimate:
-    """`with_advice` adds the plan's warnings, which can tell of the operator's deposits."""
-    action, params, warnings = _estimated_action(arguments)
-    plan = await _plan(runtime, await creation.parse(runtime, await single_intent(runtime, action, params)))
+@operation("Estimate one transaction's cost", "anyone", document=EstimateRequest, lane="simulation")
+async def estimate_transaction_cost(service: Service, arguments: Mapping[str, Any], caller: Caller) -> CostEstimate:
+    """Use to see the energy, bandwidth and TRX that one operation costs a sender, with rented energy and with burning.
+    Takes the arguments of that operation's own tool; recipient, amount and token (USDT) may be left out. For several
+    steps use simulate_intent."""
+    runtime = service.runtime
+    action, params, warnings = merx.estimated_action(_with_sender(service, arguments, caller))
+    plan = await _plan(runtime, action, params)
     if plan.failure:
         raise _as_error(plan.failure)
     saved_sun, forecasts = plan.burn_only_sun - plan.cost_sun, plan.forecasts
@@ -117,33 +137,12 @@ async def cost_estimate(runtime: Runtime, arguments: Mapping[str, Any], *, with_
         burn_only_cost_trx=trx_number(plan.burn_only_sun),
         burn_only_cost_sun=plan.burn_only_sun,
         savings_percent=round(100 * saved_sun / plan.burn_only_sun, 1) if plan.burn_only_sun else 0,
-        warnings=[*warnings, *(plan.all_warnings if with_advice and not warnings else ())],
+        warnings=warnings or (plan.all_warnings if caller.is_operator else []),  # They can tell of deposits.
     )
 
 
-def _estimated_action(arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any], list[str]]:
-    """Whatever an estimate leaves out is filled in with the dearest ordinary case."""
-    problems: list[Problem] = []
-    operation = Fields(arguments, problems).required(one_of(*_ACTIONS), "operation", "transaction_type")
-    if problems or operation is None:
-        raise InputError.of(problems)
-    action, warnings = _ACTIONS[operation], []
-    params = {name: value for name, value in arguments.items() if name not in ("operation", "transaction_type")}
-    for other, name in _OTHER_SPELLINGS[action].items():
-        if other in params and name not in params:
-            params[name] = params.pop(other)
-    given = {name for name, value in params.items() if value is not None}
-    if action.startswith("transfer") and not given & {"to", "to_address"}:
-        params["to"] = str(NEWCOMER)
-        warnings.append("No recipient was given, so this is for one that has never been paid, which costs most.")
-    if action == "approve" and "spender" not in given:
-        params["spender"] = str(NEWCOMER)
-    if action not in ("swap", "call_contract") and not any(name.startswith("amount") for name in given):
-        params["amount_sun" if action == "transfer_trx" else "amount_base_units"] = 1
-    return action, params, warnings
-
-
-async def _plan(runtime: Runtime, intent: Intent) -> Plan:
+async def _plan(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> Plan:
+    intent = await creation.parse(runtime, await single_intent(runtime, action, arguments))
     with _planner_for(runtime, intent.steps) as planner:
         return (await planner.plan(intent, permission_id=runtime.wallets.permission_id(intent))).plan
 

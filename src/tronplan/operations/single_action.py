@@ -1,49 +1,138 @@
-"""One action, as its tool spells it, turned into the intent that carries it out.
+"""An operation for each action, made from its model. It becomes an intent, with the same policy and confirmation.
 
 Two actions take their steps from the state of the chain, which their own run then changes. A retry of either is given
 the steps of the first call, so that it is recognised as a repeat and not run as something new.
 """
 
 import asyncio
+import sys
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import create_model
 
 from tronplan.actions.amounts import in_range
-from tronplan.actions.buy_resource import MAX_UNITS
-from tronplan.actions.fields import integer
-from tronplan.errors import InputError, Problem
-from tronplan.model.intent import Intent, Swap, Whole
+from tronplan.errors import Error, InputError, Problem
+from tronplan.intent import merx
+from tronplan.intent.merx import Document
+from tronplan.intent.parse import IntentRequest
+from tronplan.model.intent import ACTIONS, Intent, Step, Whole
+from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.reads import NoActionNeeded
+from tronplan.model.request import MAX_UNITS, Reading, Request, Spelt, integer, term
 from tronplan.node.api import Call
 from tronplan.operations import reads
-from tronplan.operations.arguments import read_term_seconds, reading
-from tronplan.operations.spelling import Document, one_step, split
+from tronplan.operations.arguments import fields_of
+from tronplan.operations.operation import Caller, Operation, operation
+from tronplan.operations.plans import submit
+from tronplan.operations.service import Service
 from tronplan.plans import creation
 from tronplan.plans.deficit import resource_deficit_steps
 from tronplan.plans.duplicates import bound_run, steps_hash
+from tronplan.plans.status import Report
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.admission import conflict
 from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, to_base_units
 
-Steps = list[dict[str, Any]]
+# The name, title and description of an action's operation. Any other takes its own name, and its file's docstring.
+_WORDING = {
+    "transfer_trx": (
+        "transfer_trx",
+        "Send TRX",
+        "Use for one TRX payment. Give one of amount, amount_trx and amount_sun.",
+    ),
+    "transfer_trc20": (
+        "transfer_trc20",
+        "Send a token",
+        "Use for one payment in USDT or another TRC-20 token. Energy is rented if that beats burning.",
+    ),
+    "swap": (
+        "execute_swap",
+        "Swap on SunSwap V2",
+        "Use for one swap, when you must see its result before deciding more. Adds the exact approval that it needs.",
+    ),
+    "approve": (
+        "approve_trc20",
+        "Set a token allowance",
+        'Use to let a spender take tokens, or to revoke that with amount "0". "unlimited" may need a person.',
+    ),
+    "call_contract": (
+        "call_contract",
+        "Call a contract",
+        "Use for one call that changes a contract's state; read_contract only reads.",
+    ),
+    "buy_resource": (
+        "create_order",
+        "Rent energy or bandwidth",
+        "Use to rent an amount from the cheapest provider, for any address. Other tools rent what they need "
+        "themselves. The run ends when the chain shows the delivery.",
+    ),
+}
+_level = integer(0, MAX_UNITS, "INVALID_AMOUNT")
+_UNDESCRIBED = ("to", "reference", "fee_limit_sun", *merx.OPTIONS)
+_OPTION_FIELDS = fields_of(IntentRequest, "sender", "max_cost_sun", *merx.OPTIONS)
+
+
+def action_request(action: str) -> type[Request]:
+    """The action's parameters as its tool spells them, with the options of an intent."""
+    fields = fields_of(ACTIONS[action].request) | fields_of(merx.tool_arguments(action)) | _OPTION_FIELDS
+    return create_model(ACTIONS[action].request.__name__, __base__=Request, **fields)
+
+
+def action_operation(action: str) -> Operation[Report]:
+    async def act(service: Service, arguments: Mapping[str, Any], caller: Caller) -> Report:
+        return await submit(service, await single_intent(service.runtime, action, arguments), caller)
+
+    own = (action, action.replace("_", " ").capitalize(), sys.modules[ACTIONS[action].__module__].__doc__)
+    act.__name__, title, use = _WORDING.get(action, own)
+    act.__doc__ = (
+        f"{use} Gives a plan_id for confirm_intent, or runs with auto_execute. For several use execute_intent."
+    )
+    return operation(title, "spending", "spends", document=action_request(action), undescribed=_UNDESCRIBED)(act)
+
+
+GENERATED = [action_operation(action) for action in ACTIONS]
+
+
+async def one_step(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> tuple[Document, Intent]:
+    """Raises every mistake in `arguments` together."""
+    (params, options), problems = merx.split(arguments), []
+    if bare := merx.bare_amount(action, params):
+        problems.append(Problem("INVALID_AMOUNT", await _both_readings(runtime, bare), 1, bare.name))
+        params[bare.name] = "all"  # So that the parser looks for other mistakes, and does not report this one again.
+    document = merx.one_step(action, params, options, problems)
+    return document, await creation.parse(runtime, document, problems)
+
+
+async def _both_readings(runtime: Runtime, bare: merx.BareAmount) -> str:
+    written, symbol, as_base_units = bare.written, "TOKEN", ""
+    with suppress(Error):  # A wrong token is the parser's to report.
+        asset = runtime.names.asset(bare.token)
+        symbol = runtime.names.symbol(asset)
+        if written.isdecimal() and (known := await reads.token_of(runtime, asset)).decimals is not None:
+            as_base_units = f', which is "{known.text(int(written))}"'
+    other = f'"{written}" for base units{as_base_units}' if written.isdecimal() else "a whole number of base units"
+    return f'{written} is ambiguous. Write "{written} {symbol}" for whole {symbol}, or {bare.exact_name}: {other}'
 
 
 async def single_intent(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> Document:
+    """A swap of a token is preceded by the approvals that it needs."""
     document, intent = await one_step(runtime, action, arguments)
     swap = intent.steps[0]
-    if not isinstance(swap, Swap) or swap.asset == TRX:
+    if not swap.trade or swap.asset == TRX:
         return document
-    swap = await _in_base_units(runtime, swap)
+    router, swap = swap.trade.router, await _in_base_units(runtime, swap)
     longest = document | {"steps": [_approval(swap, 0), _approval(swap, swap.amount), *document["steps"]]}
     count = await _approvals_of_first_call(runtime, longest, swap)
     if count is None:
-        count = await _approvals_needed(runtime, intent.sender, swap)
+        count = await _approvals_needed(runtime, intent.sender, router, swap)
     return longest | {"steps": longest["steps"][2 - count :]}
 
 
-async def _in_base_units(runtime: Runtime, swap: Swap) -> Swap:
+async def _in_base_units(runtime: Runtime, swap: Step) -> Step:
     if not isinstance(swap.amount, Whole):
         return swap
     decimals = (await reads.token_of(runtime, swap.asset)).decimals
@@ -56,11 +145,11 @@ async def _in_base_units(runtime: Runtime, swap: Swap) -> Swap:
     return swap.model_copy(update={"amount": amount})
 
 
-def _approval(swap: Swap, amount: object) -> dict[str, Any]:
+def _approval(swap: Step, amount: object) -> dict[str, Any]:
     return {"action": "approve", "params": {"token_address": swap.asset, "spender": "router", "amount": str(amount)}}
 
 
-async def _approvals_of_first_call(runtime: Runtime, longest: Document, swap: Swap) -> int | None:
+async def _approvals_of_first_call(runtime: Runtime, longest: Document, swap: Step) -> int | None:
     intent = await creation.parse(runtime, longest)
     steps = [*intent.steps[:2], swap]
     digests = [steps_hash(intent.sender, steps[2 - count :]) for count in range(3)]
@@ -73,11 +162,11 @@ async def _approvals_of_first_call(runtime: Runtime, longest: Document, swap: Sw
     return None
 
 
-async def _approvals_needed(runtime: Runtime, sender: Address, swap: Swap) -> int:
+async def _approvals_needed(runtime: Runtime, sender: Address, router: Address, swap: Step) -> int:
     """Two for a token that changes an allowance only from zero."""
     token = Address.parse(swap.asset)
     allowed, held = await asyncio.gather(
-        reads.number(runtime, token, trc20.allowance(sender, swap.router)),
+        reads.number(runtime, token, trc20.allowance(sender, router)),
         reads.number(runtime, token, trc20.balance_of(sender)),
     )
     amount = swap.amount if isinstance(swap.amount, int) else held or 0
@@ -85,28 +174,34 @@ async def _approvals_needed(runtime: Runtime, sender: Address, swap: Swap) -> in
         return 0
     if not allowed:
         return 1
-    trial = await reads.dry_run(runtime, Call(sender, token, trc20.approve(swap.router, amount)))
+    trial = await reads.dry_run(runtime, Call(sender, token, trc20.approve(router, amount)))
     return 1 if trial.outcome == "success" else 2
 
 
-async def ensuring_intent(runtime: Runtime, arguments: Mapping[str, Any]) -> Document | NoActionNeeded:
-    params, options = split(arguments)
-    problems: list[Problem] = []
-    try:
-        with reading(params) as fields:
-            target = fields.optional(Address.parse, "target_address", "address")
-            energy, bandwidth = (
-                fields.optional(integer(0, MAX_UNITS, "INVALID_AMOUNT"), f"{name}_minimum", f"{name}_needed", name) or 0
-                for name in ("energy", "bandwidth")
-            )
-            seconds = read_term_seconds(fields)
-            if fields.sound and not energy and not bandwidth:
-                fields.note("energy_minimum", "is required, or else bandwidth_minimum")
-    except InputError as error:
-        problems += error.problems
+class EnsureRequest(Request):
+    target: Annotated[Address | None, Spelt("target_address", "address"), "Default: the sender"] = None
+    energy: Annotated[int, Spelt("energy_minimum", "energy_needed", "energy"), _level] = 0
+    bandwidth: Annotated[int, Spelt("bandwidth_minimum", "bandwidth_needed", "bandwidth"), _level] = 0
+    seconds: Annotated[int, term(), "Default 1"] = HOUR_SECONDS
+
+    def check(self, reading: Reading[Any]) -> None:
+        if reading.is_sound and not self.energy and not self.bandwidth:
+            reading.note("energy_minimum", "is required, or else bandwidth_minimum")
+
+
+_EnsureWithOptions = create_model("EnsureRequest", __base__=EnsureRequest, **_OPTION_FIELDS)
+
+
+@operation("Top up energy or bandwidth", "spending", "spends", document=_EnsureWithOptions, undescribed=_UNDESCRIBED)
+async def ensure_resources(service: Service, arguments: Mapping[str, Any], caller: Caller) -> Report | NoActionNeeded:
+    """Use to bring an address up to a level: it rents only what is lacking, or answers no_action_needed. Returns a
+    simulation and a plan_id for confirm_intent, or runs with auto_execute."""
+    runtime, (params, options), problems = service.runtime, merx.split(arguments), list[Problem]()
+    wanted = EnsureRequest.read(params, None, problems)
     stand_in = {"action": "buy_energy", "params": {"amount": 1}}  # The options are checked as part of an intent.
     intent = await creation.parse(runtime, {"steps": [stand_in], **options}, problems)
-    target = target or intent.sender
+    assert wanted is not None
+    target, energy, bandwidth, seconds = wanted.target or intent.sender, wanted.energy, wanted.bandwidth, wanted.seconds
     request = f"ensure {energy} energy and {bandwidth} bandwidth at {target} for {seconds} s"
     steps = await _steps_of_first_call(runtime, intent, request)
     if steps is None:
@@ -115,10 +210,11 @@ async def ensuring_intent(runtime: Runtime, arguments: Mapping[str, Any]) -> Doc
         )
     if not steps:
         return NoActionNeeded(**dict(await reads.resources(runtime, target)), status="no_action_needed")
-    return {"steps": [step | {"params": step["params"] | {"reference": request}} for step in steps], **options}
+    steps = [step | {"params": step["params"] | {"reference": request}} for step in steps]
+    return await submit(service, {"steps": steps, **options}, caller)
 
 
-async def _steps_of_first_call(runtime: Runtime, intent: Intent, request: str) -> Steps | None:
+async def _steps_of_first_call(runtime: Runtime, intent: Intent, request: str) -> list[Document] | None:
     run_ids: list[str] = []
     if bound := await bound_run(runtime, intent):
         run_ids = [bound[0]]

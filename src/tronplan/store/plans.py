@@ -1,14 +1,12 @@
 """Plans. One is written once; after that only its approval is noted."""
 
 import json
-from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from tronplan.errors import InputError
 from tronplan.model.plan import Failure, Plan
-from tronplan.model.results import PlanSummary
 from tronplan.model.run import StoredPlan
 from tronplan.store import notices, unexecuted
 from tronplan.store.database import Database, off_loop
@@ -121,35 +119,3 @@ class PlanStore:
             if connection.execute(change).rowcount:
                 unexecuted.move(connection, plan_id, "approval", expires_ms)
                 notices.note(connection, plan_id)
-
-    @off_loop
-    def summaries(self, network: str, status: str | None, limit: int, offset: int = 0) -> list[PlanSummary]:
-        """Newest first."""
-        waiting = plans.c.status.in_(["ready_to_execute", "needs_approval"])
-        unrun = sa.case(
-            (waiting & (plans.c.expires_ms <= self._database.clock.now_ms()), "expired"), else_=plans.c.status
-        )
-        shown = sa.func.coalesce(runs.c.status, unrun)
-        query = (
-            sa.select(
-                plans.c.id.label("plan_id"),
-                plans.c.network,
-                plans.c.wallet.label("from_"),
-                plans.c.summary,
-                plans.c.step_count,
-                plans.c.created_ms,
-                plans.c.burn_only_sun.label("burn_only_cost_sun"),
-                shown.label("status"),
-                sa.case((runs.c.phase == "ended", runs.c.cost_sun), else_=plans.c.cost_sun).label("cost_sun"),
-            )
-            .outerjoin_from(plans, runs, plans.c.id == runs.c.id)
-            .where(plans.c.network == network, shown == status if status else sa.true())
-            .order_by(plans.c.created_ms.desc(), plans.c.id)
-            .limit(limit)
-            .offset(offset)
-        )
-        with self._database.read() as connection:
-            rows = connection.execute(query).all()
-        return [
-            PlanSummary(**row._mapping, created_at=datetime.fromtimestamp(row.created_ms // 1000, UTC)) for row in rows
-        ]

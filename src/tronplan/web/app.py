@@ -1,5 +1,6 @@
 """The operator's page, as an application for `tronplan serve` to mount at the root."""
 
+from functools import partial
 from http import HTTPStatus
 
 from starlette.applications import Starlette
@@ -11,8 +12,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from tronplan.errors import Error, InputError
+from tronplan.operations.automation import approve_rule, cancel_standing_order, pause_standing_order
 from tronplan.operations.service import Service
-from tronplan.web.gate import Gate
+from tronplan.web.gate import Endpoint, Gate
 from tronplan.web.login import Login
 from tronplan.web.pages import Pages
 from tronplan.web.rendering import HEADERS, ProtectiveHeaders, Renderer
@@ -35,13 +37,13 @@ def build_app(service: Service) -> Starlette:
         "/rules/{id}": pages.rule,
         "/savings": pages.savings,
     }
-    actions = {
+    actions: dict[str, Endpoint] = {
         "/plans/{id}/approve": pages.approve_plan,
         "/plans/{id}/cancel": pages.cancel_plan,
-        "/rules/{id}/approve": pages.approve_rule,
-        "/rules/{id}/pause": pages.pause_rule,
-        "/rules/{id}/resume": pages.resume_rule,
-        "/rules/{id}/cancel": pages.cancel_rule,
+        "/rules/{id}/approve": partial(pages.change_rule, approve_rule),
+        "/rules/{id}/pause": partial(pages.change_rule, pause_standing_order),
+        "/rules/{id}/resume": partial(pages.change_rule, pause_standing_order, paused=False),
+        "/rules/{id}/cancel": partial(pages.change_rule, cancel_standing_order),
         "/logout": gate.sign_out,
     }
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from tronplan.operations.operator import mark_as_operators
+from tronplan.operations.tokenless import mark_as_operators
 from tronplan.web import wording
 from tronplan.web.login import (
     LOGIN_COOKIE,

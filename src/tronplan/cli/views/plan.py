@@ -60,7 +60,7 @@ def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
 def _details(step: SimulatedStep) -> Iterator[str | Text]:
     if step.estimated_output:
         yield f"gives {step.estimated_output}, at least {(step.minimum_output or '').split(' ')[0]}"
-    if step.action == "call_contract" and step.return_data and step.simulated_success:
+    if step.return_data and step.simulated_success:
         yield f"returns 0x{step.return_data[:128]}{'...' if len(step.return_data) > 128 else ''}"
     if step.energy_paid_by_contract:
         yield f"the contract pays {step.energy_paid_by_contract:,} of the energy"
@@ -83,7 +83,7 @@ def _changes(plan: SimulationResult, in_full: bool) -> RenderableType:
 
 def _roles(plan: SimulationResult) -> dict[str, str]:
     steps = plan.simulation.steps
-    roles = {c.address: "part of the swap" for step in steps if step.action == "swap" for c in step.balance_changes}
+    roles = {c.address: "part of the swap" for step in steps if step.route for c in step.balance_changes}
     roles |= {step.to: components.place(step) for step in reversed(steps) if step.to}
     return roles | {plan.from_: "this wallet"}
 

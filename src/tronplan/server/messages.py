@@ -14,30 +14,25 @@ MAX_BODY_BYTES = 256 * 1024
 MAX_VALUES = 1_000
 
 
-class SmallMessages:
-    """The turn is taken once the body is here, or many callers could hold theirs back and send them together."""
+async def pass_if_small(app: ASGIApp, share: Share, scope: Scope, receive: Receive, send: Send) -> None:
+    """A caller queues only once its body has arrived, or many could get a turn each and then send them together."""
+    body = bytearray()
+    try:
+        async for part in Request(scope, receive).stream():
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                await _too_large(f"be at most {MAX_BODY_BYTES // 1024} KiB")(scope, receive, send)
+                return
+    except ClientDisconnect:
+        return
+    await share.turn()
+    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
-    def __init__(self, app: ASGIApp, share: Share) -> None:
-        self._app, self._share = app, share
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body = bytearray()
-        try:
-            async for part in Request(scope, receive).stream():
-                body += part
-                if len(body) > MAX_BODY_BYTES:
-                    await _too_large(f"be at most {MAX_BODY_BYTES // 1024} KiB")(scope, receive, send)
-                    return
-        except ClientDisconnect:
-            return
-        await self._share.turn()
-        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        refusal = _refusal(body) if scope["method"] == "POST" else None
-        await (refusal or self._app)(scope, replay, send)
+    refusal = _refusal(body) if scope["method"] == "POST" else None
+    await (refusal or app)(scope, replay, send)
 
 
 def _refusal(body: bytearray) -> Response | None:

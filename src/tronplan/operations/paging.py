@@ -1,9 +1,10 @@
 """A long plan, cut to what a model can read. Totals stay whole, and failed steps are on every page."""
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from tronplan.errors import Error
 from tronplan.model.results import ExecutedStep, ExecutionResult, Omissible, Result, SimulatedStep, SimulationResult
+from tronplan.operations.operation import Caller
 from tronplan.plans.status import Report
 
 PAGE_STEPS = 20
@@ -11,6 +12,8 @@ MAX_PAGE_STEPS = 100
 MAX_FAILURES_SHOWN = 20
 MAX_PROBLEMS_SHOWN = 50
 MAX_TEXT_LENGTH = 1_000
+
+R = TypeVar("R", bound=Report)
 
 _LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings", "hazards")
 
@@ -31,10 +34,12 @@ class PagedExecution(ExecutionResult):
     page: Omissible[PageInfo] = None
 
 
-PLAN_RESULTS = (PagedSimulation, PagedExecution)
+PAGED: dict[type, type] = {SimulationResult: PagedSimulation, ExecutionResult: PagedExecution}
 
 
-def paged(report: Report, offset: int = 0, limit: int = PAGE_STEPS) -> PagedSimulation | PagedExecution:
+def paged(report: R, caller: Caller, offset: int = 0, limit: int = PAGE_STEPS) -> R:
+    if caller.is_local:
+        return report
     body = report.execution if isinstance(report, ExecutionResult) else report.simulation
     lists: dict[str, list[Any]] = {name: getattr(body, name, []) for name in _LISTS}
     lists["balance_changes"] = sorted(lists["balance_changes"], key=lambda change: change.address != report.from_)
@@ -44,9 +49,8 @@ def paged(report: Report, offset: int = 0, limit: int = PAGE_STEPS) -> PagedSimu
     steps = {step.step: step for step in (*shown.get("steps", body.steps), *failed)}
     shown["steps"] = [_shortened(steps[number]) for number in sorted(steps)]
     fields = dict(report) | {"page": _page(report, totals, offset, limit) if totals else None}
-    if isinstance(report, ExecutionResult):
-        return PagedExecution(**fields | {"execution": body.model_copy(update=shown)})
-    return PagedSimulation(**fields | {"simulation": body.model_copy(update=shown)})
+    name = "execution" if isinstance(report, ExecutionResult) else "simulation"
+    return cast(R, PAGED[type(report)](**fields | {name: body.model_copy(update=shown)}))
 
 
 def abridged(error: Error) -> dict[str, Any]:
@@ -67,6 +71,6 @@ def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> Pa
 
 
 def _shortened(step: SimulatedStep | ExecutedStep) -> SimulatedStep | ExecutedStep:
-    texts = {name: getattr(step, name, None) or "" for name in ("memo", "return_data")}
+    texts = {name: text or "" for name, text in step if name in ("memo", "return_data")}
     cut: dict[str, Any] = {name: text[:MAX_TEXT_LENGTH] + "…" for name, text in texts.items() if text[MAX_TEXT_LENGTH:]}
     return step.model_copy(update=cut)

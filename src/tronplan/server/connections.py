@@ -7,7 +7,7 @@ from typing import Any
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from tronplan.node.share import Share, charging
-from tronplan.operations.operator import is_operators
+from tronplan.operations.tokenless import is_operators
 
 MAX_OPEN_CONNECTIONS = 400  # With the backlog, well under the usual 1,024 files that a process may have open.
 BACKLOG = 128  # So many are accepted in one go.

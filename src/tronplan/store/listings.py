@@ -1,0 +1,89 @@
+"""Lists of one network's plans, each with its run if it has one."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tronplan.model.results import PlanSummary
+from tronplan.model.run import Rental
+from tronplan.store.database import Database, off_loop
+from tronplan.store.tables import orders, plans, runs
+
+_HAS_ENDED = runs.c.phase == "ended"
+
+
+class ListedPlan(PlanSummary):
+    is_estimate: bool  # Of its cost.
+    at: datetime  # When it started, or else when it was made.
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: list[ListedPlan]
+    total: int  # On all pages.
+
+
+@off_loop
+def summaries(database: Database, network: str, status: str | None, limit: int, offset: int) -> list[PlanSummary]:
+    """The newest plans first."""
+    query = _plans(database, network)
+    query = query.where(query.selected_columns.status == status) if status else query
+    with database.read() as connection:
+        rows = connection.execute(query.order_by(plans.c.created_ms.desc(), plans.c.id).limit(limit).offset(offset))
+        return [PlanSummary(**row._mapping, created_at=moment(row.created_ms)) for row in rows]
+
+
+@off_loop
+def listing(database: Database, network: str, run_statuses: Collection[str] | None, limit: int, offset: int) -> Listing:
+    """The newest runs first. Without `run_statuses`, the plans that a person can still approve."""
+    is_unrun, is_fresh = runs.c.id.is_(None), plans.c.expires_ms > database.clock.now_ms()
+    is_waiting = is_unrun & (plans.c.status == "needs_approval") & is_fresh
+    at_ms = sa.func.coalesce(runs.c.created_ms, plans.c.created_ms).label("at_ms")
+    query = _plans(database, network).add_columns(at_ms, plans.c.expires_ms, _HAS_ENDED.label("has_ended"))
+    query = query.where(runs.c.status.in_(run_statuses) if run_statuses else is_waiting)
+    with database.read() as connection:
+        rows = connection.execute(query.order_by(at_ms.desc(), plans.c.id).limit(limit).offset(offset)).all()
+        total = connection.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
+    return Listing([_listed(row) for row in rows], total)
+
+
+@off_loop
+def ended_runs(database: Database, network: str, since_ms: int) -> list[tuple[sa.Row[Any], bool]]:
+    """Each run's status, cost_sun, burn_only_sun and ended_ms, and whether it rented resources as a step."""
+    ended = (
+        sa.select(*runs.c["id", "status", "cost_sun", "ended_ms"], plans.c.burn_only_sun)
+        .join_from(runs, plans, plans.c.id == runs.c.id)
+        .where(plans.c.network == network, runs.c.ended_ms >= since_ms)
+    )
+    rentals = sa.select(*orders.c["run_id", "entry"]).where(orders.c.run_id.in_(ended.with_only_columns(runs.c.id)))
+    with database.read() as connection:
+        rows, rental_rows = connection.execute(ended).all(), connection.execute(rentals).all()
+    renting = {row.run_id for row in rental_rows if Rental.model_validate_json(row.entry).explicit}
+    return [(row, row.id in renting) for row in rows]
+
+
+def moment(at_ms: int) -> datetime:
+    return datetime.fromtimestamp(at_ms // 1000, UTC)
+
+
+def _plans(database: Database, network: str) -> sa.Select[Any]:
+    could_start = plans.c.status.in_(["ready_to_execute", "needs_approval"])
+    unrun = sa.case((could_start & (plans.c.expires_ms <= database.clock.now_ms()), "expired"), else_=plans.c.status)
+    columns = (
+        *plans.c["network", "summary", "step_count", "created_ms"],
+        plans.c.id.label("plan_id"),
+        plans.c.wallet.label("from_"),
+        plans.c.burn_only_sun.label("burn_only_cost_sun"),
+        sa.func.coalesce(runs.c.status, unrun).label("status"),
+        sa.case((_HAS_ENDED, runs.c.cost_sun), else_=plans.c.cost_sun).label("cost_sun"),
+    )
+    return sa.select(*columns).outerjoin_from(plans, runs, plans.c.id == runs.c.id).where(plans.c.network == network)
+
+
+def _listed(row: sa.Row[Any]) -> ListedPlan:
+    times = {"created_at": moment(row.created_ms), "at": moment(row.at_ms), "expires_at": moment(row.expires_ms)}
+    return ListedPlan(**row._mapping, **times, is_estimate=not row.has_ended)
