@@ -1,10 +1,8 @@
 """Checks each thing that a plan depends on, so that one fault does not hide the next. It buys and sends nothing."""
 
 import asyncio
-import sqlite3
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, closing
-from pathlib import Path
 from typing import Literal
 
 import httpx2
@@ -25,6 +23,7 @@ from tronplan.node.clocks import time_gap
 from tronplan.operations.prices import DEFAULT_AMOUNTS
 from tronplan.policy.policy import Policy
 from tronplan.runtime import wiring
+from tronplan.store.database import is_damaged
 from tronplan.store.store import Store
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import trx_text
@@ -124,7 +123,7 @@ class _Doctor:
             await store.workers.require_writable()
             database = store.database
         found = f"{'SQLite' if database.file else 'PostgreSQL'}, {database.url.database}"
-        if database.dbos_file and await asyncio.to_thread(_is_damaged, database.dbos_file):
+        if database.dbos_file and await asyncio.to_thread(is_damaged, database.dbos_file):
             return "warning", f"{found}. The queues' file {database.dbos_file} is damaged; the engine makes it anew."
         return "ok", found
 
@@ -218,11 +217,3 @@ async def _finding(check: Awaitable[Finding]) -> Finding:
         return "error", f"No answer within {CHECK_SECONDS} s."
     except Error as error:
         return "error", error.message
-
-
-def _is_damaged(file: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True)) as connection:
-            return bool(connection.execute("PRAGMA quick_check").fetchone() != ("ok",))
-    except sqlite3.DatabaseError:
-        return file.exists()

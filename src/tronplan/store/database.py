@@ -2,10 +2,11 @@
 
 import asyncio
 import functools
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -173,6 +174,16 @@ class Database:
 
 
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals.
+
+
+def is_damaged(sqlite_file: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{sqlite_file.absolute().as_uri()}?mode=rw", uri=True)) as connection:
+            return bool(connection.execute("PRAGMA quick_check").fetchone() != ("ok",))
+    except sqlite3.OperationalError:  # It is absent, or busy.
+        return False
+    except sqlite3.DatabaseError:
+        return True
 
 
 def _parse(url: str) -> sa.URL:

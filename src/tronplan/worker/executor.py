@@ -10,12 +10,14 @@ import threading
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, Protocol, get_args
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
+from sqlalchemy.exc import DBAPIError
 
 from tronplan.errors import ConfigError
-from tronplan.store.database import Database, DatabaseUnavailable
+from tronplan.store.database import Database, DatabaseUnavailable, is_damaged
 from tronplan.tron.text import clean
 from tronplan.worker.queues import Job, JobName, executor_id
 
@@ -57,13 +59,14 @@ def _register(name: JobName) -> None:
     """A workflow has no steps: recovery starts it again, and it finds in our tables how far it had got."""
 
     async def workflow(_scheduled_at: Any, place: dict[str, str]) -> None:
-        able = [each for each in _listeners if place["queue"] in each.queues]
-        if able:  # Otherwise its worker has just left, and the job is enqueued again for another.
-            _attended.add(DBOS.workflow_id)
-            try:
-                await asyncio.wrap_future(able[0].perform(Job(name, place["subject"])))
-            finally:
-                _attended.discard(DBOS.workflow_id)
+        # There is none if its worker has just left. The job is then enqueued again for another.
+        able = {_url(each.database): each for each in _listeners if place["queue"] in each.queues}
+        _attended.add(DBOS.workflow_id)
+        try:
+            for listener in able.values():
+                await asyncio.wrap_future(listener.perform(Job(name, place["subject"])))
+        finally:
+            _attended.discard(DBOS.workflow_id)
 
     workflow.__qualname__ = name
     DBOS.workflow(name=f"tronplan.{name}")(workflow)
@@ -93,19 +96,18 @@ def restart() -> None:
         _shut_down()
         if not _listeners:
             return
-        database = _listeners[0].database
+        database, file = _listeners[0].database, _listeners[0].database.dbos_file
         try:
             with database.setting_up():  # Two first launches would both create DBOS's tables.
+                if file and is_damaged(file):
+                    _remove(file)
                 try:
                     _launch(database)
-                except ConfigError:
-                    raise
-                except Exception:
-                    if (file := database.dbos_file) is None:
+                except DBAPIError:  # A sound file may still lack a table.
+                    if file is None:
                         raise
                     _shut_down()
-                    for damaged in (file, file.with_name(f"{file.name}-journal")):
-                        damaged.unlink(missing_ok=True)
+                    _remove(file)
                     _launch(database)
         except ConfigError:
             raise
@@ -113,6 +115,11 @@ def restart() -> None:
             _shut_down()
             cause = clean(str(getattr(error, "orig", type(error).__name__)))
             raise DatabaseUnavailable(f"DBOS's tables cannot be used: {cause}") from None
+
+
+def _remove(file: Path) -> None:
+    for each in (file, file.with_name(f"{file.name}-journal")):
+        each.unlink(missing_ok=True)
 
 
 def _launch(database: Database) -> None:
@@ -211,11 +218,13 @@ def enqueue(jobs: Iterable[tuple[str, Job]], live_queues: Collection[str], clien
             DBOS.wake_queue(queue)
 
 
-def recover(live_executor_ids: Collection[str]) -> None:
+def recover(database: Database, live_executor_ids: Collection[str]) -> None:
     """DBOS never takes over by itself. A recovered workflow stays on its queue."""
     global _suspects
     with _lock:
         client = _launched()
+        if _database is None or _url(database) != _url(_database):
+            return  # Its workers tell nothing about those of the database beside which DBOS runs.
         running = [each for each in _unfinished(client) if each.status == "PENDING" and each.app_version == VERSION]
         if dead := {each.executor_id or "" for each in running} - {executor_id(), *live_executor_ids}:
             DBOS.recover_workflows(sorted(dead))

@@ -164,7 +164,7 @@ class Worker:
         if is_woken or not self._automation or self._now() - self._enqueued_at > HEARTBEAT_SECONDS:
             await self._enqueue_due(workers)
         if self._is_listening:
-            await self._call(executor.recover, [worker.executor_id for worker in workers])
+            await self._call(executor.recover, self.database, [worker.executor_id for worker in workers])
             if self._now() - self._pruned_at > PRUNE_SECONDS:
                 self._pruned_at = self._now()
                 await self._call(executor.prune)
