@@ -103,11 +103,11 @@ def caps(terms: Terms, usage: RuleUsage, plan: Plan) -> dict[Asset, int]:
 def approval_reason(runtime: Runtime, rule: Rule, plan: Plan) -> str | None:
     """All that a rule may ever spend is judged as one plan, or many small firings would pass where one would not."""
     verdict = runtime.policy.judge(plan, {}, hazards=plan.hazards)
-    doubts = [*_budget_doubts(runtime, rule), *verdict.doubts]
+    doubts = [*_budget_approval_reasons(runtime, rule), *verdict.doubts]
     return f"A person must approve this rule: {'; '.join(doubts)}." if doubts else None
 
 
-def _budget_doubts(runtime: Runtime, rule: Rule) -> Iterator[str]:
+def _budget_approval_reasons(runtime: Runtime, rule: Rule) -> Iterator[str]:
     policy, terms = runtime.policy.settings, rule.terms
     limits = parse_limits(policy.approval_above or () if policy else (), runtime.names)
     for asset in terms.constraints.total | terms.constraints.daily:

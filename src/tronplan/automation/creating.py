@@ -50,7 +50,7 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Co
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
             identity |= {"action": plan.intent.model_dump(mode="json", exclude={"key"}), "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
-        warnings = _vet(runtime, rule.terms, plan)
+        warnings = _check_trial(runtime, rule.terms, plan)
         reason = budgets.approval_reason(runtime, rule, plan)
     rule = rule.having(next_tick_ms=next_tick_ms(terms.schedule, now_ms()))
     rule = rule.noting("created", f"{summary(rule.terms)}.", notifies=False)
@@ -131,7 +131,7 @@ def _with_findings(terms: Terms, plan: Plan) -> Terms:
     return terms.model_copy(update=findings)
 
 
-def _vet(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:
+def _check_trial(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:
     warnings = plan.all_warnings
     if plan.failure:
         failure = heading(plan, plan.failure)

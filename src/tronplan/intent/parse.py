@@ -14,8 +14,9 @@ from tronplan.tron.address import Address
 
 MAX_IN_FLIGHT = 1_000
 MAX_KEY_LENGTH = 200
+MAX_ROW = 10**7
 
-_ROW = integer(1, 10**7)
+_ROW = integer(1, MAX_ROW)
 
 
 @dataclass(frozen=True)
@@ -135,9 +136,15 @@ def _step(written: object, number: int, context: IntentContext, problems: list[P
     if not isinstance(written, Mapping):
         problems.append(Problem("VALIDATION_ERROR", 'must be an object with "action" and "params"', number))
         return None
-    if (entry := _Entry.read(with_params(written), None, problems, number)) is None or entry.params is None:
+    entry = with_params(written)
+    row, name, params = entry.get("row"), entry.get("action"), entry["params"]
+    is_plain = type(name) is str and name in ACTIONS and type(params) is dict and len(entry) == 2 + bool(row)
+    if is_plain and (row is None or (type(row) is int and 1 <= row <= MAX_ROW)):
+        action = ACTIONS[entry["action"]]  # Running `_Entry` on each step would slow a long payout.
+    elif (read := _Entry.read(entry, None, problems, number)) and read.params is not None:
+        row, action, params = read.row, read.action[0], {**read.action[1], **read.params}
+    else:
         return None
-    action, implied = entry.action
     context.outputs[number] = None  # The request of an action that has an output says so in its `check`.
-    request = action.request.read({**implied, **entry.params}, context, problems, number, entry.row)
-    return action.from_request(request, context.names, entry.row) if request else None
+    request = action.request.read(params, context, problems, number, row)
+    return action.from_request(request, context.names, row) if request else None

@@ -1,7 +1,8 @@
-"""What the words in a request may stand for."""
+"""Token symbols and `router`, resolved to one network's addresses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from tronplan.errors import InputError
 from tronplan.model.intent import Asset
@@ -11,20 +12,22 @@ from tronplan.tron.amounts import TRX
 
 @dataclass(frozen=True)
 class Names:
-    """What the words in an intent may stand for on one network."""
-
     tokens: Mapping[str, Address]
     router: Address | None
     accounts: frozenset[Address] = frozenset()  # Those of the operator's wallets.
 
+    @cached_property
+    def _assets(self) -> dict[str, Asset]:
+        return {name.upper(): str(address) for name, address in reversed([*self.tokens.items()])} | {TRX: TRX}
+
+    @cached_property
+    def _symbols(self) -> dict[Asset, str]:
+        return {str(address): name for name, address in reversed([*self.tokens.items()])}
+
     def asset(self, value: object) -> Asset:
         if isinstance(value, str):
-            symbol = value.strip().upper()
-            if symbol == TRX:
-                return TRX
-            for name, address in self.tokens.items():
-                if name.upper() == symbol:
-                    return str(address)
+            if (symbol := value.strip().upper()) in self._assets:
+                return self._assets[symbol]
             if len(symbol) < 20 and not symbol.startswith("0X"):
                 known = ", ".join([TRX, *self.tokens])
                 raise InputError(f"{value!r} is not a token on this network's list ({known}); give its address")
@@ -46,4 +49,4 @@ class Names:
         return self.router
 
     def symbol(self, asset: Asset) -> str:
-        return next((name for name, address in self.tokens.items() if str(address) == asset), asset)
+        return self._symbols.get(asset, asset)

@@ -50,7 +50,7 @@ class Funds:
             deposit = needed if settled else +Counter({**needed, TRX: deposit[TRX]})
         else:
             self._is_exact = False
-        return await self._fork.evaluate(lambda: self._worded(failure, needed, obstacle))
+        return await self._fork.evaluate(lambda: self._with_shortfall(failure, needed, obstacle))
 
     def _view(self) -> ForkView:
         return ForkView(self._fork, self._fork, self._fork.head, self._script.sender, self._script.names)
@@ -93,7 +93,7 @@ class Funds:
     def _most_burned_sun(self, forecasts: Iterable[Forecast]) -> int:
         return use(Stock(), [forecast.demand for forecast in forecasts], {}, self._fork.chain).burn_sun
 
-    def _worded(self, failure: Failure, needed: Mapping[Asset, int], obstacle: Failure | None) -> Failure:
+    def _with_shortfall(self, failure: Failure, needed: Mapping[Asset, int], obstacle: Failure | None) -> Failure:
         view, message = self._view(), failure.message
         assets = sorted(needed, key=lambda asset: asset == TRX)
         tokens = {asset: view.token(asset) for asset in assets}

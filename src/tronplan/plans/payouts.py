@@ -46,7 +46,7 @@ class Payouts(NetworkResult):
 
 
 async def payouts(runtime: Runtime, plan_id: str) -> Payouts:
-    """Any run of the line gives the same answer."""
+    """The same answer for the first run and for any resume of it."""
     store = runtime.store
     plan = (await store.plans.get(plan_id)).plan
     while plan.resumes:
@@ -81,7 +81,7 @@ async def payouts(runtime: Runtime, plan_id: str) -> Payouts:
 
 
 async def _paid_elsewhere(store: Store, line: Sequence[str], unpaid: Mapping[int, Payment]) -> dict[int, str]:
-    """By payouts that came after the line began or, if it never did, by those that it would repeat."""
+    """`line` is a plan and its resumes. Counts payouts made after it began or, if it never ran, any that it repeats."""
     stored, run = await store.plans.get(line[0]), await store.runs.get(line[0])
     began_ms = run.created_ms if run and not run.withdrawn else 0
     found: dict[int, str] = {}

@@ -70,7 +70,7 @@ class Policy:
             remedy = "Nothing was spent. Only the operator can change the policy, in the configuration."
             return Verdict("refused", Failure(error="POLICY_DENIED", message=denial, remedy=remedy))
         held = [f"it has the hazard {hazard.code}" for hazard in hazards if self._rules.approval_on_hazard]
-        if doubts := list(dict.fromkeys([*held, *self._doubts(plan, amounts)]))[:5]:
+        if doubts := list(dict.fromkeys([*held, *self._approval_reasons(plan, amounts)]))[:5]:
             message = f"A person must approve this plan: {'; '.join(doubts)}."
             remedy = f"Ask the operator to run `tronplan approve {plan.id}`, or to approve it on the web page."
             reason = Failure(error="APPROVAL_REQUIRED", message=message, remedy=remedy)
@@ -81,8 +81,8 @@ class Policy:
         if self.settings is None:
             return
         for number, (step, forecast) in enumerate(zip(plan.intent.steps, plan.forecasts, strict=False), 1):
-            for stranger in self._strangers(step, forecast, plan.intent.sender):
-                yield f"{place(number, step)} {stranger}."
+            for violation in self._allowlist_violations(step, forecast, plan.intent.sender):
+                yield f"{place(number, step)} {violation}."
         for asset, amount in amounts.items():
             token, fees = plan.token(asset), ", fees and rent included" if asset == TRX else ""
             stake = f"The plan puts {token.text(amount)} at stake{fees}"
@@ -92,7 +92,7 @@ class Policy:
             if (limit := limit_of(self._per_day, asset, token)) is not None and spent + amount > limit:
                 yield f"{stake}, after {token.text(spent)} in the last 24 hours; max_per_day is {token.text(limit)}."
 
-    def _strangers(self, step: Step, forecast: Forecast, sender: Address) -> Iterator[str]:
+    def _allowlist_violations(self, step: Step, forecast: Forecast, sender: Address) -> Iterator[str]:
         recipients, contracts = self._rules.allowed_recipients, self._rules.allowed_contracts
         if recipients is not None:
             named = [step.named_recipient] if step.named_recipient else []
@@ -110,7 +110,7 @@ class Policy:
                 if grant.amount and grant.spender not in spenders:
                     yield f"gives an allowance to {grant.spender}, which is in no list of allowed addresses"
 
-    def _doubts(self, plan: Plan, amounts: Mapping[Asset, int]) -> Iterator[str]:
+    def _approval_reasons(self, plan: Plan, amounts: Mapping[Asset, int]) -> Iterator[str]:
         if plan.chain_id == MAINNET_CHAIN_ID and self._rules.is_empty:
             yield "on mainnet every plan needs approval until a policy is set (`tronplan doctor` prints a starter)"
         if self.settings is None:
@@ -126,9 +126,9 @@ class Policy:
             if vast and not self._rules.allow_unlimited_approval:
                 yield f"step {number} gives an unlimited approval"
             if self._limited or self._rules.allowed_recipients is not None:
-                yield from (f"step {number} {doubt}" for doubt in self._step_doubts(step, forecast))
+                yield from (f"step {number} {doubt}" for doubt in self._step_approval_reasons(step, forecast))
 
-    def _step_doubts(self, step: Step, forecast: Forecast) -> Iterator[str]:
+    def _step_approval_reasons(self, step: Step, forecast: Forecast) -> Iterator[str]:
         known = self._listed | self._limited | set(map(str, self._rules.allowed_contracts or ()))
         if forecast.inexact:
             yield "is not exact"

@@ -9,19 +9,19 @@ from typing import Any
 from tronplan.actions.view import StepFailed
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
-from tronplan.simulation.executed import Executed
+from tronplan.simulation.trial import Trial
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Receipt
 from tronplan.tron.crypto import sha256
 
 
-def measured(executed: Executed, forecast: Forecast, reported: dict[Asset, int]) -> dict[str, Any]:
+def measured(trial: Trial, forecast: Forecast, reported: dict[Asset, int]) -> dict[str, Any]:
     """The fields to add to a forecast that has its changes. `reported` is what the action read in the receipt."""
-    step, sender = executed.step, executed.before.sender
+    step, sender = trial.step, trial.before.sender
     outputs: dict[Asset, int] = {}
     if step.output_asset:
-        outputs = {step.output_asset: executed.arrival}
+        outputs = {step.output_asset: trial.arrival}
     elif step.raw_call:
         outputs = {c.asset: c.delta for c in forecast.changes if c.holder == sender and c.asset != TRX and c.delta > 0}
     delivered = outputs
@@ -33,7 +33,7 @@ def measured(executed: Executed, forecast: Forecast, reported: dict[Asset, int])
     if misreported := {
         a: reported.get(a, 0) for a in reported | delivered if reported.get(a, 0) != delivered.get(a, 0)
     }:
-        fields |= {"misreported": misreported, "receipt_digest": _digest(executed.applied.receipt)}
+        fields |= {"misreported": misreported, "receipt_digest": _digest(trial.applied.receipt)}
     return fields
 
 

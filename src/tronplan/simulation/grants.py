@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from tronplan.model.intent import Asset
-from tronplan.simulation.executed import Executed
+from tronplan.simulation.trial import Trial
 from tronplan.tron import abi, trc20
 from tronplan.tron.address import Address
 from tronplan.tvm.trace import CallTrace
@@ -28,37 +28,37 @@ def arguments(call: CallTrace) -> list[Address]:
 
 
 def measure(
-    executed: Executed,
+    trial: Trial,
     token: Address,
     owner: Address,
     parties: Sequence[Address],
     deltas: Mapping[tuple[Address, Asset], int],
 ) -> Allowances:
-    if not executed.answers(token, trc20.allowance(owner, _NOBODY)):
+    if not trial.answers(token, trc20.allowance(owner, _NOBODY)):
         return {}
-    calls, logs = executed.calls.get(token, []), executed.applied.receipt.logs
+    calls, logs = trial.calls.get(token, []), trial.applied.receipt.logs
     claimed = {to for call in calls if call.caller == owner and call.data[:4] == APPROVE for to in arguments(call)[:1]}
     claimed |= {to for at, by, to, _ in trc20.events(logs, trc20.APPROVAL_EVENT) if (at, by) == (token, owner)}
     # A slot that the answer for every spender reads, such as a lock or a proxy's target, is no one's allowance.
-    written = executed.layer.slots.keys() - _slots_read(executed, token, trc20.allowance(owner, _NOBODY))
+    written = trial.layer.slots.keys() - _slots_read(trial, token, trc20.allowance(owner, _NOBODY))
     outflow = max(0, -deltas.get((owner, str(token)), 0))
     found: Allowances = {}
-    if owner != executed.before.sender:  # Asking of every pair would take minutes when a call pays many wallets.
+    if owner != trial.before.sender:  # Asking of every pair would take minutes when a call pays many wallets.
         about_owner = (call for call in calls if owner in (call.caller, *arguments(call)))
         parties = [party for call in about_owner for party in (call.caller, *arguments(call))]
     for spender in dict.fromkeys([*parties, *sorted(claimed)]):
         question = trc20.allowance(owner, spender)
-        if spender not in claimed and written.isdisjoint(_slots_read(executed, token, question)):
+        if spender not in claimed and written.isdisjoint(_slots_read(trial, token, question)):
             continue
-        old, new = executed.before.number(token, question) or 0, executed.after.number(token, question)
+        old, new = trial.before.number(token, question) or 0, trial.after.number(token, question)
         if new and not _was_only_spent(calls, owner, spender, old - new, outflow):
             found[owner, str(token), spender] = new
     return found
 
 
-def claimed_by_dry_run(executed: Executed, owners: Collection[Address]) -> Allowances:
+def claimed_by_dry_run(trial: Trial, owners: Collection[Address]) -> Allowances:
     """With no state to look at afterwards, there are only the call's own words and its events."""
-    step, view, logs = executed.step, executed.before, executed.applied.receipt.logs
+    step, view, logs = trial.step, trial.before, trial.applied.receipt.logs
     sent: Counter[tuple[Address, Address]] = Counter()
     for token, source, _, amount in trc20.events(logs, trc20.TRANSFER_EVENT):
         sent[token, source] += amount
@@ -87,6 +87,6 @@ def _was_only_spent(calls: Sequence[CallTrace], owner: Address, spender: Address
     return bool(own) and 0 <= fall <= max(outflow, sum(abi.word_at(call.data[4:], 2) for call in draws))
 
 
-def _slots_read(executed: Executed, token: Address, question: bytes) -> list[tuple[Address, int]]:
-    with executed.after.fork.probing():
-        return executed.after.slots_read(token, question)
+def _slots_read(trial: Trial, token: Address, question: bytes) -> list[tuple[Address, int]]:
+    with trial.after.fork.probing():
+        return trial.after.slots_read(token, question)

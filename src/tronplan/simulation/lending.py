@@ -1,4 +1,4 @@
-"""Orders from the user's own stake. They cost what their transactions burn, which depends on the orders before them."""
+"""Rentals from the user's own stake. Each costs what its transactions burn, which depends on the ones before it."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

@@ -9,7 +9,7 @@ from tronplan.actions import exchanges
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Change, Grant
 from tronplan.simulation import grants
-from tronplan.simulation.executed import Executed
+from tronplan.simulation.trial import Trial
 from tronplan.tron import abi, trc20, wire_pb2
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
@@ -26,54 +26,54 @@ _TOKEN_FUNCTIONS = (trc20.TRANSFER, trc20.TRANSFER_FROM, grants.APPROVE)
 _MEASURABLE = wire_pb2.TransferContract | wire_pb2.TriggerSmartContract
 
 
-def measure(executed: Executed, *, is_dry_run: bool) -> dict[str, Any]:
+def measure(trial: Trial) -> dict[str, Any]:
     """The fields of a forecast that say what moved."""
-    step, before, after = executed.step, executed.before, executed.after
-    sender, accounts, applied = before.sender, before.names.accounts, executed.applied
+    step, before, after = trial.step, trial.before, trial.after
+    sender, accounts, applied = before.sender, before.names.accounts, trial.applied
     events = trc20.events(applied.receipt.logs, trc20.TRANSFER_EVENT)
     logged = _net((str(token), source, target, amount) for token, source, target, amount in events)
     deltas, allowances = _net((TRX, *transfer) for transfer in applied.transfers) | logged, grants.Allowances()
-    if is_dry_run:  # It leaves no state to measure.
-        return _movements(executed, deltas, grants.claimed_by_dry_run(executed, {sender, *accounts}))
-    if not applied.trace or _is_plain_transfer(executed, logged):
-        return _movements(executed, deltas, allowances)
-    tokens = _tokens(executed)
-    parties = _parties(executed, tokens)
+    if trial.dry:  # It leaves no state to measure.
+        return _movements(trial, deltas, grants.claimed_by_dry_run(trial, {sender, *accounts}))
+    if not applied.trace or _is_plain_transfer(trial, logged):
+        return _movements(trial, deltas, allowances)
+    tokens = _tokens(trial)
+    parties = _parties(trial, tokens)
     # A token can take from a wallet that nothing in the call names.
     holders = list(dict.fromkeys([*parties, *sorted(accounts if step.raw_call else ())]))
     for token in tokens:
-        for holder in holders if executed.answers(token, trc20.balance_of(sender)) else ():
+        for holder in holders if trial.answers(token, trc20.balance_of(sender)) else ():
             key, question = (holder, str(token)), trc20.balance_of(holder)
-            is_moved = key in logged or executed.differs(token, question)
+            is_moved = key in logged or trial.differs(token, question)
             if is_moved and (held := after.number(token, question)) is not None:
                 deltas[key] = held - (before.number(token, question) or 0)
         for owner in (party for party in parties if party == sender or party in accounts):
-            allowances |= grants.measure(executed, token, owner, parties, deltas)
-    return _movements(executed, deltas, allowances)
+            allowances |= grants.measure(trial, token, owner, parties, deltas)
+    return _movements(trial, deltas, allowances)
 
 
-def _is_plain_transfer(executed: Executed, logged: Deltas) -> bool:
+def _is_plain_transfer(trial: Trial, logged: Deltas) -> bool:
     """A listed token wrote two slots, by just the amount, as it logged. Asking it too would slow a long payout."""
-    step, view, amount = executed.step, executed.before, executed.amount
+    step, view, amount = trial.step, trial.before, trial.amount
     if not step.is_token_transfer or view.names.symbol(step.asset) == step.asset:
         return False
     with view.fork.probing():
-        written = sorted(value - view.source.storage(*key) for key, value in executed.layer.slots.items())
+        written = sorted(value - view.source.storage(*key) for key, value in trial.layer.slots.items())
     return written == [-amount, amount] and logged == {
         (view.sender, step.asset): -amount,
         (step.payee, step.asset): amount,
     }
 
 
-def _movements(executed: Executed, deltas: Deltas, allowances: grants.Allowances) -> dict[str, Any]:
-    step, sender, accounts = executed.step, executed.before.sender, executed.before.names.accounts
+def _movements(trial: Trial, deltas: Deltas, allowances: grants.Allowances) -> dict[str, Any]:
+    step, sender, accounts = trial.step, trial.before.sender, trial.before.names.accounts
     if step.grantee:
         key = (sender, step.asset, step.grantee)
-        allowances[key] = max(executed.amount, allowances.get(key, 0))
+        allowances[key] = max(trial.amount, allowances.get(key, 0))
     payers = (holder for (holder, _), delta in deltas.items() if delta < 0 and holder != sender and holder in accounts)
-    receipt, route = executed.applied.receipt, executed.prepared.route
+    receipt, route = trial.applied.receipt, trial.prepared.route
     unmeasured = [log.address for log in receipt.logs if _gives_away_other_asset(log, sender, accounts)]
-    if not isinstance(executed.prepared.operation, _MEASURABLE):  # Such as staking, which no balance change shows.
+    if not isinstance(trial.prepared.operation, _MEASURABLE):  # Such as staking, which no balance change shows.
         unmeasured.append(sender)
     return {
         "changes": [Change(holder=holder, asset=asset, delta=n) for (holder, asset), n in deltas.items() if n],
@@ -95,29 +95,29 @@ def _net(moves: Iterable[tuple[Asset, Address, Address, int]]) -> Deltas:
     return dict(deltas)
 
 
-def _parties(executed: Executed, tokens: Iterable[Address]) -> list[Address]:
+def _parties(trial: Trial, tokens: Iterable[Address]) -> list[Address]:
     """Everyone whose balance the step may have changed: it ran them, logged them, or named them to a contract."""
-    step, applied = executed.step, executed.applied
+    step, applied = trial.step, trial.applied
     data = step.raw_call.data[4:] if step.raw_call else b""
     given = [abi.word_at(data, index) for index in range(min(len(data) // 32, MAX_PARTIES_FROM_CALLDATA))]
     logged = [topic for log in applied.receipt.logs for topic in log.topics[1:]]
     # Any word may be an address: a key can be mined for a small one, and old contracts ignore the bits above 160.
     named = [Address.from_word(word) for word in [*logged, *given] if word]
-    passed = [word for token in tokens for call in executed.calls.get(token, ()) for word in grants.arguments(call)]
-    return list(dict.fromkeys([executed.before.sender, *applied.touched, *named, *passed]))
+    passed = [word for token in tokens for call in trial.calls.get(token, ()) for word in grants.arguments(call)]
+    return list(dict.fromkeys([trial.before.sender, *applied.touched, *named, *passed]))
 
 
-def _tokens(executed: Executed) -> list[Address]:
+def _tokens(trial: Trial) -> list[Address]:
     """Those that acted as one, whichever contract keeps their books, and those written to that may be one."""
-    view = executed.after
-    found = [log.address for log in executed.applied.receipt.logs if log.topics[:1] in _TOKEN_EVENTS]
-    found += [to for to, calls in executed.calls.items() if any(call.data[:4] in _TOKEN_FUNCTIONS for call in calls)]
-    written = {address for address, _ in executed.layer.slots}
-    for address in executed.applied.touched:
+    view = trial.after
+    found = [log.address for log in trial.applied.receipt.logs if log.topics[:1] in _TOKEN_EVENTS]
+    found += [to for to, calls in trial.calls.items() if any(call.data[:4] in _TOKEN_FUNCTIONS for call in calls)]
+    written = {address for address, _ in trial.layer.slots}
+    for address in trial.applied.touched:
         contract = view.source.contract(address) if address in written else None
         # A proxy's functions are elsewhere. One that is no token gives no balance.
         may_be_one = contract and (trc20.BALANCE_OF in contract.code or DELEGATECALL in contract.code)
-        if may_be_one or (address in executed.calls and address in view.names.tokens.values()):
+        if may_be_one or (address in trial.calls and address in view.names.tokens.values()):
             found.append(address)
     return list(dict.fromkeys(found))
 

@@ -28,7 +28,7 @@ FINALITY_BLOCKS = 19  # Stake is taken back only once the last step is final.
 
 
 def kind_of(step: Step) -> str:
-    """Calls of one kind read much the same keys."""
+    """Steps of one kind run the same code, and so read much the same state."""
     if call := step.raw_call:
         return f"{call.contract} {call.data[:4].hex()}"
     return f"{step.action} {step.asset} {step.output_asset or ''}"

@@ -64,23 +64,23 @@ class Simulator:
     async def measure(
         self, then: Callable[[SimulatedPass], Awaitable[T]] | None = None
     ) -> tuple[SimulatedPass, T | None]:
-        """With unlimited resources, on a state that held still. `then` runs beside the check that it did."""
+        """With unlimited resources, on a state that did not change while it was read. `then` runs beside that check."""
         if len(self._written.steps) > LONG_SCRIPT_STEPS:  # Learn what all steps share from a few, not from all.
             await self.fork.evaluate(lambda: self._measure(WARM_UP_STEPS))
         earlier: SimulatedPass | None = None
-        minds_time = any(step.callee for step in self._written.steps)
+        depends_on_time = any(step.callee for step in self._written.steps)
         for _ in range(MAX_REREADS):
             measured = await self._measure_all()
             if measured.failure and measured.failure.error == "LIMIT_EXCEEDED":
                 measured.shared_reads.clear()  # No trade causes that, and reading so much again takes seconds.
             moved, is_later, extra = await asyncio.gather(
                 self.fork.has_moved(measured.shared_reads),
-                self.fork.advance_head() if minds_time else asyncio.sleep(0, False),
+                self.fork.advance_head() if depends_on_time else asyncio.sleep(0, False),
                 then(measured) if then else asyncio.sleep(0, None),
             )
             if is_later and not moved:
                 moved = _outcomes(await self._measure_all()) != _outcomes(measured)
-            # A busy pool never holds still. Values read in one batch agree with each other, and two passes that
+            # A busy pool always changes. Values read in one batch agree with each other, and two passes that
             # succeed with the same energy show that the movement does not matter.
             if not moved or (earlier and _agree(earlier, measured)):
                 break

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tronplan.actions import exchanges
-from tronplan.actions.exchanges.exchange import SwapTrial
 from tronplan.actions.view import StepFailed, frames, require_allowance, require_balance
 from tronplan.ledger.apply import Applied, Rejected, apply
 from tronplan.ledger.billing import rebill
@@ -17,8 +16,8 @@ from tronplan.model.plan import Forecast, Route
 from tronplan.model.view import Prepared
 from tronplan.node.api import Call
 from tronplan.simulation import delivery, failures, fallback, fee_limit, movements
-from tronplan.simulation.executed import Executed
 from tronplan.simulation.script import Script
+from tronplan.simulation.trial import Trial
 from tronplan.simulation.view import ForkView
 from tronplan.tron import abi, trc20, wire_pb2
 from tronplan.tron.address import Address
@@ -30,17 +29,6 @@ from tronplan.tvm.faults import OpcodeLimit, Unsupported
 MAX_STEP_OPCODES = 2_000_000
 # Enough for nearly every call, and as wide on the wire as a usual limit. A runaway guess ends soon under it.
 MEASURING_FEE_LIMIT_SUN = 2**28 - 1
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One execution on a layer of its own, which is merged only if it is the one that stands."""
-
-    prepared: Prepared
-    transaction: Transaction
-    applied: Applied
-    layer: World
-    dry: bool = False
 
 
 @dataclass
@@ -70,8 +58,7 @@ class StepSimulation:
             self.amount = self._resolve_amount()
             self.trial = self._execute()
             if (trade := self.step.trade) and self.route and self.fork.misses == self._misses_before:
-                first = self._swap_trial(self.trial)
-                exchanges.of(self.route).fit_route(trade, self.route, first, self._rerun, self.view)
+                exchanges.of(self.route).fit_route(trade, self.route, self.trial, self._rerun, self.view)
             if not self.trial.applied.receipt.succeeded:
                 raise self._explain(self.trial)
             return self._success(self.trial)
@@ -98,21 +85,14 @@ class StepSimulation:
             return self._try(self.amount, self._highest_limit)
         return trial
 
-    def _executed(self, trial: Trial) -> Executed:
-        after = replace(self.view, source=trial.layer)
-        return Executed(self.step, self.amount, trial.prepared, trial.applied, trial.layer, self.view, after)
-
-    def _swap_trial(self, trial: Trial) -> SwapTrial:
-        return trial.applied, self._executed(trial).arrival if trial.applied.receipt.succeeded else 0
-
-    def _rerun(self, route: Route, *, keep: bool = True) -> SwapTrial:
+    def _rerun(self, route: Route, *, keep: bool = True) -> Trial:
         kept_route, self._fixed_route = self.route, route
         trial = self._execute()
         if keep:
             self.trial = trial
         else:
             self.route = self._fixed_route = kept_route
-        return self._swap_trial(trial)
+        return trial
 
     def _resolve_amount(self) -> int:
         wanted, asset = self.step.amount, self.step.asset
@@ -189,7 +169,7 @@ class StepSimulation:
             raise StepFailed("LIMIT_EXCEEDED", message) from None
         if self.unseen.of_fork:
             self._require_independence(applied, amount, self.unseen.of_fork, "that step is a dry run by the node")
-        return Trial(prepared, transaction, applied, layer)
+        return Trial(self.step, amount, prepared, transaction, applied, layer, self.view)
 
     def _require_independence(self, applied: Applied, amount: int, changed: dict[Address, int], why: str) -> None:
         if not self.step.raw_call:
@@ -218,7 +198,8 @@ class StepSimulation:
         flat_sun = self.chain["getMemoFee"] if self.step.memo else 0
         net_fee_sun = max(0, fee_sun - energy_fee_sun - flat_sun)
         receipt = replace(applied.receipt, fee_sun=fee_sun, energy_fee_sun=energy_fee_sun, net_fee_sun=net_fee_sun)
-        return Trial(prepared, transaction, replace(applied, receipt=receipt), layer, dry=True)
+        billed = replace(applied, receipt=receipt)
+        return Trial(self.step, amount, prepared, transaction, billed, layer, self.view, dry=True)
 
     def _energy_left(self) -> int:
         account, slot = self.world.account(self.view.sender), slot_of(self.view.time_ms - BLOCK_MS)
@@ -286,14 +267,13 @@ class StepSimulation:
         except StepFailed:
             self._diagnose()
             raise
-        executed = self._executed(trial)
-        moved = movements.measure(executed, is_dry_run=trial.dry)
+        moved = movements.measure(trial)
         inexact = "; ".join(applied.inexact)
         if not inexact and self.unseen.first_dry_step:
             inexact = f"it follows step {self.unseen.first_dry_step}, which is not exact"
         fee_limit_sun = self._final_fee_limit_sun(trial, exact=not inexact)
         forecast = Forecast(**self._figures(), **moved, fee_limit_sun=fee_limit_sun, inexact=inexact or None)
-        fields = delivery.measured(executed, forecast, reported)
+        fields = delivery.measured(trial, forecast, reported)
         return forecast.model_copy(update=fields) if fields else forecast
 
     def _final_fee_limit_sun(self, trial: Trial, *, exact: bool) -> int:

@@ -9,7 +9,7 @@ from tronplan.ledger.accounts import Account
 from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
-from tronplan.simulation.step import Trial
+from tronplan.simulation.trial import Trial
 from tronplan.simulation.view import ForkView
 from tronplan.tron import trc20
 from tronplan.tron.address import Address

@@ -13,7 +13,13 @@ from tronplan.tron.transaction import Operation
 DEFAULT_SLIPPAGE_MILLIONTHS = 5_000
 MAX_SLIPPAGE_MILLIONTHS = 500_000
 
-SwapTrial = tuple[Applied, int]  # One simulated execution, and how much it gave the sender.
+
+class SwapTrial(Protocol):
+    applied: Applied
+
+    @property
+    def arrival(self) -> int:
+        """What the sender got, if it succeeded."""
 
 
 class Rerun(Protocol):
@@ -34,7 +40,7 @@ class Exchange(Protocol):
 
     def build_call(self, trade: Trade, route: Route, view: View) -> Operation: ...
 
-    def fit_route(self, trade: Trade, route: Route, first: SwapTrial, rerun: Rerun, view: View) -> None:
+    def fit_route(self, trade: Trade, route: Route, trial: SwapTrial, rerun: Rerun, view: View) -> None:
         """Reruns a swap whose tokens need another call. Raises StepFailed if less than the minimum would arrive."""
 
     def reported_output(self, receipt: Receipt) -> int: ...

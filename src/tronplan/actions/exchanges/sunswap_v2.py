@@ -86,24 +86,22 @@ def pools(receipt: Receipt) -> list[Address]:
     return [log.address for log in receipt.logs if log.topics[:1] == (SWAP_EVENT,)]
 
 
-def fit_route(trade: Trade, route: Route, first: SwapTrial, rerun: Rerun, view: View) -> None:
-    applied, arrived = first
-    fee = None if route.has_token_fee else _find_token_fee(trade, route, first, view)
-    if fee and not applied.receipt.succeeded:
-        route = route.model_copy(update={"has_token_fee": True})
-        applied, arrived = rerun(route)
-    elif fee and arrived >= route.minimum_out:
+def fit_route(trade: Trade, route: Route, trial: SwapTrial, rerun: Rerun, view: View) -> None:
+    fee = None if route.has_token_fee else _find_token_fee(trade, route, trial, view)
+    if fee and not trial.applied.receipt.succeeded:
+        trial = rerun(route := route.model_copy(update={"has_token_fee": True}))
+    elif fee and trial.arrival >= route.minimum_out:
         # Best if the router checks what arrives. Any router can be told to send enough more to cover the fee.
-        margin = int.from_bytes(applied.receipt.return_data[-32:]) - arrived
-        applied, arrived = rerun(route.model_copy(update={"has_token_fee": True, "fee_margin": 0}))
-        if not applied.receipt.succeeded:
-            applied, arrived = rerun(route.model_copy(update={"fee_margin": margin}))
-    if applied.receipt.succeeded and arrived < route.minimum_out:
-        raise _below_minimum(trade, route, arrived, fee, view)
-    if route.has_token_fee and applied.receipt.vm_result == "REVERT":
-        at_any_price, arrived = rerun(route.model_copy(update={"minimum_out": 0}), keep=False)
-        if at_any_price.receipt.succeeded:
-            raise _below_minimum(trade, route, arrived, fee, view)
+        margin = int.from_bytes(trial.applied.receipt.return_data[-32:]) - trial.arrival
+        trial = rerun(route.model_copy(update={"has_token_fee": True, "fee_margin": 0}))
+        if not trial.applied.receipt.succeeded:
+            trial = rerun(route.model_copy(update={"fee_margin": margin}))
+    if trial.applied.receipt.succeeded and trial.arrival < route.minimum_out:
+        raise _below_minimum(trade, route, trial.arrival, fee, view)
+    if route.has_token_fee and trial.applied.receipt.vm_result == "REVERT":
+        at_any_price = rerun(route.model_copy(update={"minimum_out": 0}), keep=False)
+        if at_any_price.applied.receipt.succeeded:
+            raise _below_minimum(trade, route, at_any_price.arrival, fee, view)
         if fee:
             message = f"{fee}, and the router {trade.router} cannot make this swap with such a token"
             raise StepFailed("NO_ROUTE", message, "It takes a router with the SupportingFeeOnTransferTokens functions.")
@@ -111,10 +109,9 @@ def fit_route(trade: Trade, route: Route, first: SwapTrial, rerun: Rerun, view: 
 
 def _find_token_fee(trade: Trade, route: Route, trial: SwapTrial, view: View) -> str | None:
     """The fee in words, if this execution through a usual function met one."""
-    applied, arrived = trial
-    receipt = applied.receipt
+    applied, receipt = trial.applied, trial.applied.receipt
     if receipt.succeeded:
-        sent = int.from_bytes(receipt.return_data[-32:])
+        sent, arrived = int.from_bytes(receipt.return_data[-32:]), trial.arrival
         return _in_words(view, trade.to_asset, sent, arrived) if trade.to_asset != TRX and arrived < sent else None
     if applied.trace is None:  # A dry run, where a pool's complaint about its invariant is the only sign.
         is_short = receipt.vm_result == "REVERT" and ": K" in explain_revert(receipt.return_data)

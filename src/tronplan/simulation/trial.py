@@ -1,7 +1,7 @@
-"""One executed step, with the state on both sides of it, for asking what it did."""
+"""One simulated execution of a step, with the state before and after it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tronplan.ledger.apply import Applied
@@ -11,18 +11,24 @@ from tronplan.model.view import Prepared
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
+from tronplan.tron.transaction import Transaction
 from tronplan.tvm.trace import CallTrace
 
 
 @dataclass
-class Executed:
+class Trial:
     step: Step
     amount: int
     prepared: Prepared
+    transaction: Transaction
     applied: Applied
-    layer: World  # What it wrote.
+    layer: World  # What it wrote. It is merged only if this execution is the one that is kept.
     before: ForkView
-    after: ForkView
+    dry: bool = False  # The node ran it, so `layer` lacks what the contracts wrote.
+
+    @cached_property
+    def after(self) -> ForkView:
+        return replace(self.before, source=self.layer)
 
     @cached_property
     def calls(self) -> dict[Address, list[CallTrace]]:
@@ -35,7 +41,7 @@ class Executed:
                 found.setdefault(call.caller, []).append(call)
         return found
 
-    @property
+    @cached_property
     def arrival(self) -> int:
         """How much of its `output_asset` reached the sender. A dry run leaves no state, so its receipt must do."""
         asset, sender, applied = self.step.output_asset, self.before.sender, self.applied
