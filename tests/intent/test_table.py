@@ -74,14 +74,14 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them():
 
 
 def test_all_bad_rows_are_reported_at_once_and_left_out():
-    table = read(f"to,amount,token\n{A[:-1]}x,1,\n@A,abc,\n@B,2,\n0x{'1' * 40},0,\n@C,3,DOGE\n,4,\n@C,,\nBob,,\n")
+    table = read(f"to,amount\n{A[:-1]}x,1\n@A,abc\n@B,2\n0x{'1' * 40},0\n@C,-3\n,4\n@C,\nBob,\n")
     assert rows(table) == [4]
     assert faults(table) == [
         (2, "recipient", "INVALID_ADDRESS"),
         (3, "amount", "INVALID_AMOUNT"),
         (5, "recipient", "INVALID_ADDRESS"),
         (5, "amount", "INVALID_AMOUNT"),
-        (6, "token", "VALIDATION_ERROR"),
+        (6, "amount", "INVALID_AMOUNT"),
         (7, "recipient", "INVALID_ADDRESS"),
         (8, "amount", "INVALID_AMOUNT"),
         (9, "recipient", "INVALID_ADDRESS"),
@@ -152,8 +152,8 @@ def test_the_file_can_name_the_token_in_any_of_its_places(text):
     assert paid(read(text, None)) == [(A, "5 TRX")]
 
 
-def test_the_token_option_only_fills_gaps():
-    table = read("to,amount,token\n@A,5,TRX\n@B,7,\n", "usdt")
+def test_the_token_option_does_not_overrule_a_row():
+    table = read("to,amount,token\n@A,5,TRX\n@B,7,USDT\n", "usdt")
     assert paid(table) == [(A, "5 TRX"), (B, "7 USDT")]
     assert table.warnings == ["--token USDT does not apply to row 2, where another token is named."]
 
@@ -178,7 +178,7 @@ def test_a_row_whose_token_is_in_doubt_is_a_problem(text, message):
         ("to,amount\n@A,5\n@B,7", None, "no token is named"),
         ("to,amount\n@A,5", "DOGE", "«DOGE» is not one of this network's tokens"),
         ("to,Amount (TRX)\n@A,5", "USDT", "--token says USDT, but the table pays only in TRX"),
-        ("to,amount,kind\n@A,5,TRX", "USDT", "column C «kind» holds names of tokens"),
+        ("to,amount,kind\n@A,5,TRX", "USDT", "«TRX» in column C «kind» may mean another coin"),
         ("to,amount,value\n@A,5,6", "USDT", "B «amount» and C «value» could each be the amount"),
         ("to,Gross amount,Net amount\n@A,6,5", "USDT", "could each be the amount"),
         ("address,new address,amount\n@A,@B,5", "USDT", "could each be the recipient"),
@@ -203,7 +203,7 @@ def test_a_fault_of_the_whole_file_names_its_cause(text, token, message):
 
 
 def test_text_from_the_file_cannot_steer_a_terminal():
-    table = read("\x1b[2Jtitle\nto,amount,token,\x1b[1mx\n\x1b[31m,\x1b[31m,\x1b[31m,\n@A,1,,y\n")
+    table = read("\x1b[2Jtitle\nto,amount,token,\x1b[1mx\n\x1b[31m,\x1b[31m,\x1b[31m,\n@A,1,USDT,y\n")
     assert (len(table.problems), len(table.warnings)) == (3, 2)
     assert "\x1b" not in "".join([*table.warnings, *map(str, table.problems)])
 

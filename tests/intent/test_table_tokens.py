@@ -70,12 +70,12 @@ def test_the_option_is_neither_applied_nor_advised_while_a_column_may_name_coins
         ("to,amount,what\n@A,5,WBT\n@B,7,KLV", "column C «what»"),
         ("to,amount,is_native\n@A,5,false\n@B,7,true", "column C «is_native»"),
         ("to,amount,network\n@A,5,TRX", "«TRX» in column C"),
-        ("to,amount,network\n@A,5,TRC20\n@B,7,TRON", "only some rows say TRC20 in column C"),
+        ("to,amount,network\n@A,5,TRC20\n@B,7,TRON", "column C «network»"),
         ("to,amount,asset_id\n@A,5,1002000", "column C «asset_id»"),
         ("to,amount,x\n@A,5,sTRX", "column C «x»"),
         ("to,amount,token,Amount currency\n@A,5,USDT,EUR", "«EUR» is not one"),
-        (f"Token,{C}\nto,amount\n@A,5", "row 1 is «Token"),
-        ("Currency: EUR\nto,amount\n@A,5", "row 1 is «Currency: EUR»"),
+        (f"Token,{C}\nto,amount\n@A,5", "row 1 («Token"),
+        ("Currency: EUR\nto,amount\n@A,5", "row 1 («Currency: EUR»)"),
         ("to,Amount (USDT)\n@A,5\nTRX payouts\n@B,7", "row 3 («TRX payouts»)"),
         ("TRX payouts\nto,amount\n@A,5", "«TRX payouts»"),
         ("@A 5\n# in TRX\n@B 7", "«# in TRX»"),
@@ -92,6 +92,86 @@ def test_a_token_in_doubt_is_refused_with_its_place(text, cause, token):
     assert cause in message and "--token" not in message
 
 
+@pytest.mark.parametrize(("amount", "token"), [("amount", None), ("amount", "USDT"), ("amount USDT", None)])
+@pytest.mark.parametrize(
+    ("title", "header", "first", "second"),
+    [
+        ("", "type", "UsdtTransfer", "TrxTransfer"),
+        ("", "type", "UsdtTransfer", "Transfer"),
+        ("", "type", "trc20_transfer", "native_transfer"),
+        ("", "type", "TriggerSmartContract", "TransferContract"),
+        *(("", "note", "x", text) for text in ("sendtrx", "TRX转账", "\uff34\uff32\uff38", "NATIVEPAY", "payInEth")),
+        ("", "reference", "", "TRX payout"),
+        ("", "coin", "USDT", "Tron"),
+        ("", "token_address", USDT, ""),
+        ("", "paid with", C, C),
+        *(("", header, "sundog", "sundog") for header in ("paid in", "sym")),
+        *(("", header, "yes", "no") for header in ("TRC20", "is_trc20", "isToken", "is USDT")),
+        *(("", header, "", "") for header in ("TRC20 contract address (empty for TRX)", "token id", "currency")),
+        ("", "decimals", "six", "six"),
+        *((title, "", "", "") for title in ("12月TRX打款清单", "Native coin payouts", "Tron coin payouts")),
+        *((title, "", "", "") for title in ("Amounts in EUR", "USDT payouts in KES", "Token: Sundog", "Unit: sun")),
+    ],
+)
+def test_any_sign_of_another_coin_stops_one_token_for_the_file(title, header, first, second, amount, token):
+    message = refusal(f"{title}\nto,{amount},{header}\n@A,21.5,{first}\n@B,300,{second}", token)
+    assert (title or "column C") in message and "--token" not in message
+
+
+@pytest.mark.parametrize(
+    ("text", "token"),
+    [
+        ("to,amount,token\n@A,300,TRX\n@B,200,", "USDT"),
+        ("to,amount,token\n@A,300,USDT\n@B,200,", "TRX"),
+        ("@A 300 TRX\n@B 200\n@C 5 USDT", "USDT"),
+    ],
+)
+def test_a_blank_that_may_mean_as_above_is_not_filled(text, token):
+    table = read(text, token)
+    assert [problem.field for problem in table.problems] == ["token"]
+    assert B not in str(table.intent)
+
+
+@pytest.mark.parametrize("header", ["fiat", "amount in", "price currency", "paid in", "Fiat currency"])
+@pytest.mark.parametrize("unit", ["EUR", "KES", "$"])
+def test_an_amount_in_another_unit_is_not_paid_as_coins(header, unit):
+    assert f"«{unit}» in column C" in refusal(f"address,amount,{header},coin\n@B,300,{unit},TRX", None)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("network", "Nile", "Shasta"),
+        ("network", "TRON Nile testnet", "sandbox"),
+        ("affiliate network", "Admitad", "CJ"),
+        *((header, "Solana", "Polygon") for header in ("name", "project")),
+        ("vendor", "Base", "ACME"),
+        ("degree", "BSc", "BSc"),
+        *((header, "ERC20 audit on Ethereum", "USDT") for header in ("note", "memo", "reference")),
+        ("local currency", "PHP", "EUR"),
+        ("based in", "USA", "GBR"),
+        ("payment", "DUE", "DUE"),
+    ],
+)
+def test_a_row_that_names_its_token_is_believed(header, first, second):
+    assert paid(read(f"address,amount,token,{header}\n@A,21.5,USDT,{first}\n@B,300,TRX,{second}", None)) == MIXED
+
+
+@pytest.mark.parametrize("unit", ["", " TRX"])
+@pytest.mark.parametrize(
+    "header",
+    ["account amount_sun", "Payee Amount (sun)", "tron_address amount_eur", "Payee EUR", "account=raw", "who value_x"],
+)
+def test_the_header_of_a_list_keeps_its_unit(header, unit):
+    with pytest.raises(InputError, match="column B"):
+        read(f"{header}\n@A 12000000{unit}\n@B 7000000{unit}", "TRX")
+
+
+def test_the_unit_of_a_list_counts_in_the_first_column_and_in_a_comment():
+    assert "column A «amount_sun»" in refusal("amount_sun address\n12000000 @A", "TRX")
+    assert "row 1" in refusal("# TRX amounts in sun\n@A 12000000", "TRX")
+
+
 def test_the_option_is_not_advised_if_other_rows_name_their_tokens():
     assert "--token" not in refusal("to,amount\n@A,5 USDT\n@B,7", None)
     assert "--token" not in refusal("to,amount,token\n@A,5,TRX\n@B,7,", None)
@@ -106,13 +186,13 @@ def test_the_option_is_not_advised_if_other_rows_name_their_tokens():
         "to,amount,network\n@A,5,ETH",
         "to,amount,token,via\n@A,5,USDT,BNB Smart Chain (BEP20)",
         "to,amount,token,via\n@A,5,USDT,Aptos\n@B,7,USDT,Tron",
-        "to,amount,token,note\n@A,5,USDT,please send as ERC-20",
+        "to,amount,note\n@A,5,please send as ERC-20",
         "to,amount,token\n@A,5,usdterc20",
         "to,amount,token\n@A,5,USDT-mainnet",
         "to,amount\n@A,5 USDT BEP20",
         "to,Amount (USDT ERC20)\n@A,5",
         f"token_type,token_address,receiver,amount\nerc20,{USDT},@A,5",
-        "to,amount,token,note\n@A,5,USDT,send on Ethereum",
+        "to,amount,note\n@A,5,send on Ethereum",
         "to,amount,token,method\n@A,5,USDT,USDT (Polygon PoS)",
         "to,amount,token,Destination network\n@A,5,USDT,Aptos",
         "@A,5,USDT,Polygon",
@@ -129,8 +209,9 @@ def test_a_row_for_another_chain_is_not_paid(text):
         "to,amount,network\n@A,5,TRON\n@B,7,Tron (TRC20)",
         "to,amount,type\n@A,5,TRC20\n@B,7,trc20",
         "TRX address,amount,name,status,country,from\n@A,5,Dai,NEW,GBR,@C\n@B,7,Bo,NEW,USA,@C",
-        "USDT payouts\nto,amount,note,reference,Business unit\n@A,5,USDT bonus,TRX-001,Sales\n@B,7,Tron meetup,,Sales",
-        "to,amount,currency\n@A,5,\n@B,7,",
+        "USDT payouts\nto,amount,note,reference,Business unit\n@A,5,USDT bonus,R-1,Sales\n@B,7,Armstrong,,Sales",
+        "Amounts in USDT (TRC20) on Tron\nto,amount,Fee (TRX),Value (EUR)\n@A,5,1,4\n@B,7 USDT,1,6",
+        "to,amount,method\n@A,5,Alternative electronics\n@B,7,Entrepreneur",
     ],
 )
 def test_the_option_applies_if_nothing_speaks_against_it(text):
@@ -140,9 +221,9 @@ def test_the_option_applies_if_nothing_speaks_against_it(text):
 @pytest.mark.parametrize(
     ("text", "advice", "old", "new"),
     [
-        ("to,amount,kind\n@A,21.5,Tether\n@B,300,trx", 'call it "token"', "kind", "token"),
+        ("to,amount,kind\n@A,21.5,Tether\n@B,300,trx", 'called "token"', "kind", "token"),
         (f"token_address,to,amount\n{USDT},@A,21.5\n,@B,300", "write the token", "\n,", "\nTRX,"),
-        ("to,amount,note\n@A,21.5 USDT,\n@B,300,in TRX", "after each amount", "300", "300 TRX"),
+        ("to,amount,note\n@A,21.5 USDT,\n@B,300,in TRX", "after the amount", "300", "300 TRX"),
         ("recipient,x,amount\nAl,@A,21.5 USDT\nBo,@B,300 TRX", "column B «x» does; if those", ",x,", ",address,"),
         ("who,owed\n@A,21.5 USDT\n@B,300 TRX", 'column B «owed» "amount"', "who,owed", "recipient,amount"),
     ],
@@ -160,6 +241,7 @@ def test_the_advice_works(text, advice, old, new):
         "@A,12\n@B;7,25",
         "@A\t12\n@B,7.25",
         "12 @A\n7.25 @B",
+        "Team payouts\nTRON wallet amount\n@A 12\n@B 7.25",
         "address amount\n# March 2026\n@A 12,\n\n@B 7,25\nTotal 19.25",
     ],
 )
@@ -174,6 +256,10 @@ def test_a_plain_list_is_read_with_any_mark(text):
 @pytest.mark.parametrize("text", ["@A 3\n{}", "{}\n@A 3"])
 def test_a_doubtful_line_of_a_list_is_neither_paid_nor_skipped(text, line):
     assert refusal(text.format(line), "USDT")
+
+
+def test_a_cut_address_in_a_list_is_not_skipped_for_its_long_unit():
+    assert B[:20] in refusal(f"@A 12 USDT\n{B[:20]} 7 USDT-TRC20", None)
 
 
 def test_two_payments_on_one_line_are_not_read_as_one():

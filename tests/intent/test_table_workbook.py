@@ -95,8 +95,8 @@ def test_a_number_format_that_changes_the_meaning_is_heeded():
     for cell, number_format in (("B2", '0.00 "TRX"'), ("B3", "0%"), ("B4", "#,##0.00;[Red]-#,##0.00")):
         book.active[cell].number_format = number_format
     table = read_book(book)
-    assert [step["params"]["amount"] for step in table.intent["steps"]] == ["5 TRX", "7 USDT"]
-    assert faults(table) == [(3, "amount", "INVALID_AMOUNT")]
+    assert [step["params"]["amount"] for step in table.intent["steps"]] == ["5 TRX"]
+    assert faults(table) == [(3, "amount", "INVALID_AMOUNT"), (4, "token", "VALIDATION_ERROR")]
 
 
 def test_a_hidden_row_is_neither_paid_nor_passed_over():

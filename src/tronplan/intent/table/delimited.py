@@ -68,7 +68,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
                 raise too_wide(number)
             cells = {column: Cell.of(cell) for column, cell in enumerate(texts[:MAX_COLUMNS]) if cell.strip(PADDING)}
             if any(_swallows_rows(cell, delimiter) for cell in cells.values() if "\n" in cell.written):
-                raise _open_quote(number)
+                raise InputError(f'row {number} opens a quote (") and does not close it, which hides the rows below it')
             yield Row(
                 number, {column: cell for column, cell in cells.items() if cell.text}, len(texts), text[start:end]
             )
@@ -85,7 +85,3 @@ def _swallows_rows(cell: Cell, delimiter: str) -> bool:
         if delimiter in line
         for part in line.split(delimiter)
     )
-
-
-def _open_quote(number: int) -> InputError:
-    return InputError(f'row {number} opens a quote (") and does not close it, which hides the rows below it')

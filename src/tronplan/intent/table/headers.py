@@ -16,6 +16,7 @@ class Role(Enum):
     TOKEN = auto()
     OTHER_TOKEN = auto()  # "Source currency": never paid in, but it may be the one that was meant.
     NETWORK = auto()
+    OTHER_NETWORK = auto()  # "Via", "Affiliate network": it counts only where it names a chain that we know.
     FEE = auto()
     LABEL = auto()  # "Status", "From address": its capitals and addresses are not coins.
     MEMO = auto()
@@ -55,38 +56,42 @@ _BESIDE_AMOUNT = _vocabulary(
 )
 _TOKEN = _vocabulary(
     "token tokens currency currencies asset coin coins crypto symbol ticker ccy cur curr unit contract "
-    "denom denomination native "
-    "währung devise moneda moeda valuta валюта токен монета 币种 代币"
+    "denom denomination währung devise moneda moeda valuta валюта токен монета 币种 代币"
 )
 _BESIDE_TOKEN = _vocabulary(
     "name code type standard address addr payout payment pay paid send transfer withdraw withdrawal to in trc20"
 )
 _NETWORK = _vocabulary("network chain blockchain protocol standard netzwerk réseau red rede сеть 网络 链")
-_BESIDE_NETWORK = _vocabulary("name code type id payout payment transfer withdraw withdrawal to use")
+_BESIDE_NETWORK = _vocabulary("name code type id payout payment transfer withdraw withdrawal to use token coin crypto")
+_SMALL_UNITS = _vocabulary("sun wei raw cents units decimals")
 _FEE = _vocabulary("fee fees gas cost commission")
 _LABEL = _vocabulary(
-    "name first last payee employee initials status state paid final country team department dept role group category "
+    "name first last payee employee initials status state final country team department dept role group category "
     "month from sender payer"
 )
 # Hints in the templates of payout services: "Amount in crypto (6 decimals only!)", "Ticker (check the list)".
 _HINT = re.compile(r"\((?:\d+ decimals only|check )[^)]*\)?", re.IGNORECASE)
+_IN_UNIT = re.compile(r"(?:\b(?i:in) |\()(?!TRON)([A-Z]{3,6})\b")
 _REFERENCE = _vocabulary("reference ref invoice referenz référence referencia")
 _BESIDE_REFERENCE = _vocabulary("no nr num number id code payment payout our internal private")
 _NOTE = _vocabulary("note notes comment comments description remark remarks message purpose details memo")
 _TOTAL = _vocabulary("total totals subtotal sum summe gesamt gesamtsumme totale totaal toplam итого всего 合计 总计")
 _BESIDE_TOTAL = _vocabulary("grand sub amount payout payouts payments to pay due in")
+RECIPIENT_WORD, AMOUNT_WORD = (f"(?:{'|'.join(sorted(words))})(?![a-z])" for words in (_RECIPIENT, _AMOUNT))
 
 
 def read_heading(text: str, tokens: Tokens) -> Heading:
     words = set(_words(_HINT.sub("", text[:80]))) - {"optional", "required"}
-    symbols = {word: token for word in words if (token := tokens.find(word))}
-    if _words(text[:80]) in (["to"], ["pay", "to"], ["send", "to"], ["transfer", "to"]):
-        return Heading(Role.RECIPIENT)
+    symbols = {word: token for word in words if word != "native" and (token := tokens.find(word))}
     match _words(text[:80]):
+        case ["to"] | ["pay" | "send" | "transfer", "to"]:
+            return Heading(Role.RECIPIENT)
         case ["recipient" | "receiver" | "destination" | "wallet" | "amount", "currency" | "asset" | "unit"]:
             return Heading(Role.TOKEN)
-        case [_, "network" | "chain" | "blockchain"] if not words & (_FEE | _NOT_RECIPIENT | {"on", "supply"}):
+        case ["recipient" | "receiver" | "receiving" | "destination" | "wallet" | "target", "network" | "chain"]:
             return Heading(Role.NETWORK)
+        case ["paid" | "priced" | "denominated", "in" | "with"] | ["pay", "with"]:
+            return Heading(Role.OTHER_TOKEN)
     if words & _RECIPIENT and not words & (_NOT_RECIPIENT | _AMOUNT):
         return Heading(Role.RECIPIENT)
     # "Payment" is the amount, but "Payment token" is not.
@@ -94,11 +99,11 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
     if names_amount and len(symbols) <= 1 and words - symbols.keys() <= _AMOUNT | _AMOUNT_IF_ALONE | _BESIDE_AMOUNT:
         token = next(iter(symbols.values()), None)
         return Heading(Role.AMOUNT if token or "tron" not in words else Role.OTHER_AMOUNT, token)
-    if words & _AMOUNT or (tokens.is_money(text) and not FIAT.fullmatch(text.lower())):
+    if words & _AMOUNT or words == {"fiat"} or (tokens.is_money(text) and not FIAT.fullmatch(text.lower())):
         return Heading(Role.FIAT_AMOUNT if "fiat" in words or any(map(FIAT.fullmatch, words)) else Role.OTHER_AMOUNT)
     for role, names, beside in (
         (Role.TOKEN, _TOKEN, _BESIDE_TOKEN),
-        (Role.NETWORK, _NETWORK, _BESIDE_NETWORK | {"token", "coin", "crypto"}),
+        (Role.NETWORK, _NETWORK, _BESIDE_NETWORK),
         (Role.MEMO, {"memo"}, {"public", "on", "chain", "onchain", "text", "tag"}),
         (Role.REFERENCE, _REFERENCE, _BESIDE_REFERENCE),
     ):
@@ -106,11 +111,24 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
             return Heading(role)
     hints = (
         (Role.FEE, _FEE),
-        (Role.OTHER_TOKEN, _TOKEN - {"unit", "contract"}),
+        (Role.LABEL, {"local", "home", "country", "reporting"}),  # "Local currency" is about the payee.
         (Role.NOTE, _NOTE),
+        (Role.OTHER_TOKEN, _TOKEN - {"unit", "contract"}),
+        (Role.OTHER_NETWORK, _NETWORK | {"via", "method", "rail", "type", "kind"}),
         (Role.LABEL, _LABEL),
     )
     return Heading(next((role for role, names in hints if words & names), Role.UNKNOWN))
+
+
+def speaks_of_tokens(text: str) -> bool:
+    """True of "Token id" and "Paid in"."""
+    words = _words(text[:200])
+    return bool((_TOKEN - {"crypto", "unit"} | {"fiat", "sym"}).intersection(words)) or words[-1:] in (["in"], ["with"])
+
+
+def units(text: str) -> set[str]:
+    """Those of "Amounts in KES" and "amount_sun", known or not."""
+    return {*_SMALL_UNITS.intersection(_words(text[:200])), *_IN_UNIT.findall(text)}
 
 
 def says_total(text: str, tokens: Tokens) -> bool:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from tronplan.errors import InputError
 from tronplan.intent.table import numbers
 from tronplan.intent.table.headers import Heading, Role, read_heading
-from tronplan.intent.table.sheet import Cell, Row, Sheet, column_letter, listed
-from tronplan.intent.table.tokens import Tokens, is_native, is_other_chain, is_tron, may_be_coin, plain
+from tronplan.intent.table.sheet import Cell, Row, Sheet, by_column, column_letter, listed
+from tronplan.intent.table.tokens import Tokens, on_other_chain
 from tronplan.tron.text import quoted
 
 _ROWS_TO_FIND_A_HEADER = 100
@@ -74,27 +74,8 @@ def meant_as_amount(cell: Cell, tokens: Tokens) -> bool:
     return like_amount(cell, tokens) or numbers.is_near_miss(cell)
 
 
-def holds_coins(rows: list[Row], column: int, role: Role | None, tokens: Tokens) -> bool:
-    """Whether a column may be naming coins or chains, whatever it is called."""
-    if any(names_coin(text, tokens) for text in {row[column].text for row in rows} if not text[:1].isdigit()):
-        return True
-
-    def may_be(cell: Cell) -> bool:
-        """A ticker or a contract that we do not know looks like any other capitals or address."""
-        if role is Role.OTHER_TOKEN:
-            return cell.like_address or bool(re.match(r"[^\W\d]|1[0-9]{6}$", cell.text))  # Or a TRC10's id.
-        is_code = cell.like_address or _is_ticker(cell.text) or plain(cell.text) in ("coin", "token")
-        return may_be_coin(cell.text) or (is_code and role in (Role.UNKNOWN, Role.RECIPIENT, None))
-
-    return _mostly(rows, column, may_be)
-
-
-def names_coin(text: str, tokens: Tokens) -> bool:
-    return tokens.is_money(text) or is_tron(text) or is_native(text) or is_other_chain(text)
-
-
-def _is_ticker(text: str) -> bool:
-    return len(text) > 2 and bool(_TICKER.fullmatch(text)) and text not in ("YES", "TRUE", "FALSE")
+def mostly(cells: list[Cell], test: Callable[[Cell], object]) -> bool:
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
 
 def _as_header(row: Row, tokens: Tokens) -> dict[int, Heading] | None:
@@ -109,11 +90,13 @@ def _as_header(row: Row, tokens: Tokens) -> dict[int, Heading] | None:
 def _from_header(
     above: list[Row], header: Row, body: list[Row], headings: dict[int, Heading], tokens: Tokens
 ) -> Layout:
+    cells = by_column(body)
+
     def called(*roles: Role) -> list[int]:
         return [column for column, heading in headings.items() if heading.role in roles]
 
     def holding(columns: list[int], test: Callable[[Cell], bool]) -> list[int]:
-        return [column for column in columns if any(test(row[column]) for row in body)]
+        return [column for column in columns if any(map(test, cells[column]))]
 
     def only(columns: list[int], what: str) -> int:
         if len(columns) > 1:
@@ -179,7 +162,8 @@ def _from_cells(sheet: Sheet, tokens: Tokens) -> Layout:
             raise InputError(
                 f"row {row.number} ({row.excerpt()}) is neither a payment nor a header that names the recipient and "
                 f'the amount; if it is the header, call column {column_name(recipient, row)} "recipient", and '
-                f'column {listed([column_name(column, row) for column in sorted(amounts)], "or")} "amount"'
+                f'column {listed([column_name(column, row) for column in sorted(amounts)], "or")} "amount"; '
+                "if it is a title, delete it"
             )
     # A rival in only some rows, or one that an unquoted comma may have made, is reported row by row.
     for what, counts, best in (("recipient", recipients, recipient), ("amount", amounts, amount)):
@@ -192,10 +176,11 @@ def _from_cells(sheet: Sheet, tokens: Tokens) -> Layout:
             )
     token_columns = [
         column
-        for column in sorted({column for row in payments for column in row.cells} - {recipient, amount})
-        if holds_coins(payments, column, Role.LABEL, tokens)
-        or (column == amount + 1 and _mostly(payments, column, lambda cell: bool(_TICKER.fullmatch(cell.text))))
-        if not all(is_tron(row[column].text) for row in payments)
+        for column, cells in sorted(by_column(payments).items())
+        if column not in (recipient, amount)
+        if any(tokens.is_money(cell.text) for cell in cells)
+        or (column > amount and mostly(cells, lambda cell: on_other_chain(cell.text)))
+        or (column == amount + 1 and mostly(cells, lambda cell: _TICKER.fullmatch(cell.text)))
     ]
     return Layout(sheet.rows[:start], None, sheet.rows[start:], {}, recipient, amount, token_columns)
 
@@ -207,8 +192,3 @@ def _is_stray_code(cell: Cell) -> bool:
 
 def _count(rows: list[Row], test: Callable[[Cell], bool]) -> Counter[int]:
     return Counter(column for row in rows for column, cell in row.cells.items() if test(cell))
-
-
-def _mostly(rows: list[Row], column: int, test: Callable[[Cell], bool]) -> bool:
-    filled = [row[column] for row in rows if column in row.cells]
-    return 2 * sum(map(test, filled)) > len(filled)

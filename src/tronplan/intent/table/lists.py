@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from tronplan.errors import InputError
+from tronplan.intent.table.headers import AMOUNT_WORD, RECIPIENT_WORD
 from tronplan.intent.table.sheet import ADDRESS_SHAPE, Cell, Row
 from tronplan.tron.text import quoted
 
@@ -13,10 +14,11 @@ _PAYMENT = (
     re.compile(rf"(?P<first>{_ADDRESS}){_MARK}(?P<second>.+)"),
     re.compile(rf"(?P<first>[0-9](?:[0-9.,]*[0-9])?){_MARK}(?P<second>{_ADDRESS})"),
 )
-# A header, a total, or a payment whose address is cut or missing, which must not pass for a note.
+# A total, a payment whose address is cut or missing, or a header, none of which may pass for a note.
 _OTHER = (
-    re.compile(rf"(?P<first>(?:wallet )?address|wallet|recipient|receiver|to){_MARK}(?P<second>.+)", re.IGNORECASE),
-    re.compile(rf"(?P<first>[^#]+?){_MARK}(?P<second>[0-9][0-9.,]*(?: ?[A-Za-z]{{3,5}})?)"),
+    re.compile(rf"(?P<first>[^#]+?){_MARK}(?P<second>[0-9][0-9.,]*(?: ?[A-Za-z]{{3,5}}(?:\W*TRC.?20\)?)?)?)"),
+    re.compile(rf"(?i)(?P<first>[^#]*{RECIPIENT_WORD}[^,;|=: ]*|to){_MARK}(?P<second>.+)"),
+    re.compile(rf"(?i)(?=[^#]*(?:{RECIPIENT_WORD}|{AMOUNT_WORD}))(?P<first>[^#]+?){_MARK}(?P<second>.+)"),
 )
 _MAX_LINE_CHARACTERS = 200
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tronplan.errors import InputError, Problem
 from tronplan.intent.table import numbers
-from tronplan.intent.table.coins import Coins, NoToken
+from tronplan.intent.table.coins import Coins
 from tronplan.intent.table.headers import Role, says_total
 from tronplan.intent.table.layout import Layout, column_name, find_layout, like_amount, meant_as_amount
 from tronplan.intent.table.sheet import MAX_PAYMENTS, Row, Sheet, column_letter, listed, named, too_large
@@ -49,7 +49,6 @@ class _Reader:
         self._tokens = tokens
         self._default_token = default_token
         self._coins = Coins(sheet, layout, tokens, default_token)
-        self._unnamed: list[str] = []
         self._trust_point = numbers.point_is_decimal((row[layout.amount] for row in layout.body), sheet.delimiter)
         self._spills = Spills(layout, tokens) if sheet.delimiter == "," else None
         names = _folded(layout.header) if layout.header else {}
@@ -100,7 +99,7 @@ class _Reader:
             return Total(row.number, set(), None)
         if not written or not (labels or amount.is_sum):
             return None
-        words = [written.unit, *(row[column].text for column in self._layout.tokens), *" ".join(labels).split()]
+        words = [written.unit, *(row[c].text for c in row.cells if c in self._layout.tokens), *" ".join(labels).split()]
         token = next(filter(None, (self._tokens.find(word.strip("():")) for word in words)), None)
         return Total(row.number, written.readings, token)
 
@@ -168,7 +167,6 @@ class _Reader:
         try:
             yield
         except InputError as error:
-            self._unnamed += [error.message] if isinstance(error, NoToken) else []
             self._report(row, field, error.message, error.error)
 
     def _report(self, row: Row, field: str, message: str, code: str = "VALIDATION_ERROR") -> None:
@@ -177,8 +175,8 @@ class _Reader:
     def _check_whole_file(self) -> None:
         if not self._payments and not self._problems:
             raise InputError("the table has no payments")
-        if not self._payments and len(self._unnamed) == len(self._problems):
-            raise InputError(self._unnamed[0])
+        if not self._payments and all(problem.message == self._coins.why_no_default for problem in self._problems):
+            raise InputError(self._coins.why_no_default)
         paid_in = sorted({payment.token for payment in self._payments})
         if self._default_token and self._default_token not in paid_in and not self._problems:
             raise InputError(

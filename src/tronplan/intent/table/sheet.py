@@ -1,8 +1,10 @@
 """Rows of cells, whichever kind of file they came from, and the limits on them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tronplan.errors import InputError
@@ -57,13 +59,13 @@ class Row:
     def __getitem__(self, column: int | None) -> Cell:
         return EMPTY if column is None else self.cells.get(column, EMPTY)
 
-    @property
+    @cached_property
     def has_address(self) -> bool:
         return any(cell.like_address for cell in self.cells.values())
 
     @property
     def mentions_address(self) -> bool:
-        return any(_LONG_CODE.search(cell.text) for cell in self.cells.values())
+        return self.has_address or any(_LONG_CODE.search(cell.text) for cell in self.cells.values())
 
     def excerpt(self) -> str:
         return quoted(" | ".join(cell.text for cell in self.cells.values()), 60)
@@ -75,7 +77,6 @@ class Sheet:
     delimiter: str | None = None  # None for a workbook.
     warnings: list[str] = field(default_factory=list)
     title: str = ""
-    has_merged_cells: bool = False
 
 
 def filled_rows(rows: Iterable[Row]) -> list[Row]:
@@ -99,6 +100,15 @@ def filled_rows(rows: Iterable[Row]) -> list[Row]:
                 f"the table has more than {_MAX_FILLED_ROWS:,} rows; the limit is {MAX_PAYMENTS:,} payments"
             )
     return filled
+
+
+def by_column(rows: list[Row]) -> defaultdict[int, list[Cell]]:
+    """Only the filled cells, so that one wide row does not make every row costly."""
+    columns = defaultdict(list)
+    for row in rows:
+        for column, cell in row.cells.items():
+            columns[column].append(cell)
+    return columns
 
 
 def too_large(message: str, remedy: str = "Nothing was spent. Split the table into smaller files.") -> InputError:

@@ -1,14 +1,10 @@
 """In a comma-separated file, an unquoted 1,000.50 or 12,5 falls into two cells, and the first looks like an amount."""
 
-import re
-
 from tronplan.intent.table import numbers
 from tronplan.intent.table.headers import Role
 from tronplan.intent.table.layout import Layout, like_amount
 from tronplan.intent.table.sheet import Cell, Row
 from tronplan.intent.table.tokens import Tokens
-
-_LONG_ID = re.compile(r"[0-9]{4,}")
 
 
 class Spills:
@@ -60,7 +56,7 @@ class Spills:
             return True
         if self._proved_numeric:
             return False
-        if _LONG_ID.fullmatch(tail) or self._seems_numeric:
+        if (tail.isdecimal() and len(tail) > 3) or self._seems_numeric:
             self.doubtful_rows.append(row.number)
             return False
         return True

@@ -1,6 +1,7 @@
 """The names by which a table may call a token, a coin that we cannot pay in, or a chain."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -13,25 +14,20 @@ from tronplan.tron.text import quoted
 FIAT = re.compile(
     "[$€£¥₽₹₺]|aed|ars|aud|brl|cad|chf|cny|eur|gbp|hkd|idr|inr|jpy|krw|mxn|ngn|pln|rub|sgd|uah|usd|vnd|euros?|dollars?"
 )
+TRC20 = "trc20"
 _COINS = "w?trx|tronix|tether|usd[tcdj₮]|[bt]usd|w?btc|bitcoin|w?eth|ether|bnb|btt|jst|ltc|xrp|doge|matic|htx"
-_OTHER_STANDARDS = "erc ?(?:20|721|1155)|bep ?20?|trc ?(?:10|721|1155)"
-_OTHER_CHAINS = (
-    f"{_OTHER_STANDARDS}|ethereum|bsc|(?:bnb|binance) ?(?:smart ?)?chain|solana|polygon|arbitrum|avalanche|optimism"
-)
+_OTHER_STANDARDS = "erc.?(?:20|721|1155)|bep.?2|trc.?(?:10|721|1155)"
+_OTHER_CHAINS = "ethereum|bsc|solana|polygon|arbitrum|avalanche|optimism|aptos"
 _TRON = "trc ?20|tron"
-# Also people's names and plain words, so one cell of these proves nothing.
-_MAYBE_COINS = "ada|arb|avax|base|dai|dash|dot|link|litecoin|nft|omni|op|pol|sol|spl|shib|pepe|sun|ton|win|native"
 _FILLER = "on|one|network|chain|blockchain|token|coin|usd"
-_FULL_NAMES = {"USDT": "|tether(?: ?usd)?|usd₮"}
+_FULL_NAMES = {"USDT": "|tether(?: ?usd)?|usd₮", TRX: "|native(?: ?(?:coin|token))?"}
 _MAX_NAME_CHARACTERS = 48
 
-_MENTION = re.compile(rf"(?<![^\W\d_])(?:{_TRON})?({_COINS})(?:{_TRON}|{_OTHER_STANDARDS})?(?![^\W\d_])", re.IGNORECASE)
-# "ERC20: transfer amount exceeds balance" is a token's own error, which our report quotes.
-_FOREIGN_MENTION = re.compile(
-    rf"(?:erc|bep)[ _-]?20(?![0-9A-Za-z]|: [a-z]+ )|\b(?:{_OTHER_CHAINS}) (?:network|chain|mainnet)"
-    rf"|\b(?:on|via|network|chain|usd[tc]|tether)[ _:/(-]{{1,3}}(?:{_OTHER_CHAINS}|eth|bnb|sol|ton)\b",
-    re.IGNORECASE,
-)
+# These count inside any word, bar "strong", "electronic" and "alternative". The rest count only as whole words.
+_PARTS = f"w?trx|tron(?![gio])|(?<!alter)native|usd[tcdj₮]|tether|btc|trc.?20|{_OTHER_STANDARDS}|transfercontract"
+_PARTS += "|波场|трон|人民币|美元|[$€£¥₽₹₺]"
+_WORD = re.compile("[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
+_ADDRESS = re.compile("T[1-9A-HJ-NP-Za-km-z]{33}")
 
 
 def _phrase(words: str, beside: str) -> re.Pattern[str]:
@@ -40,10 +36,8 @@ def _phrase(words: str, beside: str) -> re.Pattern[str]:
 
 
 _IS_TRON = _phrase(f"{_TRON}|728126428", f"{_FILLER}|main ?net|main")
-_IS_NATIVE = _phrase("native", f"{_FILLER}|tron|trx")
-_IS_FOREIGN = _phrase(_OTHER_CHAINS, f"{_FILLER}|{_COINS}|{_MAYBE_COINS}|mainnet")
-_IS_COIN = _phrase(_COINS, f"{_FILLER}|{_TRON}|{_OTHER_CHAINS}|{_MAYBE_COINS}")
-_MAY_BE_COIN = re.compile(f"{_MAYBE_COINS}|[a-z]{{0,2}}(?:usd|trx|btc)[a-z0-9]{{0,2}}")
+_IS_COIN = _phrase(_COINS, f"{_FILLER}|{_TRON}|{_OTHER_CHAINS}")
+_FOREIGN = re.compile(rf"{_OTHER_STANDARDS}|{_OTHER_CHAINS}|(?:bnb|binance) ?(?:smart ?)?chain|^(?:eth|bnb|sol|ton)$")
 
 
 @lru_cache(1024)
@@ -60,22 +54,8 @@ def is_trc20(text: str) -> bool:
     return plain(text) in ("trc20", "trc 20")
 
 
-def is_native(text: str) -> bool:
-    return bool(_IS_NATIVE.fullmatch(plain(text)))
-
-
-def is_other_chain(text: str) -> bool:
-    return bool(_IS_FOREIGN.fullmatch(plain(text)))
-
-
-@lru_cache(1024)
-def names_other_chain(text: str) -> bool:
-    """As the whole text, or within prose."""
-    return is_other_chain(text) or bool(_FOREIGN_MENTION.search(text))
-
-
-def may_be_coin(text: str) -> bool:
-    return bool(_MAY_BE_COIN.fullmatch(plain(text)))
+def on_other_chain(text: str) -> bool:
+    return bool(_FOREIGN.search(plain(text)))
 
 
 class Tokens:
@@ -89,6 +69,9 @@ class Tokens:
             symbol: _phrase(re.escape(plain(symbol) or symbol) + _FULL_NAMES.get(symbol, ""), f"{_TRON}|on |network")
             for symbol in self._symbols
         }
+        symbols = [re.escape(symbol.casefold()) for symbol in sorted(self._symbols, key=len, reverse=True)]
+        self._parts = re.compile("|".join([*(symbol for symbol in symbols if len(symbol) > 3), _PARTS]))
+        self._words = re.compile("|".join([*symbols, _COINS, _OTHER_CHAINS, FIAT.pattern]))
         self.find = lru_cache(1024)(self._find)
 
     def _find(self, text: str) -> str | None:
@@ -102,8 +85,6 @@ class Tokens:
     def name(self, text: str) -> str:
         if found := self.find(text):
             return found
-        if names_other_chain(text):
-            raise other_chain(quoted(text, 60))
         if len(text) > 24 and " " not in text:
             return str(Address.parse(text))
         raise InputError(
@@ -115,14 +96,11 @@ class Tokens:
         """Whether it names any currency. One that we cannot pay in must be refused, not passed over."""
         return bool(self.find(text) or FIAT.fullmatch(name := plain(text)) or _IS_COIN.fullmatch(name))
 
-    def mentioned(self, text: str) -> set[str]:
-        """The coins that prose speaks of, listed or not, and any other chain."""
-        found = {self.find(word) or word for word in _MENTION.findall(text)}
-        return found | set(_FOREIGN_MENTION.findall(text))
-
-
-def other_chain(what: str) -> InputError:
-    return InputError(
-        f"{what} does not name TRON's own coin or its TRC20 tokens, and nothing else is paid here; "
-        "delete the row and pay it on its own chain, or correct that cell"
-    )
+    def mentioned(self, text: str, *, is_network: bool = False) -> set[str]:
+        """The coins, currencies, standards and other chains that any part of a text may speak of."""
+        prose = unicodedata.normalize("NFKC", _ADDRESS.sub(" ", text))
+        names = {word.lower() for word in set(_WORD.findall(prose)) if self._words.fullmatch(word.lower())}
+        names.update(self._parts.findall(prose.casefold()), filter(self.find, _ADDRESS.findall(text)))
+        if is_network or len(names) > 1:  # Alone, "Tron" may be the coin. In "USDT on Tron" it is the chain.
+            names.discard("tron")
+        return {TRX if n == "tron" else TRC20 if is_trc20(n) else self.find(n) or n for n in names}

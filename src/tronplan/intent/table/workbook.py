@@ -50,7 +50,6 @@ class _Workbook:
         main = dict(package.links("").values())["officeDocument"]
         links = package.links(main)
         self._tabs: list[_Tab] = []
-        self._merged: set[str] = set()
         self._epoch = WINDOWS_EPOCH
         open_index, index = None, 0
         for _, tag, fields, _ in package.elements(main):
@@ -91,7 +90,7 @@ class _Workbook:
         tab, rows = chosen
         others = [quoted(other.title) for other in filled if other is not tab]
         skipped = [f"Only the sheet {quoted(tab.title)} was read, not the {named('sheet', others)}."] if others else []
-        return Sheet(filled_rows(rows), warnings=skipped, title=tab.title, has_merged_cells=tab.part in self._merged)
+        return Sheet(filled_rows(rows), warnings=skipped, title=tab.title)
 
     def _read_strings(self, part: str) -> Iterator[str]:
         runs = []
@@ -143,8 +142,6 @@ class _Workbook:
                 if cells:
                     yield Row(number, cells, hidden=fields.get("hidden") in _TRUE)
                 cells, column = {}, 0
-            elif tag == "mergeCell":
-                self._merged.add(part)
 
     def _read_cell(self, kind: str, value: str, style: int, formula: str | None) -> Cell:
         if not value and (formula is None or kind in ("str", "s")):  # A formula's result may be "".
