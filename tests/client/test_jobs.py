@@ -28,17 +28,25 @@ def test_a_key_stands_for_the_latest_resume_and_an_id_for_its_own_run(stage, cli
     assert stage.chain.token_balance(USDT, WALLET) == 0
 
 
-def test_an_error_after_admission_names_the_plan_and_says_that_it_runs(stage):
-    def rename(old, new):
-        with sqlite3.connect(stage.home / "tronplan.sqlite", timeout=60) as database:
-            database.execute(f"ALTER TABLE {old} RENAME TO {new}")
+def rename(stage, old, new):
+    with sqlite3.connect(stage.home / "tronplan.sqlite", timeout=60) as database:
+        database.execute(f"ALTER TABLE {old} RENAME TO {new}")
 
-    with stage.client(signer=WatchfulSigner(before_1=lambda: rename("runs", "hidden"))) as client:
+
+def test_an_error_after_admission_names_the_plan_and_says_that_it_runs(stage):
+    with stage.client(signer=WatchfulSigner(before_1=lambda: rename(stage, "runs", "hidden"))) as client:
         with pytest.raises(tronplan.Error) as raised:
             client.execute(intent(send_trx(HOLDER, "5 TRX")))
-        rename("hidden", "runs")
+        rename(stage, "hidden", "runs")
         error = raised.value
         assert (error.error, error.retryable) == ("OUTCOME_UNKNOWN", False)
         assert f"{error.plan_id} is queued and runs" in error.message
         assert client.status(error.plan_id, wait=True).status == "all_steps_completed"
     assert len(stage.chain.transactions_from(WALLET)) == 1
+
+
+def test_an_error_while_closing_names_the_run_that_was_started(stage):
+    with pytest.raises(tronplan.Error, match="is queued and runs") as raised, stage.client() as client:
+        started = client.execute(intent(send_trx(HOLDER, "5 TRX")), wait=False)
+        rename(stage, "runs", "hidden")
+    assert (raised.value.plan_id, raised.value.retryable) == (started.plan_id, False)

@@ -40,9 +40,12 @@ def test_a_job_that_has_paid_something_never_says_that_nothing_was_completed(sta
         assert first.status == "partial_execution" and "add 100 USDT" in first.execution.steps[1].message
         refills.pop()()
         rest = client.resume(first.plan_id, dry_run=True)
-        empty_wallet(stage)
+        refill = empty_wallet(stage)
         assert client.execute(rest.plan_id).status == "failed"
         by_key, by_id = client.execute(document), client.status(first.plan_id)
+        refill()
+        last = client.resume(rest.plan_id)
+        assert (client.resume(first.plan_id).plan_id, last.status) == (last.plan_id, "all_steps_completed")
     assert (by_key.plan_id, by_key.status, by_key.job_status) == (rest.plan_id, "failed", "partial_execution")
     assert "Nothing was completed" not in by_key.remedy and first.plan_id in by_key.remedy
     assert by_id.job_status == "partial_execution" and "add " not in str(by_id.as_json()).lower()
@@ -64,21 +67,23 @@ def test_of_plans_that_race_with_one_reference_one_is_paid_and_the_others_wait(s
 def test_a_rule_follows_its_wallet_to_a_new_key(stage):
     configure(stage, 2)
     with stage.client(run_engine=False) as client:
-        client.create_standing_order(order(EVERY_SECOND, *payments(1), max_executions=1) | {"from": "treasury"})
+        document = order(EVERY_SECOND, *payments(1), max_executions=2, min_interval_minutes=60)
+        rule = client.create_standing_order(document | {"from": "treasury"})
     stage.sandbox.set_permissions(TREASURY, [Permission(0, 1, {TREASURY: 1}), Permission(2, 1, {PARTNER: 1}, ONLY_TRX)])
     stage.set_environment(OPERATOR_KEY=account_key(9).hex())
-    with working():
+    with working(), stage.client(run_engine=False) as client:
         assert stage.chain.wait_until(lambda: amounts_paid(stage, TREASURY), "the firing") == [1]
+        assert "has the key" not in str(client.get_rule(rule.id).warnings)
 
 
-def test_a_wallet_whose_key_file_is_damaged_still_counts_against_the_policy(stage):
+@pytest.mark.parametrize(("is_stated", "error"), [(True, "POLICY_DENIED"), (False, "APPROVAL_REQUIRED")])
+def test_a_wallet_whose_key_file_is_damaged_is_still_guarded_by_the_policy(stage, is_stated, error):
     (stage.home / "keys").mkdir()
     (stage.home / "keys" / "reserve.json").write_text("{")
-    stage.configure(
-        f'[wallets.reserve]\naddress = "{account_address(4)}"\n[policy]\nmax_per_day = ["1000 USDT", "100 TRX"]'
-    )
+    table = f'[wallets.reserve]\naddress = "{account_address(4)}"\n' if is_stated else ""
+    stage.configure(table + '[policy]\nmax_per_day = ["1000 USDT", "100 TRX"]')
     stage.chain.call(account_key(4), USDT, "approve(address,uint256)", WALLET, 10**12)
     taking = {"contract_address": "USDT", "function_selector": "transferFrom(address,address,uint256)"}
     taking["parameters"] = [str(account_address(4)), str(NON_HOLDER), 2_000 * 10**6]
     with stage.client() as client:
-        assert client.execute(intent({"action": "call_contract", "params": taking})).error == "POLICY_DENIED"
+        assert client.execute(intent({"action": "call_contract", "params": taking})).error == error

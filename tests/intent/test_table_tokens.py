@@ -264,3 +264,8 @@ def test_a_cut_address_in_a_list_is_not_skipped_for_its_long_unit():
 
 def test_two_payments_on_one_line_are_not_read_as_one():
     assert "address stands outside" in refusal("@A,12 @B,7", "USDT")
+
+
+def test_a_transactions_number_in_a_reference_is_no_coin():
+    assert paid(read("to,amount,reference\n@A,5,TRX-001\n@B,7,trx2026/12", "USDT")) == [(A, "5 USDT"), (B, "7 USDT")]
+    assert "column C" in refusal("to,amount,reference\n@A,5,TRX-001\n@B,7,in TRX", "USDT")

@@ -48,10 +48,9 @@ class Keyring:
         self.default = self.by_name.get(default_name, only)
         ranked = sorted(self.by_name.values(), key=lambda wallet: (bool(wallet.open_signer), wallet is self.default))
         self.by_key_id = {each: wallet for wallet in ranked for each in wallet.key_ids}
-        stated = (
-            table.address for table in settings.wallets.values() if table.address
-        )  # Even if its key file is damaged.
-        self.accounts = frozenset([*(wallet.address for wallet in ranked), *stated])
+        stated = {name: table.address for name, table in settings.wallets.items() if table.address}
+        self.accounts = frozenset([*(wallet.address for wallet in ranked), *stated.values()])
+        self.knows_all_accounts = self.unreadable.keys() <= stated.keys()
 
     def _load(self, name: str, signer: Signer | None, is_default: bool, stored: list[str]) -> Wallet | None:
         table = self._config.settings.wallets.get(name, WalletSettings())

@@ -220,7 +220,7 @@ async def _worker_warnings(runtime: Runtime, rules: Sequence[Rule]) -> list[str]
     workers = [worker for worker in await runtime.store.workers.alive() if worker.lasting]
     if not workers:
         return [_NO_WORKER]
-    senders = {rule.terms.key_id for rule in rules if rule.terms.key_id}
+    senders = {key_id for rule in rules if (key_id := runtime.wallets.key_id_today(rule.terms))}
     lacking = senders - {key_id for worker in workers for key_id in worker.key_ids}
     keyless = sorted({account_of(key_id) for key_id in lacking})
     return [f"No lasting worker has the key of {sender}, so nothing is paid from it." for sender in keyless]

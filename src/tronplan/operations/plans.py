@@ -235,6 +235,7 @@ async def finish_started_runs(service: Service) -> None:
     """Before closing: waits for the runs that were started here, unless a lasting worker will finish them."""
     runtime = service.runtime
     for plan_id in list(service.started_run_ids) if runtime.key_ids else ():
-        run = await runtime.store.runs.get(plan_id)
-        if run and run.phase != "ended" and not await runtime.store.workers.holding(run.key_ids, lasting=True):
-            await wait(runtime, await status(runtime, plan_id, check=False))
+        with after_admission(plan_id):
+            run = await runtime.store.runs.get(plan_id)
+            if run and run.phase != "ended" and not await runtime.store.workers.holding(run.key_ids, lasting=True):
+                await wait(runtime, await status(runtime, plan_id, check=False))

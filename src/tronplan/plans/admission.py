@@ -9,10 +9,7 @@ from tronplan.engine.checks import over_caps
 from tronplan.errors import ConfigError, Refused
 from tronplan.intent.parse import idempotency_key as check_key
 from tronplan.market.stake import StakeProvider
-from tronplan.model.intent import (
-    Asset,
-    account_of,
-)
+from tronplan.model.intent import Asset, account_of
 from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult
 from tronplan.model.run import StoredPlan

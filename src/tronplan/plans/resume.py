@@ -14,7 +14,7 @@ from tronplan.model.plan import Plan
 from tronplan.model.request import Request, Spelt
 from tronplan.model.run import Run
 from tronplan.plans import creation
-from tronplan.plans.status import Report, reconciled, report_of, status
+from tronplan.plans.status import Report, job_status, reconciled, report_of
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
 
@@ -47,7 +47,7 @@ async def prepare(
     max_cost_trx: float | str | None = None,
     finality_seconds: float = FINALITY_SECONDS,
 ) -> Report:
-    """Plan the rest of a stopped run. If it has been resumed already, the answer is that run instead."""
+    """Plan the rest of a stopped run. If it has been resumed already, the answer is its latest resume instead."""
     store = runtime.store
     plan, run = (await store.plans.get(plan_id)).plan, await store.runs.get(plan_id)
     if run is None or run.withdrawn:  # A withdrawn plan passed no check for duplicates, and its twin may have run.
@@ -56,17 +56,18 @@ async def prepare(
         message = f"{plan_id} has been resumed already, as {run.resumed_by}; resume that one to change more."
         raise Refused(message, code="DUPLICATE_INTENT", plan_id=run.resumed_by)
     if run.resumed_by or run.status == "all_steps_completed":
-        return await status(runtime, run.resumed_by or plan_id)
+        return await job_status(runtime, plan_id)
     if plan.chain_id != await runtime.chain_id(fresh=True):
         raise Refused(f"{plan_id} ran on {plan.network}, and this node is on another chain.", code="PLAN_EXPIRED")
     run = await _settled(runtime, plan, run, finality_seconds)
     if run.status == "all_steps_completed":
         return await report_of(runtime, plan, run)
-    progress = Progress(plan, run)
-    document, numbers = _continuation(progress, await store.plans.document(plan_id), skip, changes or {})
+    progress, written = Progress(plan, run), await store.plans.document(plan_id)
+    document, numbers = _continuation(progress, written, skip, changes or {})
     if max_cost_trx is not None:
         document["max_cost_trx"] = max_cost_trx
-    intent = await creation.parse(runtime, document, key=plan.intent.key)
+    key = plan.intent.key or runtime.wallets.key_named(written.get("from") or "")  # Format 1 stored no key.
+    intent = await creation.parse(runtime, document, key=key)
     has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
     return await creation.simulate(
         runtime, document, intent, resumes=plan_id, resumed_steps=numbers, has_skipped=has_skipped

@@ -132,6 +132,8 @@ def after_admission(run_id: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
+        if error.error == "OUTCOME_UNKNOWN":
+            raise
         raise lost_track(run_id, "is queued and runs", error) from error
 
 

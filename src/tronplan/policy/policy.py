@@ -37,8 +37,8 @@ def at_stake(plan: Plan, forecasts: Sequence[Forecast] | None = None, cost_sun: 
 
 
 class Policy:
-    def __init__(self, settings: PolicySettings | None, names: Names) -> None:
-        self.settings = settings
+    def __init__(self, settings: PolicySettings | None, names: Names, knows_all_accounts: bool = True) -> None:
+        self.settings, self._knows_all_accounts = settings, knows_all_accounts
         self._rules = settings or PolicySettings()
         self._names = names
         self._per_plan, self._per_day, self._approval = (
@@ -132,6 +132,8 @@ class Policy:
         known = self._listed | self._limited | set(map(str, self._rules.allowed_contracts or ()))
         if forecast.inexact:
             yield "is not exact"
+        if step.raw_call and not self._knows_all_accounts:
+            yield "is a call, and may draw on a wallet whose key file is damaged (`tronplan wallet show` names it)"
         if forecast.unmeasured:
             yield f"gives away an asset of {forecast.unmeasured[0]} that no limit can measure"
         if step.output_asset and step.output_asset not in known:

@@ -18,6 +18,7 @@ _TRON_NETWORK = re.compile(r"\btron|trc.?20|trx|nile|shasta|^(?:(?:main|test) ?n
 _CURRENCY_ROLES = (Role.OTHER_TOKEN, Role.AMOUNT, Role.OTHER_AMOUNT, Role.FIAT_AMOUNT)  # "Amount in" may hold EUR.
 _TICKER = re.compile("(?!YES|TRUE|FALSE)[A-Z]{3,6}")
 _UNIT_CODE = re.compile("(?!YES)[A-Z]{3}|(?i:sun)")
+_TRANSACTION_NUMBER = re.compile(r"(?i)trx[-_/#]?\d[\d/-]+")  # Many ledgers shorten "transaction" so.
 _MAYBE_COIN = re.compile("(?i)ada|avax|base|dai|dash|dot|link|nft|omni|sol|shib|pepe|sun|ton|win|coin|token")
 
 
@@ -98,7 +99,8 @@ class Coins:
             if speaks_of_tokens(name) or units(name) or tokens.mentioned(name) or self._may_be_coins(cells, role):
                 yield f"column {column_name(column, layout.header)}"
             for cell in dict.fromkeys(cells):
-                if tokens.mentioned(cell.text, is_network=role is Role.NETWORK) - self._allowed:
+                is_serial = role is Role.REFERENCE and _TRANSACTION_NUMBER.fullmatch(cell.text)
+                if not is_serial and tokens.mentioned(cell.text, is_network=role is Role.NETWORK) - self._allowed:
                     yield self._shown(cell, column)
         for cell in self._columns[layout.amount]:
             unit = ((written := numbers.parse(cell)) and written.unit) or cell.shown_with
