@@ -99,11 +99,11 @@ def test_on_mainnet_doctor_prints_a_policy_that_lets_small_plans_run_alone(stage
     stage.set_environment(TRON_PRIVATE_KEY=None)
     starter = "[policy]" + tronplan("doctor").out.partition("[policy]")[2]
 
-    def statuses():
-        documents = (intent(send_usdt(HOLDER, f"{amount} USDT"), **{"from": str(WALLET)}) for amount in (50, 500))
+    def statuses(*amounts):  # Other amounts each time, since a repeat of a waiting plan is a hazard.
+        documents = (intent(send_usdt(HOLDER, f"{amount} USDT"), **{"from": str(WALLET)}) for amount in amounts)
         return [tronplan("simulate", stage.file(document), "--json").json["status"] for document in documents]
 
-    assert tomllib.loads(starter)["policy"] and statuses() == ["needs_approval", "needs_approval"]
+    assert tomllib.loads(starter)["policy"] and statuses(50, 500) == ["needs_approval", "needs_approval"]
     stage.configure(starter, url=proxy.url)
-    assert statuses() == ["ready_to_execute", "needs_approval"]
+    assert statuses(60, 600) == ["ready_to_execute", "needs_approval"]
     assert "starter_policy" not in tronplan("doctor", "--json").json

@@ -87,3 +87,10 @@ def test_a_mistake_in_the_configuration_is_named_and_no_key_is_shown(tmp_path, t
     with pytest.raises(tronplan.Error, match=cause) as raised:
         tronplan.Client(file)
     assert raised.value.error == "CONFIG_ERROR" and KEY not in str(raised.value.as_json())
+
+
+def test_an_id_that_is_not_valid_text_is_not_found(client):
+    for find in (client.status, client.get_rule):
+        with pytest.raises(tronplan.Error) as raised:
+            find("plan_\udcff")
+        assert raised.value.error == "NOT_FOUND"

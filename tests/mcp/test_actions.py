@@ -1,10 +1,23 @@
 """The tools for one action, judged by the chain."""
 
+import asyncio
+from typing import Annotated
+
+import pytest
+
 from tests.support.agent import in_process
 from tests.support.proxy import Proxy, answer
 from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, stranger
+from tronplan.actions.amounts import AMOUNT_SCHEMA, trx_amount
 from tronplan.config.sandbox_accounts import ROUTER, USDT, VAULT, WTRX, account_key
+from tronplan.errors import InputError
+from tronplan.model.intent import ACTIONS, Amount, Step
+from tronplan.model.request import Request
+from tronplan.model.view import Prepared
+from tronplan.operations.service import Service
+from tronplan.operations.single_action import action_operation
+from tronplan.tron import transaction
 
 PAYEE = stranger("payee")
 SELL = {"from_token": "USDT", "to_token": "TRX", "amount": "25 USDT"}
@@ -141,3 +154,31 @@ def test_ensuring_rents_only_what_is_lacking_and_only_once(stage, agent):
     more = agent.call("ensure_resources", address=HOLDER, energy_minimum=held + 80_000, bandwidth_minimum=2_000)
     assert actions(more) == [f"rent 80,000 energy for {HOLDER}", f"rent 2,000 bandwidth for {HOLDER}"]
     assert stage.chain.energy(HOLDER) == held
+
+
+def test_a_new_action_gets_its_tool_from_its_model(stage, monkeypatch):
+    monkeypatch.setitem(ACTIONS, "tip", None)  # So that it is taken out again.
+
+    class TipRequest(Request):
+        amount: Annotated[Amount, trx_amount(AMOUNT_SCHEMA, bare=True)]
+
+    class Tip(Step):
+        request = TipRequest
+        action: str = "tip"
+
+        def describe(self, amount, tokens):
+            return f"tip {amount}"
+
+        def prepare(self, amount, route, view):
+            return Prepared(transaction.transfer(view.sender, HOLDER, amount))
+
+    async def ask(**arguments):
+        async with Service(stage.config(), engine="off") as service:
+            return await tool(service, arguments)
+
+    tool = action_operation("tip")
+    assert (tool.name, tool.access, tool.effect) == ("tip", "spending", "spends")
+    assert {"amount", "amount_trx", "amount_sun", "auto_execute"} <= tool.request.json_schema()["properties"].keys()
+    assert actions(asyncio.run(ask(amount_sun=1_500_000)).as_json()) == ["tip 1.5 TRX"]
+    with pytest.raises(InputError, match="5 is ambiguous"):
+        asyncio.run(ask(amount=5))

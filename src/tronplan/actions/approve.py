@@ -62,6 +62,3 @@ class Approve(intent.Approve):
         if not any(receipt.return_data) and not any(trc20.events(receipt.logs, trc20.APPROVAL_EVENT)):
             raise StepFailed("APPROVAL_NOT_MADE", "the token accepted the call but reported no approval")
         return {}
-
-
-PARAMS = ApproveRequest.json_schema()["properties"]

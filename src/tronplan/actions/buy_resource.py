@@ -69,6 +69,3 @@ def rental_entry(resource: Resource, units: int, duration_seconds: int, target: 
     """The step as a user would write it."""
     params = {"resource_type": resource, "amount": units, "duration_sec": duration_seconds}
     return {"action": "buy_resource", "params": params | {"target_address": str(target)}}
-
-
-PARAMS = BuyResourceRequest.json_schema()["properties"]

@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple, Self
 
 from tronplan.actions.amounts import ANY_TOKEN, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
 from tronplan.actions.common import FeeLimit, Memo, Reference
-from tronplan.actions.fields import Fields
 from tronplan.errors import InputError
 from tronplan.model import intent
 from tronplan.model.intent import Amount, Asset, RawCall
@@ -140,28 +139,3 @@ class CallContract(intent.CallContract):
 
     def judge(self, sender: Address, route: Route | None, receipt: Receipt) -> dict[Asset, int]:
         return trc20.received(receipt.logs, sender)
-
-
-PARAMS = CallContractRequest.json_schema()["properties"]
-
-
-def read_calldata(fields: Fields) -> tuple[str | None, bytes | None]:
-    """The canonical signature, if one was given, and the calldata."""
-    form = fields.spelling("function_selector", "data")
-    arguments = fields.spelling("parameters", "parameter", required=False)
-    signature = None
-    if form != "function_selector":
-        if form and arguments:
-            fields.note(arguments, "goes with function_selector; `data` already holds the arguments")
-        data = fields.convert(form, abi.parse_hex)
-    elif parsed := fields.convert(form, lambda value: abi.parse_signature(text(4096)(value))):
-        signature, types = parsed
-        if arguments is None and types:
-            fields.note("parameters", f"{signature} takes {len(types)}, and none were given")
-        encoded = fields.convert(arguments, abi.parse_hex if arguments == "parameter" else lambda v: _encode(types, v))
-        data = abi.selector(signature) + (encoded or b"")
-    else:
-        data = None
-    if data and len(data) > MAX_DATA_BYTES:
-        fields.note(arguments or form, f"is longer than the limit of {MAX_DATA_BYTES:,} bytes", "LIMIT_EXCEEDED")
-    return signature, data

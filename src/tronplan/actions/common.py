@@ -19,10 +19,3 @@ TokenName = Annotated[
 Reference = Annotated[str | None, text(MAX_REFERENCE_BYTES), "Kept in our records only"]
 Memo = Annotated[str | None, Read(lambda value: text(MAX_MEMO_BYTES)(value) or None), "Public; costs 1 TRX"]
 FeeLimit = Annotated[int | None, integer(0, MAX_SUN), "Default: from the simulation"]
-
-ADDRESS = {"type": "string", "description": "TRON address (T…)"}
-TOKEN = {"type": "string", "description": "Symbol on the network's list (USDT), or the token's address"}
-AMOUNT = {"$ref": "#/$defs/amount"}
-REFERENCE = {"reference": {"type": "string", "description": "Kept in our records only"}}
-ON_CHAIN = {"memo": {"type": "string", "description": "Public; costs 1 TRX"}, **REFERENCE}
-CALL = {**ON_CHAIN, "fee_limit_sun": {"type": "integer", "description": "Default: from the simulation"}}

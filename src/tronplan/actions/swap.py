@@ -97,10 +97,4 @@ class Swap(intent.Swap):
         return slipped(f"Output below minimum {minimum}: the price moved after signing").failure
 
 
-def best_route(step: intent.Step, amount: int, view: View) -> tuple[Route, int]:
-    assert step.trade
-    return exchanges.best_route(step.trade, amount, view)
-
-
-PARAMS = SwapRequest.json_schema()["properties"]
 __all__ = ["slipped"]

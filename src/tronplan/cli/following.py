@@ -96,10 +96,9 @@ async def _follow(service: Service, report: Report, stop_watching: asyncio.Event
         try:
             last = await (status(service.runtime, report.plan_id, check=False) if waiting.cancel() else waiting)
         except Error as error:  # It has started, so this must not read as a failure that is safe to retry.
+            cause = f"{report.plan_id} has started, and could not be followed: {error.message}"
             raise Error(
-                error.message
-                if error.plan_id
-                else f"{report.plan_id} has started, and could not be followed: {error.message}",
+                error.message if error.plan_id else cause,
                 code="OUTCOME_UNKNOWN",
                 remedy=f"Do not send it again. Run `tronplan status {report.plan_id} --wait`.",
                 plan_id=report.plan_id,

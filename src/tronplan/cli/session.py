@@ -19,7 +19,7 @@ def ask(
 
 
 def in_service(work: Callable[[Service], Awaitable[T]], config: Config | None, *, engine: EngineMode = "off") -> T:
-    """An engine also takes up runs that others left behind, so only work that waits for a run should ask for one."""
+    """With `engine` on it also takes up runs that others left behind, so only work that waits for a run asks that."""
 
     async def run() -> T:
         async with Service(config or load_config(), engine=engine) as service:

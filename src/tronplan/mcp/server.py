@@ -18,13 +18,12 @@ from mcp.shared.exceptions import MCPError
 from tronplan.errors import Error, InputError
 from tronplan.intent.merx import TOOL_NAMES, TOOL_REPLACEMENTS
 from tronplan.mcp.catalog import TOOLS, described
-from tronplan.mcp.names import fence_names
 from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
 from tronplan.model.request import suggestion
 from tronplan.model.results import Result
 from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation, Role
-from tronplan.operations.paging import abridged
+from tronplan.operations.paging import abridged, fence_names
 from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
 from tronplan.operations.tokenless import Lanes

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from tronplan.errors import InputError
-from tronplan.model.request import Reading, ReadWith, Request, integer, scaled, text
+from tronplan.model.request import Read, Reading, ReadWith, Request, integer, scaled, text
 from tronplan.operations.operation import Lookup
 from tronplan.tron.address import Address
 
@@ -14,8 +14,13 @@ Offset = Annotated[int, integer(0, 10**9)]
 TimeoutMs = Annotated[int | None, scaled(1_000, 0, 3_600_000)]
 
 
+def record_id(max_bytes: int) -> Read:
+    """A command's argument may hold bytes that are no text. No id has them."""
+    return Read(lambda id_: text(max_bytes)(id_.encode(errors="replace").decode() if isinstance(id_, str) else id_))
+
+
 class PlanRequest(Request):
-    plan_id: Annotated[str, text(200)]
+    plan_id: Annotated[str, record_id(200)]
 
 
 def read_account(value: object, reading: Reading[Lookup]) -> Address:

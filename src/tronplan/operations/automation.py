@@ -14,10 +14,10 @@ from tronplan.automation.triggers import at_expiry
 from tronplan.errors import Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import account_of
-from tronplan.model.request import Request, Spelt, text
+from tronplan.model.request import Request, Spelt
 from tronplan.model.rule import LIVE_STATUSES, Rule
 from tronplan.model.rule_results import RuleKind, RuleList, RuleResult, RuleStatus, RuleSummary
-from tronplan.operations.arguments import Limit, Offset
+from tronplan.operations.arguments import Limit, Offset, record_id
 from tronplan.operations.operation import Caller, may_spend, operation
 from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
@@ -28,7 +28,7 @@ HISTORY_SHOWN = 50
 _NO_WORKER = "No lasting worker is running, so nothing fires until you start `tronplan worker` or `tronplan serve`."
 
 
-RuleId = Annotated[str, text(100)]
+RuleId = Annotated[str, record_id(100)]
 
 
 class RuleRequest(Request):
@@ -105,7 +105,9 @@ async def cancel_standing_order(service: Service, request: RuleRequest, caller: 
     return await _change(service.runtime, request.rule_id, _cancelled)
 
 
-@operation("Create a monitor", "operator", "spends", document=MonitorRequest)
+@operation(
+    "Create a monitor", "operator", "spends", document=MonitorRequest, undescribed=("from", "min_interval_minutes")
+)
 async def create_monitor(service: Service, document: object, caller: Caller) -> RuleResult:
     """Have a worker watch a balance, a price or the end of a rental, and alert the operator's channels when the
     condition begins and when it clears. One that tops up or renews needs a TRX budget in constraints, and is held to

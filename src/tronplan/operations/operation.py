@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_type_hints
 
 from tronplan.errors import InputError, Refused
@@ -74,6 +75,7 @@ class Operation(Generic[T]):
     takes_document: bool = False  # Its function gets the arguments as written, to check against the chain and store.
     idempotent: bool = False  # One that only reads always is.
     lane: Lane = "quick"
+    slow_to_parse: bool = False  # Then its request is read in a thread.
     undescribed: tuple[str, ...] = ()  # Fields that need no description in its tool. A model reads every tool.
 
     def refusal(self, runtime: Runtime, caller: Caller) -> Refused | None:
@@ -100,8 +102,8 @@ class Operation(Generic[T]):
         try:
             if not caller.is_local:
                 check_size(arguments)
-            lookup = Lookup(service.runtime.names, service, caller)
-            request = await asyncio.to_thread(self.request.parse, arguments, lookup)  # Long ABI types are slow.
+            parse = partial(self.request.parse, arguments, Lookup(service.runtime.names, service, caller))
+            request = await asyncio.to_thread(parse) if self.slow_to_parse else parse()
         except InputError as error:  # The usual "Nothing was spent" would be read as news of the plan that is named.
             error.remedy = "This call did nothing. Correct its arguments and try again."
             raise

@@ -1,11 +1,13 @@
-"""A long plan, cut to what a model can read. Totals stay whole, and failed steps are on every page."""
+"""Answers as an agent gets them: long plans and errors cut short, and providers' words marked as data."""
 
+import re
 from typing import Any, TypeVar, cast
 
 from tronplan.errors import Error
 from tronplan.model.results import ExecutedStep, ExecutionResult, Omissible, Result, SimulatedStep, SimulationResult
 from tronplan.operations.operation import Caller
 from tronplan.plans.status import Report
+from tronplan.tron.text import quoted
 
 PAGE_STEPS = 20
 MAX_PAGE_STEPS = 100
@@ -15,6 +17,8 @@ MAX_TEXT_LENGTH = 1_000
 
 R = TypeVar("R", bound=Report)
 
+_CHOSEN_BY_PROVIDERS = ("provider_order_id", "filled_by", "provider")
+_PLAIN = re.compile(r"[A-Za-z0-9_.:-]{1,66}")
 _LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings", "hazards")
 
 
@@ -38,6 +42,7 @@ PAGED: dict[type, type] = {SimulationResult: PagedSimulation, ExecutionResult: P
 
 
 def paged(report: R, caller: Caller, offset: int = 0, limit: int = PAGE_STEPS) -> R:
+    """Totals stay whole, and failed steps are on every page."""
     if caller.is_local:
         return report
     body = report.execution if isinstance(report, ExecutionResult) else report.simulation
@@ -60,6 +65,16 @@ def abridged(error: Error) -> dict[str, Any]:
         return document
     lines = [*map(str, error.problems[:MAX_PROBLEMS_SHOWN]), f"and {left_out:,} more mistakes"]
     return document | {"message": "\n".join(lines), "problems": document["problems"][:MAX_PROBLEMS_SHOWN]}
+
+
+def fence_names(value: Any, field: str = "") -> Any:
+    """A provider chooses its ids and sellers' names. One that could be read as a sentence is quoted."""
+    if isinstance(value, dict):
+        return {name: fence_names(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [fence_names(item) for item in value]
+    is_wordy = field in _CHOSEN_BY_PROVIDERS and isinstance(value, str) and not _PLAIN.fullmatch(value)
+    return quoted(value) if is_wordy else value
 
 
 def _page(report: Report, totals: dict[str, int], offset: int, limit: int) -> PageInfo:

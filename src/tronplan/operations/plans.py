@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import TypeAdapter
 
 from tronplan.errors import InputError, Problem
+from tronplan.intent import merx
 from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import IntentRequest
 from tronplan.intent.parse import idempotency_key as read_key
@@ -27,11 +28,8 @@ from tronplan.store import listings
 
 MAX_LISTED, MAX_LISTED_LOCALLY = 100, 10_000
 
-_OBVIOUS = ("to", "reference", "fee_limit_sun")
-_AS_IN_EXECUTE = (
-    *(*_OBVIOUS, "memo", "contract_address", "token_address", "from_token", "target_address", "duration_hours"),
-    *("from", "again", "idempotency_key", "confirmation", "max_in_flight"),
-)
+_OBVIOUS = ("to", "reference", "fee_limit_sun", "token_address", "target_address", "from_token")
+_OPTIONS = (*merx.OPTIONS, "confirmation", "max_in_flight")
 _step_number = integer(1, MAX_STEPS)
 
 
@@ -51,7 +49,7 @@ async def execute_intent(service: Service, document: object, caller: Caller, **o
     return await submit(service, document, caller, **options)
 
 
-@operation("Simulate several steps", "operator", document=SimulationRequest, undescribed=_AS_IN_EXECUTE)
+@operation("Simulate several steps", "operator", document=SimulationRequest, undescribed=(*_OBVIOUS, "memo", *_OPTIONS))
 async def simulate_intent(
     service: Service, document: object, caller: Caller, problems: Sequence[Problem] = (), **options: Any
 ) -> SimulationResult:

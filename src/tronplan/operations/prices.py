@@ -86,7 +86,7 @@ async def get_prices(service: Service, request: PriceRequest, caller: Caller) ->
     )
 
 
-@operation("Find the cheapest energy", "anyone", lane="market")
+@operation("Find the cheapest energy", "anyone", lane="market", undescribed=("resource_type", "network"))
 async def get_best_price(service: Service, request: PriceRequest, caller: Caller) -> BestPrice:
     """Use to answer "what is the cheapest energy right now?". best_price is the total in TRX, minimum order included.
     Needs no key."""

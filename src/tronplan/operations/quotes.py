@@ -36,6 +36,7 @@ from tronplan.simulation.view import ForkView
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import trx_number
 
+_AS_IN_CALL = ("contract_address", "function_selector", "data", "parameters")
 _SENDER = ("from", "from_address")
 
 
@@ -114,7 +115,9 @@ def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:
     )
 
 
-@operation("Estimate one transaction's cost", "anyone", document=EstimateRequest, lane="simulation")
+@operation(
+    "Estimate one transaction's cost", "anyone", document=EstimateRequest, lane="simulation", undescribed=_AS_IN_CALL
+)
 async def estimate_transaction_cost(service: Service, arguments: Mapping[str, Any], caller: Caller) -> CostEstimate:
     """Use to see the energy, bandwidth and TRX that one operation costs a sender, with rented energy and with burning.
     Takes the arguments of that operation's own tool; recipient, amount and token (USDT) may be left out. For several

@@ -71,8 +71,9 @@ _WORDING = {
         "themselves. The run ends when the chain shows the delivery.",
     ),
 }
+_NEXT = " Gives a plan_id for confirm_intent, or runs with auto_execute."
 _level = integer(0, MAX_UNITS, "INVALID_AMOUNT")
-_UNDESCRIBED = ("to", "reference", "fee_limit_sun", *merx.OPTIONS)
+_UNDESCRIBED = ("to", "reference", "fee_limit_sun", "contract_address", "amount_base_units", *merx.OPTIONS)
 _OPTION_FIELDS = fields_of(IntentRequest, "sender", "max_cost_sun", *merx.OPTIONS)
 
 
@@ -88,9 +89,7 @@ def action_operation(action: str) -> Operation[Report]:
 
     own = (action, action.replace("_", " ").capitalize(), sys.modules[ACTIONS[action].__module__].__doc__)
     act.__name__, title, use = _WORDING.get(action, own)
-    act.__doc__ = (
-        f"{use} Gives a plan_id for confirm_intent, or runs with auto_execute. For several use execute_intent."
-    )
+    act.__doc__ = f"{use}{_NEXT}"
     return operation(title, "spending", "spends", document=action_request(action), undescribed=_UNDESCRIBED)(act)
 
 
@@ -194,8 +193,8 @@ _EnsureWithOptions = create_model("EnsureRequest", __base__=EnsureRequest, **_OP
 
 @operation("Top up energy or bandwidth", "spending", "spends", document=_EnsureWithOptions, undescribed=_UNDESCRIBED)
 async def ensure_resources(service: Service, arguments: Mapping[str, Any], caller: Caller) -> Report | NoActionNeeded:
-    """Use to bring an address up to a level: it rents only what is lacking, or answers no_action_needed. Returns a
-    simulation and a plan_id for confirm_intent, or runs with auto_execute."""
+    """Use to bring an address up to a level: it rents only what is lacking, or answers no_action_needed. Gives a
+    plan_id for confirm_intent, or runs with auto_execute."""
     runtime, (params, options), problems = service.runtime, merx.split(arguments), list[Problem]()
     wanted = EnsureRequest.read(params, None, problems)
     stand_in = {"action": "buy_energy", "params": {"amount": 1}}  # The options are checked as part of an intent.
