@@ -6,17 +6,17 @@ from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS
+from tronplan.model.clock import DAY_MS, SYSTEM_CLOCK
 from tronplan.store.database import Database
 
 
 def multiply(url, times):
     """Copy every run so many times, to moments of the last day, as if an earlier release had settled the copies."""
-    with closing(Database(url)) as database, database.write() as connection:
+    with closing(Database(url, SYSTEM_CLOCK)) as database, database.write() as connection:
         schema = sa.MetaData()
         schema.reflect(connection)
         count = connection.scalar(sa.text("SELECT count(*) FROM runs"))
-        for name in ("plans", "runs", "spending", "orders", "transactions", "fates"):
+        for name in ("plans", "runs", "spending", "rentals", "transactions", "fates"):
             rows = connection.execute(schema.tables[name].select()).mappings().all()
             copies = [_copy(row, n, count) for row in rows for n in range(1, times + 1)]
             connection.execute(schema.tables[name].insert(), copies)
@@ -32,6 +32,8 @@ def _copy(row, n, run_count):
             copy[name] = f"{value}{n:08x}"
         elif name.endswith("_ms") and value:
             copy[name] = value - ago_ms
+        elif name == "closed_block":
+            copy[name] = value - n * 1_000
         elif name == "position":
             copy[name] = value - n * run_count
         elif name == "tallied":
@@ -42,7 +44,7 @@ def _copy(row, n, run_count):
 def analyze(url):
     """As PostgreSQL does by itself within a minute. Nothing does it for SQLite."""
     if url.startswith("postgres"):
-        with closing(Database(url)) as database, database.read() as connection:
+        with closing(Database(url, SYSTEM_CLOCK)) as database, database.read() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM ANALYZE")
 
 

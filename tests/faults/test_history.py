@@ -15,7 +15,6 @@ from tests.faults.scenes import final_report, payments
 from tests.support.clock import StoppedClock
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt
 from tronplan.model.clock import DAY_MS, now_ms
-from tronplan.model.rule import Rentals
 from tronplan.model.run import Rental
 from tronplan.operations.health import Health
 from tronplan.store import spending, tables
@@ -95,8 +94,8 @@ def test_the_summaries_of_a_released_database_agree_with_its_rows(tmp_path):
     order = Rental.model_validate_json(entry)
     purchase = order.request.purchase
     ends_ms = order.request.attempted_at_ms + purchase.duration_seconds * 1000
-    gauge = Rentals(address=purchase.receiver, resource=purchase.resource, window_seconds=60)
     with closing(Store(f"sqlite:///{file}", StoppedClock(then_ms))) as store:
         assert run(store.runs.spent_today(chain_id)) == spent and run(store.usage.runs_by_status()) == statuses
         assert set(run(store.usage.rules_by_status())) == rules
-        assert order in run(store.usage.rentals(chain_id, gauge, [(ends_ms, ends_ms)]))
+        found = run(store.rentals.delivered(chain_id, purchase.receiver, purchase.resource, [(ends_ms, ends_ms)]))
+        assert order in found

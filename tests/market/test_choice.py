@@ -157,7 +157,8 @@ def test_no_single_offer_beats_the_choice(amount, drawn):
         assert answer.balance_sun is None or spent_sun[purchase.provider] <= answer.balance_sun
     assert choice.uncovered == max(0, amount - bought.total())
 
-    cost_sun, burn_sun = choice.rent_sun + choice.uncovered * BURN_PRICE_SUN, amount * BURN_PRICE_SUN
+    rent_sun = sum(purchase.total_sun for purchase in choice.purchases)
+    cost_sun, burn_sun = rent_sun + choice.uncovered * BURN_PRICE_SUN, amount * BURN_PRICE_SUN
     singles = [
         (size, answer.quote.total_sun(size))
         for answer in answers.values()

@@ -10,7 +10,6 @@ from functools import partial
 from tronplan.automation.rentals import SAME_END_MS, ending_units, read_locks
 from tronplan.errors import Error, NodeUnavailable
 from tronplan.market.market import price_rows
-from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
 from tronplan.model.market import Need, PriceRow
 from tronplan.model.rule import MILLISUN_PER_SUN, Balance, Gauge, Price, Rentals
@@ -36,15 +35,10 @@ async def read_gauges(runtime: Runtime, chain_id: int, gauges: Collection[Gauge]
     on_chain = [gauge for gauge in gauges if not isinstance(gauge, Price)]
     groups: dict[Need, list[Price]] = defaultdict(list)
     for price in prices:
-        groups[Need(resource=price.resource, amount=price.amount, duration_seconds=price.duration_seconds)].append(
-            price
-        )
-    return await _together(
-        [
-            (on_chain, _on_chain(runtime, chain_id, on_chain)),
-            *((g, _prices(runtime, need, g)) for need, g in groups.items()),
-        ]
-    )
+        need = Need(resource=price.resource, amount=price.amount, duration_seconds=price.duration_seconds)
+        groups[need].append(price)
+    quoted = [(group, _prices(runtime, need, group)) for need, group in groups.items()]
+    return await _together([(on_chain, _on_chain(runtime, chain_id, on_chain)), *quoted])
 
 
 async def quote(runtime: Runtime, need: Need) -> list[PriceRow]:
@@ -61,7 +55,7 @@ async def _or_unread(gauges: Sequence[Gauge], reading: Awaitable[Readings]) -> R
         return await reading
     except Error as error:
         return dict.fromkeys(gauges, Unread(error.message))
-    except Exception:  # One reply or token that we choke on must not blind every other rule, nor go unreported.
+    except Exception:  # One unreadable reply or token must not fail the other rules' readings.
         _log.warning("A reading for rules failed.", exc_info=True)
         return dict.fromkeys(gauges, Unread("The answer could not be understood; the worker's log has the cause."))
 
@@ -70,12 +64,8 @@ async def _prices(runtime: Runtime, need: Need, gauges: Sequence[Price]) -> Read
     readings: Readings = dict.fromkeys(gauges, Unread(f"No provider has a price for {need.resource}."))
     for row in reversed(await quote(runtime, need)):  # The cheapest comes last, and stands.
         lasts = (row.duration_seconds or 0) >= need.duration_seconds
-        if (
-            row.amount
-            and row.total_sun is not None
-            and lasts
-            and (row.available is None or row.available >= row.amount)
-        ):
+        in_stock = row.available is None or row.available >= (row.amount or 0)
+        if row.amount and row.total_sun is not None and lasts and in_stock:
             millisun = row.total_sun * MILLISUN_PER_SUN // row.amount
             readings |= {gauge: millisun for gauge in gauges if row.can_buy or not gauge.buyable}
     return readings
@@ -127,13 +117,13 @@ async def _rentals(runtime: Runtime, chain_id: int, gauges: Sequence[Rentals]) -
         by_address[gauge.address].append(gauge)
 
     async def read(group: Sequence[Rentals]) -> Readings:
-        locks = await read_locks(runtime.node, group[0].address)
+        locks, now_ms = await read_locks(runtime.node, group[0].address), runtime.clock.now_ms()
         readings: Readings = {}
         for gauge in group:
-            ends_ms = {lock.ends_ms for lock in locks if lock.resource == gauge.resource and lock.ends_ms > now_ms()}
+            ends_ms = {lock.ends_ms for lock in locks if lock.resource == gauge.resource and lock.ends_ms > now_ms}
             near = [(end_ms - SAME_END_MS, end_ms + SAME_END_MS) for end_ms in ends_ms]
-            orders = await runtime.store.usage.rentals(chain_id, gauge, near)
-            readings[gauge] = ending_units(gauge, orders, locks, now_ms())
+            rentals = await runtime.store.rentals.delivered(chain_id, gauge.address, gauge.resource, near)
+            readings[gauge] = ending_units(gauge, rentals, locks, now_ms)
         return readings
 
     return await _together([(group, read(group)) for group in by_address.values()])

@@ -1,4 +1,4 @@
-"""When an address's rentals end. The chain knows only of locked ones; the terms of the rest are in our orders."""
+"""When an address's rentals end. The chain knows only of locked ones; the terms of the rest are in our records."""
 
 import asyncio
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 
 MAX_LENDERS = 200
-SAME_END_MS = 5 * MINUTE_MS  # A lock that ends so near one of our orders is that order.
+SAME_END_MS = 5 * MINUTE_MS  # A lock that ends so near one of our rentals is that rental.
 
 
 @dataclass(frozen=True)
@@ -50,20 +50,14 @@ async def read_locks(node: Node, receiver: Address) -> list[RentalTerm]:
         raise NodeUnavailable(f"The node's reply about the delegations to {receiver} is malformed.") from None
 
 
-def ending_units(gauge: Rentals, orders: Sequence[Rental], locks: Sequence[RentalTerm], now_ms: int) -> int:
-    """What a plan rented for its own steps is meant to end, so only what a step asked for is counted."""
-    own = [(order.explicit, _rental(order)) for order in orders if order.request.purchase.receiver == gauge.address]
-    own = [(explicit, rental) for explicit, rental in own if rental.resource == gauge.resource]
-    rentals = [rental for explicit, rental in own if explicit]
+def ending_units(gauge: Rentals, rentals: Sequence[Rental], locks: Sequence[RentalTerm], now_ms: int) -> int:
+    """`rentals` are ours, of the gauge's address and resource. Those for a plan's own steps are meant to end."""
+    asked = (rental for rental in rentals if rental.explicit)
+    terms = [RentalTerm(gauge.resource, each.delivered, each.ends_ms, each.request.attempted_at_ms) for each in asked]
     for lock in (lock for lock in locks if lock.resource == gauge.resource):
-        if all(abs(lock.ends_ms - rental.ends_ms) > SAME_END_MS for _, rental in own):
-            rentals.append(lock)
+        if all(abs(lock.ends_ms - rental.ends_ms) > SAME_END_MS for rental in rentals):
+            terms.append(lock)
     window_ms = gauge.window_seconds * 1000
-    renewed_ms = max((rental.began_ms for rental in rentals if rental.ends_ms > now_ms + window_ms), default=0)
-    ending = (rental for rental in rentals if now_ms < rental.ends_ms <= now_ms + window_ms)
-    return sum(rental.units for rental in ending if renewed_ms < rental.ends_ms - window_ms)
-
-
-def _rental(order: Rental) -> RentalTerm:
-    purchase, began_ms = order.request.purchase, order.request.attempted_at_ms
-    return RentalTerm(purchase.resource, order.delivered, began_ms + purchase.duration_seconds * 1000, began_ms)
+    renewed_ms = max((term.began_ms for term in terms if term.ends_ms > now_ms + window_ms), default=0)
+    ending = (term for term in terms if now_ms < term.ends_ms <= now_ms + window_ms)
+    return sum(term.units for term in ending if renewed_ms < term.ends_ms - window_ms)

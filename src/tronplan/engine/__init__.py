@@ -1,1 +1,1 @@
-"""Carries a Plan out: orders, one outbox for every transaction, and reconciliation with the chain."""
+"""Carries a Plan out: rentals, one outbox for every transaction, and reconciliation with the chain."""

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from tronplan.engine.progress import Progress
-from tronplan.model.clock import MINUTE_MS, now_ms
-from tronplan.model.intent import MILLION, Asset, BuyResource, TransferTrc20
+from tronplan.model.clock import MINUTE_MS
+from tronplan.model.intent import MILLION, Asset
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Failure, Forecast, Plan, Token
 from tronplan.node.fork import Fork
 from tronplan.planner.planner import over_budget
@@ -25,30 +25,30 @@ class Stop(Exception):
         self.failure = failure
 
 
-class Lagging(Exception):
-    """A read came from a node that is behind. Decide nothing on it, and read again."""
+class NotYet(Exception):
+    """Nothing can be decided just now, as when a node is behind. The move is tried again."""
 
 
-def require_not_stale(progress: Progress) -> None:
-    if not progress.is_over and (idle_ms := now_ms() - progress.run.touched_ms) > STALE_AFTER_MS:
+def require_not_stale(runtime: Runtime, progress: Progress) -> None:
+    if not progress.is_over and (idle_ms := runtime.clock.now_ms() - progress.run.touched_ms) > STALE_AFTER_MS:
         message = f"the run stood still for {idle_ms // MINUTE_MS:,} minutes, so the rest of its plan is stale"
         raise Stop(Failure(error="PLAN_EXPIRED", message=message, remedy="Resume it to plan the rest afresh."))
 
 
 def require_caught_up(runtime: Runtime, fork: Fork, sender: Address, signed_ms: int) -> None:
-    """An account that lacks our last step shows energy that is gone, and the next step would burn past its cap.
+    """A node that has not seen our last step shows energy that is spent, and the next would burn past its cap.
 
     A fork may have removed that step for good, so after its expiry the account is taken as it is.
     """
     account = fork.account(sender)
     if account and account.last_operation_ms < signed_ms and fork.head.time_ms < signed_ms + 2 * runtime.expiry_ms:
-        raise Lagging
+        raise NotYet
 
 
 def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
     """A derived amount, and whatever a contract takes, may rise only a little above what was shown and judged."""
     planned, sender, step = plan.forecasts[number - 1], plan.intent.sender, plan.intent.steps[number - 1]
-    if isinstance(step, BuyResource):
+    if step.rental:
         return
     shown = {(change.holder, change.asset): -change.delta for change in planned.changes if change.delta < 0}
     rises = [(step.asset, fresh.amount, planned.amount)]
@@ -63,7 +63,7 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
                 f"{token.text(before)} that was simulated"
             )
             raise Stop(Failure(error="LIMIT_EXCEEDED", message=message, remedy=_RESUME, step=number))
-    if isinstance(step, TransferTrc20):
+    if step.is_token_transfer:
         arrives, token = fresh.received(step, sender), plan.tokens[step.asset]
         shown_fee = max(planned.amount - planned.received(step, sender), fresh.amount // MILLION)  # Or rounding.
         if (fresh.amount - arrives) * 100 > shown_fee * (100 + DERIVED_SLACK_PERCENT):
@@ -96,8 +96,8 @@ async def require_affordable(
 
 
 def over_caps(plan: Plan, amounts: Mapping[Asset, int], caps: Mapping[Asset, int] | None) -> Failure | None:
-    for asset, amount in amounts.items() if caps is not None else ():
-        if caps is not None and asset in caps and amount > caps[asset]:
+    for asset, amount in amounts.items():
+        if caps and asset in caps and amount > caps[asset]:
             token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)
             message = f"it needs {token.text(amount)}, and its standing order has {token.text(caps[asset])} left"
             return Failure(error="LIMIT_EXCEEDED", message=message)

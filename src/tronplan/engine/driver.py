@@ -6,17 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tronplan.engine import stake
-from tronplan.engine.buying import Buying
-from tronplan.engine.checks import STALE_AFTER_MS, Lagging, Stop, require_not_stale
+from tronplan.engine.checks import STALE_AFTER_MS, NotYet, Stop, require_not_stale
 from tronplan.engine.follower import Follower, WrongChain
 from tronplan.engine.opening import open_run
 from tronplan.engine.progress import Move, Progress
-from tronplan.engine.rentals import Orders, require_delivered
+from tronplan.engine.rentals import Renting, require_delivered
 from tronplan.engine.stepping import Stepping
+from tronplan.engine.supply import Supplier
 from tronplan.errors import Error, InputError, NodeUnavailable
-from tronplan.model.clock import now_ms
 from tronplan.model.plan import Failure, Plan
-from tronplan.model.run import Fate, Run
+from tronplan.model.run import Fate
 from tronplan.policy.limits import exposure
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.runs import Overtaken
@@ -33,11 +32,9 @@ class Driver:
 
     def __init__(self, runtime: Runtime, plan: Plan, *, may_send: bool = True) -> None:
         self._runtime, self._plan, self._runs = runtime, plan, runtime.store.runs
-        self._follower = Follower(runtime.node, plan, may_send=may_send)
-        self._orders = Orders(runtime)
-        self._buying = Buying(runtime, self._orders)
-        self._stepping = Stepping(runtime, self._buying)
-        self._run: Run | None = None
+        self._follower = Follower(runtime.node, runtime.clock, plan, may_send=may_send)
+        self._renting = Renting(runtime, plan.chain_id)
+        self._stepping = Stepping(runtime, Supplier(runtime, self._renting))
         self._progress: Progress | None = None
         self._troubled_since_ms: int | None = None
         self._faults = 0
@@ -45,15 +42,14 @@ class Driver:
 
     @property
     def is_settled(self) -> bool:
-        return bool(self._run and self._run.settled)
+        return bool(self._progress and self._progress.run.settled)
 
     async def load(self) -> Progress:
-        self._run = await self._runs.get(self._plan.id, self._run)
-        assert self._run is not None
-        if self._progress and self._progress.run.revision == self._run.revision:
-            self._progress.run = self._run
-        else:
-            self._progress = Progress(self._plan, self._run)
+        run = await self._runs.get(self._plan.id, self._progress.run if self._progress else None)
+        assert run is not None
+        if self._progress is None or self._progress.run.revision != run.revision:
+            self._progress = Progress(self._plan, run)
+        self._progress.run = run
         return self._progress
 
     async def advance(self) -> float | None:
@@ -68,7 +64,7 @@ class Driver:
             except Stop as stop:
                 await self._stop(progress, stop.failure)
                 return 0
-            except Lagging:
+            except NotYet:
                 moved = False
             except WrongChain:
                 return None
@@ -81,9 +77,10 @@ class Driver:
         self._troubled_since_ms, self._faults = None, 0
         if run.trouble:
             await self._runs.set_trouble(run.id, None)
-        if now_ms() - run.touched_ms > TOUCH_EVERY_MS and run.phase == "active" and not run.stop:
+        now_ms = self._runtime.clock.now_ms()
+        if now_ms - run.touched_ms > TOUCH_EVERY_MS and run.phase == "active" and not run.stop:
             wallet = str(self._plan.intent.sender)
-            await self._runs.touch(self._plan.chain_id, wallet, if_after_ms=now_ms() - STALE_AFTER_MS)
+            await self._runs.touch(self._plan.chain_id, wallet, if_after_ms=now_ms - STALE_AFTER_MS)
         return 0 if moved else self._runtime.poll_seconds * (4 if run.phase == "ended" else 1)
 
     async def reconcile(self) -> None:
@@ -105,7 +102,7 @@ class Driver:
 
     async def _move(self, progress: Progress) -> bool:
         run = progress.run
-        require_not_stale(progress)
+        require_not_stale(self._runtime, progress)
         try:
             if progress.unproved and await self._follow(progress):
                 return True
@@ -120,11 +117,11 @@ class Driver:
                 await open_run(self._runtime, progress)
             case Move.WAIT:
                 return False
-            case Move.TEND_ORDERS:
-                return await self._orders.tend(progress)
+            case Move.FOLLOW_RENTALS:
+                return await self._renting.follow(progress)
             case Move.PROCEED:
                 require_delivered(progress)
-                return await self._stepping.proceed(progress)
+                await self._stepping.proceed(progress)
             case Move.RETURN_STAKE:
                 await stake.take_back(self._runtime, progress)
             case Move.END | Move.SETTLE as move:
@@ -155,14 +152,14 @@ class Driver:
         await self._runs.set_fates(run, changed, Progress(self._plan, replace(run, attempts=attempts)).status())
 
     async def _check_earlier_runs(self) -> None:
-        """A fork may have undone the wallet's last runs."""
-        for run_id in await self._runs.ended_unsettled(self._plan.chain_id, str(self._plan.intent.sender)):
-            earlier = Driver(self._runtime, (await self._runtime.store.plans.get(run_id)).plan)
-            if (await earlier.load()).run.worker != self._runtime.store.workers.own_id:  # Ours are being followed.
-                await earlier.reconcile()
+        """A fork may have undone the wallet's last runs. Those of this worker are being followed already."""
+        for run in await self._runs.movable(str(self._plan.intent.sender)):
+            is_ours = run.worker == self._runtime.store.workers.own_id
+            if run.has_ended and run.chain_id == self._plan.chain_id and not is_ours:
+                await Driver(self._runtime, (await self._runtime.store.plans.get(run.id)).plan).reconcile()
 
     async def _stop(self, progress: Progress, failure: Failure) -> None:
-        """The reason takes the place of its step's own in the report, so it keeps what the node said of that step."""
+        """The report shows this failure in place of its step's own, so a node's refusal of that step is added."""
         attempt = progress.latest(failure.step) if failure.step else None
         if attempt and (fate := attempt.fate).refusal:
             before = f"before that, the node refused it ({fate.refusal}: {fate.refusal_message})"
@@ -178,7 +175,7 @@ class Driver:
 
     async def _endure(self, progress: Progress, error: Exception) -> float:
         """No fault may lose a run. It waits, or stops cleanly, and goes on watching what it sent."""
-        run, now = progress.run, now_ms()
+        run, now = progress.run, self._runtime.clock.now_ms()
         if not isinstance(error, Error):
             self._faults += 1
             _log.error("Run %s met an unexpected fault", run.id, exc_info=error)

@@ -5,12 +5,12 @@ broadcast, an empty reply and the local clock prove nothing. What is kept here o
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable, Iterable, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from tronplan.engine import receipts
 from tronplan.errors import NodeUnavailable
+from tronplan.model.clock import Clock
 from tronplan.model.plan import Plan
 from tronplan.model.run import Attempt, Fate
 from tronplan.node.api import Broadcast, Node
@@ -37,7 +37,7 @@ class WrongChain(NodeUnavailable):
 
 
 async def _each(requests: Iterable[Awaitable[T]]) -> list[T]:
-    """Unlike `gather`, it leaves none running after one has failed, to note an old finding over a newer one."""
+    """Like `gather`, but one failure cancels the rest, so that a late reply cannot overwrite a newer finding."""
     tasks = [asyncio.ensure_future(request) for request in requests]
     try:
         return await asyncio.gather(*tasks)
@@ -58,14 +58,14 @@ def _with_answer(fate: Fate, reply: Broadcast) -> Fate:
 
 
 class Follower:
-    def __init__(self, node: Node, plan: Plan, *, may_send: bool = True) -> None:
-        self._node, self._plan, self._may_send = node, plan, may_send
+    def __init__(self, node: Node, clock: Clock, plan: Plan, *, may_send: bool = True) -> None:
+        self._node, self._clock, self._plan, self._may_send = node, clock, plan, may_send
         self.head: Block | None = None
         self._looks_at_head = 0
         self._sent_at_block: dict[bytes, int] = {}
         self._watched_since: dict[bytes, tuple[int, float]] = {}  # A block, and the monotonic clock.
         self._taken: set[bytes] = set()  # A node has said that it holds these.
-        self._refusals: dict[bytes, Broadcast] = {}  # Each is said only once, and storing it may fail.
+        self._refusals: dict[bytes, Broadcast] = {}  # A node gives its reason once, and storing it may fail.
         self._scanned_block = 0
         self._solid_blocks: dict[int, tuple[Block, frozenset[bytes]]] = {}
         self._unsaved: dict[bytes, Fate] = {}
@@ -79,9 +79,9 @@ class Follower:
         unsent = [attempt for attempt in pending if attempt.txid not in self._sent_at_block]
         await self._send(unsent)
         if any(self._unsaved[attempt.txid].refusal != attempt.fate.refusal for attempt in pending):
-            return self.learned(attempts)  # To be stored at once: a process that starts anew would not be told again.
+            return self.learned(attempts)  # Store the refusal at once: the node will not repeat it.
         previous, head = self.head, await self._node.head()
-        # Under a rate limit sending takes blocks, and those are not the node's delay.
+        # Under a rate limit sending can take several blocks, so the wait for a receipt is counted from here.
         self._sent_at_block |= {attempt.txid: head.number for attempt in unsent if attempt.txid in self._taken}
         is_new = previous is None or (head.id != previous.id and head.number >= previous.number)
         if is_new:
@@ -156,16 +156,14 @@ class Follower:
         found = await _each(self._node.receipt(attempt.txid, solid=solid) for attempt in attempts)
         self._note(attempts, [receipt for receipt in found if receipt], "final" if solid else "included")
 
-    def _note(self, attempts: Sequence[Attempt], found: Iterable[Receipt], state: str) -> None:
+    def _note(self, attempts: Sequence[Attempt], found: Iterable[Receipt], state: Literal["included", "final"]) -> None:
         by_id = {attempt.txid: attempt for attempt in attempts}
         for receipt in found:
             attempt = by_id[receipt.txid]
             self._refusals.pop(attempt.txid, None)
             fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plan, attempt, receipt)
             replaced = fate.replaced or (fate.outcome if fate.outcome != outcome else None)
-            self._unsaved[attempt.txid] = Fate.model_validate(
-                {"state": state, "outcome": outcome, "replaced": replaced}
-            )
+            self._unsaved[attempt.txid] = Fate(state=state, outcome=outcome, replaced=replaced)
 
     async def _chase(self, pending: Sequence[Attempt], head: Block) -> None:
         """Send again every few blocks: a pool drops what it has held for a minute, or loses it in a restart."""
@@ -178,9 +176,10 @@ class Follower:
                 self._sent_at_block[attempt.txid] = head.number
 
     def _is_late(self, attempt: Attempt, head: Block) -> bool:
-        block, since = self._watched_since.setdefault(attempt.txid, (head.number, time.monotonic()))
+        now = self._clock.monotonic_seconds()
+        block, since = self._watched_since.setdefault(attempt.txid, (head.number, now))
         patience_seconds = DOUBT_SECONDS_LEAST if head.number - block >= DOUBT_BLOCKS else DOUBT_SECONDS_MOST
-        return head.time_ms >= attempt.signing.expires_ms or time.monotonic() - since > patience_seconds
+        return head.time_ms >= attempt.signing.expires_ms or now - since > patience_seconds
 
     async def _check_still_included(self, included: Sequence[Attempt], previous: Block | None) -> None:
         """The head does not continue the last one seen, so blocks were skipped or replaced."""

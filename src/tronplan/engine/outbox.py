@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from tronplan.engine.checks import require_not_stale
 from tronplan.engine.progress import Progress
 from tronplan.keys.wallet import Wallet
-from tronplan.model.clock import now_ms
 from tronplan.model.plan import Forecast
 from tronplan.model.run import Attempt, Fate, Purpose, Signing
 from tronplan.runtime.runtime import Runtime
@@ -26,15 +25,13 @@ class Draft:
     energy_by_node: int | None = None
 
 
-async def post(
-    runtime: Runtime, progress: Progress, wallet: Wallet, drafts: Sequence[Draft], at_least: int = 0
-) -> None:
+async def post(runtime: Runtime, progress: Progress, wallet: Wallet, drafts: Sequence[Draft]) -> None:
     earlier = [progress.latest(draft.number, draft.purpose) for draft in drafts]
     if any(attempt and attempt.fate.state != "dead" for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
     node = runtime.node
     # No fork can take a solidified block away, so that is the one to refer to.
-    head, solid = await asyncio.gather(node.head(at_least=at_least), node.head(solid=True))
+    head, solid = await asyncio.gather(node.head(at_least=progress.trace.block), node.head(solid=True))
     node.observe_pace(solid, head)
     expires_ms = head.time_ms + runtime.expiry_ms
     unsigned = [
@@ -42,7 +39,7 @@ async def post(
             draft.operation,
             reference_block_id=solid.id,
             expiration_ms=expires_ms,
-            timestamp_ms=_unique_timestamp_ms(),
+            timestamp_ms=_unique_timestamp_ms(runtime.clock.now_ms()),
             fee_limit_sun=draft.forecast.fee_limit_sun if draft.forecast else 0,
             memo=(draft.memo or "").encode(),
             permission_id=wallet.permission_id,
@@ -68,12 +65,12 @@ async def post(
         )
         for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
     ]
-    require_not_stale(progress)  # The process may have slept since it simulated.
+    require_not_stale(runtime, progress)  # The process may have slept since it simulated.
     await runtime.store.runs.add_attempts(progress.run, attempts)
 
 
-def _unique_timestamp_ms() -> int:
+def _unique_timestamp_ms(now_ms: int) -> int:
     """There is no nonce, so this is all that gives two equal payments two ids. The store refuses a repeated id."""
     global _last_timestamp_ms
-    _last_timestamp_ms = max(now_ms(), _last_timestamp_ms + 1)
+    _last_timestamp_ms = max(now_ms, _last_timestamp_ms + 1)
     return _last_timestamp_ms

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from tronplan.model.intent import Asset, BuyResource
+from tronplan.engine.credit import is_whole
+from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
 from tronplan.model.run import Attempt, Purpose, Rental, Run
 from tronplan.store.runs import Trace
 
 MAX_ATTEMPTS = 3
-DELIVERED_PERCENT = 98  # The network's ratio of stake to resource drifts between a provider's sums and ours.
 
 # A node that refused the bytes for one of these, until they expired, would refuse new ones too.
 _LASTING_REFUSALS = ("SIGERROR", "CONTRACT_VALIDATE_ERROR", "BANDWITH_ERROR", "TOO_BIG_TRANSACTION_ERROR")
@@ -21,7 +21,7 @@ class Move(Enum):
     TAKE_TURN = auto()
     OPEN = auto()
     WAIT = auto()
-    TEND_ORDERS = auto()
+    FOLLOW_RENTALS = auto()
     PROCEED = auto()
     RETURN_STAKE = auto()
     END = auto()
@@ -42,6 +42,11 @@ class Progress:
         ordered = sorted(self.run.attempts.values(), key=lambda attempt: attempt.attempt)
         return {(attempt.purpose, attempt.number): attempt for attempt in ordered}
 
+    @cached_property
+    def _steps(self) -> dict[int, Attempt]:
+        """The latest attempt of each step that has one."""
+        return {number: attempt for (purpose, number), attempt in self._latest.items() if purpose == "step"}
+
     def latest(self, number: int, purpose: Purpose = "step") -> Attempt | None:
         return self._latest.get((purpose, number))
 
@@ -53,17 +58,18 @@ class Progress:
     def in_flight(self) -> list[Attempt]:
         return [attempt for attempt in self.unproved if attempt.fate.state == "pending"]
 
+    def asked_by(self, number: int) -> list[Rental]:
+        """The rentals of a buy_resource step."""
+        return [rental for rental in self.run.rentals if rental.explicit and rental.step == number]
+
     def bought_for(self, number: int) -> int:
-        return sum(order.delivered for order in self.run.orders if order.explicit and order.step == number)
+        return sum(rental.delivered for rental in self.asked_by(number))
 
     @cached_property
     def completed(self) -> set[int]:
-        sent = {
-            number for (purpose, number), attempt in self._latest.items() if purpose == "step" and succeeded(attempt)
-        }
-        for number in {order.step for order in self.run.orders if order.explicit}:
-            step = self.plan.intent.steps[number - 1]
-            if isinstance(step, BuyResource) and self.bought_for(number) * 100 >= step.units * DELIVERED_PERCENT:
+        sent = {number for number, attempt in self._steps.items() if succeeded(attempt)}
+        for number in {rental.step for rental in self.run.rentals if rental.explicit}:
+            if (need := self.plan.intent.steps[number - 1].rental) and is_whole(self.bought_for(number), need.amount):
                 sent.add(number)
         return sent
 
@@ -73,7 +79,7 @@ class Progress:
             return True
         if attempt := self.latest(number):
             return not attempt.fate.is_proved or bool(attempt.fate.outcome and attempt.fate.outcome.took_effect)
-        return any(order.explicit and order.step == number and order.state != "refused" for order in self.run.orders)
+        return any(rental.state != "refused" for rental in self.asked_by(number))
 
     @cached_property
     def next_step(self) -> int | None:
@@ -82,67 +88,59 @@ class Progress:
     @cached_property
     def failures(self) -> dict[int, Failure]:
         """By step: those on the chain, those that expired and will not be signed again, and the one it stopped at."""
-        attempts = {number: attempt for (purpose, number), attempt in self._latest.items() if purpose == "step"}
+        attempts = self._steps
         found = {n: a.fate.outcome.failure for n, a in attempts.items() if a.fate.outcome and a.fate.outcome.failure}
         dead = {number: attempt for number, attempt in attempts.items() if attempt.fate.state == "dead"}
         hopeless = any(a.attempt >= MAX_ATTEMPTS or a.fate.refusal in _LASTING_REFUSALS for a in dead.values())
         if found or hopeless or self.run.stop or self.run.phase == "ended":
             found |= {number: _expired(attempt) for number, attempt in dead.items()}
-        if (stop := self.run.stop) and (number := stop.step or self._first_unsent):
+        untried = (n for n, _ in enumerate(self.plan.intent.steps, 1) if not (n in self.completed or n in attempts))
+        if (stop := self.run.stop) and (number := stop.step or next(untried, None)):
             unsent = number not in attempts or number in dead
             if unsent and number not in self.completed:
                 found[number] = stop
         return {number: found[number].model_copy(update={"step": number}) for number in sorted(found)}
 
     @property
-    def _first_unsent(self) -> int | None:
-        unsent = (
-            n for n in range(1, len(self.plan.intent.steps) + 1) if n not in self.completed and not self.latest(n)
-        )
-        return next(unsent, None)
-
-    @property
     def outputs(self) -> dict[int, dict[Asset, int]]:
-        steps = ((number, attempt.fate.outcome) for (kind, number), attempt in self._latest.items() if kind == "step")
+        steps = ((number, attempt.fate.outcome) for number, attempt in self._steps.items())
         return {number: outcome.outputs for number, outcome in steps if outcome and outcome.outputs}
 
-    def order_cost_sun(self, order: Rental) -> int:
-        """An order whose fate is unknown counts as spent."""
-        if order.staker:
-            own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == order.number)
+    def rent_sun(self, rental: Rental) -> int:
+        """A rental whose fate is unknown counts as spent."""
+        if rental.staker:
+            own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number)
             return sum(attempt.fate.outcome.burn_sun for attempt in own if attempt.fate.outcome)
-        if order.state == "refused":
+        if rental.state == "refused":
             return 0
-        charged = order.reply.cost_sun if order.reply else None
-        return order.request.purchase.total_sun if charged is None else charged
+        charged = rental.reply.cost_sun if rental.reply else None
+        return rental.purchase.total_sun if charged is None else charged
 
     @cached_property
     def spent_sun(self) -> int:
         steps = (attempt.fate.outcome for attempt in self.run.attempts.values() if attempt.purpose == "step")
-        return sum(outcome.burn_sun for outcome in steps if outcome) + sum(map(self.order_cost_sun, self.run.orders))
+        return sum(outcome.burn_sun for outcome in steps if outcome) + sum(map(self.rent_sun, self.run.rentals))
 
     @property
     def committed_sun(self) -> int:
         """With what it will still cost to take back the user's own stake."""
-        returns = (order.request.purchase.total_sun - self.order_cost_sun(order) for order in self.stake_out)
+        returns = (rental.purchase.total_sun - self.rent_sun(rental) for rental in self.stake_out)
         return self.spent_sun + sum(max(0, sun) for sun in returns)
 
     @property
     def trace(self) -> Trace:
-        opening, orders = self.run.opening, self.run.orders
+        opening = self.run.opening
+        assert opening is not None
         landed = [(attempt, attempt.fate.outcome) for attempt in self.run.attempts.values() if attempt.fate.outcome]
-        blocks = [outcome.block for _, outcome in landed] + [order.closed_block for order in orders]
+        blocks = [outcome.block for _, outcome in landed] + [rental.closed_block for rental in self.run.rentals]
         times_ms = [attempt.signing.head_ms for attempt, _ in landed if attempt.purpose == "step"]
-        return Trace(
-            max([opening.block if opening else 0, *blocks]),
-            max([opening.last_operation_ms if opening else 0, *times_ms]),
-        )
+        return Trace(max([opening.block, *blocks]), max([opening.last_operation_ms, *times_ms]))
 
     def forecasts(self, *, rest: bool) -> list[Forecast]:
         """What each completed step was signed to do. The others are as planned with `rest`, and otherwise nothing."""
         forecasts = list(self.plan.forecasts) if rest else [Forecast()] * len(self.plan.forecasts)
-        for (purpose, number), attempt in self._latest.items():
-            if purpose == "step" and attempt.fate.outcome and attempt.fate.outcome.took_effect:
+        for number, attempt in self._steps.items():
+            if attempt.fate.outcome and attempt.fate.outcome.took_effect:
                 forecasts[number - 1] = attempt.signing.forecast
         return forecasts
 
@@ -150,15 +148,15 @@ class Progress:
     def stake_out(self) -> list[Rental]:
         """The user's own stake that is delegated, and whose return is still to be tried."""
         out = []
-        for order in self.run.orders:
-            back = self.latest(order.number, "undelegate")
+        for rental in self.run.rentals:
+            back = self.latest(rental.number, "undelegate")
             may_try = back is None or (back.fate.state == "dead" and back.attempt < 2 * MAX_ATTEMPTS)
-            if succeeded(self.latest(order.number, "delegate")) and may_try:
-                out.append(order)
+            if succeeded(self.latest(rental.number, "delegate")) and may_try:
+                out.append(rental)
         return out
 
-    def status(self, *, ended: bool | None = None) -> RunStatus:
-        ended = self.run.phase == "ended" if ended is None else ended
+    def status(self) -> RunStatus:
+        ended = self.run.phase == "ended"
         if any(attempt.purpose == "step" and (ended or attempt.fate.in_doubt) for attempt in self.in_flight):
             return "outcome_unknown"
         if not ended:
@@ -173,7 +171,7 @@ class Progress:
     def is_over(self) -> bool:
         """No further step will be signed."""
         run = self.run
-        return run.phase == "ended" or bool(run.stop or run.cancelled or self.failures) or self.next_step is None
+        return run.phase == "ended" or not run.is_wanted or bool(self.failures) or self.next_step is None
 
     def next_move(self) -> Move:
         run, is_over = self.run, self.is_over
@@ -181,9 +179,9 @@ class Progress:
             return Move.TAKE_TURN
         if self.in_flight:
             return Move.WAIT
-        if any(order.is_open for order in run.orders):
-            return Move.TEND_ORDERS
-        # Were the stake taken back sooner, a step that a fork sent back to the pool would land again and burn.
+        if any(rental.is_open for rental in run.rentals):
+            return Move.FOLLOW_RENTALS
+        # Stake is taken back only once the steps are final: a step that lands again after a fork still needs it.
         is_solid_run = self.plan.intent.confirmation == "solidified" and run.phase != "ended"
         wants_finality = is_solid_run or (is_over and self.stake_out)
         if wants_finality and any(attempt.purpose == "step" for attempt in self.unproved):

@@ -1,8 +1,6 @@
 """A real receipt, judged by the action that it is for."""
 
-from tronplan.actions import swap
 from tronplan.actions.view import StepFailed
-from tronplan.model.intent import BuyResource, Swap, TransferTrc20
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import Attempt, Outcome
 from tronplan.simulation import delivery
@@ -19,10 +17,9 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
         failure = _failure(plan, attempt, receipt)
     elif attempt.purpose == "step":
         step, sender, forecast = plan.intent.steps[attempt.number - 1], plan.intent.sender, attempt.signing.forecast
-        assert not isinstance(step, BuyResource)
         try:
             outputs = delivery.on_chain(step, sender, forecast, receipt)
-            if isinstance(step, TransferTrc20):  # The recipient's gain is no output that a later step could spend.
+            if step.is_token_transfer:  # The recipient's gain is no output that a later step could spend.
                 expected = forecast.received(step, sender)
                 received = None if (arrived := outputs.pop(step.asset, expected)) == expected else arrived
         except StepFailed as failed:
@@ -51,7 +48,6 @@ def _failure(plan: Plan, attempt: Attempt, receipt: Receipt) -> Failure:
         result = clean(str(receipt.vm_result), 40)
         return Failure(error="EXECUTION_FAILED", message=f"failed on the chain with {result}; {cost}")
     reason = explain_revert(receipt.return_data)
-    if isinstance(step, Swap) and route and "INSUFFICIENT_OUTPUT_AMOUNT" in reason:
-        minimum = plan.tokens[step.to_asset].text(route.minimum_out)
-        return swap.slipped(f"Output below minimum {minimum}: the price moved after signing; {cost}").failure
+    if known := step.explain_revert(reason, route, plan.tokens):
+        return known.model_copy(update={"message": f"{known.message}; {cost}"})
     return Failure(error="EXECUTION_REVERT", message=f"the contract reverted on the chain: {reason}; {cost}")

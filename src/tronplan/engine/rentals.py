@@ -1,218 +1,156 @@
-"""Places orders and sees them through. One is marked before it is placed; whoever finds the mark only settles it."""
+"""Orders rentals and follows them to their end. Each is stored first, so after a crash it is never ordered again."""
 
 import asyncio
-import time
 from collections.abc import Mapping, Sequence
 
-from tronplan.engine import stake
-from tronplan.engine.checks import Stop, require_not_stale
-from tronplan.engine.progress import DELIVERED_PERCENT, Progress
+from tronplan.engine import credit, stake
+from tronplan.engine.checks import NotYet, Stop, require_not_stale
+from tronplan.engine.delegations import Delegations, read_limit
+from tronplan.engine.progress import Progress
 from tronplan.market.provider import ProviderError
-from tronplan.model.clock import now_ms
-from tronplan.model.market import OrderReply, OrderRequest, Purchase
-from tronplan.model.plan import Failure
+from tronplan.model.market import OrderReply, OrderRequest
+from tronplan.model.plan import Failure, PlannedRental
 from tronplan.model.run import Rental
-from tronplan.node.api import Node
 from tronplan.runtime.runtime import Runtime
-from tronplan.tron.address import Address
-from tronplan.tron.amounts import SUN_PER_TRX, trx_text
+from tronplan.tron.amounts import trx_text
 from tronplan.tron.transaction import Resource
 
 PRICE_ROOM_PERCENT = 5
-SHORT_AFTER_BLOCKS = 4
-MAX_TXIDS = 20
+SHORT_AFTER_BLOCKS = 4  # How long after a delegation more may still come, though the provider says it has sent all.
 
 
-async def resource_limit(node: Node, address: Address, resource: Resource) -> int:
-    limit: int = (await node.resources(address)).get("EnergyLimit" if resource == "energy" else "NetLimit", 0)
-    return limit
+class Renting:
+    def __init__(self, runtime: Runtime, chain_id: int) -> None:
+        self._runtime, self._chain_id = runtime, chain_id
+        self._node, self._providers, self._store = runtime.node, runtime.market.providers, runtime.store.rentals
+        self._delegations = Delegations(runtime.node)
+        self._asked_at: dict[str, float] = {}
+        self._seen_count: dict[str, int] = {}  # By rental. Each new delegation has its provider asked at once.
+        self._unfilled: dict[str, bool] = {}  # By the provider's last answer, it has more to deliver.
 
+    async def order(
+        self, progress: Progress, chosen: Sequence[PlannedRental], cost_sun: int, held: Mapping[Resource, int]
+    ) -> None:
+        """One after another, stopping at the first that is not surely placed.
 
-class Orders:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._node, self._providers = runtime.node, runtime.market.providers
-        self._asked_at: dict[int, float] = {}
-        self._first_seen_block: dict[int, int] = {}
-
-    async def place(
-        self,
-        progress: Progress,
-        purchases: Sequence[Purchase],
-        step: int,
-        *,
-        explicit: bool,
-        spare_sun: int,
-        held: Mapping[Resource, int] | None = None,
-    ) -> bool:
-        """One after another, stopping at the first that is not surely placed. False if it must wait its turn.
-
-        `held` is the limits already seen. Below them, a lagging node would make an older rental pass for this one.
+        With them the run will cost `cost_sun`. `held` is the sender's limits as already seen, since a node may lag.
         """
-        limits = {p.resource: await resource_limit(self._node, p.receiver, p.resource) for p in purchases}
-        run = progress.run
-        for purchase in purchases:
-            provider, number = self._providers[purchase.provider], len(run.orders) + 1
-            room_sun = min(spare_sun // len(purchases), purchase.total_sun * PRICE_ROOM_PERCENT // 100)
+        run, self._delegations = progress.run, Delegations(self._node)
+        wanted = list({(each.purchase.receiver, each.purchase.resource) for each in chosen})
+        head, readings = await asyncio.gather(
+            self._node.head(at_least=progress.trace.block),
+            asyncio.gather(*(read_limit(self._node, *each) for each in wanted)),
+        )
+        limits = {each: max(limit, held.get(each[1], 0)) for each, (limit, _) in zip(wanted, readings, strict=True)}
+        spare_sun = (progress.plan.max_cost_sun - cost_sun) // len(chosen)
+        for planned in chosen:
+            purchase = planned.purchase
+            provider, number = self._providers[purchase.provider], len(run.rentals) + 1
+            room_sun = min(spare_sun, purchase.total_sun * PRICE_ROOM_PERCENT // 100)
             request = OrderRequest(
                 order_id=f"{run.id.replace('_', '-')}-{number}",
                 purchase=purchase,
                 max_total_sun=purchase.total_sun + room_sun,
-                attempted_at_ms=now_ms(),
+                attempted_at_ms=self._runtime.clock.now_ms(),
             )
-            entry = Rental(
+            rental = Rental(
                 number=number,
-                step=step,
-                explicit=explicit,
+                step=planned.step,
+                explicit=planned.explicit,
                 request=request,
-                limit_before=max(limits[purchase.resource], (held or {}).get(purchase.resource, 0)),
-                waiting_since_ms=now_ms(),
+                limit_before=limits[purchase.receiver, purchase.resource],
+                first_block=head.number + 1,
+                waiting_since_ms=request.attempted_at_ms,
             )
             try:
                 request = request.model_copy(update={"memo": await provider.prepare(request)})
-                entry = entry.model_copy(update={"request": request})
+                rental = rental.model_copy(update={"request": request})
             except ProviderError as error:
-                entry = _with_reply(entry, OrderReply(state="refused", message=error.message))
-            require_not_stale(progress)
-            if not await self._runtime.store.runs.add_order(run, entry, one_at_a_time=provider.one_order_at_a_time):
-                return False
-            if entry.state == "refused":
+                rental = self._with_reply(rental, OrderReply(state="refused", message=error.message))
+            require_not_stale(self._runtime, progress)
+            if not await self._store.add(run, self._chain_id, rental, one_at_a_time=provider.one_order_at_a_time):
+                raise NotYet
+            if rental.state == "refused":
                 break
-            entry = _with_reply(entry, await provider.place(request))
-            self._asked_at[number] = time.monotonic()
-            await self._runtime.store.runs.update_orders(run, [entry])
+            rental = self._with_reply(rental, await provider.place(request))
+            await self._store.update(run, self._chain_id, rental)
             latest = await self._runtime.store.runs.get(run.id, run)
-            if entry.state != "placed" or latest is None or latest.revision != run.revision + 2:
+            if rental.state != "placed" or latest is None or latest.revision != run.revision + 2:
                 break
             run = latest
-        return True
 
-    async def tend(self, progress: Progress) -> bool:
-        """Learn what has become of the open orders. True if anything changed."""
-        run = progress.run
-        before = [order for order in run.orders if order.is_open]
-        if await stake.delegate_missing(self._runtime, progress, before):
+    async def follow(self, progress: Progress) -> bool:
+        """Learn what has become of the open rentals. True if anything changed."""
+        run, is_changed = progress.run, False
+        waiting = [rental for rental in run.rentals if rental.is_open]
+        if lent := next((rental for rental in waiting if rental.staker), None):
+            await stake.lend(self._runtime, progress, lent)
             return True
         head = await self._node.head()
-        orders = [stake.outcome(progress, order) if order.staker else order for order in before]
-        if any(order.staker for order in before) and orders != before:
-            await self._runtime.store.runs.update_orders(run, orders)
-            return True
-        # Settling may resend, which would buy an order that was never placed for a run that has no use for it.
-        wanted = not (run.stop or run.cancelled)
-        orders = list(await asyncio.gather(*(self._ask(order, may_resend=wanted) for order in orders)))
-        for key in {(order.request.purchase.receiver, order.request.purchase.resource) for order in orders}:
-            batch = [
-                o for o in orders if o.is_open and (o.request.purchase.receiver, o.request.purchase.resource) == key
-            ]
-            closed = {order.number: order for order in await self._close(progress, batch, head.number)} if batch else {}
-            orders = [closed.get(order.number, order) for order in orders]
-        changed = [order for order, old in zip(orders, before, strict=True) if order != old]
-        if changed:
-            await self._runtime.store.runs.update_orders(run, changed)
-        return bool(changed)
+        asked = await asyncio.gather(*(self._ask(progress, rental) for rental in waiting))
+        for stored, rental in zip(waiting, asked, strict=True):
+            rental, beside = await self._credit(progress, rental, head.number) if rental.is_open else (rental, None)
+            if rental != stored:
+                await self._store.update(run, self._chain_id, rental, beside)
+                is_changed = True
+        return is_changed
 
-    async def _ask(self, order: Rental, *, may_resend: bool, now: bool = False) -> Rental:
-        provider = self._providers.get(order.request.purchase.provider)
-        last_asked = self._asked_at.get(order.number)
+    async def _ask(self, progress: Progress, rental: Rental, *, at_once: bool = False) -> Rental:
+        provider, asked_at = self._providers.get(rental.purchase.provider), self._asked_at.get(rental.id)
         if provider is None:
-            return order
-        if not now and last_asked and time.monotonic() - last_asked < max(0.5, provider.check_interval_seconds):
-            return order
-        self._asked_at[order.number] = time.monotonic()
-        if order.state == "placed" and order.reply:
-            return _with_reply(order, await provider.check(order.request, order.reply))
-        return _with_reply(order, await provider.settle(order.request, order.reply)) if may_resend else order
+            return rental
+        wait_seconds = 0 if at_once else max(0.5, provider.check_interval_seconds)
+        if asked_at and self._runtime.clock.monotonic_seconds() - asked_at < wait_seconds:
+            return rental
+        if rental.state == "placed" and rental.reply:
+            return self._with_reply(rental, await provider.check(rental.request, rental.reply))
+        if not progress.run.is_wanted:  # `settle` may send the order again, and a stopped run has no use for it.
+            return rental
+        return self._with_reply(rental, await provider.settle(rental.request, rental.reply))
 
-    async def _close(self, progress: Progress, batch: list[Rental], head_block: int) -> list[Rental]:
-        """Orders for one receiver and resource that were placed together, and so share one starting point."""
-        first, purchase = batch[0], batch[0].request.purchase
-        arrived = await resource_limit(self._node, purchase.receiver, purchase.resource) - first.limit_before
-        arrived -= _lent_beside(progress, first)
-        expected = sum(order.request.purchase.amount for order in batch)
-        is_late = now_ms() > max(order.waiting_since_ms for order in batch) + self._runtime.delivery_ms
-        if arrived * 100 >= expected and first.number not in self._first_seen_block:
-            self._first_seen_block[first.number] = head_block
-            batch = list(await asyncio.gather(*(self._ask(o, may_resend=False, now=True) for o in batch)))
-        # A node shows a delegation while it is still pending, and a producer might put our transaction before it.
-        in_blocks = await self._delegated_in_blocks(batch)
-        blocks_seen = head_block - self._first_seen_block.get(first.number, head_block)
-        arrived = max(arrived if blocks_seen or is_late else 0, in_blocks)
-        is_whole = arrived * 100 >= expected * DELIVERED_PERCENT
-        all_sent = all(order.reply and order.reply.filled_amount is not None for order in batch)
-        if not (is_whole or is_late or (all_sent and blocks_seen >= SHORT_AFTER_BLOCKS)):
-            return batch
-        closed = []
-        for order in sorted(batch, key=lambda order: order.state != "placed"):
-            amount = order.request.purchase.amount
-            share = amount if is_whole else min(amount, max(0, arrived))  # Under 1 % is only the ratio's drift.
-            arrived -= share
-            state = "delivered" if share * 100 >= amount else "undelivered"
-            update = {"state": state, "delivered": share if state == "delivered" else 0, "closed_block": head_block}
-            closed.append(order.model_copy(update=update) if order.is_open else order)
-        return closed
+    def _with_reply(self, rental: Rental, reply: OrderReply) -> Rental:
+        clock, provider = self._runtime.clock, self._providers[rental.purchase.provider]
+        is_answer = reply.state == "placed" and reply is not rental.reply  # A failed `check` returns the last one.
+        self._asked_at[rental.id] = clock.monotonic_seconds()
+        self._unfilled[rental.id] = is_answer and provider.reports_delivery and reply.filled_amount is None
+        if rental.state == "placed" and reply.state == "unknown":
+            return rental
+        newly_placed = rental.state == "unknown" and reply.state == "placed"
+        since_ms = clock.now_ms() if newly_placed or rental.reply is None else rental.waiting_since_ms
+        return rental.model_copy(update={"state": reply.state, "reply": reply, "waiting_since_ms": since_ms})
 
-    async def _delegated_in_blocks(self, batch: Sequence[Rental]) -> int:
-        """The units that the providers' own transactions are seen on the chain to have given the receiver."""
-        purchase = batch[0].request.purchase
-        txids = {txid for order in batch if order.reply for txid in order.reply.delegation_txids[:MAX_TXIDS]}
-
-        async def stake_sun(text: str) -> int:
-            try:
-                txid = bytes.fromhex(text.removeprefix("0x"))
-            except ValueError:
-                return 0
-            receipt = await self._node.receipt(txid) if len(txid) == 32 else None
-            if receipt is None or receipt.block_time_ms < batch[0].request.attempted_at_ms - 60_000:
-                return 0
-            for contract in (await self._node.transaction(txid)).get("raw_data", {}).get("contract", ()):
-                value = contract.get("parameter", {}).get("value", {})
-                ours = (value.get("receiver_address"), value.get("resource", "BANDWIDTH").lower())
-                if contract.get("type") == "DelegateResourceContract" and ours == (
-                    str(purchase.receiver),
-                    purchase.resource,
-                ):
-                    return int(value.get("balance", 0))
-            return 0
-
-        if not (total_trx := sum(await asyncio.gather(*map(stake_sun, txids))) // SUN_PER_TRX):
-            return 0
-        return await stake.units_for(self._node, purchase, total_trx)
+    async def _credit(self, progress: Progress, rental: Rental, head: int) -> tuple[Rental, list[Rental] | None]:
+        """The rental and, if the chain or the deadline closes it, the other rentals on which that was decided."""
+        assert progress.run.opening is not None
+        rental = rental.model_copy(update={"first_block": rental.first_block or progress.run.opening.block + 1})
+        is_late = self._runtime.clock.now_ms() > rental.waiting_since_ms + self._runtime.delivery_ms
+        if (seen := await self._delegations.of(rental, head)) is None:
+            return rental, None
+        if len(seen) > self._seen_count.get(rental.id, 0):
+            self._seen_count[rental.id] = len(seen)
+            rental = await self._ask(progress, rental, at_once=True)
+        named_only = self._unfilled.get(rental.id, False)
+        rise = 0 if named_only else await self._delegations.rise(rental, head, is_late=is_late)
+        if not (rental.is_open and (seen or rise or is_late)):
+            return rental, None
+        last_block = max([rental.first_block, *(delivery.block for delivery in seen)])
+        all_sent = credit.filled_amount(rental) is not None and head >= last_block + SHORT_AFTER_BLOCKS
+        beside = await self._store.beside(self._chain_id, rental)
+        found = credit.credits(rental, beside, seen, rise, named_only=named_only, final=is_late or all_sent)
+        if is_late or (all_sent and found) or credit.is_whole(sum(found.values()), rental.purchase.amount):
+            self._asked_at.pop(rental.id, None)  # If this cannot be stored, the provider's answer is lost with it.
+            return credit.closed(rental, found, max(head, last_block)), beside
+        return rental, None
 
 
 def require_delivered(progress: Progress) -> None:
-    for order in progress.run.orders:
-        if order.state == "undelivered":
-            purchase, cost = order.request.purchase, trx_text(progress.order_cost_sun(order))
-            fate = (
-                "did not deliver" if order.reply and order.reply.state == "placed" else "never confirmed or delivered"
-            )
-            raise Stop(
-                Failure(
-                    error="DELEGATION_TIMEOUT",
-                    message=f"{purchase.provider} {fate} {purchase.amount:,} {purchase.resource} in time; "
-                    f"its price of {cost} counts as spent, and this step was not sent",
-                    remedy=f"Ask {purchase.provider} about order {order.request.order_id}. "
-                    "Resume the run once it has arrived, or to buy anew.",
-                    step=order.step if order.step not in progress.completed else None,
-                )
-            )
-
-
-def _lent_beside(progress: Progress, order: Rental) -> int:
-    """What the user's own stake gave in the same split: it raises the same limit, and is closed first."""
-    return sum(
-        other.delivered
-        for other in progress.run.orders
-        if other.staker
-        and (other.step, other.limit_before) == (order.step, order.limit_before)
-        and other.request.purchase.resource == order.request.purchase.resource
-    )
-
-
-def _with_reply(order: Rental, reply: OrderReply) -> Rental:
-    if order.state == "placed" and reply.state == "unknown":
-        return order
-    newly_placed = order.state == "unknown" and reply.state == "placed"
-    since_ms = now_ms() if newly_placed or order.reply is None else order.waiting_since_ms
-    return order.model_copy(update={"state": reply.state, "reply": reply, "waiting_since_ms": since_ms})
+    for rental in (rental for rental in progress.run.rentals if rental.state == "undelivered"):
+        purchase, was_placed = rental.purchase, rental.reply and rental.reply.state == "placed"
+        message = (
+            f"{purchase.provider} {'did not deliver' if was_placed else 'never confirmed or delivered'} "
+            f"{purchase.amount:,} {purchase.resource} in time; its price of {trx_text(progress.rent_sun(rental))} "
+            "counts as spent, and this step was not sent"
+        )
+        remedy = f"Ask {purchase.provider} about order {rental.id}. Resume the run once it has arrived, or to buy anew."
+        step = None if rental.step in progress.completed else rental.step
+        raise Stop(Failure(error="DELEGATION_TIMEOUT", message=message, remedy=remedy, step=step))

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tronplan.engine.progress import Progress, succeeded
-from tronplan.model.intent import BuyResource, Swap, TransferTrc20
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, RentalResult, RunStatus, StepStatus
 from tronplan.model.run import Attempt, Outcome, Rental
@@ -20,8 +19,8 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
     outcomes = [(a.number, a.fate.outcome) for a in run.attempts.values() if a.purpose == "step" and a.fate.outcome]
     for number, outcome in outcomes:
         burned[number] += outcome.burn_sun
-    energy = [order for order in run.orders if order.request.purchase.resource == "energy"]
-    own = [order for order in energy if order.request.purchase.receiver == plan.intent.sender]
+    energy = [rental for rental in run.rentals if rental.purchase.resource == "energy"]
+    own = [rental for rental in energy if rental.purchase.receiver == plan.intent.sender]
     remaining, unused = _energy_left(progress, own, sum(outcome.energy_from_stake for _, outcome in outcomes))
     execution = Execution(
         status=status,
@@ -31,12 +30,12 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
         failed_step=next(iter(progress.failures), None),
         failed_steps=list(progress.failures),
         total_energy_used=sum(outcome.energy for _, outcome in outcomes),
-        total_energy_purchased=sum(order.request.purchase.amount for order in energy if order.state != "refused"),
+        total_energy_purchased=sum(rental.purchase.amount for rental in energy if rental.state != "refused"),
         energy_wasted=unused if run.phase == "ended" else 0,
         remaining_energy=remaining,
         total_cost_trx=trx_number(progress.spent_sun),
         total_cost_sun=progress.spent_sun,
-        orders=[_order(progress, order) for order in run.orders],
+        orders=[_rental(progress, rental) for rental in run.rentals],
         warnings=list(_warnings(progress))[:MAX_WARNINGS],
         final=run.settled,
     )
@@ -44,15 +43,15 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
     return ExecutionResult(**fields, status=status, resumed_by=run.resumed_by, execution=execution)
 
 
-def _energy_left(progress: Progress, orders: list[Rental], used: int) -> tuple[int, int]:
+def _energy_left(progress: Progress, rentals: list[Rental], used: int) -> tuple[int, int]:
     """The rented energy that the wallet can still use, and how much of what was bought for these steps went unused."""
     opening = progress.run.opening
     if opening is None:
         return 0, 0
-    bought = sum(order.delivered for order in orders if not order.staker)
-    lent = sum(order.delivered for order in orders if order.staker)
+    bought = sum(rental.delivered for rental in rentals if not rental.staker)
+    lent = sum(rental.delivered for rental in rentals if rental.staker)
     left = max(0, opening.energy_held + bought + lent - used)
-    unused = min(left, sum(order.delivered for order in orders if not order.explicit and not order.staker))
+    unused = min(left, sum(rental.delivered for rental in rentals if not rental.explicit and not rental.staker))
     return min(left, opening.energy_held_rented + bought), unused
 
 
@@ -88,12 +87,12 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
         status = "completed"
     elif failure:
         status = "failed"
-    elif sent or any(order.explicit and order.step == number and order.is_open for order in progress.run.orders):
+    elif sent or any(rental.is_open for rental in progress.asked_by(number)):
         status = "sent"
     output = received = None
-    if isinstance(step, Swap) and outcome and step.to_asset in outcome.outputs:
-        output = plan.tokens[step.to_asset].number(outcome.outputs[step.to_asset])
-    if isinstance(step, TransferTrc20) and sent and outcome and not outcome.failure:
+    if step.output_asset and outcome and step.output_asset in outcome.outputs:
+        output = plan.tokens[step.output_asset].number(outcome.outputs[step.output_asset])
+    if step.is_token_transfer and sent and outcome and not outcome.failure:
         expected = sent.signing.forecast.received(step, plan.intent.sender)
         received = expected if outcome.received is None else outcome.received
     is_final = attempt.fate.is_proved and status != "pending" if attempt else False
@@ -104,7 +103,7 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
         message=failure.message if failure else None,
         tx_hash=sent.txid.hex() if sent else None,
         block=outcome.block if outcome else None,
-        final=is_final or (isinstance(step, BuyResource) and status == "completed" and progress.run.settled),
+        final=is_final or (step.rental is not None and status == "completed" and progress.run.settled),
         energy_used=outcome.energy if outcome else 0,
         bandwidth_used=outcome.bandwidth if outcome else 0,
         burn_sun=burn_sun,
@@ -115,14 +114,14 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
     )
 
 
-def _order(progress: Progress, order: Rental) -> RentalResult:
-    reply = order.reply
+def _rental(progress: Progress, rental: Rental) -> RentalResult:
+    reply = rental.reply
     return order_line(
-        order.request.purchase,
-        order.step,
-        progress.order_cost_sun(order),
-        status=order.state,
-        order_id=order.request.order_id,
+        rental.purchase,
+        rental.step,
+        progress.rent_sun(rental),
+        status=rental.state,
+        order_id=rental.id,
         provider_order_id=reply.provider_order_id if reply else None,
         filled_by=reply.filled_by if reply else None,
         message=(reply.message or None) if reply else None,
@@ -149,16 +148,16 @@ def _warnings(progress: Progress) -> Iterator[str]:
                 f"Step {attempt.number}: the node's dry run gave {signing.energy_by_node:,} energy and our simulation "
                 f"{signing.forecast.energy:,}; the fee limit allows for the larger."
             )
-    for order in run.orders:
-        purchase = order.request.purchase
-        if 0 < order.delivered < purchase.amount:
-            yield f"{purchase.provider} delivered {order.delivered:,} of {purchase.amount:,} {purchase.resource}."
-        delegation = progress.latest(order.number, "delegate")
+    for rental in run.rentals:
+        purchase = rental.purchase
+        if 0 < rental.delivered < purchase.amount:
+            yield f"{purchase.provider} delivered {rental.delivered:,} of {purchase.amount:,} {purchase.resource}."
+        delegation = progress.latest(rental.number, "delegate")
         if delegation and delegation.fate.replaced and delegation.fate.state == "dead":
-            yield f"A fork undid the delegation from {order.staker}, so steps that were signed already burned TRX."
+            yield f"A fork undid the delegation from {rental.staker}, so steps that were signed already burned TRX."
         lent = succeeded(delegation)
-        if lent and run.settled and not succeeded(progress.latest(order.number, "undelegate")):
-            yield f"The stake that {order.staker} lent could not be taken back; undelegate it yourself."
+        if lent and run.settled and not succeeded(progress.latest(rental.number, "undelegate")):
+            yield f"The stake that {rental.staker} lent could not be taken back; undelegate it yourself."
 
 
 def _delivery_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:
@@ -171,9 +170,9 @@ def _delivery_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:
             basis = "what it delivered is not known, and no later step can use it"
         symbol = plan.tokens[asset].symbol if asset in plan.tokens else asset
         yield f"Step {attempt.number}: the events of {symbol} do not match its balances, so {basis}."
-    if isinstance(step, Swap) and forecast.route:
-        token, minimum = plan.tokens[step.to_asset], forecast.route.minimum_out
-        if (output := outcome.outputs.get(step.to_asset, minimum)) < minimum:
+    if step.output_asset and forecast.route:
+        token, minimum = plan.tokens[step.output_asset], forecast.route.minimum_out
+        if (output := outcome.outputs.get(step.output_asset, minimum)) < minimum:
             yield (
                 f"Step {attempt.number}: only {token.text(output)} arrived, below the minimum of "
                 f"{token.text(minimum)}. The token kept a fee that it did not keep when the step was signed."

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NoReturn
 
 from tronplan.engine import checks, outbox
-from tronplan.engine.buying import Buying, Supplied, window_end
-from tronplan.engine.checks import Stop
+from tronplan.engine.checks import NotYet, Stop
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.outbox import Draft
 from tronplan.engine.progress import Progress
+from tronplan.engine.supply import Supplier, window_end
 from tronplan.errors import NodeUnavailable
-from tronplan.model.intent import BuyResource, Transfer
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.node.api import Call, DryRun
 from tronplan.planner.shortfall import Stock
@@ -30,16 +30,17 @@ DISPUTE_BLOCKS = 3  # How long the node's dry run must go on failing before we b
 
 
 class Stepping:
-    def __init__(self, runtime: Runtime, buying: Buying) -> None:
-        self._runtime, self._buying = runtime, buying
+    def __init__(self, runtime: Runtime, supplier: Supplier) -> None:
+        self._runtime, self._supplier = runtime, supplier
         self._disputed: tuple[int, int] | None = None  # The step, and the block since which.
 
-    async def proceed(self, progress: Progress) -> bool:
-        """True if it did something, False if it must wait."""
+    async def proceed(self, progress: Progress) -> None:
+        number, intent = progress.next_step, progress.plan.intent
+        assert number is not None
+        need = intent.steps[number - 1].rental
         try:
-            return await self._proceed(progress)
+            await (self._supplier.buy_as_asked(progress, number, need) if need else self._sign(progress, number))
         except Stop as stop:
-            intent = progress.plan.intent
             failure = await self._runtime.planner.advise_funds(
                 stop.failure,
                 intent,
@@ -50,23 +51,18 @@ class Stepping:
             )
             raise Stop(failure) from None
 
-    async def _proceed(self, progress: Progress) -> bool:
-        number, plan = progress.next_step, progress.plan
-        assert number is not None
-        if isinstance(step := plan.intent.steps[number - 1], BuyResource):
-            return await self._buying.buy_as_asked(progress, number, step)
+    async def _sign(self, progress: Progress, number: int) -> None:
+        plan, step = progress.plan, progress.plan.intent.steps[number - 1]
         wallet = self._runtime.wallet(plan.intent.key_id)
-        at_least, signed_ms = progress.trace
-        simulator = await self._open(progress, number, wallet.permission_id, at_least)
-        checks.require_caught_up(self._runtime, simulator.fork, wallet.address, signed_ms)
+        simulator = await self._open(progress, number, wallet.permission_id)
+        checks.require_caught_up(self._runtime, simulator.fork, wallet.address, progress.trace.signed_ms)
         measured, _ = await simulator.measure()
         fresh = _passing(measured, number)
-        takes_all_trx = step.amount == "all" and step.asset == TRX  # How much that is depends on the bill.
+        takes_all_trx = step.spends_all and step.asset == TRX  # How much that is depends on the bill.
         for each, forecast in () if takes_all_trx else fresh.items():
             checks.require_within_plan(plan, each, forecast)
-        supplied = await self._buying.supply(progress, simulator.fork, fresh)
-        if supplied is not Supplied.READY:
-            return supplied is Supplied.ORDERED
+        if await self._supplier.supply(progress, simulator.fork, fresh):
+            return
         billed = await simulator.bill(Supply(measured))
         fresh = _passing(billed, number)
         if takes_all_trx:
@@ -74,14 +70,11 @@ class Stepping:
         if len(fresh) > 1 and (billed.failure or _order_matters(plan, billed, fresh, simulator.fork.chain)):
             fresh = {number: fresh[number]}
         by_node = await self._ask_node(progress, billed, fresh, simulator.fork.head.number)
-        if by_node is None:
-            return False
         drafts, burn_sun = _sized(progress, simulator, billed, fresh, by_node)
         await checks.require_affordable(self._runtime, progress, progress.committed_sun + burn_sun, fresh, number)
-        await outbox.post(self._runtime, progress, wallet, drafts, at_least)
-        return True
+        await outbox.post(self._runtime, progress, wallet, drafts)
 
-    async def _open(self, progress: Progress, number: int, permission_id: int, at_least: int) -> Simulator:
+    async def _open(self, progress: Progress, number: int, permission_id: int) -> Simulator:
         plan, planner = progress.plan, self._runtime.planner
         route = plan.forecasts[number - 1].route
         script = Script(
@@ -94,7 +87,7 @@ class Stepping:
             outputs=progress.outputs,
             same_block=True,
         )
-        simulator = await Simulator.open(planner.node, planner.cache, script, at_least=at_least)
+        simulator = await Simulator.open(planner.node, planner.cache, script, at_least=progress.trace.block)
         if simulator.fork.chain.chain_id != plan.chain_id:
             raise WrongChain
         return simulator
@@ -104,11 +97,9 @@ class Stepping:
         most = progress.plan.intent.max_in_flight
         if rate := self._runtime.node.transport.pacer.per_second:
             most = min(most, max(1, int(rate * self._runtime.expiry_ms / 2_000 / 1.1) - 4))
-        steps = progress.plan.intent.steps
 
         def may_share(number: int) -> bool:
-            step = steps[number - 1]
-            return isinstance(step, Transfer) and isinstance(step.amount, int) and number not in progress.completed
+            return progress.plan.intent.steps[number - 1].is_fixed_transfer and number not in progress.completed
 
         last, end = first, min(window_end(progress, first), first + most - 1)
         while last < end and may_share(last) and may_share(last + 1):
@@ -117,8 +108,8 @@ class Stepping:
 
     async def _ask_node(
         self, progress: Progress, billed: SimulatedPass, fresh: Mapping[int, Forecast], head_block: int
-    ) -> dict[str, tuple[int, int]] | None:
-        """Our energy and the node's, for each kind of call where they differ. None while they disagree on success."""
+    ) -> dict[str, tuple[int, int]]:
+        """Our energy and the node's, for each kind of call where they differ."""
         steps, calls = progress.plan.intent.steps, dict[str, tuple[int, Call]]()
         for number in fresh:
             if isinstance(operation := billed.operations[number], wire_pb2.TriggerSmartContract):
@@ -130,7 +121,6 @@ class Stepping:
         for (kind, (number, _)), dry_run in zip(calls.items(), dry_runs, strict=True):
             if dry_run.outcome in ("revert", "failed"):
                 self._dispute(number, head_block, dry_run)
-                return None
             if dry_run.outcome == "success" and dry_run.energy != fresh[number].energy:
                 differences[kind] = (fresh[number].energy, dry_run.energy)
         return differences
@@ -140,13 +130,14 @@ class Stepping:
             return await self._runtime.node.dry_run(call)
         return DryRun("unsupported")
 
-    def _dispute(self, number: int, head_block: int, dry_run: DryRun) -> None:
+    def _dispute(self, number: int, head_block: int, dry_run: DryRun) -> NoReturn:
         if self._disputed is None or self._disputed[0] != number:
             self._disputed = (number, head_block)
         if head_block - self._disputed[1] >= DISPUTE_BLOCKS:
             reason = explain_revert(dry_run.output) if dry_run.outcome == "revert" else quoted(dry_run.message)
             message = f"passes our simulation, but the node's own dry run fails ({reason}), so it was not sent"
             raise Stop(Failure(error="SIMULATION_REVERT", message=message, step=number))
+        raise NotYet
 
 
 def _passing(simulated: SimulatedPass, first: int) -> dict[int, Forecast]:
@@ -157,7 +148,7 @@ def _passing(simulated: SimulatedPass, first: int) -> dict[int, Forecast]:
 
 
 def _order_matters(plan: Plan, billed: SimulatedPass, group: Mapping[int, Forecast], chain: Chain) -> bool:
-    """In another order others get the bandwidth that costs nothing, and the group may burn more than can be spared."""
+    """Whether the wallet could run short if the group lands in another sequence, and so burns more for bandwidth."""
     unburned = [each for each in group.values() if not each.bandwidth_burn_sun]
     if len(unburned) == len(group):
         return False
@@ -184,14 +175,14 @@ def _sized(
         if node_energy > forecast.energy:
             extra_energy += node_energy - forecast.energy
             limit_sun = forecast.fee_limit_sun
-            if getattr(step, "fee_limit_sun", None) is None:
+            if step.fee_limit_sun is None:
                 limit_sun = min(chain["getMaxFeeLimit"], ceil_div(limit_sun * node_energy, max(1, forecast.energy)))
             if (node_energy - forecast.energy_from_contract) * chain.energy_price_sun > limit_sun:
                 message = f"needs {node_energy:,} energy by the node's dry run, more than its fee limit allows"
                 raise Stop(Failure(error="OUT_OF_ENERGY", message=message, step=number))
             forecast = forecast.model_copy(update={"fee_limit_sun": limit_sun})
         noted = node_energy if node_energy != forecast.energy else None
-        drafts.append(Draft("step", number, billed.operations[number], getattr(step, "memo", None), forecast, noted))
+        drafts.append(Draft("step", number, billed.operations[number], step.memo, forecast, noted))
     own_energy = sum(each.energy - each.energy_from_contract for each in fresh.values())
     spare_energy = max(0, Stock.of(simulator.fork, plan.intent.sender).energy - own_energy)
     extra_sun = max(0, extra_energy - spare_energy) * chain.energy_price_sun

@@ -43,10 +43,13 @@ class NotSent(ProviderError):
 class Adapter(ABC):
     urls: ClassVar[Mapping[str, str]] = {}  # By network.
     prefix: ClassVar[str] = ""
+    header_prefix: ClassVar[str] = ""  # Of the headers of a signed request.
+    envelope: ClassVar[str] = ""  # If replies are wrapped, with `code` 0 for success: the key of their content.
     needs_secret: ClassVar[bool] = False
     resend_window_seconds: ClassVar[int] = 0  # How long the same id surely returns the first order; 0: never resend.
     check_interval_seconds: float = 1.0
     one_order_at_a_time: bool = False
+    reports_delivery = True
     timeout_seconds: float = 10.0
 
     def __init__(self, name: str, settings: ProviderSettings, http: httpx2.AsyncClient, network: str) -> None:
@@ -91,8 +94,8 @@ class Adapter(ABC):
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
         """The order in this answer. Raises ProviderError if it holds none."""
 
-    @abstractmethod
-    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply: ...
+    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
+        return await self._find_order(request)
 
     @abstractmethod
     async def _find_order(self, request: OrderRequest) -> OrderReply:
@@ -182,20 +185,24 @@ class Adapter(ABC):
             raise NoKey(f"no key: set {self._variable}_KEY{secret}")
         return self._credentials.key
 
-    def _signed(self, method: str, path: str, body: str = "") -> tuple[str, str]:
-        """A timestamp and the HMAC over it. No two are alike, since a signature may work only once."""
+    async def _send_signed(self, method: str, path: str, body: str = "") -> Reply:
+        """With the key, a timestamp and an HMAC. No two timestamps are alike, since a signature may work only once."""
         self._signed_at = max(datetime.now(UTC), self._signed_at + timedelta(milliseconds=1))
         timestamp = self._signed_at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        return timestamp, hmac_base64(self._credentials.secret, timestamp + method + self.prefix + path + body)
+        message = timestamp + method + self.prefix + path + body
+        signature = base64.b64encode(hmac.digest(self._credentials.secret.encode(), message.encode(), "sha256"))
+        values = {"KEY": self._key(), "TIMESTAMP": timestamp, "SIGN": signature.decode()}
+        return await self._send(method, path, {self.header_prefix + name: text for name, text in values.items()}, body)
 
     def _failure(self, reply: Reply) -> ProviderError:
         text = reply.text if reply.json is None else json.dumps(reply.json, default=str, ensure_ascii=False)
         return ProviderError(f"it answered HTTP {reply.status} {quoted(self._credentials.scrub(text))}")
 
     def _body(self, reply: Reply) -> Any:
-        if not reply.ok or reply.json is None:
+        """What a successful reply carries."""
+        if not reply.ok or reply.json is None or (self.envelope and reply.code("code") != "0"):
             raise self._failure(reply)
-        return reply.json
+        return reply.at(self.envelope) if self.envelope else reply.json
 
     def _placed(
         self,
@@ -225,14 +232,8 @@ class Adapter(ABC):
 
 
 def unknown(error: BaseException) -> OrderReply:
-    known = isinstance(error, ProviderError)
-    return OrderReply(
-        state="unknown", message=str(error) if known else f"its adapter failed with {type(error).__name__}"
-    )
-
-
-def hmac_base64(secret: str, message: str) -> str:
-    return base64.b64encode(hmac.digest(secret.encode(), message.encode(), "sha256")).decode()
+    message = str(error) if isinstance(error, ProviderError) else f"its adapter failed with {type(error).__name__}"
+    return OrderReply(state="unknown", message=message)
 
 
 def compact(fields: Mapping[str, object]) -> str:

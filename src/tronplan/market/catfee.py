@@ -1,12 +1,11 @@
 """CatFee: energy for one hour. Every call is signed, the price included, and an order takes no price cap."""
 
 import math
-from typing import Any
 from urllib.parse import urlencode
 
 from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, require_one_hour, require_within_cap, segment
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
-from tronplan.market.wire import Count, Price, Reply, Shape, read
+from tronplan.market.wire import Count, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 
 _MINIMUM = 65_000
@@ -24,14 +23,6 @@ _FAILED = _NOT_ACCEPTED | {"DELEGATE_FAIL", "DELEGATION_CONFIRMED_FAIL"}
 _DELIVERED = {"DELEGATION_CONFIRMED", "RECLAIM_CONFIRMED", "RECLAIM_CONFIRMED_FAIL"}
 
 
-class _CatFeeEstimate(Shape):
-    data: Price  # The total, in sun.
-
-
-class _CatFeeAccount(Shape):
-    balance: Count
-
-
 class _CatFeeOrder(Shape):
     id: str | None = None
     status: str = ""
@@ -45,6 +36,8 @@ class _CatFeeOrder(Shape):
 class CatFee(Adapter):
     urls = {"mainnet": "https://api.catfee.io", "nile": "https://nile.catfee.io"}
     prefix = "/v1"
+    header_prefix = "CF-ACCESS-"
+    envelope = "data"
     needs_secret = True
     # It does not say how long it keeps an id. It must know the order for as long as the rental lasts.
     resend_window_seconds = HOUR_SECONDS
@@ -55,7 +48,7 @@ class CatFee(Adapter):
         require_one_hour(need)
         amount = order_size(min(need.amount, _MAXIMUM - STEP), _MINIMUM, STEP)
         return Quote(
-            price_sun=(await self._estimate(amount)).data / amount,
+            price_sun=await self._estimate_sun(amount) / amount,
             duration_seconds=HOUR_SECONDS,
             minimum=_MINIMUM,
             step=STEP,
@@ -63,15 +56,15 @@ class CatFee(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read(_CatFeeAccount, self._data(await self._call("GET", "/account"))).balance
+        return read_field(Count, self._body(await self._call("GET", "/account")), "balance")
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
-        require_within_cap(request, math.ceil((await self._estimate(request.purchase.amount)).data))
+        require_within_cap(request, math.ceil(await self._estimate_sun(request.purchase.amount)))
         return {}
 
-    async def _estimate(self, amount: int) -> _CatFeeEstimate:
+    async def _estimate_sun(self, amount: int) -> Price:
         reply = await self._call("GET", "/estimate", quantity=amount, duration="1h")
-        return read(_CatFeeEstimate, {"data": self._data(reply)})
+        return read_field(Price, {"data": self._body(reply)}, "data")
 
     async def _send_order(self, request: OrderRequest) -> Reply:
         return await self._call(
@@ -92,7 +85,7 @@ class CatFee(Adapter):
         return turned_down or code in _NOTHING_DONE or reply.status in TURNED_AWAY
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_CatFeeOrder, self._data(reply))
+        order = read(_CatFeeOrder, self._body(reply))
         states = {order.status, order.confirm_status}
         if failures := states & _FAILED:
             return self._failed(order.id, min(failures))
@@ -112,13 +105,4 @@ class CatFee(Adapter):
         return self._read_order(request, await self._call("GET", "/order", client_order_id=request.order_id))
 
     async def _call(self, method: str, path: str, **query: object) -> Reply:
-        key = self._key()
-        path += f"?{urlencode(query)}" if query else ""
-        timestamp, signature = self._signed(method, path)
-        headers = {"CF-ACCESS-KEY": key, "CF-ACCESS-TIMESTAMP": timestamp, "CF-ACCESS-SIGN": signature}
-        return await self._send(method, path, headers)
-
-    def _data(self, reply: Reply) -> Any:
-        if not reply.ok or reply.code("code") != "0":
-            raise self._failure(reply)
-        return reply.at("data")
+        return await self._send_signed(method, f"{path}?{urlencode(query)}" if query else path)

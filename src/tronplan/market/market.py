@@ -42,10 +42,6 @@ class Market:
             return _Slow(f"no answer within {self._deadline_seconds:g} s")
         return ProviderError("its adapter gave up") if task.cancelled() else task.result()
 
-    @staticmethod
-    def price_rows(need: Need, answers: Sequence[Answer]) -> list[PriceRow]:
-        return price_rows(need, answers)
-
 
 def _start(ask: Callable[[], Awaitable[object]]) -> "asyncio.Task[object]":
     async def outcome() -> object:

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from tronplan.market.adapter import DAY_WINDOW_SECONDS, STEP, TURNED_AWAY, Adapter, compact, segment, unit_cap
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
-from tronplan.market.wire import Count, Number, Price, Reply, Shape, read
+from tronplan.market.wire import Count, Number, Price, Reply, Shape, read, read_field
 from tronplan.model.market import Need, OrderReply, OrderRequest
 from tronplan.tron.amounts import SUN_PER_TRX
 
@@ -40,10 +40,6 @@ class _Seller(Shape):
     fetched_at: datetime | None = None
 
 
-class _Sellers(Shape):
-    sellers: list[_Seller]
-
-
 class _Route(Shape):
     provider: str
     price_sun: Price
@@ -53,10 +49,6 @@ class _Route(Shape):
 
 class _Preview(Shape):
     best: _Route | None = None
-
-
-class _MerxBalance(Shape):
-    trx: Number
 
 
 class _Fill(Shape):
@@ -76,10 +68,6 @@ class _MerxOrder(Shape):
     target_address: str | None = None
     amount: Count | None = None
     created_at: datetime | None = None
-
-
-class _Orders(Shape):
-    orders: list[_MerxOrder]
 
 
 class Merx(Adapter):
@@ -116,8 +104,8 @@ class Merx(Adapter):
 
     async def _sellers(self, need: Need) -> list[Quote]:
         """Each listed seller's cheapest term that is long enough, the cheapest seller first."""
-        quotes = []
-        for seller in read(_Sellers, {"sellers": self._data(await self._send("GET", "/prices"))}).sellers:
+        quotes, listed = [], {"sellers": self._data(await self._send("GET", "/prices"))}
+        for seller in read_field(list[_Seller], listed, "sellers"):
             energy = need.resource == "energy"
             terms = seller.energy_prices if energy else seller.bandwidth_prices
             long_enough = [term for term in terms if term.price_sun and term.duration_sec >= need.duration_seconds]
@@ -147,7 +135,7 @@ class Merx(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return math.floor(read(_MerxBalance, self._data(await self._get("/balance"))).trx * SUN_PER_TRX)
+        return math.floor(read_field(Number, self._data(await self._get("/balance")), "trx") * SUN_PER_TRX)
 
     async def _send_order(self, request: OrderRequest) -> Reply:
         purchase = request.purchase
@@ -187,7 +175,7 @@ class Merx(Adapter):
         purchase, (earliest, latest) = request.purchase, _MATCH_SECONDS
         matches = [
             order
-            for order in read(_Orders, {"orders": data} if isinstance(data, list) else data).orders
+            for order in read_field(list[_MerxOrder], {"orders": data} if isinstance(data, list) else data, "orders")
             if (order.target_address, order.amount) == (str(purchase.receiver), purchase.amount)
             and order.created_at
             and earliest <= _epoch_seconds(order.created_at) - request.attempted_at_ms / 1000 <= latest
@@ -208,7 +196,7 @@ class Merx(Adapter):
         return self._placed(
             order_id,
             cost_sun=cost_sun if done and cost_sun else None,
-            filled_amount=filled if done and filled else None,
+            filled_amount=(filled or order.amount) if done else None,
             filled_by=self._credentials.scrub(", ".join(sellers), 3 * _NAME_LENGTH) or None,
             txids=[fill.tx_id or fill.delegation_tx for fill in order.fills],
         )

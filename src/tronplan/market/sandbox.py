@@ -67,8 +67,5 @@ class SandboxProvider(Adapter):
         filled_amount = order.amount if order.status in ("delivered", "ended") else None
         return self._placed(order.id, cost_sun=order.total_sun, filled_amount=filled_amount, txids=[order.txid])
 
-    async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
-        return await self._find_order(request)
-
     async def _find_order(self, request: OrderRequest) -> OrderReply:
         return self._read_order(request, await self._send("GET", f"/orders/{segment(request.order_id)}"))

@@ -6,7 +6,7 @@ from pydantic import StrictBool
 
 from tronplan.market.adapter import DAY_WINDOW_SECONDS, STEP, TURNED_AWAY, Adapter, compact, require_one_hour, segment
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
-from tronplan.market.wire import Count, Price, Reply, Shape, read
+from tronplan.market.wire import Count, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 
 _TIER = "1h"
@@ -26,17 +26,9 @@ class _Item(Shape):
     max_amount: Count | None = None
 
 
-class _Prices(Shape):
-    items: list[_Item]
-
-
 class _TEnergyEstimate(Shape):
     total_amount_sun: Price  # Unlike the price list, this includes the service fee.
     activate_amount_sun: Count = 0
-
-
-class _TEnergyBalance(Shape):
-    available_sun: Count
 
 
 class _TEnergyOrder(Shape):
@@ -52,12 +44,13 @@ class _TEnergyOrder(Shape):
 class TEnergy(Adapter):
     urls = {"mainnet": "https://api.tenergy.me", "nile": "https://api-nile.tenergy.me"}
     prefix = "/v1"
+    header_prefix = "X-API-"
     needs_secret = True
     resend_window_seconds = DAY_WINDOW_SECONDS
 
     async def quote(self, need: Need) -> Quote:
         require_one_hour(need)
-        items = read(_Prices, self._body(await self._send("GET", "/prices"))).items
+        items = read_field(list[_Item], self._body(await self._send("GET", "/prices")), "items")
         item = next((item for item in items if (item.resource, item.tier) == (need.resource, _TIER)), None)
         if item is None or not item.available:
             raise NotOffered(f"it has no {need.resource} to rent now")
@@ -78,7 +71,7 @@ class TEnergy(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read(_TEnergyBalance, self._body(await self._call("GET", "/balance"))).available_sun
+        return read_field(Count, self._body(await self._send_signed("GET", "/balance")), "available_sun")
 
     async def _send_order(self, request: OrderRequest) -> Reply:
         fields = {
@@ -90,7 +83,7 @@ class TEnergy(Adapter):
             "activate": False,
             "max_price_sun": request.max_total_sun,
         }
-        return await self._call("POST", "/orders", compact(fields))
+        return await self._send_signed("POST", "/orders", compact(fields))
 
     def _is_refusal(self, reply: Reply) -> bool:
         code = reply.code("error", "code")
@@ -114,13 +107,7 @@ class TEnergy(Adapter):
         )
 
     async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
-        return self._read_order(request, await self._call("GET", f"/orders/{segment(provider_order_id)}"))
+        return self._read_order(request, await self._send_signed("GET", f"/orders/{segment(provider_order_id)}"))
 
     async def _find_order(self, request: OrderRequest) -> OrderReply:
         return await self._fetch_order(request, f"cid:{request.order_id}")
-
-    async def _call(self, method: str, path: str, body: str = "") -> Reply:
-        key = self._key()
-        timestamp, signature = self._signed(method, path, body)
-        headers = {"X-API-KEY": key, "X-API-TIMESTAMP": timestamp, "X-API-SIGN": signature}
-        return await self._send(method, path, headers, body)

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, compact, segment, unit_cap
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
-from tronplan.market.wire import Count, Number, Reply, Shape, read
+from tronplan.market.wire import Count, Number, Reply, Shape, read, read_field
 from tronplan.model.market import Need, OrderReply, OrderRequest
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
@@ -39,14 +39,6 @@ class _TronSaveEstimate(_Camel):
     available_resource: Count
 
 
-class _TronSaveAccount(Shape):
-    balance: Count
-
-
-class _Created(_Camel):
-    order_id: str
-
-
 class _Delegation(Shape):
     txid: str | None = None
 
@@ -61,10 +53,6 @@ class _TronSaveOrder(_Camel):
     payout_amount: Number | None = None  # In sun.
     fulfilled_percent: Number = Fraction(0)
     delegates: list[_Delegation] = []
-
-
-class _Page(Shape):
-    data: list[_TronSaveOrder]
 
 
 class TronSave(Adapter):
@@ -92,7 +80,7 @@ class TronSave(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read(_TronSaveAccount, self._data(await self._call("GET", "/user-info"))).balance
+        return read_field(Count, self._data(await self._call("GET", "/user-info")), "balance")
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         return {"known_ids": json.dumps([self._credentials.scrub(order.id) for order in await self._page(0)])}
@@ -114,7 +102,7 @@ class TronSave(Adapter):
         return reply.status in TURNED_AWAY or (named and reply.status < 500)
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        return self._placed(read(_Created, self._data(reply)).order_id)
+        return self._placed(read_field(str, self._data(reply), "orderId"))
 
     async def _fetch_order(self, request: OrderRequest, provider_order_id: str) -> OrderReply:
         reply = await self._call("GET", f"/order/{segment(provider_order_id)}")
@@ -145,7 +133,7 @@ class TronSave(Adapter):
 
     async def _page(self, number: int) -> list[_TronSaveOrder]:
         data = self._data(await self._call("GET", f"/orders?page={number}&pageSize={_PAGE_SIZE}"))
-        return read(_Page, {"data": data} if isinstance(data, list) else data).data
+        return read_field(list[_TronSaveOrder], {"data": data} if isinstance(data, list) else data, "data")
 
     def _state(self, order: _TronSaveOrder) -> OrderReply:
         filled = order.fulfilled_percent >= 100

@@ -6,13 +6,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 from pydantic import AliasChoices, Field
 
 from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, require_one_hour, require_within_cap
 from tronplan.market.provider import NotOffered, ProviderError, Quote, terms_for
-from tronplan.market.wire import Count, Number, Price, Reply, Shape, read
+from tronplan.market.wire import Count, Number, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
@@ -28,17 +27,9 @@ class _Tier(Shape):
     price: Price  # TRX for 1,000 units.
 
 
-class _Tiers(Shape):
-    tiers: list[_Tier] = []
-
-
 class _Calculation(Shape):
     total: Price
     activation_fee: Number = Fraction(0)
-
-
-class _TronZapBalance(Shape):
-    balance: Number
 
 
 class _TronZapOrder(Shape):
@@ -51,6 +42,7 @@ class _TronZapOrder(Shape):
 class TronZap(Adapter):
     urls = {"mainnet": "https://api.tronzap.com"}
     prefix = "/v1"
+    envelope = "result"
     needs_secret = True
 
     async def quote(self, need: Need) -> Quote:
@@ -66,11 +58,10 @@ class TronZap(Adapter):
 
     async def _sizes(self, need: Need) -> list[Quote]:
         listed = need.resource == "energy" and not self._has_key
-        reply = await (
-            self._send("POST", "/direct-recharge-info", body="{}") if listed else self._call("/services", {})
-        )
-        self._result(reply)
-        tiers = read(_Tiers, {"tiers": reply.at("result", "rates" if listed else need.resource)}).tiers
+        asking = self._send("POST", "/direct-recharge-info", body="{}") if listed else self._call("/services", {})
+        reply = await asking
+        self._body(reply)
+        tiers = reply.at("result", "rates" if listed else need.resource) or []
         sizes = [
             Quote(
                 price_sun=tier.price * SUN_PER_TRX / 1_000,
@@ -80,7 +71,7 @@ class TronZap(Adapter):
                 maximum=tier.maximum or None,
                 note=_LIST_PRICE if listed else None,
             )
-            for tier in tiers
+            for tier in read_field(list[_Tier], {"tiers": tiers}, "tiers")
             if tier.duration == 1
         ]
         if not sizes:
@@ -89,13 +80,13 @@ class TronZap(Adapter):
 
     async def _total_sun(self, receiver: Address, amount: int) -> int:
         reply = await self._call("/calculate", {"address": str(receiver), "amount": amount, "duration": 1})
-        calculation = read(_Calculation, self._result(reply))
+        calculation = read(_Calculation, self._body(reply))
         if calculation.total <= calculation.activation_fee:
             raise ProviderError("its estimate leaves nothing for the rental itself")
         return math.ceil((calculation.total - calculation.activation_fee) * SUN_PER_TRX)
 
     async def balance_sun(self) -> int:
-        return math.floor(read(_TronZapBalance, self._result(await self._call("/balance", {}))).balance * SUN_PER_TRX)
+        return math.floor(read_field(Number, self._body(await self._call("/balance", {})), "balance") * SUN_PER_TRX)
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         purchase = request.purchase
@@ -118,7 +109,7 @@ class TronZap(Adapter):
         return code in _NOTHING_DONE or (reply.status in TURNED_AWAY and code != "500")
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
-        order = read(_TronZapOrder, self._result(reply))
+        order = read(_TronZapOrder, self._body(reply))
         if order.status == "failed":
             return self._failed(order.id, order.status)
         return self._placed(
@@ -137,11 +128,5 @@ class TronZap(Adapter):
     async def _call(self, path: str, fields: Mapping[str, object]) -> Reply:
         body = json.dumps(fields)
         signature = hashlib.sha256((body + self._credentials.secret).encode()).hexdigest()
-        return await self._send(
-            "POST", path, {"Authorization": f"Bearer {self._key()}", "X-Signature": signature}, body
-        )
-
-    def _result(self, reply: Reply) -> Any:
-        if not reply.ok or reply.code("code") != "0":
-            raise self._failure(reply)
-        return reply.at("result")
+        headers = {"Authorization": f"Bearer {self._key()}", "X-Signature": signature}
+        return await self._send("POST", path, headers, body)

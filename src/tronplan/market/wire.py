@@ -5,9 +5,10 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from functools import cached_property
-from typing import Annotated, Any, TypeVar
+from functools import cache, cached_property
+from typing import Annotated, Any, TypeVar, cast
 
+import pydantic
 from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, ValidationError, model_validator
 
 from tronplan.market.provider import ProviderError
@@ -56,6 +57,7 @@ class Shape(BaseModel):
 
 
 ShapeT = TypeVar("ShapeT", bound=Shape)
+T = TypeVar("T")
 
 
 def read(shape: type[ShapeT], value: object) -> ShapeT:
@@ -64,6 +66,16 @@ def read(shape: type[ShapeT], value: object) -> ShapeT:
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise ProviderError(f"its reply has no usable `{field}`" if field else "its reply is unreadable") from None
+
+
+def read_field(kind: type[T], value: object, name: str) -> T:
+    """For a reply of which only one field is used."""
+    return cast(T, getattr(read(_shape_with(name, cast(Any, kind)), value), name))
+
+
+@cache
+def _shape_with(name: str, kind: Any) -> type[Shape]:
+    return pydantic.create_model(name, __base__=Shape, **{name: kind})
 
 
 @dataclass(frozen=True, repr=False)

@@ -17,7 +17,7 @@ class Need(Record):
 
 
 class Purchase(Record):
-    """One order, as planned."""
+    """The terms of one rental."""
 
     provider: str
     resource: Resource
@@ -41,10 +41,6 @@ class Choice(Record):
     purchases: tuple[Purchase, ...] = ()
     uncovered: int = 0  # The part of the need that is left to burn.
     missed: MissedSaving | None = None
-
-    @property
-    def rent_sun(self) -> int:
-        return sum(purchase.total_sun for purchase in self.purchases)
 
 
 class OrderRequest(Record):

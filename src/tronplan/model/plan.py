@@ -167,6 +167,7 @@ class Plan(Record):
     steps_per_order: int  # How many steps each purchase is for: all, one, or as many as a rental lasts.
     tokens: dict[Asset, Token]
     burn_only_sun: int
+    bare_cost_sun: int = 0  # Without the staked and rented resources at hand. A default cap is set from this.
     max_cost_sun: int
     warnings: tuple[str, ...] = ()
     hazards: tuple[Hazard, ...] = ()

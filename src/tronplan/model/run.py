@@ -1,11 +1,11 @@
-"""A run, its transactions and its orders, as they are stored. Only add to these."""
+"""A run, its transactions and its rentals, as they are stored. Only add to these."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from tronplan.model.base import Record
 from tronplan.model.intent import Asset
-from tronplan.model.market import OrderReply, OrderRequest
+from tronplan.model.market import OrderReply, OrderRequest, Purchase
 from tronplan.model.plan import Demand, Failure, Forecast, Plan, PlanStatus
 from tronplan.model.results import RunStatus
 
@@ -30,7 +30,7 @@ class Opening(Record):
     energy_held: int
     energy_held_rented: int  # The part of that which was delegated in, by an earlier run perhaps.
     block: int
-    last_operation_ms: int = 0  # Of the wallet's account, by which an older reading of it is known.
+    last_operation_ms: int = 0  # The wallet's latest operation. A node that shows an earlier one lags.
 
 
 class Signing(Record):
@@ -75,7 +75,7 @@ class Fate(Record):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One signed transaction. `number` is its step's or, for a delegation and its return, its order's."""
+    """One signed transaction. `number` is its step's or, for a delegation and its return, its rental's."""
 
     txid: bytes
     purpose: Purpose
@@ -87,18 +87,32 @@ class Attempt:
 
 
 class Rental(Record):
-    """`unknown` from before it is placed until the provider or the chain says otherwise."""
+    """Energy or bandwidth for one receiver. `unknown` from before its order is sent until more is learned."""
 
-    number: int
+    number: int  # Within the run that ordered it.
     step: int
-    explicit: bool
+    explicit: bool  # A buy_resource step asked for it.
     request: OrderRequest
-    limit_before: int  # The receiver's limit of the resource, against which arrival is measured.
+    limit_before: int  # The receiver's limit of the resource when it was ordered.
+    first_block: int = 0  # The earliest that can hold its delegation; 0 if that was not recorded.
     state: Literal["unknown", "placed", "delivered", "refused", "undelivered"] = "unknown"
     reply: OrderReply | None = None
     waiting_since_ms: int
     delivered: int = 0
+    credits: dict[str, int] = {}  # The units that each delegation gave it, by transaction id.
     closed_block: int = 0
+
+    @property
+    def id(self) -> str:
+        return self.request.order_id
+
+    @property
+    def purchase(self) -> Purchase:
+        return self.request.purchase
+
+    @property
+    def ends_ms(self) -> int:
+        return self.request.attempted_at_ms + self.purchase.duration_seconds * 1000
 
     @property
     def is_open(self) -> bool:
@@ -135,4 +149,8 @@ class Run:
     touched_ms: int
     opening: Opening | None
     attempts: dict[bytes, Attempt]
-    orders: tuple[Rental, ...]
+    rentals: tuple[Rental, ...]
+
+    @property
+    def is_wanted(self) -> bool:
+        return not (self.stop or self.cancelled)

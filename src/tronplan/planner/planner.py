@@ -71,22 +71,29 @@ class Planner:
         failure = billed.failure
         if failure and may_lack_funds(failure, steps):
             failure = await Funds(fork, simulator.script, buyer, intent.max_in_flight).advise(failure)
-        orders = () if failure else tuple(rental_plan.as_billed(billed))
-        step_costs_sun = costs.step_costs_sun(forecasts, orders)
+        rentals = () if failure else tuple(rental_plan.as_billed(billed))
+        step_costs_sun = costs.step_costs_sun(forecasts, rentals)
         cost_sun, tokens = sum(step_costs_sun), dict(simulator.tokens)
 
         def finish() -> tuple[list[Hazard], list[str]]:
             simulator.tokens = dict(tokens)
             view = simulator.view()
-            for asset in (TRX, *(getattr(step, name, TRX) for step in steps for name in ("asset", "to_asset"))):
+            for asset in (TRX, *(asset for step in steps for asset in step.assets)):
                 view.token(asset)
             return hazards.of_effects(steps, forecasts, step_costs_sun, view) if is_new else ([], [])
 
         effect_hazards, fee_warnings = await fork.evaluate(finish)
         fork.save()
-        max_cost_sun = intent.max_cost_sun
+        max_cost_sun, bare_cost_sun, warnings = intent.max_cost_sun, cost_sun, list(rental_plan.warnings())
         if max_cost_sun is None:
-            max_cost_sun = costs.default_max_cost_sun(cost_sun, forecasts, fork.chain.energy_price_sun)
+            if not failure:
+                bare_cost_sun += max(0, (await buyer.shop(measured, bare=True)).cost_sun - rental_plan.cost_sun)
+            max_cost_sun = costs.default_max_cost_sun(bare_cost_sun, forecasts, fork.chain)
+            if bare_cost_sun > costs.default_max_cost_sun(cost_sun, forecasts, fork.chain):
+                warnings.append(
+                    "The estimate counts on energy or bandwidth that may be used or gone before this plan starts. "
+                    f"Without it the plan costs about {trx_text(bare_cost_sun)}, which its cap allows."
+                )
         plan = Plan(
             id=f"plan_{secrets.token_hex(10)}",
             network=self.network,
@@ -94,16 +101,17 @@ class Planner:
             chain_id=fork.chain.chain_id,
             intent=intent.model_copy(update={"steps": steps}),
             forecasts=tuple(forecasts),
-            orders=orders,
-            steps_per_order=rental_plan.steps_per_order,
+            orders=rentals,
+            steps_per_order=rental_plan.steps_per_rental,
             tokens=simulator.tokens,
             burn_only_sun=billed.burn_only_sun,
+            bare_cost_sun=bare_cost_sun,
             max_cost_sun=max_cost_sun,
             warnings=(
                 *await time_warnings(self.node, fork.head),
                 *advice.plan_warnings(steps, forecasts, fork),
                 *fee_warnings,
-                *rental_plan.warnings,
+                *warnings,
             ),
             hazards=(*simulator.hazards, *effect_hazards),
             failure=failure or over_budget(cost_sun, max_cost_sun),

@@ -1,8 +1,8 @@
-"""The orders that a plan will place: those its steps ask for, then those that beat burning."""
+"""The one buyer: what to rent, for a plan and again for its run. First what steps ask for, then what beats burning."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tronplan.ledger.resources import units_of
@@ -10,11 +10,11 @@ from tronplan.market.choice import choose
 from tronplan.market.market import Market
 from tronplan.market.provider import Answer
 from tronplan.market.stake import lenders
-from tronplan.model.intent import BuyResource, Intent
-from tronplan.model.market import HOUR_SECONDS, Choice, MissedSaving, Need
+from tronplan.model.intent import Intent
+from tronplan.model.market import MissedSaving, Need, Purchase
 from tronplan.model.plan import Failure, Forecast, PlannedRental
 from tronplan.node.fork import Fork
-from tronplan.planner.shortfall import Stock, steps_within_an_hour, term_seconds, use
+from tronplan.planner.shortfall import Gains, Shortfall, Stock, steps_within_an_hour, term_seconds, use
 from tronplan.simulation.lending import Lending, Loan
 from tronplan.simulation.script import SimulatedPass, Supply
 from tronplan.tron.address import Address
@@ -24,45 +24,70 @@ from tronplan.tron.transaction import Resource
 
 @dataclass
 class RentalPlan:
-    steps_per_order: int
-    orders: list[PlannedRental] = field(default_factory=list)
-    lenders: frozenset[str] = frozenset()
-    loans: dict[int, list[Loan]] = field(default_factory=dict)  # The lenders' orders, by the step that they precede.
-    warnings: list[str] = field(default_factory=list)
+    """What the buyer has chosen so far."""
+
+    steps_per_rental: int
+    lenders: frozenset[str]
+    exclude: frozenset[str] = frozenset()  # Providers not to rent from.
+    rentals: list[PlannedRental] = field(default_factory=list)
+    loans: dict[int, list[Loan]] = field(default_factory=dict)  # The lenders' rentals, by the step that they precede.
+    committed_sun: Counter[str] = field(default_factory=Counter)  # By provider.
+    burn_sun: int = 0  # For what is not rented.
+    unpriced_sun: int = 0  # The part of that for which no provider gave a price.
+    missed: list[MissedSaving] = field(default_factory=list)
     failure: Failure | None = None
 
-    def deliveries(self, sender: Address) -> dict[int, list[tuple[Resource, int]]]:
-        """What reaches the sender before each step, apart from the loans."""
-        arriving: dict[int, list[tuple[Resource, int]]] = {}
-        for order in self.orders:
-            if order.purchase.receiver == sender and order.purchase.provider not in self.lenders:
-                arriving.setdefault(order.step, []).append((order.purchase.resource, order.purchase.amount))
-        return arriving
+    def add(self, purchases: Sequence[Purchase], step: int, *, explicit: bool) -> None:
+        for purchase in purchases:
+            self.rentals.append(PlannedRental(purchase=purchase, step=step, explicit=explicit))
+            self.committed_sun[purchase.provider] += purchase.total_sun
+
+    @property
+    def cost_sun(self) -> int:
+        return self.committed_sun.total() + self.burn_sun
 
     def supply(self, measured: SimulatedPass, sender: Address) -> Supply:
-        return Supply(measured, self.deliveries(sender), self.loans)
+        bought = (rental for rental in self.rentals if rental.purchase.provider not in self.lenders)
+        return Supply(measured, deliveries(bought, sender), self.loans)
 
     def as_billed(self, billed: SimulatedPass) -> Iterator[PlannedRental]:
-        """The orders, each loan at what its own two transactions burned."""
+        """The rentals, each loan at what its own two transactions burned."""
         burns_sun = iter(billed.loan_burns_sun)
-        for order in self.orders:
-            if order.purchase.provider in self.lenders:
-                purchase = order.purchase.model_copy(update={"total_sun": next(burns_sun)})
-                order = order.model_copy(update={"purchase": purchase})
-            yield order
+        for rental in self.rentals:
+            if rental.purchase.provider in self.lenders:
+                purchase = rental.purchase.model_copy(update={"total_sun": next(burns_sun)})
+                rental = rental.model_copy(update={"purchase": purchase})
+            yield rental
 
-    def committed_sun(self) -> Counter[str]:
-        committed: Counter[str] = Counter()
-        for order in self.orders:
-            committed[order.purchase.provider] += order.purchase.total_sun
-        return committed
+    def warnings(self) -> Iterator[str]:
+        for provider in dict.fromkeys(each.provider for each in self.missed):
+            own = [each for each in self.missed if each.provider == provider]
+            saving_sun, deposit_sun = sum(each.saving_sun for each in own), sum(each.deposit_sun for each in own)
+            yield (
+                f"This plan burns TRX where renting at {provider} would save {trx_text(saving_sun)}. "
+                f"That needs a deposit of {trx_text(deposit_sun)} there ({own[0].reason})."
+            )
+        if self.unpriced_sun:
+            yield (
+                f"Energy is burned for {trx_text(self.unpriced_sun)}, because no provider is set up or gave a price. "
+                "Renting usually costs much less; `tronplan prices` and `tronplan doctor` show more."
+            )
 
 
-def need_of(step: BuyResource) -> Need:
-    return Need(resource=step.resource, amount=step.units, duration_seconds=step.duration_seconds, receiver=step.target)
+def deliveries(rentals: Iterable[PlannedRental], sender: Address, first: int = 0) -> Gains:
+    """What reaches the sender before each step, by that step's distance from step `first`."""
+    arriving: dict[int, list[tuple[Resource, int]]] = {}
+    for rental in (rental for rental in rentals if rental.purchase.receiver == sender):
+        arriving.setdefault(rental.step - first, []).append((rental.purchase.resource, rental.purchase.amount))
+    return arriving
 
 
-def no_provider(need: Need, answers: Sequence[Answer], choice: Choice, step: int) -> Failure:
+def buy_as_asked(chosen: RentalPlan, need: Need, answers: Sequence[Answer], step: int) -> None:
+    """All of it, or else `chosen` gets a failure."""
+    choice = choose(need, answers, None, exclude=chosen.exclude | chosen.lenders, committed_sun=chosen.committed_sun)
+    chosen.add(choice.purchases, step, explicit=True)
+    if choice.purchases:
+        return
     causes = "; ".join(f"{answer.provider}: {answer.note}" for answer in answers if answer.note)
     if not causes:
         causes = "none has the stock, the term and the funds" if answers else "none is configured on this network"
@@ -70,106 +95,75 @@ def no_provider(need: Need, answers: Sequence[Answer], choice: Choice, step: int
     if choice.missed:
         remedy = f"Deposit {trx_text(choice.missed.deposit_sun)} at {choice.missed.provider} and set its key."
     message = f"no provider can rent {need.amount:,} {need.resource} for {need.duration_seconds:,} s ({causes})"
-    return Failure(error="NO_PROVIDER", message=message, remedy=remedy, step=step)
+    chosen.failure = Failure(error="NO_PROVIDER", message=message, remedy=remedy, step=step)
 
 
 class Buyer:
     def __init__(self, market: Market, intent: Intent, fork: Fork) -> None:
         self._market, self._intent, self._fork = market, intent, fork
-        self._stock, self._chain = Stock.of(fork, intent.sender), fork.chain
+        self._stock, self._lenders = Stock.of(fork, intent.sender), lenders(market)
         self._asked: dict[tuple[object, ...], asyncio.Task[list[Answer]]] = {}
 
-    async def shop(self, measured: SimulatedPass) -> RentalPlan:
-        """For the steps before the first that failed."""
+    async def shop(self, measured: SimulatedPass, *, bare: bool = False) -> RentalPlan:
+        """For the steps before the first that failed. If `bare`, with no staked or rented resource to count on."""
         forecasts = [forecast for forecast in measured.forecasts if not forecast.failure]
         count, strategy = len(self._intent.steps), self._intent.resource_strategy
-        rental_plan = await self._shop(forecasts, 1 if strategy == "per_step" else count)
+        chosen = await self._shop(forecasts, 1 if strategy == "per_step" else count, bare)
         hourly = steps_within_an_hour(self._intent)
-        if strategy == "batch_cheapest" and count > hourly and all(order.explicit for order in rental_plan.orders):
-            return await self._shop(forecasts, hourly)  # Nobody rents for so long at a price that beats burning.
-        return rental_plan
+        if strategy == "batch_cheapest" and count > hourly and all(rental.explicit for rental in chosen.rentals):
+            return await self._shop(forecasts, hourly, bare)  # Nobody rents for so long at a price that beats burning.
+        return chosen
 
-    async def _shop(self, forecasts: Sequence[Forecast], steps_per_order: int) -> RentalPlan:
-        rental_plan = RentalPlan(steps_per_order, lenders=lenders(self._market))
+    async def cover(
+        self, chosen: RentalPlan, lacking: Mapping[Resource, Shortfall], step: int, lending: Lending
+    ) -> list[tuple[Resource, int]]:
+        """Rent, before `step`, what is cheaper to rent than to burn. Returns what will arrive."""
+        term, gains, committed_sun = term_seconds(self._intent, chosen.steps_per_rental), [], chosen.committed_sun
+        needs = [
+            Need(resource=resource, amount=shortfall.amount, duration_seconds=term, receiver=self._intent.sender)
+            for resource, shortfall in lacking.items()
+        ]
+        for need, answers in zip(needs, await asyncio.gather(*map(self._answers, needs)), strict=True):
+            answers, short = await lending.priced(need, answers, committed_sun), lacking[need.resource]
+            choice = choose(need, answers, short.burn_price_sun, exclude=chosen.exclude, committed_sun=committed_sun)
+            chosen.add(choice.purchases, step, explicit=False)
+            for purchase in choice.purchases:
+                units = purchase.amount
+                if loan := lending.lend(purchase):
+                    chosen.loans.setdefault(step, []).append(loan)
+                    units = units_of(loan.stake_sun, self._fork.pool(loan.resource))
+                gains.append((purchase.resource, units))
+            chosen.missed += [choice.missed] if choice.missed else []
+            if need.resource == "energy" and not any(answer.quote for answer in answers):
+                chosen.unpriced_sun += short.burn_sun
+        return gains
+
+    async def _shop(self, forecasts: Sequence[Forecast], size: int, bare: bool) -> RentalPlan:
+        chosen = RentalPlan(size, self._lenders, self._lenders if bare else frozenset())
         for number, (step, forecast) in enumerate(zip(self._intent.steps, forecasts, strict=False), 1):
-            # One that has run already is forecast as nothing.
-            if (
-                isinstance(step, BuyResource)
-                and forecast.amount
-                and not await self._buy_as_asked(rental_plan, step, number)
-            ):
+            if step.rental and forecast.amount:  # One that has run already is forecast as nothing.
+                buy_as_asked(chosen, step.rental, await self._answers(step.rental), number)
+            if chosen.failure:
                 forecasts = forecasts[: number - 1]
                 break
-        if self._intent.resource_strategy != "no_resources":
-            await self._buy_shortfalls(rental_plan, forecasts)
-        rental_plan.orders.sort(key=lambda order: (order.step, order.explicit))
-        return rental_plan
-
-    async def _buy_as_asked(self, rental_plan: RentalPlan, step: BuyResource, number: int) -> bool:
-        need = need_of(step)
-        answers = await self._answers(need)
-        choice = choose(need, answers, None, exclude=rental_plan.lenders, committed_sun=rental_plan.committed_sun())
-        rental_plan.orders += [
-            PlannedRental(purchase=purchase, step=number, explicit=True) for purchase in choice.purchases
-        ]
-        if not choice.purchases:
-            rental_plan.failure = no_provider(need, answers, choice, number)
-        return bool(choice.purchases)
-
-    async def _buy_shortfalls(self, rental_plan: RentalPlan, forecasts: Sequence[Forecast]) -> None:
-        demands, lending = [forecast.demand for forecast in forecasts], Lending(self._fork, self._market)
-        sender, size, stock = self._intent.sender, rental_plan.steps_per_order, self._stock
-        asked_for, committed = rental_plan.deliveries(sender), rental_plan.committed_sun()
-        term = term_seconds(self._intent, size) if size > 1 else HOUR_SECONDS
-        missed: list[MissedSaving] = []
-        unpriced_sun = 0
-        for start in range(0, len(demands), size):
-            window = demands[start : start + size]
+        stock = Stock(free_bandwidth=self._stock.free_bandwidth) if bare else self._stock
+        asked_for, lending = deliveries(chosen.rentals, self._intent.sender), Lending(self._fork, self._market)
+        for start in range(0, len(forecasts), size):
+            window = [forecast.demand for forecast in forecasts[start : start + size]]
             gains = {at: asked_for[start + at + 1] for at in range(len(window)) if start + at + 1 in asked_for}
-            shortfalls = use(stock, window, gains, self._chain).shortfalls
-            needs = [
-                Need(resource=resource, amount=shortfall.amount, duration_seconds=term, receiver=sender)
-                for resource, shortfall in shortfalls.items()
-            ]
-            first_step = start + 1 + next((at for at, demand in enumerate(window) if demand.bandwidth), 0)
-            for need, answers in zip(needs, await asyncio.gather(*map(self._answers, needs)), strict=True):
-                answers = await lending.priced(need, answers, committed)
-                choice = choose(need, answers, shortfalls[need.resource].burn_price_sun, committed_sun=committed)
-                for purchase in choice.purchases:
-                    rental_plan.orders.append(PlannedRental(purchase=purchase, step=first_step))
-                    committed[purchase.provider] += purchase.total_sun
-                    units = purchase.amount
-                    if loan := lending.lend(purchase):
-                        rental_plan.loans.setdefault(first_step, []).append(loan)
-                        units = units_of(loan.stake_sun, self._fork.pool(loan.resource))
-                    stock = stock.plus([(purchase.resource, units)])
-                missed += [choice.missed] if choice.missed else []
-                if need.resource == "energy" and not any(answer.quote for answer in answers):
-                    unpriced_sun += shortfalls["energy"].burn_sun
-            stock = use(stock, window, gains, self._chain).left
+            if self._intent.resource_strategy != "no_resources":
+                first = start + 1 + next((at for at, demand in enumerate(window) if demand.bandwidth), 0)
+                lacking = use(stock, window, gains, self._fork.chain).shortfalls
+                stock = stock.plus(await self.cover(chosen, lacking, first, lending))
+            used = use(stock, window, gains, self._fork.chain)
+            stock, chosen.burn_sun = used.left, chosen.burn_sun + used.burn_sun
             lending.note_payments(forecasts[start : start + size])
-        rental_plan.warnings += _missed_warnings(missed)
-        if unpriced_sun:
-            rental_plan.warnings.append(
-                f"Energy is burned for {trx_text(unpriced_sun)}, because no provider is set up or gave a price. "
-                "Renting usually costs much less; `tronplan prices` and `tronplan doctor` show more."
-            )
+        chosen.rentals.sort(key=lambda rental: (rental.step, rental.explicit))
+        return chosen
 
     async def _answers(self, need: Need) -> list[Answer]:
-        """Terms hold for any amount near the one asked about, so a plan of many orders asks only a few times."""
+        """Terms hold for any amount near the one asked about, so a plan of many rentals asks only a few times."""
         key = (need.resource, need.duration_seconds, need.receiver, need.amount.bit_length())
         if key not in self._asked:
             self._asked[key] = asyncio.create_task(self._market.quote(need))
         return await self._asked[key]
-
-
-def _missed_warnings(missed: Sequence[MissedSaving]) -> list[str]:
-    warnings = []
-    for provider in dict.fromkeys(each.provider for each in missed):
-        own = [each for each in missed if each.provider == provider]
-        saving_sun, deposit_sun = sum(each.saving_sun for each in own), sum(each.deposit_sun for each in own)
-        warnings.append(
-            f"This plan burns TRX where renting at {provider} would save {trx_text(saving_sun)}. "
-            f"That needs a deposit of {trx_text(deposit_sun)} there ({own[0].reason})."
-        )
-    return warnings

@@ -110,5 +110,5 @@ def steps_within_an_hour(intent: Intent) -> int:
 
 def _steps_a_round(intent: Intent) -> int:
     """A slow node makes groups smaller than asked, so few are counted on."""
-    transfers = all(step.action.startswith("transfer") for step in intent.steps)
+    transfers = all(step.payee for step in intent.steps)
     return min(intent.max_in_flight, 25) if transfers else 1

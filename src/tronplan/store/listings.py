@@ -8,9 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.model.results import PlanSummary
-from tronplan.model.run import Rental
 from tronplan.store.database import Database, off_loop
-from tronplan.store.tables import orders, plans, runs
+from tronplan.store.tables import plans, rentals, runs
 
 _HAS_ENDED = runs.c.phase == "ended"
 
@@ -59,10 +58,9 @@ def ended_runs(database: Database, network: str, since_ms: int) -> list[tuple[sa
         .join_from(runs, plans, plans.c.id == runs.c.id)
         .where(plans.c.network == network, runs.c.ended_ms >= since_ms)
     )
-    rentals = sa.select(*orders.c["run_id", "entry"]).where(orders.c.run_id.in_(ended.with_only_columns(runs.c.id)))
+    asked = sa.select(rentals.c.run_id).where(rentals.c.run_id.in_(ended.with_only_columns(runs.c.id)))
     with database.read() as connection:
-        rows, rental_rows = connection.execute(ended).all(), connection.execute(rentals).all()
-    renting = {row.run_id for row in rental_rows if Rental.model_validate_json(row.entry).explicit}
+        rows, renting = connection.execute(ended).all(), set(connection.scalars(asked.where(rentals.c.explicit)))
     return [(row, row.id in renting) for row in rows]
 
 

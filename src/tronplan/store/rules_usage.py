@@ -8,14 +8,12 @@ import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Asset
-from tronplan.model.rule import Rentals, Rule
-from tronplan.model.run import Rental
+from tronplan.model.rule import Rule
 from tronplan.store import counts
 from tronplan.store import spending as run_spending
 from tronplan.store.database import Database, clock_of, off_loop
 from tronplan.store.rules_tables import rule_events
-from tronplan.store.runs import rental_key
-from tronplan.store.tables import orders, runs, spending
+from tronplan.store.tables import runs, spending
 
 LONGEST_RUN_MS = 2 * DAY_MS
 
@@ -38,22 +36,6 @@ class UsageStore:
         """With `since_ms`, the day holds the firings from then on, and not those of the last 24 hours."""
         with self._database.read() as connection:
             return [_usage(connection, rule, since_ms) for rule in wanted]
-
-    @off_loop
-    def rentals(self, chain_id: int, gauge: Rentals, near: Collection[tuple[int, int]]) -> list[Rental]:
-        """Delivered orders for the gauge's address and resource: all that a step asked for and that may not have
-        ended, and of the others one that ends within each span of `near`."""
-        on_chain = sa.select(runs.c.chain_id).where(runs.c.id == orders.c.run_id).scalar_subquery() == chain_id
-
-        def ending(start_ms: int, *, explicit: bool) -> sa.Select[str]:
-            query = sa.select(orders.c.entry).filter_by(rental=rental_key(gauge.address, gauge.resource, explicit))
-            return query.where(orders.c.ends_ms >= start_ms, on_chain)
-
-        queries = [ending(min([self._database.clock.now_ms(), *(start_ms for start_ms, _ in near)]), explicit=True)]
-        queries += [ending(start, explicit=False).where(orders.c.ends_ms <= end).limit(1) for start, end in near]
-        with self._database.read() as connection:
-            entries = [entry for query in queries for entry in connection.scalars(query).all()]
-        return list(map(Rental.model_validate_json, entries))
 
     @off_loop
     def runs_by_status(self) -> dict[str, int]:

@@ -12,9 +12,10 @@ from tronplan.model.plan import Failure
 from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Signing
 from tronplan.store import notices, payees, spending
 from tronplan.store.database import Database, off_loop
-from tronplan.store.tables import fates, orders, runs, transactions
+from tronplan.store.tables import fates, rentals, runs, transactions
 from tronplan.store.tally import tally
-from tronplan.tron.address import Address
+
+_PLAIN_COLUMNS = ("id", "revision", "phase", "status", "settled", "approved", "cancelled", "worker", "resumed_by")
 
 
 class Overtaken(Exception):
@@ -37,6 +38,16 @@ class MovableRun(NamedTuple):
     has_ended: bool
 
 
+@contextmanager
+def revise(database: Database, run: Run, *, alone: bool = False, **values: Any) -> Iterator[sa.Connection]:
+    """A transaction that moves the run to its next revision."""
+    change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
+    with database.write(alone=alone) as connection:
+        if not connection.execute(change.values(revision=run.revision + 1, **values)).rowcount:
+            raise Overtaken
+        yield connection
+
+
 class RunStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -51,43 +62,27 @@ class RunStore:
             if row is None:
                 return None
             if known and known.revision == row.revision:
-                attempts, entries = known.attempts, known.orders
+                attempts, rented = known.attempts, known.rentals
             else:
                 attempts = (known.attempts if known else {}) | _attempts(connection, run_id, known)
-                texts = connection.scalars(sa.select(orders.c.entry).filter_by(run_id=run_id).order_by(orders.c.number))
-                entries = tuple(map(Rental.model_validate_json, texts))
+                texts = connection.scalars(sa.select(rentals.c.record).filter_by(run_id=run_id))
+                rented = tuple(sorted(map(Rental.model_validate_json, texts), key=lambda rental: rental.number))
         opening = known.opening if known else None
         if opening is None and row.opening:
             opening = Opening.model_validate_json(row.opening)
         return Run(
-            id=row.id,
-            revision=row.revision,
-            phase=row.phase,
-            status=row.status,
-            settled=row.settled,
-            approved=row.approved,
-            cancelled=row.cancelled,
+            **{name: getattr(row, name) for name in _PLAIN_COLUMNS},
             withdrawn=not row.steps_hash,
             caps=json.loads(row.caps) if row.caps else None,
             stop=Failure.model_validate_json(row.stop) if row.stop else None,
             trouble=Failure.model_validate_json(row.trouble) if row.trouble else None,
-            worker=row.worker,
             key_ids=frozenset(row.key_ids.split()),
-            resumed_by=row.resumed_by,
             created_ms=row.created_ms,
             touched_ms=row.touched_ms,
             opening=opening,
             attempts=attempts,
-            orders=entries,
+            rentals=rented,
         )
-
-    @contextmanager
-    def _revise(self, run: Run, *, alone: bool = False, **values: Any) -> Iterator[sa.Connection]:
-        change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
-        with self._database.write(alone=alone) as connection:
-            if not connection.execute(change.values(revision=run.revision + 1, **values)).rowcount:
-                raise Overtaken
-            yield connection
 
     @off_loop
     def movable(self, account: str | None = None) -> list[MovableRun]:
@@ -132,18 +127,17 @@ class RunStore:
             if connection.scalar(ahead.limit(1)):
                 return False
             change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
-            return bool(
-                connection.execute(change.values(revision=run.revision + 1, phase="active", status="running")).rowcount
-            )
+            change = change.values(revision=run.revision + 1, phase="active", status="running")
+            return bool(connection.execute(change).rowcount)
 
     @off_loop
     def open(self, run: Run, opening: Opening) -> None:
-        with self._revise(run, opening=opening.model_dump_json()):
+        with revise(self._database, run, opening=opening.model_dump_json()):
             pass
 
     @off_loop
     def stop(self, run: Run, reason: Failure) -> None:
-        with self._revise(run, stop=reason.model_dump_json()):
+        with revise(self._database, run, stop=reason.model_dump_json()):
             pass
 
     @off_loop
@@ -165,7 +159,7 @@ class RunStore:
             place | {"txid": a.txid.hex(), "fate": a.fate.model_dump_json(exclude_defaults=True)} for a in attempts
         ]
         try:
-            with self._revise(run) as connection:
+            with revise(self._database, run) as connection:
                 connection.execute(transactions.insert(), rows)
                 connection.execute(fates.insert(), first_fates)
         except sa.exc.IntegrityError:
@@ -176,47 +170,13 @@ class RunStore:
         rows = [{"id": txid.hex(), "fate": f.model_dump_json(exclude_defaults=True)} for txid, f in changed.items()]
         newest = max([0, *(fate.outcome.block for fate in changed.values() if fate.outcome)])
         landed = [run.attempts[txid] for txid, fate in changed.items() if fate.outcome]
-        signed_ms = max([0, *(attempt.signing.head_ms for attempt in landed if attempt.purpose == "step")])
-        last_block, last_signed_ms = _at_least("last_block", newest), _at_least("last_signed_ms", signed_ms)
-        with self._revise(run, status=status, last_block=last_block, last_signed_ms=last_signed_ms) as connection:
+        last_ms = max([0, *(attempt.signing.head_ms for attempt in landed if attempt.purpose == "step")])
+        trace = {"last_block": _at_least("last_block", newest), "last_signed_ms": _at_least("last_signed_ms", last_ms)}
+        with revise(self._database, run, alone=False, status=status, **trace) as connection:
             change = fates.update().where(fates.c.txid == sa.bindparam("id")).values(revision=run.revision + 1)
             connection.execute(change, rows)
             if status != run.status:
                 notices.note_status(connection, run.id, status)
-
-    @off_loop
-    def add_order(self, run: Run, entry: Rental, *, one_at_a_time: bool) -> bool:
-        """Mark an order as attempted. False if the provider takes one at a time and has one unsettled."""
-        provider = entry.request.purchase.provider
-        is_open = (orders.c.run_id == runs.c.id) & (orders.c.provider == provider) & (orders.c.state == "unknown")
-        has_open = sa.select(sa.func.count()).where(is_open).correlate(runs).scalar_subquery() > 0
-        live = sa.select(runs.c.id).where(
-            ~runs.c.settled, runs.c.touched_ms > self._database.clock.now_ms() - 120_000, has_open
-        )
-        try:
-            key_ids = run.key_ids | ({entry.staker_key_id} if entry.staker else set())  # To take the stake back.
-            with self._revise(run, alone=True, key_ids=" ".join(sorted(key_ids))) as connection:
-                if one_at_a_time and connection.scalar(live.limit(1)):
-                    raise _Busy
-                connection.execute(orders.insert(), {"run_id": run.id, "provider": provider, **_order_row(entry)})
-        except _Busy:
-            return False
-        return True
-
-    @off_loop
-    def update_orders(self, run: Run, entries: Sequence[Rental]) -> None:
-        """What a provider or the chain said holds whatever the revision, but never reopens a closed order.
-
-        A worker that has lost the run is not heard: its "refused" may be about an order that the next has resent.
-        """
-        still_ours = runs.update().filter_by(id=run.id, worker=run.worker)
-        with self._database.write() as connection:
-            if not connection.execute(still_ours.values(revision=runs.c.revision + 1)).rowcount:
-                raise Overtaken
-            for entry in entries:
-                earlier = ["unknown"] if entry.state == "unknown" else ["unknown", "placed"]
-                change = orders.update().filter_by(run_id=run.id, number=entry.number)
-                connection.execute(change.where(orders.c.state.in_(earlier)).values(_order_row(entry)))
 
     @off_loop
     def reserve(self, run: Run, amounts: Mapping[Asset, int], judge: spending.Judge) -> Failure | None:
@@ -238,8 +198,8 @@ class RunStore:
     ) -> None:
         """Give up the wallet's turn. With `spent` the run is settled too, and what it did not spend is released."""
         ended_ms = sa.func.coalesce(runs.c.ended_ms, self._database.clock.now_ms())
-        values: dict[str, Any] = {"status": status, "cost_sun": cost_sun, "settled": spent is not None}
-        with self._revise(run, alone=True, phase="ended", trouble=None, ended_ms=ended_ms, **values) as connection:
+        values = {"status": status, "cost_sun": cost_sun, "settled": spent is not None, "ended_ms": ended_ms}
+        with revise(self._database, run, alone=True, phase="ended", trouble=None, **values) as connection:
             if spent is not None:
                 spending.replace(connection, run.id, spent)
                 payees.forget_references(connection, run.id, unpaid)
@@ -263,15 +223,8 @@ class RunStore:
         """Note that the wallet's line is moving. Runs that are stale already stay so."""
         line = runs.update().filter_by(chain_id=chain_id, wallet=wallet, settled=False)
         with self._database.write() as connection:
-            connection.execute(
-                line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=self._database.clock.now_ms())
-            )
-
-    @off_loop
-    def ended_unsettled(self, chain_id: int, wallet: str) -> list[str]:
-        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=wallet, phase="ended", settled=False)
-        with self._database.read() as connection:
-            return list(connection.scalars(query))
+            now_ms = self._database.clock.now_ms()
+            connection.execute(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms))
 
     @off_loop
     def trace(self, chain_id: int, wallet: str) -> Trace:
@@ -292,25 +245,8 @@ class RunStore:
             return spending.last_day(connection, chain_id, but=but)
 
 
-class _Busy(Exception):
-    pass
-
-
 def _at_least(name: str, value: int) -> sa.Case[int]:
     return sa.case((runs.c[name] < value, sa.cast(value, sa.BigInteger)), else_=runs.c[name])
-
-
-def rental_key(receiver: Address, resource: str, explicit: bool) -> str:
-    return f"{receiver} {resource} {'asked' if explicit else 'steps'}"
-
-
-def _order_row(entry: Rental) -> dict[str, Any]:
-    row = {"number": entry.number, "state": entry.state, "entry": entry.model_dump_json(exclude_none=True)}
-    if entry.state == "delivered":
-        purchase = entry.request.purchase
-        row["rental"] = rental_key(purchase.receiver, purchase.resource, entry.explicit)
-        row["ends_ms"] = entry.request.attempted_at_ms + purchase.duration_seconds * 1000
-    return row
 
 
 def _attempts(connection: sa.Connection, run_id: str, known: Run | None) -> dict[bytes, Attempt]:

@@ -7,6 +7,7 @@ from tronplan.store.notices import NoticeStore
 from tronplan.store.payees import PayeeStore
 from tronplan.store.plans import PlanStore
 from tronplan.store.prices import PriceStore
+from tronplan.store.rentals import RentalStore
 from tronplan.store.rules import RuleStore
 from tronplan.store.rules_usage import UsageStore
 from tronplan.store.runs import RunStore
@@ -21,6 +22,7 @@ class Store:
         self.plans = PlanStore(self.database)
         self.admission = Admission(self.database)
         self.runs = RunStore(self.database)
+        self.rentals = RentalStore(self.database)
         self.payees = PayeeStore(self.database)
         self.workers = Workers(self.database)
         self.prices = PriceStore(self.database)

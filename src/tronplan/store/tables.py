@@ -110,17 +110,23 @@ fates = Table(
     Index("fates_by_run", "run_id", "revision"),
 )
 
-orders = Table(
-    "orders",
+rentals = Table(
+    "rentals",
     metadata,
-    Column("run_id", String, primary_key=True),
-    Column("number", Integer, primary_key=True),
+    Column("id", String, primary_key=True),
+    Column("run_id", String, nullable=False),  # The run that ordered it.
+    Column("chain_id", BigInteger, nullable=False),
+    Column("receiver", String, nullable=False),
+    Column("resource", String, nullable=False),
     Column("provider", String, nullable=False),
+    Column("explicit", Boolean, nullable=False),
     Column("state", String, nullable=False),
-    Column("entry", Text, nullable=False),
-    Column("rental", String),  # Once it is delivered: its receiver, its resource, and whether a step asked for it.
-    Column("ends_ms", BigInteger),
-    Index("orders_by_end", "rental", "ends_ms"),
+    Column("closed_block", BigInteger, nullable=False),  # Past any real block while it is open.
+    Column("ends_ms", BigInteger),  # Null unless it is delivered.
+    Column("record", Text, nullable=False),
+    Index("rentals_by_run", "run_id"),
+    Index("rentals_by_block", "chain_id", "receiver", "resource", "closed_block"),
+    Index("rentals_by_end", "chain_id", "receiver", "resource", "explicit", "ends_ms"),
 )
 
 # What each run has reserved against the daily limits or, once it is settled, really spent.

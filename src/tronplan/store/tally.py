@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from tronplan.store import counts, payouts, spending
 from tronplan.store.database import Database
-from tronplan.store.tables import orders, runs, transactions
+from tronplan.store.tables import rentals, runs, transactions
 
 RUNS_AT_ONCE = 500
 
-_NOTHING_BOUGHT = ~sa.exists().where(orders.c.run_id == runs.c.id, orders.c.state != "refused")
+_NOTHING_BOUGHT = ~sa.exists().where(rentals.c.run_id == runs.c.id, rentals.c.state != "refused")
 _NOTHING_LANDED = runs.c.settled & (runs.c.last_block == 0) & runs.c.status.in_(["failed", "cancelled"])
 _NOTHING_TO_SIGN = runs.c.cancelled & ~sa.exists().where(transactions.c.run_id == runs.c.id)
 

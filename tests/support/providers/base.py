@@ -96,6 +96,7 @@ class ProviderServer:
         "now"  # "never"; "claimed": reported, but not on the chain; "fail": failed and refunded once asked about.
     )
     delivered_share = 1
+    names_transactions = True
     outage = None  # On every route: "hang", "drop", "500", "garbage", "redirect" or "echo".
     lookups_fail = False  # Orders are taken, but asking about them gives a 500.
     on_accept = None  # Called with each new order, before the reply is sent.
@@ -147,7 +148,7 @@ class ProviderServer:
             order.txid = hashlib.sha256(order.id.encode()).hexdigest()
             if self._staker and self.delivery != "claimed":
                 order.txid, order.stake_sun = self._staker.delegate(order.receiver, order.resource, order.delivered)
-            order.state = "delivered"
+            order.txid, order.state = order.txid if self.names_transactions else None, "delivered"
 
     def take_back(self):
         with self._lock:

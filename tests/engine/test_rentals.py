@@ -1,7 +1,5 @@
 """Buying, against servers that hold us to each provider's rules and deliver by real delegation."""
 
-from contextlib import ExitStack
-
 import pytest
 
 from tests.support.providers import SERVERS
@@ -9,23 +7,6 @@ from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, inte
 from tronplan.config.sandbox_accounts import STAKER, account_address, account_key
 
 PAYMENTS = [send_usdt(HOLDER, "1 USDT"), send_usdt(NON_HOLDER, "1 USDT")]  # 180,110 energy.
-
-
-@pytest.fixture
-def market(stage):
-    """`market(catfee={switches}, …)` starts those servers, and makes them the only providers."""
-    with ExitStack() as stack:
-
-        def start(top="", **kinds):
-            dear = {"bandwidth_price_sun": 2_000}
-            servers = [stack.enter_context(SERVERS[kind](stage.url, **dear | each)) for kind, each in kinds.items()]
-            tables = "".join(f'[providers.{server.kind}]\nbase_url = "{server.url}"\n' for server in servers)
-            stage.configure(tables, top=top, sandbox_providers=False)
-            for server in servers:
-                stage.set_environment(**server.environment())
-            return servers
-
-        yield start
 
 
 def execute(stage, *steps, signer=None, **options):
