@@ -87,17 +87,26 @@ def test_the_policy_judges_them_and_holds_back_what_it_cannot_measure(own_action
     assert held.status == "needs_approval" and "no limit can measure" in held.message
 
 
-# These write or spell documents, so they hold the names of actions. None may import an action's class.
-WRITERS = ("intent/merx.py", "intent/table/", "cli/demo.py")
-ASKING = ("isinstance(step,", "getattr(step,", "hasattr(step,", "step.action")
+# The names that a file may hold, since it writes documents or has the same word for another thing.
+MAY_NAME = {
+    "intent/merx.py": None,  # Any.
+    "intent/table/payments.py": {"transfer_trx", "transfer_trc20"},
+    "cli/demo.py": {"swap", "transfer_trc20"},
+    "operations/quotes.py": {"swap"},
+    "operations/single_action.py": {"approve", "buy_energy"},
+    "automation/parse/order.py": {"buy_resource"},  # The type of a standing order.
+    "cli/views/plan.py": {"approve"},  # The command.
+}
+ASKING = ("getattr(step,", "hasattr(step,", "step.action")
 
 
-def uses_of_actions(code, *, may_name):
+def uses_of_actions(code, may_name=()):
     classes = {action.__name__ for action in ACTIONS.values()}
     names = {name for own, action in ACTIONS.items() for name in (own, *action.aliases)}
+    names -= names if may_name is None else set(may_name)
     for node in ast.walk(ast.parse(code)):
         is_class = isinstance(node, ast.alias | ast.Attribute) and (getattr(node, "name", None) or node.attr) in classes
-        is_name = isinstance(node, ast.Constant) and node.value in names and not may_name
+        is_name = isinstance(node, ast.Constant) and node.value in names
         if is_class or is_name or (isinstance(node, ast.Compare | ast.Call) and ast.unparse(node).startswith(ASKING)):
             yield node.lineno
 
@@ -113,4 +122,15 @@ def uses_of_actions(code, *, may_name):
     ],
 )
 def test_the_search_finds_each_way_to_ask(code):
-    assert list(uses_of_actions(code, may_name=False))
+    assert list(uses_of_actions(code))
+
+
+def test_no_code_outside_the_actions_asks_which_one_a_step_is():
+    files = {path.relative_to(SOURCE).as_posix(): path for path in SOURCE.rglob("*.py")}
+    found = [
+        f"{name}:{line}"
+        for name, path in files.items()
+        if not name.startswith("actions/")
+        for line in uses_of_actions(path.read_text(encoding="utf-8"), MAY_NAME.get(name, ()))
+    ]
+    assert not found and MAY_NAME.keys() <= files.keys()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from tronplan.errors import InputError
-from tronplan.model.intent import MILLION, Amount, Asset, Share, Whole
+from tronplan.model.intent import MILLION, Amount, Asset, OutputShare, Whole
 from tronplan.model.names import Names
 from tronplan.model.request import Reading, ReadWith, Schema, integer, scaled
 from tronplan.tron.address import Address
@@ -98,20 +98,24 @@ def in_range(base_units: int, asset: Asset | None, *, zero: bool) -> int:
     return base_units
 
 
-def read_share(value: object, step: int) -> Share | None:
+def read_share(value: object, step: int) -> OutputShare | None:
     """None for an amount of another form."""
     if not isinstance(value, Mapping):
-        return Share(from_step=step - 1) if str(value).strip() == "use_previous_output" else None
+        return OutputShare(from_step=step - 1) if str(value).strip() == "use_previous_output" else None
     if "from_step" not in value or value.keys() - {"from_step", "percent"}:
         raise _invalid('a share of an output is written {"from_step": 1, "percent": 60}')
     try:
         from_step = integer(1, MILLION)(value["from_step"])
-        return Share(from_step=from_step, millionths=scaled(MILLION // 100, 1, MILLION)(value.get("percent", 100)))
+        return OutputShare(
+            from_step=from_step, millionths=scaled(MILLION // 100, 1, MILLION)(value.get("percent", 100))
+        )
     except InputError as error:
         raise _invalid(f"from_step is a step's number and percent a share of its output: {error}") from None
 
 
-def _check_share(share: Share, written: str, step: int, context: IntentContext, asset: Asset | None) -> Share:
+def _check_share(
+    share: OutputShare, written: str, step: int, context: IntentContext, asset: Asset | None
+) -> OutputShare:
     if not 1 <= share.from_step < step:
         raise _invalid(f"{written} needs an earlier step with an output, and there is none")
     if (output := context.outputs.get(share.from_step, UNKNOWN_ASSET)) == UNKNOWN_ASSET or asset is None:

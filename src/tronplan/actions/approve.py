@@ -5,9 +5,8 @@ from typing import Annotated
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, StepReading, read_token_amount
 from tronplan.actions.common import FeeLimit, Memo, Reference, TokenName
-from tronplan.actions.view import StepFailed
-from tronplan.model import intent
-from tronplan.model.intent import Amount, Asset
+from tronplan.actions.diagnosis import StepFailed
+from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import ReadWith, Request, Spelt
 from tronplan.model.view import Prepared, View
@@ -34,11 +33,18 @@ class ApproveRequest(Request):
     fee_limit_sun: FeeLimit = None
 
 
-class Approve(intent.Approve):
+class Approve(Step):
     request = ApproveRequest
     aliases = {"approve_trc20": {}}
+    tool = (
+        "approve_trc20",
+        "Set a token allowance",
+        'Use to let a spender take tokens, or to revoke that with amount "0". "unlimited" may need a person.',
+    )
 
     action: str = "approve"
+    spender: Address
+    fee_limit_sun: int | None = None
 
     @property
     def grantee(self) -> Address:

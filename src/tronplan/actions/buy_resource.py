@@ -7,8 +7,7 @@ from pydantic import Field
 
 from tronplan.actions.amounts import INTEGER_SCHEMA, StepReading
 from tronplan.actions.common import Reference
-from tronplan.model import intent
-from tronplan.model.intent import Amount, Asset
+from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.market import HOUR_SECONDS, Need
 from tronplan.model.plan import Token
 from tronplan.model.request import READ_IF_ABSENT, ReadWith, Request, Spelt, resource_units, term
@@ -45,11 +44,21 @@ class BuyResourceRequest(Request):
         reading.is_whole &= self.target is not None  # It, or `from`, has been noted as wrong.
 
 
-class BuyResource(intent.BuyResource):
+class BuyResource(Step):
     request = BuyResourceRequest
     aliases = {"buy_energy": {"resource_type": "energy"}, "buy_bandwidth": {"resource_type": "bandwidth"}}
+    tool = (
+        "create_order",
+        "Rent energy or bandwidth",
+        "Use to rent an amount from the cheapest provider, for any address. Other tools rent what they need "
+        "themselves. The run ends when the chain shows the delivery.",
+    )
 
     action: str = "buy_resource"
+    resource: Resource
+    units: int
+    duration_seconds: int
+    target: Address
     # These belong to a transaction, and are neither stored nor hashed.
     asset: Asset = Field(default=TRX, exclude=True)
     amount: Amount = Field(default=0, exclude=True)

@@ -6,8 +6,7 @@ from typing import Annotated, NamedTuple, Self
 from tronplan.actions.amounts import ANY_TOKEN, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
 from tronplan.actions.common import FeeLimit, Memo, Reference
 from tronplan.errors import InputError
-from tronplan.model import intent
-from tronplan.model.intent import Amount, Asset, RawCall
+from tronplan.model.intent import Amount, Asset, RawCall, Step
 from tronplan.model.names import Names
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import READ_IF_ABSENT, Read, ReadWith, Request, Spelt, text
@@ -114,12 +113,21 @@ class CallContractRequest(CalldataRequest):
         reading.context.outputs[reading.step] = ANY_TOKEN
 
 
-class CallContract(intent.CallContract):
+class CallContract(Step):
     """`amount` is the call's value."""
 
     request = CallContractRequest
+    tool = (
+        "call_contract",
+        "Call a contract",
+        "Use for one call that changes a contract's state; read_contract only reads.",
+    )
 
     action: str = "call_contract"
+    contract: Address
+    data: bytes
+    signature: str | None = None
+    fee_limit_sun: int | None = None
 
     @classmethod
     def from_request(cls, request: CallContractRequest, names: Names, row: int | None) -> Self:

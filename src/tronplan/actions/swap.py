@@ -6,10 +6,9 @@ from typing import Annotated, Self
 from tronplan.actions import exchanges
 from tronplan.actions.amounts import AMOUNT_SCHEMA, UNKNOWN_ASSET, StepReading, parse_amount
 from tronplan.actions.common import FeeLimit, Memo, Reference
+from tronplan.actions.diagnosis import require_allowance, slipped
 from tronplan.actions.exchanges.exchange import DEFAULT_SLIPPAGE_MILLIONTHS, MAX_SLIPPAGE_MILLIONTHS
-from tronplan.actions.view import require_allowance, slipped
-from tronplan.model import intent
-from tronplan.model.intent import MILLION, Amount, Asset, Trade
+from tronplan.model.intent import MILLION, Amount, Asset, Step, Trade
 from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Route, Token
 from tronplan.model.request import ReadWith, Request, Spelt, scaled
@@ -48,10 +47,19 @@ class SwapRequest(Request):
             reading.is_whole = False
 
 
-class Swap(intent.Swap):
+class Swap(Step):
     request = SwapRequest
+    tool = (
+        "execute_swap",
+        "Swap on SunSwap V2",
+        "Use for one swap, when you must see its result before deciding more. Adds the exact approval that it needs.",
+    )
 
     action: str = "swap"
+    router: Address
+    to_asset: Asset
+    slippage_millionths: int
+    fee_limit_sun: int | None = None
 
     @classmethod
     def from_request(cls, request: SwapRequest, names: Names, row: int | None) -> Self:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, read_token_amount
 from tronplan.actions.common import FeeLimit, Memo, Recipient, Reference, TokenName
-from tronplan.actions.view import StepFailed
-from tronplan.model import intent
-from tronplan.model.intent import Amount, Asset
+from tronplan.actions.diagnosis import StepFailed
+from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import ReadWith, Request, Spelt
 from tronplan.model.view import Prepared, View
@@ -30,10 +29,17 @@ class TransferTrc20Request(Request):
     fee_limit_sun: FeeLimit = None
 
 
-class TransferTrc20(intent.TransferTrc20):
+class TransferTrc20(Step):
     request = TransferTrc20Request
+    tool = (
+        "transfer_trc20",
+        "Send a token",
+        "Use for one payment in USDT or another TRC-20 token. Energy is rented if that beats burning.",
+    )
 
     action: str = "transfer_trc20"
+    to: Address
+    fee_limit_sun: int | None = None
 
     @property
     def payee(self) -> Address:

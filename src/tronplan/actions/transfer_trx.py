@@ -5,8 +5,7 @@ from typing import Annotated
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
 from tronplan.actions.common import Memo, Recipient, Reference
-from tronplan.model import intent
-from tronplan.model.intent import Amount, Asset
+from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import Read, ReadWith, Request, Spelt
 from tronplan.model.view import Prepared, View
@@ -32,10 +31,12 @@ class TransferTrxRequest(Request):
     memo: Memo = None
 
 
-class TransferTrx(intent.TransferTrx):
+class TransferTrx(Step):
     request = TransferTrxRequest
+    tool = ("transfer_trx", "Send TRX", "Use for one TRX payment. Give one of amount, amount_trx and amount_sun.")
 
     action: str = "transfer_trx"
+    to: Address
 
     @property
     def payee(self) -> Address:

@@ -1,6 +1,6 @@
 """A real receipt, judged by the action that it is for."""
 
-from tronplan.actions.view import StepFailed
+from tronplan.actions.diagnosis import StepFailed
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import Attempt, Outcome
 from tronplan.simulation import delivery

@@ -12,7 +12,6 @@ from tronplan.model.request import Request
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Receipt
-from tronplan.tron.transaction import Resource
 
 if TYPE_CHECKING:
     from tronplan.model.names import Names
@@ -32,14 +31,14 @@ class Whole(Record):
     text: str
 
 
-class Share(Record):
+class OutputShare(Record):
     """Part of what an earlier step delivered to the sender."""
 
     from_step: int
     millionths: int = MILLION
 
 
-Amount = int | Whole | Share | Literal["all"]
+Amount = int | Whole | OutputShare | Literal["all"]
 
 
 class Trade(NamedTuple):
@@ -67,6 +66,8 @@ class Step(Record):
 
     request: ClassVar[type[Request]]  # Its parameters, as a user writes them.
     aliases: ClassVar[Mapping[str, Mapping[str, str]]] = {}  # Its other names, each with the parameters it implies.
+    # Its tool's name, title and description. By default, its own name and its file's docstring.
+    tool: ClassVar[tuple[str, str, str] | None] = None
 
     action: str
     asset: Asset = TRX
@@ -174,45 +175,6 @@ def _load_step(stored: object) -> object:
     if (action := ACTIONS.get(stored.get("action", ""))) is None:
         raise ValueError(f"this version has no action {stored.get('action')!r}")
     return action.model_validate(stored)
-
-
-class TransferTrx(Step):
-    to: Address
-
-
-class TransferTrc20(Step):
-    to: Address
-    fee_limit_sun: int | None = None
-
-
-class Swap(Step):
-    router: Address
-    to_asset: Asset
-    slippage_millionths: int
-    fee_limit_sun: int | None = None
-
-
-class Approve(Step):
-    spender: Address
-    fee_limit_sun: int | None = None
-
-
-class CallContract(Step):
-    contract: Address
-    data: bytes
-    signature: str | None = None
-    fee_limit_sun: int | None = None
-
-
-class BuyResource(Step):
-    resource: Resource
-    units: int
-    duration_seconds: int
-    target: Address
-
-
-Transfer = TransferTrx | TransferTrc20
-OnChainStep = Step
 
 
 class SigningKey(Record):

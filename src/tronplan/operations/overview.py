@@ -9,7 +9,7 @@ from typing import Annotated
 
 from tronplan.errors import InputError
 from tronplan.model.clock import now_ms
-from tronplan.model.intent import Asset, Share
+from tronplan.model.intent import Asset, OutputShare
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
 from tronplan.model.request import Request, integer
 from tronplan.model.results import RunStatus
@@ -172,7 +172,7 @@ def _cautions(plan: Plan) -> Iterator[str]:
         yield "Whoever made this plan asked only for a dry run. Approving it runs it for real."
     if plan.intent.again:
         yield "This plan is marked as a repeat, so it runs even if the same steps have just run."
-    if any(isinstance(step.amount, Share) or step.amount == "all" for step in plan.intent.steps):
+    if any(isinstance(step.amount, OutputShare) or step.amount == "all" for step in plan.intent.steps):
         yield (
             "Some amounts follow a balance or an earlier step's real output, "
             f"and may be up to {DERIVED_SLACK_PERCENT} % above those shown."

@@ -11,8 +11,8 @@ from pydantic import ConfigDict, create_model
 
 from tronplan.actions.call_contract import CalldataRequest
 from tronplan.actions.common import TokenName
+from tronplan.actions.diagnosis import StepFailed
 from tronplan.actions.exchanges import best_route
-from tronplan.actions.view import StepFailed
 from tronplan.errors import Error, InputError, Problem
 from tronplan.intent import merx
 from tronplan.model.intent import MILLION, Intent, Step

@@ -37,40 +37,6 @@ from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, to_base_units
 
-# The name, title and description of an action's operation. Any other takes its own name, and its file's docstring.
-_WORDING = {
-    "transfer_trx": (
-        "transfer_trx",
-        "Send TRX",
-        "Use for one TRX payment. Give one of amount, amount_trx and amount_sun.",
-    ),
-    "transfer_trc20": (
-        "transfer_trc20",
-        "Send a token",
-        "Use for one payment in USDT or another TRC-20 token. Energy is rented if that beats burning.",
-    ),
-    "swap": (
-        "execute_swap",
-        "Swap on SunSwap V2",
-        "Use for one swap, when you must see its result before deciding more. Adds the exact approval that it needs.",
-    ),
-    "approve": (
-        "approve_trc20",
-        "Set a token allowance",
-        'Use to let a spender take tokens, or to revoke that with amount "0". "unlimited" may need a person.',
-    ),
-    "call_contract": (
-        "call_contract",
-        "Call a contract",
-        "Use for one call that changes a contract's state; read_contract only reads.",
-    ),
-    "buy_resource": (
-        "create_order",
-        "Rent energy or bandwidth",
-        "Use to rent an amount from the cheapest provider, for any address. Other tools rent what they need "
-        "themselves. The run ends when the chain shows the delivery.",
-    ),
-}
 _NEXT = " Gives a plan_id for confirm_intent, or runs with auto_execute."
 _level = integer(0, MAX_UNITS, "INVALID_AMOUNT")
 _UNDESCRIBED = ("to", "reference", "fee_limit_sun", "contract_address", "amount_base_units", *merx.OPTIONS)
@@ -88,7 +54,7 @@ def action_operation(action: str) -> Operation[Report]:
         return await submit(service, await single_intent(service.runtime, action, arguments), caller)
 
     own = (action, action.replace("_", " ").capitalize(), sys.modules[ACTIONS[action].__module__].__doc__)
-    act.__name__, title, use = _WORDING.get(action, own)
+    act.__name__, title, use = ACTIONS[action].tool or own
     act.__doc__ = f"{use}{_NEXT}"
     return operation(title, "spending", "spends", document=action_request(action), undescribed=_UNDESCRIBED)(act)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tronplan.model.intent import MILLION, Share, Step, place
+from tronplan.model.intent import MILLION, OutputShare, Step, place
 from tronplan.model.market import Purchase
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
 from tronplan.model.results import (
@@ -139,7 +139,7 @@ def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fie
 
 
 def _derived_text(step: Step, symbol: str) -> str:
-    if isinstance(share := step.amount, Share):
+    if isinstance(share := step.amount, OutputShare):
         return f"{share.millionths * 100 / MILLION:g} % of the {symbol} from step {share.from_step}"
     return f"all {symbol}"
 

@@ -6,7 +6,7 @@ receipt, which is believed as far as the simulation just before signing showed i
 
 from typing import Any
 
-from tronplan.actions.view import StepFailed
+from tronplan.actions.diagnosis import StepFailed
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
 from tronplan.simulation.trial import Trial

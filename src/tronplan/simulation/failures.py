@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tronplan.actions.view import StepFailed, frames
+from tronplan.actions.diagnosis import StepFailed, frames
 from tronplan.ledger.accounts import Source
 from tronplan.ledger.apply import Applied, Rejected
 from tronplan.model.results import TraceFrame

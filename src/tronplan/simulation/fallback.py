@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tronplan.actions.view import StepFailed
+from tronplan.actions.diagnosis import StepFailed
 from tronplan.ledger.apply import Applied
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tronplan.actions import exchanges
-from tronplan.actions.view import StepFailed, frames, require_allowance, require_balance
+from tronplan.actions.diagnosis import StepFailed, frames, require_allowance, require_balance
 from tronplan.ledger.apply import Applied, Rejected, apply
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import energy_left, slot_of
 from tronplan.ledger.world import World
-from tronplan.model.intent import MILLION, Asset, Share, Step
+from tronplan.model.intent import MILLION, Asset, OutputShare, Step
 from tronplan.model.plan import Forecast, Route
 from tronplan.model.view import Prepared
 from tronplan.node.api import Call
@@ -99,7 +99,7 @@ class StepSimulation:
         if isinstance(wanted, int):
             return wanted
         symbol = self.view.token(asset).symbol
-        if isinstance(wanted, Share):
+        if isinstance(wanted, OutputShare):
             amount = self.outputs.get(wanted.from_step, {}).get(asset, 0) * wanted.millionths // MILLION
             if amount == 0 and self.fork.misses == 0:
                 raise StepFailed("INVALID_AMOUNT", f"its share of the {symbol} from step {wanted.from_step} is nothing")

@@ -26,7 +26,7 @@ def not_found(plan_id: str) -> InputError:
 def _without_long_memos(plan: Plan) -> Plan:
     steps = tuple(
         step.model_copy(update={"memo": f"{memo[:KEPT_MEMO_LENGTH]}…"})
-        if len(memo := getattr(step, "memo", None) or "") > KEPT_MEMO_LENGTH
+        if len(memo := step.memo or "") > KEPT_MEMO_LENGTH
         else step
         for step in plan.intent.steps
     )

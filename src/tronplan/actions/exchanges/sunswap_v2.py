@@ -4,8 +4,8 @@ Its router's usual functions assume that no token delivers less than is sent. Wi
 sale, and on a purchase they hold the minimum against what the pool sent.
 """
 
+from tronplan.actions.diagnosis import StepFailed, frames, slipped
 from tronplan.actions.exchanges.exchange import DEFAULT_SLIPPAGE_MILLIONTHS, MAX_SLIPPAGE_MILLIONTHS, Rerun, SwapTrial
-from tronplan.actions.view import StepFailed, frames, slipped
 from tronplan.model.intent import MILLION, Asset, Trade
 from tronplan.model.plan import Route
 from tronplan.model.view import View

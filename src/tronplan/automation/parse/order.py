@@ -10,7 +10,7 @@ from tronplan.automation.parse.limits import Limits
 from tronplan.automation.parse.section import Context, Section, Unread
 from tronplan.errors import InputError, Problem
 from tronplan.intent.parse import parse_intent
-from tronplan.model.intent import BuyResource, Step
+from tronplan.model.intent import Step
 from tronplan.model.request import EMPTY_IF_ABSENT, READ_IF_ABSENT, Reading, ReadWith, Spelt, one_of, resource_units
 from tronplan.model.rule import Action, Balance, Buy, Condition, Ensure, Execute, Price, Schedule, Terms
 from tronplan.tron.address import Address
@@ -116,7 +116,7 @@ class StandingOrderRequest(Section):
 
     def check(self, reading: Reading[Context]) -> None:
         if self.action and self.action.type not in (None, "notify_only"):
-            sent = {step.asset for step in self.steps if not isinstance(step, BuyResource) and step.amount != 0}
+            sent = {step.asset for step in self.steps if step.amount != 0}
             self.constraints.require_budgets(sent, reading)
             self.wallet.address()
         if isinstance(self.trigger, BalanceTrigger) and "address" not in self.trigger.model_fields_set:
@@ -174,7 +174,5 @@ def _empties(steps: Sequence[Step], sender: Address | None, condition: Condition
     gauge = condition.gauge
     if not isinstance(gauge, Balance) or gauge.address != sender:
         return False
-    sent = (step for step in steps if step.action in ("transfer_trx", "transfer_trc20", "swap"))
-    return condition.side == "above" and any(
-        not isinstance(step, BuyResource) and (step.asset, step.amount) == (gauge.asset, "all") for step in sent
-    )
+    emptied = (step.asset for step in steps if step.spends_all and not step.raw_call)
+    return condition.side == "above" and gauge.asset in emptied
