@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import uvicorn
 from starlette.responses import PlainTextResponse
 
-from tronplan.node.share import Share, current_share
+from tronplan.node.share import TimeShare, current_share
 from tronplan.operations.tokenless import mark_as_operators
 from tronplan.server import connections
 
@@ -49,7 +49,7 @@ async def ask(connection, path):
 
 def test_while_the_share_is_in_debt_only_the_operator_is_read():
     async def work():
-        share = Share()
+        share = TimeShare()
         async with serving(share) as connect:
             operator, anyone = await connect(), await connect()
             assert [await ask(operator, path) for path in ("/operator", "/", "/operator")] == [
@@ -71,7 +71,7 @@ def test_idle_connections_make_room_for_new_ones_but_the_operators_stays(monkeyp
     monkeypatch.setattr(connections, "MAX_OPEN_CONNECTIONS", 3)
 
     async def work():
-        async with serving(Share()) as connect:
+        async with serving(TimeShare()) as connect:
             operator = await connect()
             await ask(operator, "/operator")
             oldest, *others = [await connect() for _ in range(3)]

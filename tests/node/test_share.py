@@ -9,7 +9,7 @@ import pytest
 
 from tronplan.errors import InputError
 from tronplan.node import share as sharing
-from tronplan.node.share import BURST_SECONDS, FRACTION, MeteredLoop, Share, charging
+from tronplan.node.share import BURST_SECONDS, FRACTION, MeteredLoop, TimeShare, charging
 from tronplan.node.transport import SHARED_AT_ONCE, Transport
 
 
@@ -23,7 +23,7 @@ class Clock:
 
     def share(self):
         """With nothing saved up."""
-        share = Share(lambda: self.now, self.sleep)
+        share = TimeShare(lambda: self.now, self.sleep)
         share.charge(BURST_SECONDS)
         return share
 
@@ -110,7 +110,7 @@ def test_the_engines_request_passes_a_queue_of_strangers_at_the_node(per_second,
     async def work():
         async with httpx2.AsyncClient(transport=httpx2.MockTransport(node)) as http:
             transport = Transport(http, per_second)
-            with charging(Share()):
+            with charging(TimeShare()):
                 strangers = asyncio.gather(*(transport.post("http://node/stranger", {}) for _ in range(100)))
             for _ in range(1_000):
                 await asyncio.sleep(0)

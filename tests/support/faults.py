@@ -6,7 +6,7 @@ import time
 from tests.support.proxy import Reply
 from tronplan.sandbox import account_api, call_api, history_api, jsonrpc
 from tronplan.sandbox.chain import Sandbox
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 from tronplan.tron.transaction import Transaction
 
 
@@ -49,7 +49,7 @@ def lagging(sandbox):
         if endpoint is None and service != "jsonrpc":
             return request.forward()
         with sandbox.session() as store:
-            old = Request(store, request.json if endpoint else {}, sandbox.now_ms(), solid=True)
+            old = NodeRequest(store, request.json if endpoint else {}, sandbox.now_ms(), solid=True)
             return Reply(json.dumps(endpoint(old) if endpoint else jsonrpc.answer(old, request.body)).encode())
 
     return hook

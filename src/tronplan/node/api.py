@@ -91,7 +91,7 @@ class Node:
     async def server_time_ms(self) -> int | None:
         """The time at the node's server, by the Date of a reply. None if it gives none."""
         try:
-            response = await self.transport._send(f"{self.url}/wallet/getblock", b"{}")
+            response = await self.transport.send(f"{self.url}/wallet/getblock", b"{}")
             date = parsedate_tz(response.headers.get("Date", ""))
             return mktime_tz(date) * 1000 if date else None
         except (NodeUnavailable, ValueError, OverflowError):

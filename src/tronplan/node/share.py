@@ -30,14 +30,14 @@ THREADS = 2
 
 T = TypeVar("T")
 
-current_share: ContextVar["Share | None"] = ContextVar("share", default=None)
+current_share: ContextVar["TimeShare | None"] = ContextVar("share", default=None)
 
 
 class _Stopped(BaseException):
     """Not an Exception, so that the computation cannot take it for a failure of its own."""
 
 
-class Share:
+class TimeShare:
     def __init__(self, clock: Callable[[], float] = time.monotonic, sleep: Callable[[float], None] = time.sleep):
         self._clock, self._sleep = clock, sleep
         self._paid_off_at = -float("inf")
@@ -100,7 +100,7 @@ def _is_importing(frame: FrameType) -> bool:
 
 
 @contextmanager
-def charging(share: Share | None) -> Iterator[None]:
+def charging(share: TimeShare | None) -> Iterator[None]:
     token = current_share.set(share)
     try:
         yield

@@ -97,7 +97,7 @@ class Transport:
         throttled_seconds = 0.0
         while True:
             try:
-                response = await self._send(url, content)
+                response = await self.send(url, content)
                 pause_seconds = self._suspension(response, throttled_seconds)
                 if pause_seconds is None:
                     return self._read(url, response)
@@ -128,7 +128,8 @@ class Transport:
             async with self._shared_pacer.paced():
                 yield
 
-    async def _send(self, url: str, content: bytes) -> httpx2.Response:
+    async def send(self, url: str, content: bytes) -> httpx2.Response:
+        """One paced request, with no retry, and its response whatever the status."""
         async with self._within_share(), self._slots, self.pacer.paced():
             try:
                 return await self._http.post(url, content=content, headers=self._headers)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from tronplan.errors import Error
-from tronplan.node.share import Share, charging, current_share
+from tronplan.node.share import TimeShare, charging, current_share
 from tronplan.node.transport import Pacer
 from tronplan.operations.operation import Lane
 
@@ -27,7 +27,7 @@ class RateLimited(Error):
 
 class Lanes:
     def __init__(self) -> None:
-        self.share = Share()
+        self.share = TimeShare()
         self._lanes = {lane: asyncio.Semaphore(count) for lane, count in CALLS_AT_ONCE.items()}
         self._market_pacer = Pacer(MARKET_CALLS_PER_SECOND)
 

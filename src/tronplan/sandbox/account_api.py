@@ -7,7 +7,7 @@ from tronplan.ledger.accounts import Account, Meter
 from tronplan.ledger.resources import SUN_PER_TRX
 from tronplan.sandbox import blocks
 from tronplan.sandbox.protojson import Json, compact
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 from tronplan.sandbox.state import RESOURCES
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
@@ -20,13 +20,13 @@ _DELEGATION_BASE_BYTES = 275
 _MAINTENANCE_CYCLE = 1  # It never ends, so energy factors stay as they are.
 
 
-def _account(request: Request, name: str, message: str) -> tuple[Address, Account] | None:
+def _account(request: NodeRequest, name: str, message: str) -> tuple[Address, Account] | None:
     address = request.address(name, message)
     account = request.state.account(address) if address else None
     return (address, account) if address and account else None
 
 
-def getaccount(request: Request) -> Json:
+def getaccount(request: NodeRequest) -> Json:
     """Usage is recovered to the head, but the times are those at which it was last spent."""
     if not (found := _account(request, "address", "Account")):
         return {}
@@ -69,7 +69,7 @@ def _show_meter(stored: Meter, slot: int, prefix: str, suffix: str) -> Json:
     }
 
 
-def show_permission(request: Request, permission: Permission) -> Json:
+def show_permission(request: NodeRequest, permission: Permission) -> Json:
     return compact(
         type=permission.id and "Active",
         id=permission.id,
@@ -80,7 +80,7 @@ def show_permission(request: Request, permission: Permission) -> Json:
     )
 
 
-def getaccountresource(request: Request) -> Json:
+def getaccountresource(request: NodeRequest) -> Json:
     if not (found := _account(request, "address", "Account")):
         return {}
     account, chain = found[1], blocks.rules(request.store)
@@ -94,11 +94,11 @@ def getaccountresource(request: Request) -> Json:
     return compact(**shown, tronPowerLimit=owned_sun // SUN_PER_TRX)
 
 
-def getaccountnet(request: Request) -> Json:
+def getaccountnet(request: NodeRequest) -> Json:
     return {name: value for name, value in getaccountresource(request).items() if "Net" in name}
 
 
-def getcandelegatedmaxsize(request: Request) -> Json:
+def getcandelegatedmaxsize(request: NodeRequest) -> Json:
     found = _account(request, "owner_address", "CanDelegatedMaxSizeRequestMessage")
     code = request.integer("type")
     if not found or code not in (wire.BANDWIDTH, wire.ENERGY):
@@ -114,7 +114,7 @@ def getcandelegatedmaxsize(request: Request) -> Json:
     return {"max_size": sun} if sun >= SUN_PER_TRX else {}
 
 
-def getdelegatedresourcev2(request: Request) -> Json:
+def getdelegatedresourcev2(request: NodeRequest) -> Json:
     owner, receiver = (request.address(name, "DelegatedResourceMessage") for name in ("fromAddress", "toAddress"))
     if not owner or not receiver:
         return {}
@@ -128,7 +128,7 @@ def getdelegatedresourcev2(request: Request) -> Json:
     return compact(delegatedResource=[pair | shown for record in (unlocked, locked) if (shown := compact(**record))])
 
 
-def getdelegatedresourceaccountindexv2(request: Request) -> Json:
+def getdelegatedresourceaccountindexv2(request: NodeRequest) -> Json:
     party = request.address_bytes("value")
     pairs = request.state.delegating_pairs(party)
     return compact(
@@ -138,12 +138,12 @@ def getdelegatedresourceaccountindexv2(request: Request) -> Json:
     )
 
 
-def getcontract(request: Request) -> Json:
+def getcontract(request: NodeRequest) -> Json:
     shown: Json = getcontractinfo(request).get("smart_contract", {})
     return shown
 
 
-def getcontractinfo(request: Request) -> Json:
+def getcontractinfo(request: NodeRequest) -> Json:
     address = request.address("value")
     contract = request.state.contract(address) if address else None
     if not address or not contract:
@@ -155,7 +155,7 @@ def getcontractinfo(request: Request) -> Json:
     )
 
 
-def _show_contract(request: Request, address: Address, contract: Contract) -> Json:
+def _show_contract(request: NodeRequest, address: Address, contract: Contract) -> Json:
     return {
         "origin_address": request.show_address(contract.origin),
         "contract_address": request.show_address(address),

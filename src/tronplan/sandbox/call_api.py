@@ -9,7 +9,7 @@ from tronplan.ledger.resources import SUN_PER_TRX
 from tronplan.sandbox import blocks, protojson
 from tronplan.sandbox.history_api import show_log, show_payments
 from tronplan.sandbox.protojson import JavaError, Json, compact
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 from tronplan.sandbox.send_api import build, show_unsigned
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
@@ -44,7 +44,7 @@ class CallRefused(Exception):
 
 
 def run(
-    request: Request,
+    request: NodeRequest,
     owner: Address,
     contract: Address | None,
     data: bytes,
@@ -75,9 +75,9 @@ def run(
     return applied
 
 
-def _errors_under_result(endpoint: Callable[[Request], Json]) -> Callable[[Request], Json]:
+def _errors_under_result(endpoint: Callable[[NodeRequest], Json]) -> Callable[[NodeRequest], Json]:
     @wraps(endpoint)
-    def answer(request: Request) -> Json:
+    def answer(request: NodeRequest) -> Json:
         try:
             return endpoint(request)
         except (CallRefused, JavaError) as error:
@@ -87,7 +87,7 @@ def _errors_under_result(endpoint: Callable[[Request], Json]) -> Callable[[Reque
     return answer
 
 
-def _read_call(request: Request) -> tuple[Address, Address | None, bytes, int]:
+def _read_call(request: NodeRequest) -> tuple[Address, Address | None, bytes, int]:
     """The owner, the contract (None for a deployment), the data and the value."""
     owner = request.address("owner_address", "TriggerSmartContract")
     if owner is None:
@@ -122,7 +122,7 @@ def _operation(owner: Address, contract: Address | None, data: bytes, value_sun:
 
 
 @_errors_under_result
-def triggerconstantcontract(request: Request) -> Json:
+def triggerconstantcontract(request: NodeRequest) -> Json:
     """A revert still has `result: true`; only the message and the transaction's `ret` tell."""
     arguments = _read_call(request)
     entry = blocks.entry_of(build(request, _operation(*arguments)), run(request, *arguments))
@@ -139,7 +139,7 @@ def triggerconstantcontract(request: Request) -> Json:
 
 
 @_errors_under_result
-def estimateenergy(request: Request) -> Json:
+def estimateenergy(request: NodeRequest) -> Json:
     """A limit that is enough, found as a node finds it: by halving an interval of fee limits down to 1 TRX."""
     arguments, chain = _read_call(request), blocks.rules(request.store)
     receipt = run(request, *arguments).receipt
@@ -162,7 +162,7 @@ def estimateenergy(request: Request) -> Json:
 
 
 @_errors_under_result
-def triggersmartcontract(request: Request) -> Json:
+def triggersmartcontract(request: NodeRequest) -> Json:
     owner, contract, data, value_sun = _read_call(request)
     if contract is None or request.state.contract(contract) is None:
         raise _no_contract()

@@ -7,7 +7,7 @@ from tronplan.sandbox import protojson
 from tronplan.sandbox.blocks import BLOCK_VERSION
 from tronplan.sandbox.protojson import Json, compact
 from tronplan.sandbox.records import ChainEntry, SellerPayment
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 from tronplan.tron.chain import Block, Log
 from tronplan.tron.crypto import SIGNATURE_BYTES, sha256
 
@@ -15,11 +15,11 @@ _MAX_BLOCKS_LISTED = 100
 _BLOCK_ID_DIGITS = 64
 
 
-def getnowblock(request: Request) -> Json:
+def getnowblock(request: NodeRequest) -> Json:
     return _show_block(request, request.head)
 
 
-def getblock(request: Request) -> Json:
+def getblock(request: NodeRequest) -> Json:
     wanted = protojson.read_text(request.fields.get("id_or_num", ""))
     if not wanted:
         block: Block | None = request.head
@@ -32,43 +32,43 @@ def getblock(request: Request) -> Json:
     return _show_block(request, block, detail=request.flag("detail"))
 
 
-def getblockbynum(request: Request) -> Json:
+def getblockbynum(request: NodeRequest) -> Json:
     return _show_block(request, _block(request, request.integer("num")))
 
 
-def getblockbyid(request: Request) -> Json:
+def getblockbyid(request: NodeRequest) -> Json:
     return _show_block(request, _block_by_id(request, request.hex("value")))
 
 
-def getblockbylimitnext(request: Request) -> Json:
+def getblockbylimitnext(request: NodeRequest) -> Json:
     return _show_blocks(request, request.integer("startNum"), request.integer("endNum"))
 
 
-def getblockbylatestnum(request: Request) -> Json:
+def getblockbylatestnum(request: NodeRequest) -> Json:
     end = request.head.number + 1
     return _show_blocks(request, end - request.integer("num"), end)
 
 
-def gettransactioncountbyblocknum(request: Request) -> Json:
+def gettransactioncountbyblocknum(request: NodeRequest) -> Json:
     block = _block(request, request.integer("num"))
     return {"count": request.store.count_in(block.number) if block else 0}
 
 
-def _block(request: Request, number: int) -> Block | None:
+def _block(request: NodeRequest, number: int) -> Block | None:
     return request.store.block(number) if 0 <= number <= request.head.number else None
 
 
-def _block_by_id(request: Request, block_id: bytes) -> Block | None:
+def _block_by_id(request: NodeRequest, block_id: bytes) -> Block | None:
     block = _block(request, int.from_bytes(block_id[:8]))
     return block if block and block.id == block_id else None
 
 
-def _show_blocks(request: Request, start: int, end: int) -> Json:
+def _show_blocks(request: NodeRequest, start: int, end: int) -> Json:
     numbers = range(start, end) if end - start <= _MAX_BLOCKS_LISTED else ()
     return compact(block=[_show_block(request, block) for n in numbers if (block := _block(request, n))])
 
 
-def _show_block(request: Request, block: Block | None, *, detail: bool = True) -> Json:
+def _show_block(request: NodeRequest, block: Block | None, *, detail: bool = True) -> Json:
     if block is None:
         return {}
     raw = compact(
@@ -87,37 +87,37 @@ def _show_block(request: Request, block: Block | None, *, detail: bool = True) -
     )
 
 
-def gettransactionbyid(request: Request) -> Json:
+def gettransactionbyid(request: NodeRequest) -> Json:
     """Like a node's, it also finds a transaction that is only in the pool."""
     entry = request.store.landed_entry(request.hex("value"), request.head.number)
     return _show_entry(request, entry) if entry or request.solid else gettransactionfrompending(request)
 
 
-def gettransactionfrompending(request: Request) -> Json:
+def gettransactionfrompending(request: NodeRequest) -> Json:
     return _show_entry(request, request.store.pending_entry(request.hex("value")))
 
 
-def gettransactionlistfrompending(request: Request) -> Json:
+def gettransactionlistfrompending(request: NodeRequest) -> Json:
     return compact(txId=[entry.transaction.txid.hex() for entry in request.store.entries_in(None)])
 
 
-def getpendingsize(request: Request) -> Json:
+def getpendingsize(request: NodeRequest) -> Json:
     return {"pendingSize": request.store.count_in(None)}
 
 
-def _show_entry(request: Request, entry: ChainEntry | None) -> Json:
+def _show_entry(request: NodeRequest, entry: ChainEntry | None) -> Json:
     if entry is None:
         return {}
     ret = {"contractRet": entry.receipt.vm_result or "SUCCESS"}
     return protojson.show_transaction(entry.transaction, request.visible, ret)
 
 
-def gettransactioninfobyid(request: Request) -> Json:
+def gettransactioninfobyid(request: NodeRequest) -> Json:
     entry = request.store.landed_entry(request.hex("value"), request.head.number)
     return _show_receipt(request, entry) if entry else {}
 
 
-def gettransactioninfobyblocknum(request: Request) -> Json | list[Json]:
+def gettransactioninfobyblocknum(request: NodeRequest) -> Json | list[Json]:
     number = request.integer("num")
     if number <= 0:
         return {}
@@ -125,7 +125,7 @@ def gettransactioninfobyblocknum(request: Request) -> Json | list[Json]:
     return [_show_receipt(request, entry) for entry in entries]
 
 
-def _show_receipt(request: Request, entry: ChainEntry) -> Json:
+def _show_receipt(request: NodeRequest, entry: ChainEntry) -> Json:
     receipt = entry.receipt
     return compact(
         id=receipt.txid.hex(),
@@ -155,7 +155,7 @@ def show_log(log: Log, address: str) -> Json:
     return compact(address=address, topics=[topic.to_bytes(32).hex() for topic in log.topics], data=log.data.hex())
 
 
-def show_payments(request: Request, txid: bytes, payments: Iterable[SellerPayment]) -> list[Json]:
+def show_payments(request: NodeRequest, txid: bytes, payments: Iterable[SellerPayment]) -> list[Json]:
     return [
         {
             "hash": sha256(txid + position.to_bytes(8)).hex(),
@@ -168,11 +168,11 @@ def show_payments(request: Request, txid: bytes, payments: Iterable[SellerPaymen
     ]
 
 
-def getchainparameters(request: Request) -> Json:
+def getchainparameters(request: NodeRequest) -> Json:
     return {"chainParameter": [compact(key=key, value=value) for key, value in request.store.meta.parameters.items()]}
 
 
-def getnextmaintenancetime(request: Request) -> Json:
+def getnextmaintenancetime(request: NodeRequest) -> Json:
     """Nothing happens then. A new sandbox is half way through a cycle, whatever the time of day."""
     interval_ms, first = request.store.meta.parameters["getMaintenanceTimeInterval"], request.store.block(1)
     assert first is not None
@@ -180,15 +180,15 @@ def getnextmaintenancetime(request: Request) -> Json:
     return {"num": request.head.time_ms - into_cycle_ms + interval_ms}
 
 
-def getenergyprices(request: Request) -> Json:
+def getenergyprices(request: NodeRequest) -> Json:
     return {"prices": f"0:{request.store.meta.parameters['getEnergyFee']}"}
 
 
-def getbandwidthprices(request: Request) -> Json:
+def getbandwidthprices(request: NodeRequest) -> Json:
     return {"prices": f"0:{request.store.meta.parameters['getTransactionFee']}"}
 
 
-def getnodeinfo(request: Request) -> Json:
+def getnodeinfo(request: NodeRequest) -> Json:
     head, solid = request.store.head, replace(request, solid=True).head
     counts = ("activeNodeSize", "passiveNodeSize", "sendNodeSize", "maxConnectCount", "sameIpMaxConnectCount")
     peering = ("listenPort", "backupListenPort", "backupMemberSize", "backupPriority", "minParticipationRate")

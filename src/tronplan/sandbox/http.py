@@ -14,11 +14,11 @@ from tronplan.config.sandbox_accounts import PROVIDER_NAMES
 from tronplan.sandbox import account_api, call_api, history_api, jsonrpc, providers, send_api
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.protojson import JavaError
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 
 MAX_BODY_BYTES = 4 * 2**20
 
-Endpoint = Callable[[Request], Any]
+Endpoint = Callable[[NodeRequest], Any]
 
 
 def _by_name(*endpoints: Endpoint) -> dict[str, Endpoint]:
@@ -109,7 +109,7 @@ def handle(sandbox: Sandbox, method: str, path_and_query: str, body: bytes) -> H
             return _json(_wallet(sandbox, service, name, dict(parse_qsl(query)), body if method == "POST" else None))
         case "POST", ["jsonrpc"]:
             with sandbox.session() as store:
-                return _json(jsonrpc.answer(Request(store, {}, sandbox.now_ms(), solid=False), body))
+                return _json(jsonrpc.answer(NodeRequest(store, {}, sandbox.now_ms(), solid=False), body))
         case "GET", ["providers", name, "offers"] if name in PROVIDER_NAMES:
             with sandbox.session() as store:
                 return _json(providers.offers(store, name))
@@ -129,7 +129,7 @@ def _wallet(sandbox: Sandbox, service: str, name: str, query: Mapping[str, str],
     try:
         fields = query if body is None or (not body and name in _NO_FIELDS) else _fields(body)
         with sandbox.session(write=name in _WRITERS) as store:
-            request = Request(store, fields, sandbox.now_ms(), solid=service == "walletsolidity")
+            request = NodeRequest(store, fields, sandbox.now_ms(), solid=service == "walletsolidity")
             document = _SERVICES[service][name](request)
     except JavaError as error:
         return {"Error": str(error)}

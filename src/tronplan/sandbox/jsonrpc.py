@@ -8,7 +8,7 @@ from typing import Any
 
 from tronplan.sandbox import blocks, call_api
 from tronplan.sandbox.protojson import Json
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 from tronplan.tron.address import ZERO_ADDRESS, Address
 
 _MAX_BATCH = 100
@@ -23,7 +23,7 @@ class _RpcError(Exception):
         self.fields = {"code": code, "message": message} | ({"data": data} if data else {})
 
 
-def answer(request: Request, body: bytes) -> Json | list[Json] | None:
+def answer(request: NodeRequest, body: bytes) -> Json | list[Json] | None:
     """None is an empty body, which is what a call with no id gets."""
     try:
         document = json.loads(body)
@@ -40,7 +40,7 @@ def _refusal(code: int, message: str) -> Json:
     return {"jsonrpc": "2.0", "error": {"code": code, "message": message}, "id": None}
 
 
-def _answer_one(request: Request, item: object) -> Json | None:
+def _answer_one(request: NodeRequest, item: object) -> Json | None:
     if not isinstance(item, dict) or not isinstance(item.get("method"), str):
         return _refusal(_INVALID_REQUEST, "Invalid Request")
     if item.get("id") is None:
@@ -79,30 +79,30 @@ def _require_latest(tag: object) -> None:
         raise _RpcError(_INVALID_PARAMS, "QUANTITY not supported, just support TAG as latest")
 
 
-def _chain_id(request: Request) -> str:
+def _chain_id(request: NodeRequest) -> str:
     return "0x" + blocks.rules(request.store).genesis_id[-4:].hex()
 
 
-def _block_number(request: Request) -> str:
+def _block_number(request: NodeRequest) -> str:
     return hex(request.head.number)
 
 
-def _gas_price(request: Request) -> str:
+def _gas_price(request: NodeRequest) -> str:
     return hex(blocks.rules(request.store).energy_price_sun)
 
 
-def _get_balance(request: Request, address: object, tag: object) -> str:
+def _get_balance(request: NodeRequest, address: object, tag: object) -> str:
     _require_latest(tag)
     return hex(request.state.balance(_address(address)))
 
 
-def _get_code(request: Request, address: object, tag: object) -> str:
+def _get_code(request: NodeRequest, address: object, tag: object) -> str:
     _require_latest(tag)
     contract = request.state.contract(_address(address))
     return "0x" + (contract.code.hex() if contract else "")
 
 
-def _get_storage_at(request: Request, address: object, slot: object, tag: object) -> str:
+def _get_storage_at(request: NodeRequest, address: object, slot: object, tag: object) -> str:
     _require_latest(tag)
     holder, key = _address(address), _bytes(slot)
     if len(key) > 32:
@@ -110,7 +110,7 @@ def _get_storage_at(request: Request, address: object, slot: object, tag: object
     return f"0x{(request.state.contract(holder) and request.state.storage(holder, int.from_bytes(key))) or 0:064x}"
 
 
-def _call(request: Request, fields: object, block: object) -> str:
+def _call(request: NodeRequest, fields: object, block: object) -> str:
     if not isinstance(block, dict):  # Given a block's number or hash, a node silently uses the latest state.
         _require_latest(block)
     if not isinstance(fields, dict):
@@ -137,7 +137,7 @@ def _reason(returned: bytes) -> str:
     return ": " + returned[68 : 68 + int.from_bytes(returned[36:68])].decode(errors="replace")
 
 
-def _send_raw_transaction(request: Request, signed: object) -> str:
+def _send_raw_transaction(request: NodeRequest, signed: object) -> str:
     raise _RpcError(_NO_METHOD, "the method eth_sendRawTransaction does not exist/is not available")
 
 

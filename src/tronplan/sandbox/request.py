@@ -13,7 +13,7 @@ from tronplan.tron.chain import Block
 
 
 @dataclass(frozen=True)
-class Request:
+class NodeRequest:
     store: ChainStore
     fields: Mapping[str, Any]
     now_ms: int

@@ -8,7 +8,7 @@ from tronplan.ledger.outcome import Rejected
 from tronplan.sandbox import admission, blocks, protojson
 from tronplan.sandbox.account_api import show_permission
 from tronplan.sandbox.protojson import JavaError, Json, compact
-from tronplan.sandbox.request import Request
+from tronplan.sandbox.request import NodeRequest
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Operation, Transaction
@@ -18,7 +18,7 @@ _LIFETIME_MS = 60_000
 _INVALID_CONTRACT = "org.tron.core.exception.ContractValidateException"
 
 
-def broadcasthex(request: Request) -> Json:
+def broadcasthex(request: NodeRequest) -> Json:
     try:
         signed = request.hex("transaction")
     except JavaError:
@@ -37,14 +37,14 @@ def broadcasthex(request: Request) -> Json:
     }
 
 
-def broadcasttransaction(request: Request) -> Json:
+def broadcasttransaction(request: NodeRequest) -> Json:
     transaction = protojson.read_transaction(request.fields, request.visible)
     code, message = _broadcast(request, transaction)
     outcome: Json = {"result": True} if code == "SUCCESS" else {"code": code, "message": request.show_text(message)}
     return outcome | {"txid": transaction.txid.hex()}
 
 
-def _broadcast(request: Request, transaction: Transaction) -> tuple[str, str]:
+def _broadcast(request: NodeRequest, transaction: Transaction) -> tuple[str, str]:
     try:
         blocks.broadcast(request.store, transaction)
     except Rejected as rejection:
@@ -53,7 +53,7 @@ def _broadcast(request: Request, transaction: Transaction) -> tuple[str, str]:
     return "SUCCESS", ""
 
 
-def getsignweight(request: Request) -> Json:
+def getsignweight(request: NodeRequest) -> Json:
     transaction = protojson.read_transaction(request.fields, request.visible)
     try:
         owner = transaction.owner
@@ -74,23 +74,23 @@ def getsignweight(request: Request) -> Json:
     return reply | {"result": {} if weight >= permission.threshold else {"code": "NOT_ENOUGH_PERMISSION"}}
 
 
-def createtransaction(request: Request) -> Json:
+def createtransaction(request: NodeRequest) -> Json:
     return _build_checked(request, wire.TransferContract)
 
 
-def freezebalancev2(request: Request) -> Json:
+def freezebalancev2(request: NodeRequest) -> Json:
     return _build_checked(request, wire.FreezeBalanceV2Contract)
 
 
-def delegateresource(request: Request) -> Json:
+def delegateresource(request: NodeRequest) -> Json:
     return _build_checked(request, wire.DelegateResourceContract)
 
 
-def undelegateresource(request: Request) -> Json:
+def undelegateresource(request: NodeRequest) -> Json:
     return _build_checked(request, wire.UnDelegateResourceContract)
 
 
-def _build_checked(request: Request, kind: type[Operation]) -> Json:
+def _build_checked(request: NodeRequest, kind: type[Operation]) -> Json:
     transaction = build(request, protojson.read(kind, request.fields, request.visible))
     try:
         blocks.try_out(request.store, transaction)
@@ -100,7 +100,7 @@ def _build_checked(request: Request, kind: type[Operation]) -> Json:
     return show_unsigned(request, transaction)
 
 
-def deploycontract(request: Request) -> Json:
+def deploycontract(request: NodeRequest) -> Json:
     fields = {**request.fields, "origin_address": request.fields.get("owner_address"), "abi": None}
     contract = protojson.read(wire.SmartContract, fields, request.visible)
     contract.bytecode += request.hex("parameter")
@@ -118,7 +118,7 @@ def _abi_entries(abi: Any) -> Any:
     return abi.get("entrys") if isinstance(abi, Mapping) else abi
 
 
-def build(request: Request, operation: Operation, fee_limit_sun: int = 0) -> Transaction:
+def build(request: NodeRequest, operation: Operation, fee_limit_sun: int = 0) -> Transaction:
     """As a node builds one: it refers to the solidified block, and lives for a minute."""
     try:
         Address(operation.owner_address)
@@ -137,7 +137,7 @@ def build(request: Request, operation: Operation, fee_limit_sun: int = 0) -> Tra
     )
 
 
-def show_unsigned(request: Request, transaction: Transaction, ret: Json | None = None) -> Json:
+def show_unsigned(request: NodeRequest, transaction: Transaction, ret: Json | None = None) -> Json:
     shown = protojson.show_transaction(transaction, request.visible, ret) | {"visible": request.visible}
     if isinstance(transaction.operation, wire.CreateSmartContract):
         shown["contract_address"] = deployment_address(transaction.txid, transaction.owner).hex()

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tronplan.errors import ConfigError, Refused
 from tronplan.mcp.http import OPERATOR
-from tronplan.node.share import Share, charging
+from tronplan.node.share import TimeShare, charging
 from tronplan.operations.tokenless import RateLimited, mark_as_operators
 from tronplan.server.messages import pass_if_small
 
@@ -27,7 +27,7 @@ OPEN_AT_ONCE_IN_ALL = 200
 
 
 class TokenGuard:
-    def __init__(self, token: str | None, share: Share) -> None:
+    def __init__(self, token: str | None, share: TimeShare) -> None:
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise ConfigError(f"{TOKEN_VARIABLE} has characters that cannot go in a header.")

@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route, Router
 from tronplan.config.loading import Config
 from tronplan.errors import InputError
 from tronplan.mcp.http import open_endpoints
-from tronplan.node.share import Share
+from tronplan.node.share import TimeShare
 from tronplan.operations.service import Service
 from tronplan.operations.tokenless import Lanes
 from tronplan.server import health
@@ -50,7 +50,7 @@ async def serve(
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
-                http=connection_class(Share()),
+                http=connection_class(TimeShare()),
                 backlog=BACKLOG,
                 timeout_keep_alive=KEEP_ALIVE_SECONDS,
                 lifespan="off",

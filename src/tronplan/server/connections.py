@@ -6,7 +6,7 @@ from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from tronplan.node.share import Share, charging
+from tronplan.node.share import TimeShare, charging
 from tronplan.operations.tokenless import is_operators
 
 MAX_OPEN_CONNECTIONS = 400  # With the backlog, well under the usual 1,024 files that a process may have open.
@@ -14,7 +14,7 @@ BACKLOG = 128  # So many are accepted in one go.
 PIECE_BYTES = 4096
 
 
-def connection_class(share: Share) -> type[asyncio.Protocol]:
+def connection_class(share: TimeShare) -> type[asyncio.Protocol]:
     """What a request then does is charged to `share` too, unless its route has another or finds it the operator's."""
     by_age: dict[Any, None] = {}
 

@@ -8,13 +8,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tronplan.errors import InputError
 from tronplan.intent.limits import MAX_NESTING
-from tronplan.node.share import Share
+from tronplan.node.share import TimeShare
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_VALUES = 1_000
 
 
-async def pass_if_small(app: ASGIApp, share: Share, scope: Scope, receive: Receive, send: Send) -> None:
+async def pass_if_small(app: ASGIApp, share: TimeShare, scope: Scope, receive: Receive, send: Send) -> None:
     """A caller queues only once its body has arrived, or many could get a turn each and then send them together."""
     body = bytearray()
     try:
