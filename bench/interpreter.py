@@ -12,7 +12,7 @@ from tests.support.bytecode import Nothing
 from tests.support.sandbox import calldata
 from tronplan.config.sandbox_accounts import ROUTER, USDT, WTRX, account_address
 from tronplan.ledger.world import World
-from tronplan.sandbox.genesis import genesis_state
+from tronplan.sandbox.genesis import write_genesis
 from tronplan.sandbox.parameters import PARAMETERS
 from tronplan.tron.chain import BLOCK_MS, Block, Chain
 from tronplan.tvm.machine import Machine
@@ -32,10 +32,8 @@ DATA = calldata("swapExactETHForTokens(uint256,address[],address,uint256)", 0, [
 
 def against_py_evm():
     """TRX for USDT through the sandbox's router, pool and tokens"""
-    state = genesis_state(GENESIS_MS)
     world, chain = World(Nothing()), Chain(bytes(32), PARAMETERS)
-    world.balances, world.accounts = state.balances, dict(state.accounts)
-    world.contracts, world.slots = dict(state.contracts), state.slots
+    write_genesis(world, GENESIS_MS)
 
     def swap():
         return Machine(world, chain, BLOCK, SENDER, bytes(32)).call(
@@ -53,7 +51,7 @@ def against_py_evm():
             return json.loads(other.stdout.readline())
 
         logs = [[log.address[1:].hex(), list(log.topics), log.data.hex()] for log in outcome.logs]
-        assert ask(_scene(state)) == {"output": outcome.output.hex(), "logs": logs}
+        assert ask(_scene(world)) == {"output": outcome.output.hex(), "logs": logs}
         for _ in range(ROUNDS):  # In turns, so that a change in the machine's load falls on both.
             ours.append(_timed(swap, SWAPS_PER_ROUND))
             theirs.append(ask(SWAPS_PER_ROUND))
@@ -70,11 +68,11 @@ def _timed(swap, count):
     return (time.process_time() - began) / count
 
 
-def _scene(state):
+def _scene(world):
     return {
-        "code": {address[1:].hex(): contract.code.hex() for address, contract in state.contracts.items()},
-        "balances": {address[1:].hex(): sun for address, sun in state.balances.items()},
-        "slots": [[address[1:].hex(), slot, value] for (address, slot), value in state.slots.items()],
+        "code": {address[1:].hex(): contract.code.hex() for address, contract in world.contracts.items()},
+        "balances": {address[1:].hex(): sun for address, sun in world.balances.items()},
+        "slots": [[address[1:].hex(), slot, value] for (address, slot), value in world.slots.items()],
         "timestamp": BLOCK.time_ms // 1000,
         "sender": SENDER[1:].hex(),
         "to": ROUTER[1:].hex(),

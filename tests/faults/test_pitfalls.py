@@ -7,7 +7,7 @@ from tests.support.bytecode import init_code, op
 from tests.support.proxy import answer, rewrite
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, step, stranger
 from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, account_address, account_key
-from tronplan.sandbox.state import Changes
+from tronplan.ledger.world import World
 from tronplan.tron import wire_pb2 as wire
 
 JUMPDEST, INVALID = b"\x5b", b"\xfe"
@@ -17,7 +17,9 @@ TRAP = op("JUMPI", 16, op("SLOAD", 0)) + op("SSTORE", 0, op("CALLDATASIZE")) + b
 
 def give_trx(stage, address, balance_sun):
     with stage.sandbox.session(write=True) as store:
-        store.write_state(Changes(balances={address: balance_sun}), store.head.number)
+        world = World(store.state(store.head.number))
+        world.balances[address] = balance_sun
+        store.write_state(world, store.head.number)
 
 
 @pytest.mark.parametrize(

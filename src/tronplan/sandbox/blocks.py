@@ -10,7 +10,7 @@ from tronplan.ledger.apply import apply
 from tronplan.ledger.outcome import Applied, Rejected
 from tronplan.ledger.world import World
 from tronplan.sandbox import admission, providers
-from tronplan.sandbox.genesis import genesis_state
+from tronplan.sandbox.genesis import write_genesis
 from tronplan.sandbox.parameters import PARAMETERS
 from tronplan.sandbox.records import ChainEntry, Meta, SellerPayment
 from tronplan.sandbox.store import ChainStore
@@ -43,7 +43,9 @@ def begin_chain(store: ChainStore, now_ms: int, block_time_ms: int) -> None:
             terms=providers.default_terms(),
         )
     )
-    store.write_state(genesis_state(born_ms), 0)
+    world = World(store.state(0))
+    write_genesis(world, born_ms)
+    store.write_state(world, 0)
     # Block 0 has the time 0, as on mainnet. Its random parent gives each sandbox a chain id of its own.
     _seal(store, Block(0, 0, b"", ZERO_ADDRESS, secrets.token_bytes(32)), ())
     catch_up(store, now_ms)

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Self
 
 from tronplan.errors import ConfigError, InputError
+from tronplan.ledger.world import World
 from tronplan.sandbox import blocks, providers
 from tronplan.sandbox.records import ChainEntry
-from tronplan.sandbox.state import Changes
 from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
@@ -132,8 +132,8 @@ class Sandbox:
             blocks.solidify(store)
 
     def set_permissions(self, address: Address, permissions: Sequence[Permission]) -> None:
-        with self._amending_head() as (store, changes):
-            account = store.state(store.head.number).account(address)
+        with self._amending_head() as (_, changes):
+            account = changes.account(address)
             if account is None:
                 raise LookupError(f"{address} has no account")
             changes.accounts[address] = replace(account, permissions=tuple(permissions))
@@ -144,13 +144,13 @@ class Sandbox:
                 raise LookupError(f"no chain parameter is called {key}")
             store.meta.parameters[key] = value
             if resource := _SUPPLY_KEYS.get(key):
-                changes.pools[resource] = replace(store.state(store.head.number).pool(resource), limit=value)
+                changes.pools[resource] = replace(changes.pool(resource), limit=value)
 
     @contextmanager
-    def _amending_head(self) -> Iterator[tuple[ChainStore, Changes]]:
+    def _amending_head(self) -> Iterator[tuple[ChainStore, World]]:
         """The change counts as part of the head block, and the pool is tried again on top of it."""
         with self.session(write=True) as store:
-            pool, changes = blocks.take_pool(store), Changes()
+            pool, changes = blocks.take_pool(store), World(store.state(store.head.number))
             yield store, changes
             store.write_state(changes, store.head.number)
             blocks.refill_pool(store, pool)

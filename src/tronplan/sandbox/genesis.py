@@ -21,10 +21,10 @@ from tronplan.config.sandbox_accounts import (
     provider_address,
 )
 from tronplan.ledger.accounts import Account, Meter, Pool
+from tronplan.ledger.world import World
 from tronplan.sandbox import protojson
 from tronplan.sandbox.contracts import compiled
 from tronplan.sandbox.parameters import PARAMETERS
-from tronplan.sandbox.state import Changes
 from tronplan.tron.address import Address
 from tronplan.tvm.state import Contract
 
@@ -57,8 +57,7 @@ _POOLS = {
 }
 
 
-def genesis_state(time_ms: int) -> Changes:
-    state = Changes()
+def write_genesis(state: World, time_ms: int) -> None:
     state.pools["energy"] = Pool(PARAMETERS["getTotalEnergyCurrentLimit"], _ENERGY_WEIGHT_TRX)
     state.pools["bandwidth"] = Pool(PARAMETERS["getTotalNetLimit"], _BANDWIDTH_WEIGHT_TRX)
 
@@ -76,10 +75,9 @@ def genesis_state(time_ms: int) -> Changes:
     _install_tokens(state)
     _install_exchange(state, time_ms)
     _install(state, VAULT, "Vault", {"token": USDT})
-    return state
 
 
-def _install_tokens(state: Changes) -> None:
+def _install_tokens(state: World) -> None:
     def token(symbol: str, decimals: int, balances: Mapping[Address, int]) -> dict[str, Any]:
         return {
             "symbol": symbol,
@@ -102,7 +100,7 @@ def _install_tokens(state: Changes) -> None:
     state.balances[WTRX] = sum(wtrx.values())
 
 
-def _install_exchange(state: Changes, time_ms: int) -> None:
+def _install_exchange(state: World, time_ms: int) -> None:
     pairs: dict[Address, dict[Address, Address]] = {WTRX: {}}
     for pool, (token, held_wtrx, held_token) in _POOLS.items():
         (token0, held0), (token1, held1) = sorted([(WTRX, held_wtrx), (token, held_token)])
@@ -123,7 +121,7 @@ def _install_exchange(state: Changes, time_ms: int) -> None:
     _install(state, ROUTER, "Router", {"factory": FACTORY, "WETH": WTRX})
 
 
-def _install(state: Changes, address: Address, name: str, variables: Mapping[str, Any], energy_factor: int = 0) -> None:
+def _install(state: World, address: Address, name: str, variables: Mapping[str, Any], energy_factor: int = 0) -> None:
     built = compiled()[name]
     state.accounts[address] = Account(is_contract=True)
     state.contracts[address] = Contract(

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
@@ -47,9 +48,10 @@ _SOLID = _by_name(
     history_api.gettransactioninfobyid,
 )
 _WRITERS = _by_name(send_api.broadcasthex, send_api.broadcasttransaction)
-_FULL = {
+_FULL: dict[str, Endpoint] = {
     **_SOLID,
     **_WRITERS,
+    **{name: partial(send_api.build_checked, kind=kind) for name, kind in send_api.BUILDERS.items()},
     **_by_name(
         account_api.getaccountnet,
         account_api.getaccountresource,
@@ -61,12 +63,8 @@ _FULL = {
         history_api.getpendingsize,
         history_api.gettransactionfrompending,
         history_api.gettransactionlistfrompending,
-        send_api.createtransaction,
-        send_api.delegateresource,
         send_api.deploycontract,
-        send_api.freezebalancev2,
         send_api.getsignweight,
-        send_api.undelegateresource,
     ),
 }
 _SERVICES = {"wallet": _FULL, "walletsolidity": _SOLID}

@@ -17,6 +17,14 @@ from tronplan.tvm.machine import deployment_address
 _LIFETIME_MS = 60_000
 _INVALID_CONTRACT = "org.tron.core.exception.ContractValidateException"
 
+# The endpoints whose fields are those of one operation.
+BUILDERS: dict[str, type[Operation]] = {
+    "createtransaction": wire.TransferContract,
+    "delegateresource": wire.DelegateResourceContract,
+    "freezebalancev2": wire.FreezeBalanceV2Contract,
+    "undelegateresource": wire.UnDelegateResourceContract,
+}
+
 
 def broadcasthex(request: NodeRequest) -> Json:
     try:
@@ -74,23 +82,7 @@ def getsignweight(request: NodeRequest) -> Json:
     return reply | {"result": {} if weight >= permission.threshold else {"code": "NOT_ENOUGH_PERMISSION"}}
 
 
-def createtransaction(request: NodeRequest) -> Json:
-    return _build_checked(request, wire.TransferContract)
-
-
-def freezebalancev2(request: NodeRequest) -> Json:
-    return _build_checked(request, wire.FreezeBalanceV2Contract)
-
-
-def delegateresource(request: NodeRequest) -> Json:
-    return _build_checked(request, wire.DelegateResourceContract)
-
-
-def undelegateresource(request: NodeRequest) -> Json:
-    return _build_checked(request, wire.UnDelegateResourceContract)
-
-
-def _build_checked(request: NodeRequest, kind: type[Operation]) -> Json:
+def build_checked(request: NodeRequest, kind: type[Operation]) -> Json:
     transaction = build(request, protojson.read(kind, request.fields, request.visible))
     try:
         blocks.try_out(request.store, transaction)

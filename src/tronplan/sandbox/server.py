@@ -83,7 +83,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 class SandboxServer:
-    """Listens from the moment it is made. It answers inside a `with` block, or during `serve_forever`."""
+    """Listens from the moment it is made. It answers inside a `with` block."""
 
     def __init__(self, sandbox: Sandbox, port: int = 0) -> None:
         try:
@@ -96,13 +96,6 @@ class SandboxServer:
     def _serve(self) -> None:
         with self._server:
             self._server.serve_forever(_STOP_POLL_SECONDS)
-
-    def serve_forever(self) -> None:
-        """Blocks until it is interrupted."""
-        if self._thread.is_alive():
-            self._thread.join()
-        else:
-            self._serve()
 
     def __enter__(self) -> Self:
         self._thread.start()

@@ -6,7 +6,6 @@ solidified, the head's and the pending state are one query with different height
 
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -30,19 +29,7 @@ _TABLES: Mapping[str, type] = {
 }
 
 
-@dataclass
-class Changes:
-    """Writes that no transaction made."""
-
-    balances: dict[Address, int] = field(default_factory=dict)
-    accounts: dict[Address, Account] = field(default_factory=dict)
-    contracts: dict[Address, Contract] = field(default_factory=dict)
-    slots: dict[tuple[Address, int], int] = field(default_factory=dict)
-    pools: dict[Resource, Pool] = field(default_factory=dict)
-    delegations: dict[tuple[Address, Address, Resource], Delegation] = field(default_factory=dict)
-
-
-def state_rows(changes: Changes | World, height: int) -> list[tuple[str, bytes, int, bytes]]:
+def state_rows(changes: World, height: int) -> list[tuple[str, bytes, int, bytes]]:
     return [
         (table, _key(key), height, dump(kind, value))
         for table, kind in _TABLES.items()

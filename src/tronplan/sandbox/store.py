@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tronplan.ledger.world import World
 from tronplan.sandbox.records import ChainEntry, Meta, SellerOrder, dump, load
-from tronplan.sandbox.state import Changes, StoredState, state_rows
+from tronplan.sandbox.state import StoredState, state_rows
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block
 
@@ -82,8 +82,8 @@ class ChainStore:
             self._states[height] = StoredState(self._database, height)
         return self._states[height]
 
-    def write_state(self, changes: Changes | World, height: int) -> None:
-        for address in changes.wiped if isinstance(changes, World) else ():  # Every slot that it had becomes 0.
+    def write_state(self, changes: World, height: int) -> None:
+        for address in changes.wiped:  # Every slot that it had becomes 0.
             self._database.execute(
                 "REPLACE INTO state SELECT kind, key, ?, ? FROM state WHERE kind = 'slots' AND substr(key, 1, 21) = ?",
                 (height, dump(int, 0), address),
