@@ -73,8 +73,6 @@ class Nothing:
         "contract": None,
         "is_contract": False,
         "storage": 0,
-        "token_balance": 0,
-        "permission": None,
         "block_id": b"",
         "pool": Pool(0, 0),
         "delegation": Delegation(),

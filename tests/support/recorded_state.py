@@ -75,16 +75,6 @@ class RecordedState:
         self.reads.append(("storage", address, slot))
         return self._slots.get((address, slot), 0)
 
-    def token_balance(self, address, token_id):
-        self.reads.append(("token_balance", address, token_id))
-        account = self._account(address)
-        return account.trc10.get(token_id, 0) if account else 0
-
-    def permission(self, address, permission_id):
-        self.reads.append(("permission", address, permission_id))
-        account = self._account(address)
-        return account.permission(address, permission_id) if account else None
-
     def block_id(self, number):
         self.reads.append(("block_id", number))
         return {self.head.number: self.head.id, self.head.number - 1: self.head.parent_id}.get(number, b"")

@@ -89,3 +89,11 @@ class Source(State, Protocol):
     def pool(self, resource: Resource) -> Pool: ...
 
     def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation: ...
+
+    def token_balance(self, address: Address, token_id: int) -> int:
+        account = self.account(address)
+        return account.trc10.get(token_id, 0) if account else 0
+
+    def permission(self, address: Address, permission_id: int) -> Permission | None:
+        account = self.account(address)
+        return account.permission(address, permission_id) if account else None

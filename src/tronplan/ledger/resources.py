@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import partial
 
 from tronplan.ledger.accounts import WINDOW_SLOTS, Account, Meter, Pool
+from tronplan.tron.amounts import SUN_PER_TRX, ceil_div
 from tronplan.tron.chain import BLOCK_MS, Chain
 
-SUN_PER_TRX = 1_000_000
 _PRECISION = 1_000_000
 _FULL_WINDOW = WINDOW_SLOTS * 1000  # In millislots.
 _INTEGER_MATH = "getAllowHardenResourceCalculation"
@@ -103,7 +103,7 @@ def stake_for(amount: int, pool: Pool) -> int:
         return 0
     if pool.limit <= 0 or pool.weight_trx <= 0:
         return SUN_PER_TRX  # Nobody stakes yet, so the least stake has the whole supply.
-    whole_trx = _ceil_div(amount * pool.weight_trx, pool.limit)
+    whole_trx = ceil_div(amount * pool.weight_trx, pool.limit)
     if int(whole_trx * (pool.limit / pool.weight_trx)) < amount:
         whole_trx += 1
     return whole_trx * SUN_PER_TRX
@@ -128,7 +128,7 @@ def _window_slots(meter: Meter) -> int:
 
 
 def _mean_window(area: int, usage: int) -> int:
-    return min(_FULL_WINDOW, _ceil_div(area, usage)) or _FULL_WINDOW
+    return min(_FULL_WINDOW, ceil_div(area, usage)) or _FULL_WINDOW
 
 
 def _decayed_average(usage: int, window: int, elapsed: int) -> int:
@@ -139,8 +139,4 @@ def _decayed_average(usage: int, window: int, elapsed: int) -> int:
 
 
 def _average(usage: int, window: int) -> int:
-    return _ceil_div(usage * _PRECISION, window)
-
-
-def _ceil_div(numerator: int, denominator: int) -> int:
-    return -(-numerator // denominator)
+    return ceil_div(usage * _PRECISION, window)

@@ -6,9 +6,9 @@ from tronplan.ledger import resources
 from tronplan.ledger.accounts import Account, Delegation, Meter
 from tronplan.ledger.billing import Payer
 from tronplan.ledger.outcome import invalid, valid_address
-from tronplan.ledger.resources import SUN_PER_TRX
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.chain import BLOCK_MS
 from tronplan.tron.transaction import Resource
 

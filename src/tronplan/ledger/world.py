@@ -3,10 +3,10 @@
 from tronplan.ledger.accounts import Account, Delegation, Pool, Source
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
-from tronplan.tvm.state import Contract, Permission
+from tronplan.tvm.state import Contract
 
 
-class World:
+class World(Source):
     """It keeps only what was written to it, never what it read, so its source may change underneath it."""
 
     def __init__(self, source: Source) -> None:
@@ -59,18 +59,6 @@ class World:
         if value is not None:
             return value
         return 0 if address in self.wiped else self.source.storage(address, slot)
-
-    def token_balance(self, address: Address, token_id: int) -> int:
-        if address not in self.accounts:
-            return self.source.token_balance(address, token_id)
-        account = self.accounts[address]
-        return account.trc10.get(token_id, 0) if account else 0
-
-    def permission(self, address: Address, permission_id: int) -> Permission | None:
-        if address not in self.accounts:
-            return self.source.permission(address, permission_id)
-        account = self.accounts[address]
-        return account.permission(address, permission_id) if account else None
 
     def block_id(self, number: int) -> bytes:
         return self.source.block_id(number)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tronplan.errors import InputError
-from tronplan.ledger.accounts import Account, Delegation, Pool
+from tronplan.ledger.accounts import Account, Delegation, Pool, Source
 from tronplan.node import decode
 from tronplan.node.api import Call, DryRun, JsonRpcOff, Node, RpcCall
 from tronplan.node.cache import Cycle, NodeCache
@@ -18,7 +18,7 @@ from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import BLOCK_MS, Block, Chain
 from tronplan.tron.transaction import Resource
 from tronplan.tvm.faults import Unsupported
-from tronplan.tvm.state import Contract, Permission
+from tronplan.tvm.state import Contract
 
 MAX_ROUNDS = 48
 MAX_HABIT_KEYS = 48
@@ -36,8 +36,8 @@ class ReadLimit(Exception):
     """One computation read more of the state than it is allowed."""
 
 
-class Fork:
-    """A `ledger.accounts.Source`. Reading is synchronous and does no I/O; `evaluate` does the fetching."""
+class Fork(Source):
+    """Reading is synchronous and does no I/O; `evaluate` does the fetching."""
 
     def __init__(self, node: Node, cache: NodeCache, cycle: Cycle, head: Block, *, fresh: bool, at_least: int) -> None:
         self.head = head
@@ -152,16 +152,6 @@ class Fork:
         """Cheaper than `contract` for many addresses, and unknown (empty) without JSON-RPC."""
         code: bytes = b"" if self.json_rpc_off else self._get(("code", address), b"")
         return code
-
-    def token_balance(self, address: Address, token_id: int) -> int:
-        account = self.account(address)
-        return account.trc10.get(token_id, 0) if account else 0
-
-    def permission(self, address: Address, permission_id: int) -> Permission | None:
-        account = self.account(address)
-        if account and not account.permissions and permission_id == 0:
-            return Permission(0, 1, {address: 1})
-        return next((p for p in account.permissions if p.id == permission_id), None) if account else None
 
     def block_id(self, number: int) -> bytes:
         if number >= self.head.number:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from tronplan.ledger import resources
 from tronplan.ledger.accounts import Account, Meter
-from tronplan.ledger.resources import SUN_PER_TRX
 from tronplan.sandbox import blocks
 from tronplan.sandbox.protojson import Json, compact
 from tronplan.sandbox.request import NodeRequest
 from tronplan.sandbox.state import RESOURCES
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.chain import BLOCK_MS
 from tronplan.tron.crypto import keccak
 from tronplan.tron.transaction import Resource

@@ -5,7 +5,6 @@ from functools import wraps
 
 from tronplan.ledger.constant import call_constant
 from tronplan.ledger.outcome import Applied, Rejected
-from tronplan.ledger.resources import SUN_PER_TRX
 from tronplan.sandbox import blocks, protojson
 from tronplan.sandbox.history_api import show_log, show_payments
 from tronplan.sandbox.protojson import JavaError, Json, compact
@@ -13,6 +12,7 @@ from tronplan.sandbox.request import NodeRequest
 from tronplan.sandbox.send_api import build, show_unsigned
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.crypto import keccak
 from tronplan.tron.transaction import Operation, call
 from tronplan.tvm.faults import OpcodeLimit, Unsupported

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, get_args
 
-from tronplan.ledger.accounts import Account, Delegation, Pool
+from tronplan.ledger.accounts import Account, Delegation, Pool, Source
 from tronplan.ledger.world import World
 from tronplan.sandbox.records import dump, load
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
-from tronplan.tvm.state import Contract, Permission
+from tronplan.tvm.state import Contract
 
 RESOURCES: tuple[Resource, ...] = get_args(Resource)
 
@@ -49,8 +49,8 @@ def _decoded(table: str, stored: bytes) -> Any:
     return load(_TABLES[table], stored)
 
 
-class StoredState:
-    """The ledger's Source. It remembers what it has read, so it is thrown away at the next write."""
+class StoredState(Source):
+    """It remembers what it has read, so it is thrown away at the next write."""
 
     def __init__(self, database: sqlite3.Connection, height: int) -> None:
         self._database = database
@@ -85,14 +85,6 @@ class StoredState:
 
     def storage(self, address: Address, slot: int) -> int:
         return self._read("slots", (address, slot)) or 0
-
-    def token_balance(self, address: Address, token_id: int) -> int:
-        account = self.account(address)
-        return account.trc10.get(token_id, 0) if account else 0
-
-    def permission(self, address: Address, permission_id: int) -> Permission | None:
-        account = self.account(address)
-        return account.permission(address, permission_id) if account else None
 
     def block_id(self, number: int) -> bytes:
         row = self._database.execute("SELECT id FROM blocks WHERE number = ?", (number,)).fetchone()

@@ -4,8 +4,9 @@ eth_abi is imported where it is used: it is slow to load, and transfers and swap
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from tronplan.errors import InputError
@@ -44,7 +45,7 @@ def canonical_type(text: str) -> str:
     """Without spaces or parameter names, and with `uint` spelled out: the form that is hashed."""
     from eth_abi.exceptions import ABITypeError, ParseError
 
-    if len(text) > 4096 or text.count("[") > 256 or _depth(text) > MAX_NESTING:
+    if len(text) > 4096 or text.count("[") > 256 or max(_depths(text), default=0) > MAX_NESTING:
         raise InputError(f"a type is at most 4,096 characters and {MAX_NESTING} levels deep", code="LIMIT_EXCEEDED")
     bare = re.sub(r"\b(u?int)\b", r"\g<1>256", "".join(_PARAMETER_NAME.sub("", text.strip()).split()))
     try:
@@ -61,9 +62,8 @@ def parse_signature(text: str) -> tuple[str, list[str]]:
     if not match:
         raise InputError(f"{text[:80]!r} is not a function signature such as stake(uint256)")
     inside = canonical_type(match[2])
-    types, depth, start = [], 0, 1
-    for index, character in enumerate(inside):
-        depth += (character == "(") - (character == ")")
+    types, start = [], 1
+    for index, (character, depth) in enumerate(zip(inside, _depths(inside), strict=True)):
         if (character == "," and depth == 1) or (depth == 0 and index > 1):
             types.append(inside[start:index])
             start = index + 1
@@ -94,12 +94,9 @@ def decode(types: Sequence[str], data: bytes) -> list[Any]:
         raise ValueError(f"the data is not ({','.join(types)})") from error
 
 
-def _depth(text: str) -> int:
-    depth = deepest = 0
-    for character in text:
-        depth += (character == "(") - (character == ")")
-        deepest = max(deepest, depth)
-    return deepest
+def _depths(text: str) -> Iterator[int]:
+    """How many brackets are open after each character."""
+    return accumulate((character == "(") - (character == ")") for character in text)
 
 
 def _for_library(kind: str) -> str:

@@ -27,7 +27,6 @@ class OpcodeLimit(Exception):
 
     def __init__(self, limit: int) -> None:
         super().__init__(f"the call ran more than {limit:,} opcodes")
-        self.limit = limit
 
 
 def out_of_long_range() -> Fault:

@@ -41,6 +41,9 @@ class Ending(NamedTuple):
     penalty: int = 0
     calls: tuple[CallTrace, ...] = ()
 
+    def trace(self, kind: str, caller: Address, to: Address, value_sun: int, data: bytes, used: int) -> CallTrace:
+        return CallTrace(kind, caller, to, value_sun, data, self.output, used, self.result, self.calls)
+
 
 @dataclass(slots=True)
 class Environment:

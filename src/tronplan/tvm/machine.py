@@ -81,17 +81,7 @@ class Machine:
         used = message.energy - ending.energy_left
         trace = None
         if context.tracing:
-            trace = CallTrace(
-                kind=kind,
-                caller=message.caller,
-                to=message.address,
-                value_sun=message.value_sun,
-                data=data,
-                output=ending.output,
-                energy_used=used,
-                result=ending.result,
-                calls=ending.calls,
-            )
+            trace = ending.trace(kind, message.caller, message.address, message.value_sun, data, used)
         return CallResult(
             result=ending.result,
             message="REVERT opcode executed" if ending.result == "REVERT" else ending.message,

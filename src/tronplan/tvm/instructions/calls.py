@@ -7,7 +7,6 @@ from tronplan.tvm import energy, precompiles
 from tronplan.tvm.faults import Fault, Unsupported, out_of_long_range
 from tronplan.tvm.frame import MAX_DEPTH, MAX_MEMORY_BYTES, Ending, Frame, Message, end_of
 from tronplan.tvm.instructions.environment import BAD_TOKEN_ID, MIN_TOKEN_ID
-from tronplan.tvm.trace import CallTrace
 from tronplan.tvm.words import MAX_LONG, low_int, word_count
 
 _IN_OWN_STORAGE = ("CALLCODE", "DELEGATECALL")
@@ -25,20 +24,12 @@ class _CallArguments(NamedTuple):
     out_size: int
 
 
-def call(frame: Frame, requested: int, target: int, value: int, *ranges: int) -> int:
-    return _call(frame, _CallArguments("CALL", requested, target, value, 0, *ranges))
+def call_with_value(frame: Frame, requested: int, target: int, value: int, *ranges: int) -> int:
+    return _call(frame, _CallArguments(frame.opcode_name, requested, target, value, 0, *ranges))
 
 
-def callcode(frame: Frame, requested: int, target: int, value: int, *ranges: int) -> int:
-    return _call(frame, _CallArguments("CALLCODE", requested, target, value, 0, *ranges))
-
-
-def delegatecall(frame: Frame, requested: int, target: int, *ranges: int) -> int:
-    return _call(frame, _CallArguments("DELEGATECALL", requested, target, 0, 0, *ranges))
-
-
-def staticcall(frame: Frame, requested: int, target: int, *ranges: int) -> int:
-    return _call(frame, _CallArguments("STATICCALL", requested, target, 0, 0, *ranges))
+def call_without_value(frame: Frame, requested: int, target: int, *ranges: int) -> int:
+    return call_with_value(frame, requested, target, 0, *ranges)
 
 
 def calltoken(frame: Frame, *operands: int) -> int:
@@ -85,11 +76,7 @@ def finish_call(frame: Frame, kind: str, to: Address, value_sun: int, data: byte
     frame.energy += refund
     frame.penalty += ending.penalty
     if frame.context.tracing:
-        frame.calls.append(
-            CallTrace(
-                kind, frame.address, to, value_sun, data, ending.output, budget - refund, ending.result, ending.calls
-            )
-        )
+        frame.calls.append(ending.trace(kind, frame.address, to, value_sun, data, budget - refund))
 
 
 def _pay(frame: Frame, call: _CallArguments, opens_account: bool) -> int:
