@@ -13,7 +13,7 @@ from tronplan.cli.session import ask
 from tronplan.cli.views import components
 from tronplan.model.rule_results import RuleList, RuleResult, RuleSummary
 from tronplan.operations.table import OPERATIONS
-from tronplan.tron.text import quoted
+from tronplan.tron.text import counted, quoted
 
 
 def create(operation: str, file: str) -> None:
@@ -32,7 +32,7 @@ def approval_view(rule: RuleResult) -> RenderableType:
         *((f"Step {number}", components.line(step)) for number, step in enumerate(rule.steps, 1)),
         *(("May pay", recipient) for recipient in rule.recipients),
         *(("Budget", f"{b.limit_text} {'a day' if b.period == 'day' else 'in all'}") for b in rule.budgets),
-        ("Runs", f"at most {components.count(most, 'time')}" if (most := rule.max_executions) else "without limit"),
+        ("Runs", f"at most {counted(most, 'time')}" if (most := rule.max_executions) else "without limit"),
         ("Expires", f"{rule.expires_at:%Y-%m-%d %H:%M} UTC" if rule.expires_at else "never"),
         ("As written", json.dumps(rule.definition)),
     )

@@ -17,6 +17,7 @@ from tronplan.config.loading import load_config
 from tronplan.model.results import ExecutionResult
 from tronplan.operations.plans import cancel_intent, get_intent, get_payouts, list_intents, resume_intent
 from tronplan.plans.payouts import Payout
+from tronplan.tron.text import counted
 
 # Where semicolons separate columns, what follows one begins a cell too. \uff.. are the full-width forms.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -44,9 +45,7 @@ def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
     if only_unpaid:
         result = result.model_copy(update={"rows": [row for row in result.rows if row.paid == "no"]})
         if unknown:
-            output.say(
-                f"Left out: {components.count(unknown, 'row')} that may be paid. Without --unpaid, the report says why."
-            )
+            output.say(f"Left out: {counted(unknown, 'row')} that may be paid. Without --unpaid, the report says why.")
     if output.is_json():
         output.show(result, str)
     else:

@@ -127,16 +127,16 @@ def _merged(preset: Mapping[str, Any], table: object) -> object:
 
 def _check_network(network: Network, where: str) -> None:
     for name in ("full_node", "solidity_node", "json_rpc", "explorer"):
-        if (url := getattr(network, name)) is not None and not _is_http_url(url):
+        if (url := getattr(network, name)) is not None and not (is_http_url(url) and url.isprintable()):
             raise ConfigError(f"{where} {name} is not an http:// or https:// URL.")
     symbols = [symbol.upper() for symbol in network.tokens]
     if "TRX" in symbols or len(set(symbols)) < len(symbols):
         raise ConfigError(f"{where} tokens lists TRX, or one symbol twice.")
 
 
-def _is_http_url(url: str) -> bool:
+def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False

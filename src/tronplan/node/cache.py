@@ -5,7 +5,6 @@ maintenance. Of storage only the keys are kept, never the values.
 """
 
 import json
-import os
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -93,10 +92,9 @@ class NodeCache:
     def _write(path: Path, text: str) -> None:
         with suppress(OSError):  # A full or read-only disk only makes the next simulation slower.
             path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor, scratch = tempfile.mkstemp(dir=path.parent)
-            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-                file.write(text)
-            Path(scratch).replace(path)
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+                draft.write(text)
+            Path(draft.name).replace(path)
 
 
 def _digest(text: str) -> str:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
+from pydantic import SecretStr
+
+from tronplan.config.loading import is_http_url
 from tronplan.errors import ConfigError
 from tronplan.model.settings import ChannelSettings
 from tronplan.notify.channels import AppriseChannel, Webhook
@@ -34,22 +36,20 @@ def _channel(name: str, settings: ChannelSettings, environment: Mapping[str, str
     if kinds[0].startswith("webhook"):
         if settings.secret_env is None:
             raise ConfigError(f"{table} needs secret_env, the variable that holds the secret that signs its notices")
-        if settings.webhook is not None:
-            url = settings.webhook.get_secret_value().strip()
-        else:
-            url = _variable(settings.webhook_env or "", f"{table} webhook_env", environment).strip()
-        if not _is_http_url(url):
+        url = _url(settings.webhook, settings.webhook_env, f"{table} webhook_env", environment)
+        if not is_http_url(url):
             raise ConfigError(f"{table} webhook is not an http:// or https:// URL")
         return Webhook(name, url, _variable(settings.secret_env, f"{table} secret_env", environment))
     if settings.secret_env is not None:
         raise ConfigError(f"{table} has secret_env, but only a webhook's notices are signed")
-    if settings.apprise is not None:
-        url = settings.apprise.get_secret_value().strip()
-    else:
-        url = _variable(settings.apprise_env or "", f"{table} apprise_env", environment).strip()
+    url = _url(settings.apprise, settings.apprise_env, f"{table} apprise_env", environment)
     if not re.match(r"\w+://", url):
         raise ConfigError(f"{table} {kinds[0]} does not give an Apprise URL, such as tgram://BOT_TOKEN/CHAT_ID")
     return AppriseChannel(name, url)
+
+
+def _url(written: SecretStr | None, variable: str | None, setting: str, environment: Mapping[str, str]) -> str:
+    return (_variable(variable or "", setting, environment) if written is None else written.get_secret_value()).strip()
 
 
 def _variable(variable: str, setting: str, environment: Mapping[str, str]) -> str:
@@ -59,11 +59,3 @@ def _variable(variable: str, setting: str, environment: Mapping[str, str]) -> st
     if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) and ("_" in variable or len(variable) < 16):
         raise ConfigError(f"{setting} names the environment variable {variable}, which is not set or is empty")
     raise ConfigError(f"{setting} must be the name of an environment variable that is set, not the value itself")
-
-
-def _is_http_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

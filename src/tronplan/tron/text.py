@@ -1,4 +1,4 @@
-"""Text written by strangers: revert reasons, token names, a node's or a provider's messages."""
+"""Text to be shown, mostly a stranger's: revert reasons, token names, a node's or a provider's messages."""
 
 import unicodedata
 
@@ -13,3 +13,7 @@ def clean(text: str, limit: int = 200) -> str:
 def quoted(text: str, limit: int = 200) -> str:
     """Cleaned and fenced, so that a reader, a model included, can tell where the stranger's words end."""
     return "«" + clean(text, limit).replace("«", '"').replace("»", '"') + "»"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,16 +8,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from tronplan.operations.tokenless import mark_as_operators
-from tronplan.web import wording
-from tronplan.web.login import (
-    LOGIN_COOKIE,
-    MIN_PASSWORD_LENGTH,
-    SESSION_COOKIE,
-    Login,
-    new_token,
-    own_form,
-    set_cookie,
-)
+from tronplan.tron.text import counted
+from tronplan.web.login import LOGIN_COOKIE, MIN_PASSWORD_LENGTH, SESSION_COOKIE, Login, new_token, own_form, set_cookie
 from tronplan.web.rendering import Renderer
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -66,7 +58,7 @@ class Gate:
             return self._sign_in_form(request, 403, "", "That form was out of date. Sign in again.")
         address, page = request.client.host if request.client else "", form.get("next", "")
         if seconds := self._login.seconds_to_wait(address):
-            complaint = f"Too many wrong passwords. Try again in {wording.counted(seconds // 60 + 1, 'minute')}."
+            complaint = f"Too many wrong passwords. Try again in {counted(seconds // 60 + 1, 'minute')}."
             response = self._sign_in_form(request, 429, page, complaint)
             response.headers["retry-after"] = str(seconds)
             return response

@@ -1,5 +1,6 @@
 """Templates, and the headers that every response carries."""
 
+import inspect
 from typing import Any
 
 import jinja2
@@ -23,19 +24,6 @@ HEADERS = {
     "cache-control": "no-store",
 }
 
-_FILTERS = (
-    wording.counted,
-    wording.grouped,
-    wording.pieces,
-    wording.relative,
-    wording.sentence,
-    wording.span,
-    wording.status_words,
-    wording.trx,
-    wording.utc,
-    wording.visible,
-)
-
 
 class Renderer:
     def __init__(self, runtime: Runtime, login: Login) -> None:
@@ -47,7 +35,7 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._templates.filters |= {function.__name__: function for function in _FILTERS}
+        self._templates.filters |= dict(inspect.getmembers(wording, inspect.isfunction))
         self._templates.filters["number"] = "{:,}".format
         self._templates.globals |= {
             "network": runtime.network_name,

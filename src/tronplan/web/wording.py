@@ -1,11 +1,11 @@
-"""How amounts, times and statuses read on the page. These return plain text, which the templates escape."""
+"""How amounts, times and statuses read on the page. Each is a filter, whose plain text the templates escape."""
 
 import re
 from datetime import UTC, datetime
 
 from tronplan.model.clock import now_ms
 from tronplan.tron.amounts import trx_text
-from tronplan.tron.text import clean
+from tronplan.tron.text import clean, counted
 
 _ADDRESS = re.compile(r"\b(T[1-9A-HJ-NP-Za-km-z]{33})\b")
 _AMOUNT = re.compile(r"(?<![\w.,])[0-9]{4,80}(?=(?:\.[0-9]+)? [A-Za-z])")
@@ -59,10 +59,6 @@ def grouped(text: str) -> str:
 
 def trx(sun: int) -> str:
     return grouped(trx_text(sun))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def span(seconds: int) -> str:

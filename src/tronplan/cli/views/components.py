@@ -79,10 +79,6 @@ def trx(sun: int) -> str:
     return to_whole(sun, TRX_DECIMALS)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def number_header(steps: Sequence[StepLabel]) -> str:
     return "Row" if steps and steps[0].row else "#"
 

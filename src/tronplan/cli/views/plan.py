@@ -10,6 +10,7 @@ from tronplan.cli.output import Lines, in_flags
 from tronplan.cli.views import components
 from tronplan.model.results import SimulatedStep, Simulation, SimulationResult, TraceFrame
 from tronplan.tron.amounts import trx_text
+from tronplan.tron.text import counted
 
 
 def plan_view(plan: SimulationResult, *, in_full: bool = False, hint: bool = True) -> RenderableType:
@@ -49,7 +50,7 @@ def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
         row = (energy, f"{step.bandwidth_required:,}", cost) if step.simulated_success else ()
         table.add_row(str(step.row or step.step), components.step_text(step, *_details(step)), *row)
     if unreached := simulation.step_count - len(simulation.steps):
-        table.add_row("", Text(f"{components.count(unreached, 'later step')}, not simulated", "dim"))
+        table.add_row("", Text(f"{counted(unreached, 'later step')}, not simulated", "dim"))
     elif simulation.step_count > 1 and not simulation.failed_step:
         totals = (f"{simulation.total_energy:,}", f"{simulation.total_bandwidth:,}")
         total_text = f"Total of {simulation.step_count:,} steps"

@@ -9,6 +9,7 @@ from tronplan.cli.output import Lines
 from tronplan.cli.views import components
 from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, PlanList
 from tronplan.tron.amounts import trx_text
+from tronplan.tron.text import counted
 
 
 def run_view(run: ExecutionResult, *, in_full: bool = False) -> RenderableType:
@@ -71,7 +72,7 @@ def _transactions(execution: Execution, in_full: bool) -> Iterator[RenderableTyp
 
 def _totals(execution: Execution, in_full: bool) -> Iterator[tuple[str, RenderableType]]:
     finality = "" if execution.final or not execution.completed_steps else ", not all solidified yet"
-    yield "Done", f"{execution.completed_steps:,} of {components.count(execution.step_count, 'step')}{finality}"
+    yield "Done", f"{execution.completed_steps:,} of {counted(execution.step_count, 'step')}{finality}"
     for order in components.shortened(execution.orders, in_full=in_full, is_notable=lambda o: o.status != "delivered"):
         if isinstance(order, int):
             yield "", components.gap_text(order)
