@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tronplan.sandbox import blocks, call_api
-from tronplan.sandbox.protojson import Json
+from tronplan.sandbox.protojson import Json, read_hex
 from tronplan.sandbox.request import NodeRequest
 from tronplan.tron.address import ZERO_ADDRESS, Address
 
@@ -61,8 +61,7 @@ def _answer_one(request: NodeRequest, item: object) -> Json | None:
 def _bytes(value: object) -> bytes:
     if not isinstance(value, str) or not re.fullmatch("(0x)?[0-9a-fA-F]*", value):
         raise _RpcError(_INVALID_PARAMS, "exception decoding Hex string: invalid characters encountered in Hex string")
-    digits = value.removeprefix("0x")
-    return bytes.fromhex("0" * (len(digits) % 2) + digits)
+    return read_hex(value)
 
 
 def _address(value: object) -> Address:

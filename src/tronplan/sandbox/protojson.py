@@ -37,10 +37,6 @@ def show_address(raw: bytes, visible: bool) -> str:
     return str(raw) if isinstance(raw, Address) else base58.b58encode_check(raw).decode()
 
 
-def show_text(text: str, visible: bool) -> str:
-    return text if visible else text.encode(errors="replace").hex()
-
-
 def read_text(value: object) -> str:
     if not isinstance(value, str):
         raise JavaError("Expected string.")

@@ -62,4 +62,4 @@ class NodeRequest:
         return protojson.show_address(address, self.visible)
 
     def show_text(self, text: str) -> str:
-        return protojson.show_text(text, self.visible)
+        return text if self.visible else text.encode(errors="replace").hex()

@@ -35,7 +35,7 @@ class Opcode(NamedTuple):
     energy: int  # Zero where the action works out the whole price.
     kind: Kind
     action: Callable[..., Any] = _built_in
-    switch: str = ""  # A field of Rules.
+    switch: str = ""  # A field of Features.
     size: int = 1  # In the code, with a PUSH's data.
     memory_bytes: int = 0  # How much it touches at the offset on top of the stack, if that is fixed.
 

@@ -17,4 +17,4 @@ class BadInput(Exception):
 class Precompile(NamedTuple):
     price: Callable[[bytes, Features], int]
     run: Callable[[bytes, Environment], bytes]
-    switch: str = ""  # A field of Rules.
+    switch: str = ""  # A field of Features.
