@@ -49,9 +49,9 @@ class Pages:
             request,
             "home.html",
             plans=waiting,
-            plan_page=plan_page.of(waiting.total),
+            plan_page=plan_page,
             orders=orders,
-            order_page=order_page.of(orders.total),
+            order_page=order_page,
             unended=await self._ask(overview.list_runs, run_statuses=UNENDED, limit=RECENT_RUNS),
             recent=await self._ask(
                 overview.list_runs, run_statuses=("all_steps_completed", *STOPPED), limit=RECENT_RUNS
@@ -63,7 +63,7 @@ class Pages:
         if shown not in RUN_FILTERS:
             raise InputError(f"There is no list {shown[:20]!r}.", remedy=f"There are {', '.join(RUN_FILTERS)}.")
         runs = await self._ask(overview.list_runs, page, run_statuses=RUN_FILTERS[shown])
-        return self._render(request, "runs.html", runs=runs, page=page.of(runs.total), shown=shown, filters=RUN_FILTERS)
+        return self._render(request, "runs.html", runs=runs, page=page, shown=shown, filters=RUN_FILTERS)
 
     async def plan(self, request: Request) -> Response:
         plan_id = request.path_params["id"]
@@ -73,7 +73,7 @@ class Pages:
             steps = report.execution.steps
             # Unless a page is asked for, the one where the run now stands.
             standing = next((step.step for step in steps if step.status != "completed"), 1)
-            page = Page.asked(request, "steps", (standing - 1) // PAGE_SIZE + 1).of(len(steps))
+            page = Page.asked(request, "steps", (standing - 1) // PAGE_SIZE + 1)
             return self._render(request, "run.html", report=report, review=review, step_page=page)
         return self._render(
             request,
@@ -81,8 +81,8 @@ class Pages:
             report=report,
             review=review,
             repeats_seen=repeats_digest(report.simulation.hazards),
-            step_page=Page.asked(request, "steps").of(len(report.simulation.steps)),
-            recipient_page=Page.asked(request, "recipients").of(len(review.recipients)),
+            step_page=Page.asked(request, "steps"),
+            recipient_page=Page.asked(request, "recipients"),
         )
 
     async def approve_plan(self, request: Request) -> Response:
@@ -101,12 +101,7 @@ class Pages:
         orders = await self._ask(automation.list_standing_orders, order_page)
         monitors = await self._ask(automation.list_monitors, monitor_page)
         return self._render(
-            request,
-            "rules.html",
-            orders=orders,
-            order_page=order_page.of(orders.total),
-            monitors=monitors,
-            monitor_page=monitor_page.of(monitors.total),
+            request, "rules.html", orders=orders, order_page=order_page, monitors=monitors, monitor_page=monitor_page
         )
 
     async def rule(self, request: Request) -> Response:
@@ -120,8 +115,8 @@ class Pages:
             "rule.html",
             rule=rule,
             definition=json.dumps(rule.definition, indent=2),
-            step_page=Page.asked(request, "steps").of(len(rule.steps)),
-            recipient_page=Page.asked(request, "recipients").of(len(rule.recipients)),
+            step_page=Page.asked(request, "steps"),
+            recipient_page=Page.asked(request, "recipients"),
             history_page=page,
         )
 

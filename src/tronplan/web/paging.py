@@ -1,7 +1,7 @@
 """One page of a long list, chosen by a query parameter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from starlette.requests import Request
@@ -19,7 +19,6 @@ class Page:
     request: Request
     name: str  # Of the query parameter, and of the section that the links return to.
     number: int
-    total: int = 0
     size: int = PAGE_SIZE
 
     @classmethod
@@ -29,16 +28,12 @@ class Page:
             raise InputError(f"{text[:20]!r} is not a page number.", remedy="Pages count from 1.")
         return cls(request, name, int(text))
 
-    def of(self, total: int) -> Self:
-        return replace(self, total=total)
-
     @property
     def offset(self) -> int:
         return (self.number - 1) * self.size
 
-    @property
-    def last(self) -> int:
-        return max(1, ceil_div(self.total, self.size))
+    def last(self, total: int) -> int:
+        return max(1, ceil_div(total, self.size))
 
     def cut(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.offset : self.offset + self.size]
