@@ -101,13 +101,14 @@ class Fork(Source):
                 fork._missing.add(("balance", payer))  # Only a batch can prove which block it has reached.
         return fork
 
-    def _get(self, key: Key, guess: Any) -> Any:
+    def _get(self, key: Key, guess: T) -> T:
         if not self._quiet:
             self._reads.add(key)
             if self._max_reads is not None and len(self._reads) > self._max_reads:
                 raise ReadLimit
         try:
-            return self._known[key]
+            known: T = self._known[key]
+            return known
         except KeyError:
             if not self._quiet:
                 self._missing.add(key)
@@ -117,16 +118,13 @@ class Fork(Source):
     def storage(self, address: Address, slot: int) -> int:
         if self.json_rpc_off:
             raise Unsupported(JSON_RPC_OFF)
-        value: int = self._get(("slot", address, slot), 0)
-        return value
+        return self._get(("slot", address, slot), 0)
 
     def balance(self, address: Address) -> int:
-        sun: int = self._get(("balance", address), 0)
-        return sun
+        return self._get(("balance", address), 0)
 
     def account(self, address: Address) -> Account | None:
-        account: Account | None = self._get(("account", address), None)
-        return account
+        return self._get(("account", address), None)
 
     def exists(self, address: Address) -> bool:
         if ("account", address) not in self._known:
@@ -140,8 +138,7 @@ class Fork(Source):
         key = ("contract", address)
         if key not in self._known and not self._fresh and (cached := self._cache.contract(self._cycle, address)):
             self._known[key] = cached
-        contract: Contract | None = self._get(key, None)
-        return contract
+        return self._get(key, None)
 
     def is_contract(self, address: Address) -> bool:
         if address in self._codeless:
@@ -150,14 +147,12 @@ class Fork(Source):
 
     def code(self, address: Address) -> bytes:
         """Cheaper than `contract` for many addresses, and unknown (empty) without JSON-RPC."""
-        code: bytes = b"" if self.json_rpc_off else self._get(("code", address), b"")
-        return code
+        return b"" if self.json_rpc_off else self._get(("code", address), b"")
 
     def block_id(self, number: int) -> bytes:
         if number >= self.head.number:
             return self.head.id if number == self.head.number else b""
-        block_id: bytes = self._get(("block", number), b"")
-        return block_id
+        return self._get(("block", number), b"")
 
     def pool(self, resource: Resource) -> Pool:
         return self._pools[resource]
@@ -166,8 +161,7 @@ class Fork(Source):
         raise Unsupported("it changes a delegation")
 
     def dry_run(self, call: Call) -> DryRun:
-        result: DryRun = self._get(("dry run", call), DryRun("failed"))
-        return result
+        return self._get(("dry run", call), DryRun("failed"))
 
     @contextmanager
     def recording(self, max_reads: int | None = None) -> Iterator[set[Key]]:
