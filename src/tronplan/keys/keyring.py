@@ -106,7 +106,7 @@ class Keyring:
 
     def key_id_today(self, terms: Terms) -> str | None:
         """Of the key that a rule pays with. None if it pays nothing."""
-        return terms.sender and key_id(terms.sender, terms.key and self.key_today(terms.sender, terms.key))
+        return key_id(terms.sender, terms.key and self.key_today(terms.sender, terms.key)) if terms.sender else None
 
     def of(self, intent: Intent) -> Wallet | None:
         """None for an address that is not the operator's, or whose key is on another machine."""

@@ -123,7 +123,7 @@ class _Doctor:
             await store.workers.require_writable()
             database = store.database
         found = f"{'SQLite' if database.file else 'PostgreSQL'}, {database.url.database}"
-        if database.dbos_file and await asyncio.to_thread(is_damaged, database.dbos_file):
+        if database.dbos_file is not None and await asyncio.to_thread(is_damaged, database.dbos_file):
             return "warning", f"{found}. The queues' file {database.dbos_file} is damaged; the engine makes it anew."
         return "ok", found
 
