@@ -7,7 +7,7 @@ import pytest
 
 from tronplan.automation.parse.monitor import MonitorRequest, parse_monitor
 from tronplan.automation.parse.order import StandingOrderRequest, parse_order
-from tronplan.automation.parse.section import Context
+from tronplan.automation.parse.section import RuleScope
 from tronplan.errors import ConfigError
 from tronplan.model.names import Names
 from tronplan.tron.address import Address
@@ -26,7 +26,7 @@ def no_wallet(written):
 def mistakes(document):
     problems = []
     parse = parse_order if "trigger" in document else parse_monitor
-    parse(document, Context(Names({}, None), no_wallet, lambda written: None, ["ops"]), problems)
+    parse(document, RuleScope(Names({}, None), no_wallet, lambda written: None, ["ops"]), problems)
     return {problem.field: problem.message for problem in problems}
 
 

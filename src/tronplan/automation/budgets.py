@@ -59,20 +59,22 @@ def trespass(terms: Terms, plan: Plan) -> str | None:
     return None
 
 
+def each_budget(terms: Terms, usage: RuleUsage) -> Iterator[tuple[Literal["total", "day"], Asset, int, int]]:
+    """Its period, its asset, its limit, and what is spent of that."""
+    for asset, limit in terms.constraints.total.items():
+        yield "total", asset, limit, usage.total[asset]
+    for asset, limit in terms.constraints.daily.items():
+        yield "day", asset, limit, usage.today[asset]
+
+
 def shortfall(terms: Terms, usage: RuleUsage, plan: Plan) -> BudgetExcess | None:
-    amounts, constraints = at_stake(plan), terms.constraints
-    periods: list[tuple[Literal["total", "day"], dict[Asset, int], dict[Asset, int]]] = [
-        ("total", constraints.total, usage.total),
-        ("day", constraints.daily, usage.today),
-    ]
-    for period, limits, spent in periods:
-        for asset, limit in limits.items():
-            if amounts.get(asset, 0) > (left := max(0, limit - spent.get(asset, 0))):
-                needs = amount_text(terms, asset, amounts[asset]) + (", fees and rent included" * (asset == TRX))
-                budget = f"{'total' if period == 'total' else 'daily'} budget of {amount_text(terms, asset, limit)}"
-                return BudgetExcess(
-                    period, f"A firing needs {needs}; its {budget} has {amount_text(terms, asset, left)} left."
-                )
+    amounts = at_stake(plan)
+    for period, asset, limit, spent in each_budget(terms, usage):
+        if amounts.get(asset, 0) > (left := max(0, limit - spent)):
+            needs = amount_text(terms, asset, amounts[asset]) + (", fees and rent included" * (asset == TRX))
+            budget = f"{'total' if period == 'total' else 'daily'} budget of {amount_text(terms, asset, limit)}"
+            message = f"A firing needs {needs}; its {budget} has {amount_text(terms, asset, left)} left."
+            return BudgetExcess(period, message)
     return None
 
 
@@ -93,8 +95,7 @@ def _rent_ceiling_sun(terms: Terms, plan: Plan) -> int | None:
 def caps(terms: Terms, usage: RuleUsage, plan: Plan) -> dict[Asset, int]:
     """The most that the run may put at stake, however prices and derived amounts move under it."""
     left = dict.fromkeys(plan.tokens, 0)
-    bounds = [(asset, limit - usage.total[asset]) for asset, limit in terms.constraints.total.items()]
-    bounds += [(asset, limit - usage.today[asset]) for asset, limit in terms.constraints.daily.items()]
+    bounds = [(asset, limit - spent) for _, asset, limit, spent in each_budget(terms, usage)]
     if (ceiling_sun := _rent_ceiling_sun(terms, plan)) is not None:
         bounds.append((TRX, ceiling_sun))
     return left | {asset: max(0, min(n for other, n in bounds if other == asset)) for asset, _ in bounds}

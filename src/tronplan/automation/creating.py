@@ -15,7 +15,7 @@ from tronplan.automation.notices import rule_notices
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.parse.monitor import parse_monitor
 from tronplan.automation.parse.order import parse_order
-from tronplan.automation.parse.section import RESOURCES, Context
+from tronplan.automation.parse.section import RESOURCES, RuleScope
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.plan import Change, Forecast, Plan
@@ -32,7 +32,7 @@ from tronplan.tron.address import ZERO_ADDRESS
 _NOTHING_MADE = "No rule was created, and nothing was spent."
 
 
-async def create(runtime: Runtime, kind: RuleKind, document: object, context: Context) -> tuple[Rule, list[str]]:
+async def create(runtime: Runtime, kind: RuleKind, document: object, context: RuleScope) -> tuple[Rule, list[str]]:
     """The stored rule, and warnings about it."""
     terms, warnings, now = await _parse(runtime, kind, document, context), [], now_ms()
     tick_ms, expires_ms = next_tick_ms(terms.schedule, now), terms.constraints.expires_ms
@@ -71,7 +71,7 @@ def how_to_approve(rule: Rule) -> str:
     return f"Ask the operator to run `tronplan approve {rule.id}`, or to approve it on the web page."
 
 
-async def _parse(runtime: Runtime, kind: RuleKind, document: object, context: Context) -> Terms:
+async def _parse(runtime: Runtime, kind: RuleKind, document: object, context: RuleScope) -> Terms:
     """Twice, if the first pass names tokens whose decimals only the chain knows."""
     parse = parse_order if kind == "standing_order" else parse_monitor
     problems: list[Problem] = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from tronplan.automation.budgets import each_budget
 from tronplan.automation.descriptions import moment, summary
 from tronplan.model.rule import Rule
 from tronplan.model.rule_results import Budget
@@ -41,16 +42,14 @@ def moment_or_none(time_ms: int | None) -> datetime | None:
 
 
 def _budgets(rule: Rule, usage: RuleUsage) -> Iterator[Budget]:
-    constraints = rule.terms.constraints
-    for is_total, limits, spent in ((True, constraints.total, usage.total), (False, constraints.daily, usage.today)):
-        for asset, limit in limits.items():
-            token = rule.terms.tokens[asset]
-            yield Budget(
-                token=asset,
-                symbol=token.symbol,
-                period="total" if is_total else "day",
-                limit=str(limit),
-                spent=str(spent[asset]),
-                limit_text=token.text(limit),
-                spent_text=token.text(spent[asset]),
-            )
+    for period, asset, limit, spent in each_budget(rule.terms, usage):
+        token = rule.terms.tokens[asset]
+        yield Budget(
+            token=asset,
+            symbol=token.symbol,
+            period=period,
+            limit=str(limit),
+            spent=str(spent),
+            limit_text=token.text(limit),
+            spent_text=token.text(spent),
+        )

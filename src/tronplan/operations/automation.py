@@ -7,7 +7,7 @@ from tronplan.automation import creating, firing, outcomes
 from tronplan.automation.descriptions import step_lines
 from tronplan.automation.parse.monitor import MonitorRequest
 from tronplan.automation.parse.order import StandingOrderRequest
-from tronplan.automation.parse.section import Context
+from tronplan.automation.parse.section import RuleScope
 from tronplan.automation.report import moment_or_none, summary_fields
 from tronplan.automation.storage import chain_id_of_rules, save
 from tronplan.automation.triggers import at_expiry
@@ -145,7 +145,7 @@ async def approve_rule(service: Service, request: RuleRequest, caller: Caller) -
 
 async def _create(runtime: Runtime, kind: RuleKind, document: object, caller: Caller) -> RuleResult:
     wallets, channels = runtime.wallets, runtime.config.settings.channels
-    context = Context(runtime.names, wallets.find, wallets.key_named, channels, may_spend(runtime, caller))
+    context = RuleScope(runtime.names, wallets.find, wallets.key_named, channels, may_spend(runtime, caller))
     return await _result(runtime, *await creating.create(runtime, kind, document, context))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from tronplan.automation.parse.section import ONLY_NAMES, Context, Section
+from tronplan.automation.parse.section import ONLY_NAMES, RuleScope, Section
 from tronplan.errors import InputError
 from tronplan.intent.limits import check_size
 from tronplan.model.clock import DAY_MS, MINUTE_MS
@@ -48,7 +48,7 @@ def _own_words(max_bytes: int) -> Read:
     return Read(lambda value: clean(text(max_bytes)(value), max_bytes) or None)
 
 
-def _channels(value: object, reading: Reading[Context]) -> tuple[str, ...]:
+def _channels(value: object, reading: Reading[RuleScope]) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(name, str) and "://" not in name for name in value):
         raise InputError(f"must be a list of names: {ONLY_NAMES}")
     for name in value:
@@ -58,10 +58,10 @@ def _channels(value: object, reading: Reading[Context]) -> tuple[str, ...]:
     return tuple(value)
 
 
-class Wallet:
+class RuleSender:
     """The rule's `from`. Only a rule that needs a wallet is told that there is none."""
 
-    def __init__(self, written: object, root: Reading[Context]) -> None:
+    def __init__(self, written: object, root: Reading[RuleScope]) -> None:
         self._written, self._root, self._is_looked_up = written, root, False
         self._address: Address | None = None
         self.key = root.context.find_key(written)
@@ -85,7 +85,7 @@ class Wallet:
         self._is_looked_up, self._address, self.key = True, address, key or own_key
 
 
-From = Annotated[Wallet, Spelt("from"), ReadWith(Wallet), "The wallet that pays. Default: the configured one"]
+From = Annotated[RuleSender, Spelt("from"), ReadWith(RuleSender), "The wallet that pays. Default: the configured one"]
 Name = Annotated[str | None, _own_words(MAX_NAME_BYTES)]
 Message = Annotated[str | None, _own_words(MAX_MESSAGE_BYTES)]
 Channels = Annotated[
@@ -93,7 +93,7 @@ Channels = Annotated[
 ]
 
 
-class Buying(Section):
+class PurchaseSection(Section):
     resource: Annotated[Resource, Spelt("resource_type", "resource")] = "energy"
     duration_seconds: Annotated[int, term()] = HOUR_SECONDS
     max_price_millisun: Annotated[int | None, unit_price("max_price", "max_price_per_unit")] = None
@@ -102,12 +102,12 @@ class Buying(Section):
         return self.record(Buy, target=target)
 
 
-class ToppingUp(Section):
+class TopUpSection(Section):
     energy: Annotated[int, Spelt(energy_target=resource_units)] = 0
     bandwidth: Annotated[int, Spelt(bandwidth_target=resource_units)] = 0
     duration_seconds: Annotated[int, term()] = HOUR_SECONDS
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         super().check(reading)
         if not reading.has("energy_target", "bandwidth_target"):
             reading.note("energy_target", "is required, or else bandwidth_target")

@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from tronplan.actions.amounts import whole_trx
 from tronplan.automation.cron import check_cron
 from tronplan.automation.parse.common import minutes_as_ms, unit_price
-from tronplan.automation.parse.section import RESOURCES, Context, Section
+from tronplan.automation.parse.section import RESOURCES, RuleScope, Section
 from tronplan.errors import InputError
 from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.intent import Asset
@@ -37,7 +37,7 @@ def _zone(value: object) -> str:
     return value
 
 
-def _level(value: object, reading: Reading[Context]) -> tuple[Asset, int]:
+def _level(value: object, reading: Reading[RuleScope]) -> tuple[Asset, int]:
     """Its unit is in the field's name, as in `below_trx` and `energy_threshold`, or else in the value."""
     (stem, _, unit), implied = reading.name.partition("_"), reading.earlier["asset"]
     if stem in RESOURCES:
@@ -80,7 +80,7 @@ class WatchedBalance(Section):
     energy_threshold: Annotated[Level, HIDDEN] = None
     bandwidth_threshold: Annotated[Level, HIDDEN] = None
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         if not reading.has(*self.levels):
             reading.note(self.levels[0], 'is required: an amount with its unit, such as "500 USDT" or "65000 energy"')
         if any(side == "below" and level == 0 for side, _, level in self._given()):

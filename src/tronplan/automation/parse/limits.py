@@ -6,7 +6,7 @@ from typing import Annotated
 
 from tronplan.actions.amounts import whole_trx
 from tronplan.automation.parse.common import TEXTS, minutes_as_ms
-from tronplan.automation.parse.section import RESOURCES, Context, Section
+from tronplan.automation.parse.section import RESOURCES, RuleScope, Section
 from tronplan.errors import InputError
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import Asset
@@ -15,7 +15,7 @@ from tronplan.model.rule import Constraints
 from tronplan.tron.amounts import TRX
 
 
-def _budget(value: object, reading: Reading[Context]) -> dict[Asset, int]:
+def _budget(value: object, reading: Reading[RuleScope]) -> dict[Asset, int]:
     if reading.name.endswith("_trx"):
         if TRX in reading.earlier[name := reading.name.removesuffix("_trx")]:
             raise InputError(f"TRX has a budget in {name} already")
@@ -64,7 +64,7 @@ class Limits(Expiry):
         total, daily = self.max_total_spend | self.max_total_spend_trx, self.max_daily_spend | self.max_daily_spend_trx
         return self.record(Constraints, total=total, daily=daily)
 
-    def require_budgets(self, sent: set[Asset], root: Reading[Context]) -> None:
+    def require_budgets(self, sent: set[Asset], root: Reading[RuleScope]) -> None:
         """In TRX and in what is `sent`, unless a budget is wrong: it may have been meant for any of them."""
         if any(re.fullmatch(r"constraints(\.max_(total|daily)_spend(_trx)?)?", p.field or "") for p in root.problems):
             return

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from tronplan.automation.parse import common
-from tronplan.automation.parse.common import Buying, Channels, From, Message, Name, ToppingUp, unit_price
+from tronplan.automation.parse.common import Channels, From, Message, Name, PurchaseSection, TopUpSection, unit_price
 from tronplan.automation.parse.conditions import THRESHOLDS, Level, WatchedBalance, WatchedPrice, side_of
 from tronplan.automation.parse.limits import Expiry, Limits
-from tronplan.automation.parse.section import Context, Section, Unread
+from tronplan.automation.parse.section import RuleScope, Section, UnknownSection
 from tronplan.errors import Problem
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.request import (
@@ -52,7 +52,7 @@ class BalanceConfig(WatchedBalance):
     action: Literal["notify_only", "ensure_resources"] = "notify_only"
 
 
-class TopUpConfig(ToppingUp, BalanceConfig):
+class TopUpConfig(TopUpSection, BalanceConfig):
     pass
 
 
@@ -63,7 +63,7 @@ class PriceConfig(WatchedPrice):
     threshold: Annotated[int | None, unit_price("threshold")] = None
     cooldown_ms: Annotated[int | None, Spelt(cooldown_minutes=common.minutes_as_ms())] = None
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         if self.condition and "threshold_sun" not in reading.used:
             reading.note("threshold_sun", "is required")
         elif self.threshold and not reading.has("condition"):
@@ -76,14 +76,14 @@ class PriceConfig(WatchedPrice):
         return [Condition(gauge=self.price(), side=side_of(name), level=level) for name, level in levels if level]
 
 
-class ExpiryConfig(Buying):
+class ExpiryConfig(PurchaseSection):
     auto_renew: bool = False
     address: Address | None = None
     window_seconds: Annotated[int, _WINDOW] = 600
     amount: Annotated[int | None, Spelt(renewal_amount=resource_units)] = None
     duration_seconds: Annotated[int, term("renewal_duration_hours")] = HOUR_SECONDS
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         if self.auto_renew and self.duration_seconds < 2 * (window := self.window_seconds):
             message = f"must be at least twice the {window:,} s before its end at which a rental is renewed"
             reading.note("renewal_duration_hours", message)
@@ -102,14 +102,14 @@ MONITORS: dict[str, type[Section]] = {
 }
 
 
-def _config(value: object, reading: Reading[Context]) -> Section:
-    model = MONITORS.get(reading.earlier["monitor_type"], Unread)
+def _config(value: object, reading: Reading[RuleScope]) -> Section:
+    model = MONITORS.get(reading.earlier["monitor_type"], UnknownSection)
     if model is BalanceConfig and isinstance(value, Mapping) and str(value.get("action")).lower() == "ensure_resources":
         model = TopUpConfig
     return reading.nested(model, value)
 
 
-def _constraints(value: object, reading: Reading[Context]) -> Expiry:
+def _constraints(value: object, reading: Reading[RuleScope]) -> Expiry:
     config = reading.earlier["config"]
     spends = isinstance(config, TopUpConfig) or (isinstance(config, ExpiryConfig) and config.auto_renew)
     return reading.nested(Limits if spends else Expiry, value)
@@ -130,7 +130,7 @@ class MonitorRequest(Section):
     name: Name = None
     message: Annotated[Message, HIDDEN] = None
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         if isinstance(self.constraints, Limits):
             self.constraints.require_budgets(set(), reading)
             self.wallet.address()
@@ -145,7 +145,7 @@ class MonitorRequest(Section):
             reading.note("target_address", f"has no place in a {self.monitor_type}, which watches no address")
 
 
-def parse_monitor(document: object, context: Context, problems: list[Problem]) -> Terms:
+def parse_monitor(document: object, context: RuleScope, problems: list[Problem]) -> Terms:
     """The terms mean nothing if a problem was added."""
     monitor = MonitorRequest.read(common.checked(document, _EXAMPLE), context, problems)
     if problems or monitor is None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
-from tronplan.automation.parse.common import Buying, Channels, From, Message, Name, ToppingUp, checked
+from tronplan.automation.parse.common import Channels, From, Message, Name, PurchaseSection, TopUpSection, checked
 from tronplan.automation.parse.conditions import BalanceTrigger, PriceTrigger, ScheduleTrigger, Trigger, side_of
 from tronplan.automation.parse.limits import Limits
-from tronplan.automation.parse.section import Context, Section, Unread
+from tronplan.automation.parse.section import RuleScope, Section, UnknownSection
 from tronplan.errors import InputError, Problem
 from tronplan.intent.parse import parse_intent
 from tronplan.model.intent import Step
@@ -30,7 +30,7 @@ class IntentParams(Section, extra="allow"):
     _document: dict[str, Any]
     _steps: list[Step]
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         wallet, self._document = reading.root.earlier["wallet"], dict(self.model_extra or {})
         for name in filter(reading.has, ("idempotency_key", "again", "auto_execute", "dry_run")):
             reading.note(name, "has no place in a standing order, which runs its steps once for each firing")
@@ -45,16 +45,16 @@ class IntentParams(Section, extra="allow"):
             wallet.adopt(parsed.intent.sender, self._document["from"])
 
 
-class BuyParams(Buying):
+class BuyParams(PurchaseSection):
     target_address: Address | None = None
     amount: Annotated[int, Spelt("amount", "energy_amount"), resource_units]
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         if self.resource != "energy" and reading.has("energy_amount"):
             reading.note("energy_amount", "is for energy; use amount")
 
 
-class TopUpParams(ToppingUp):
+class TopUpParams(TopUpSection):
     target_address: Address | None = None
 
 
@@ -76,7 +76,7 @@ ACTIONS: dict[str, type[Section]] = {
 }
 
 
-def _trigger(value: object, reading: Reading[Context]) -> Trigger:
+def _trigger(value: object, reading: Reading[RuleScope]) -> Trigger:
     """If its type is wrong, nothing can be said of its other fields."""
     kind = value.get("type") if isinstance(value, Mapping) else None
     if model := TRIGGERS.get(str(kind).lower()):
@@ -90,9 +90,9 @@ def _trigger_schema() -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": ["type"]}
 
 
-def _params(value: object, reading: Reading[Context]) -> Section:
-    model = ACTIONS.get(reading.earlier["type"], Unread)
-    if value is None and model not in (Unread, NotifyParams):
+def _params(value: object, reading: Reading[RuleScope]) -> Section:
+    model = ACTIONS.get(reading.earlier["type"], UnknownSection)
+    if value is None and model not in (UnknownSection, NotifyParams):
         raise InputError("is required")
     return reading.nested(model, {} if value is None else value)
 
@@ -114,7 +114,7 @@ class StandingOrderRequest(Section):
     def steps(self) -> list[Step]:
         return self.action.params._steps if isinstance(self.action.params, IntentParams) else []
 
-    def check(self, reading: Reading[Context]) -> None:
+    def check(self, reading: Reading[RuleScope]) -> None:
         if self.action and self.action.type not in (None, "notify_only"):
             sent = {step.asset for step in self.steps if step.amount != 0}
             self.constraints.require_budgets(sent, reading)
@@ -123,7 +123,7 @@ class StandingOrderRequest(Section):
             self.wallet.address("trigger.address")
 
 
-def parse_order(document: object, context: Context, problems: list[Problem]) -> Terms:
+def parse_order(document: object, context: RuleScope, problems: list[Problem]) -> Terms:
     """The terms mean nothing if a problem was added."""
     order = StandingOrderRequest.read(checked(document, _EXAMPLE), context, problems)
     if problems or order is None:

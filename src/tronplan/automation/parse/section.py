@@ -31,12 +31,12 @@ class Section(Request):
         return kind(**{name: value for name, value in self if name in kind.model_fields} | others)
 
 
-class Unread(Section, extra="allow"):
+class UnknownSection(Section, extra="allow"):
     """An object whose type is wrong, so that nothing can be said of its fields."""
 
 
 @dataclass
-class Context:
+class RuleScope:
     """What a rule is read against. A token whose decimals are not in `tokens` yet is noted in `wanted`."""
 
     names: Names

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tronplan.errors import InputError
 from tronplan.intent.table.delimited import read_delimited
-from tronplan.intent.table.payments import Table, read_payments
+from tronplan.intent.table.payments import PaymentReader, Table
 from tronplan.intent.table.sheet import MAX_FILE_BYTES, too_large
 from tronplan.intent.table.tokens import Tokens
 from tronplan.tron.address import Address
@@ -31,4 +31,4 @@ def read_table(data: bytes, suffix: str, *, token: str | None, tokens: Mapping[s
         sheet = read_workbook(data)
     else:
         sheet = read_delimited(data)
-    return read_payments(sheet, Tokens(tokens), token)
+    return PaymentReader(sheet, Tokens(tokens), token).read()

@@ -8,18 +8,9 @@ from contextlib import suppress
 
 from tronplan.errors import InputError
 from tronplan.intent.table.lists import as_list
-from tronplan.intent.table.sheet import (
-    MAX_COLUMNS,
-    MAX_ROWS,
-    PADDING,
-    Cell,
-    Row,
-    Sheet,
-    filled_rows,
-    too_large,
-    too_wide,
-)
+from tronplan.intent.table.sheet import MAX_COLUMNS, PADDING, Cell, Row, Sheet, filled_rows, too_large, too_wide
 
+MAX_ROWS = 2**20  # A spreadsheet's own limit; some save every row, though it is empty.
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 32_768
 _SEP_LINE = re.compile(r'"?sep=([,;\t|])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)

@@ -11,7 +11,7 @@ from tronplan.errors import InputError, Problem
 from tronplan.intent.table import numbers
 from tronplan.intent.table.coins import Coins
 from tronplan.intent.table.headers import Role, says_total
-from tronplan.intent.table.layout import Layout, column_name, find_layout, like_amount, meant_as_amount
+from tronplan.intent.table.layout import column_name, find_layout, like_amount, meant_as_amount
 from tronplan.intent.table.sheet import MAX_PAYMENTS, Row, Sheet, column_letter, listed, named, too_large
 from tronplan.intent.table.spills import Spills
 from tronplan.intent.table.tokens import Tokens
@@ -33,22 +33,16 @@ class Table:
     problems: list[Problem]
 
 
-def read_payments(sheet: Sheet, tokens: Tokens, token: str | None) -> Table:
-    default_token = tokens.name(token.strip()) if token else None
-    layout = find_layout(sheet, tokens)
-    count = sum(row.has_address for row in layout.body)
-    if count > MAX_PAYMENTS:
-        raise too_large(f"the table has {count:,} payments; the limit is {MAX_PAYMENTS:,}")
-    return _Reader(sheet, layout, tokens, default_token).read()
-
-
-class _Reader:
-    def __init__(self, sheet: Sheet, layout: Layout, tokens: Tokens, default_token: str | None) -> None:
+class PaymentReader:
+    def __init__(self, sheet: Sheet, tokens: Tokens, token: str | None) -> None:
         self._sheet = sheet
-        self._layout = layout
         self._tokens = tokens
-        self._default_token = default_token
-        self._coins = Coins(sheet, layout, tokens, default_token)
+        self._default_token = tokens.name(token.strip()) if token else None
+        self._layout = layout = find_layout(sheet, tokens)
+        count = sum(row.has_address for row in layout.body)
+        if count > MAX_PAYMENTS:
+            raise too_large(f"the table has {count:,} payments; the limit is {MAX_PAYMENTS:,}")
+        self._coins = Coins(sheet, layout, tokens, self._default_token)
         self._trust_point = numbers.point_is_decimal((row[layout.amount] for row in layout.body), sheet.delimiter)
         self._spills = Spills(layout, tokens) if sheet.delimiter == "," else None
         names = _folded(layout.header) if layout.header else {}

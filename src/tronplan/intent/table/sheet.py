@@ -13,7 +13,6 @@ from tronplan.tron.text import quoted
 MAX_PAYMENTS = 10_000
 MAX_FILE_BYTES = 8 * 2**20
 MAX_COLUMNS = 256
-MAX_ROWS = 2**20  # A spreadsheet's own limit; some save every row, though it is empty.
 _MAX_FILLED_ROWS = 2 * MAX_PAYMENTS  # Leaves room for titles, notes and subtotals.
 _MAX_FILLED_CELLS = 50 * MAX_PAYMENTS
 _LISTED = 20
