@@ -12,7 +12,7 @@ from tronplan.model.clock import MINUTE_MS
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
 from tronplan.store import counts, payees, payouts, spending, unexecuted
-from tronplan.store.database import Database, clock_of, off_loop
+from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.plans import not_found
 from tronplan.store.tables import paid_references, plans, runs
 from tronplan.store.tally import CAME_TO_NOTHING, tally
@@ -38,10 +38,7 @@ class Outdated(Exception):
     """Another plan was admitted after this one was compared with the others. Compare it again."""
 
 
-class Admission:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Admission(Repository):
     @off_loop
     def admit(self, application: Application, judge: spending.Judge) -> str | Failure:
         """The id of the run that answers for the plan, which may be an earlier one, or the reason against it."""
@@ -102,8 +99,7 @@ class Admission:
     def bound_to(self, key: str) -> list[tuple[int, str, str]]:
         """The chain, id and steps' hash of each run that has this key."""
         query = sa.select(runs.c.chain_id, runs.c.id, runs.c.steps_hash).filter_by(idempotency_key=key)
-        with self._database.read() as connection:
-            return [(row.chain_id, row.id, row.steps_hash) for row in connection.execute(query)]
+        return [(row.chain_id, row.id, row.steps_hash) for row in self._database.rows(query)]
 
     @off_loop
     def table_count(self, chain_id: int, wallet: str) -> int:

@@ -5,7 +5,7 @@ import functools
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -124,6 +124,15 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(WRITE_LOCK)))
             yield connection
 
+    def rows(self, query: sa.Executable) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+        with self.read() as connection:
+            return connection.execute(query).all()
+
+    def change(self, statement: sa.Executable) -> int:
+        """A transaction of one statement. The number of rows that it changed."""
+        with self.write() as connection:
+            return connection.execute(statement).rowcount
+
     @contextmanager
     def setting_up(self) -> Iterator[None]:
         """One process at a time. It holds no transaction, so it may take long and keeps no run waiting."""
@@ -171,6 +180,13 @@ class Database:
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
+
+
+class Repository:
+    """The queries about one subject."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
 
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals.

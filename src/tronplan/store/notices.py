@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS
 from tronplan.store import counts
-from tronplan.store.database import Database, clock_of, off_loop
+from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.rules_tables import notices
 from tronplan.store.tables import plan_news, plans, runs
 
@@ -49,10 +49,7 @@ def note_status(connection: sa.Connection, run_id: str, status: str) -> None:
         note(connection, run_id)
 
 
-class NoticeStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class NoticeStore(Repository):
     @off_loop
     def add_once(self, queued: Collection[QueuedNotice]) -> None:
         stored = sa.select(notices.c.id).where(notices.c.id.in_({notice.id for notice in queued}))
@@ -79,8 +76,7 @@ class NoticeStore:
         shown = sa.select(sa.case((is_untold, status))).outerjoin_from(plans, runs, plans.c.id == runs.c.id)
         shown = shown.where(plans.c.id == plan_news.c.plan_id)
         query = sa.select(*plan_news.c["number", "plan_id"], shown.scalar_subquery()).filter_by(network=network)
-        with self._database.read() as connection:
-            rows = sorted(map(tuple, connection.execute(query).all()))
+        rows = sorted(map(tuple, self._database.rows(query)))
         if done := [number for number, _, news in rows if news is None][:NEWS_AT_ONCE]:
             with self._database.write(alone=True) as connection:
                 connection.execute(plan_news.delete().where(plan_news.c.number.in_(done)))
@@ -96,8 +92,7 @@ class NoticeStore:
         )
         is_due = (notices.c.state == "pending") & (notices.c.channel == channel) & (notices.c.due_ms <= now)
         query = sa.select(*notices.c["id", "channel", "subject", "notice", "attempts"]).where(is_due, ~ahead)
-        with self._database.read() as connection:
-            return [QueuedNotice(*row) for row in connection.execute(query.order_by(notices.c.number).limit(limit))]
+        return [QueuedNotice(*row) for row in self._database.rows(query.order_by(notices.c.number).limit(limit))]
 
     @off_loop
     def conclude(self, notice: QueuedNotice, state: NoticeState, retry_in_ms: int = 0) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from tronplan.model.plan import Plan
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Repository, off_loop
 from tronplan.store.tables import paid_references, payees
 from tronplan.tron.crypto import sha256
 from tronplan.tron.lookalike import ending
@@ -16,10 +16,7 @@ CHUNK = 500
 T = TypeVar("T")
 
 
-class PayeeStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class PayeeStore(Repository):
     @off_loop
     def ending_like(self, plan: Plan, addresses: Collection[str]) -> set[str]:
         with self._database.read() as connection:

@@ -9,7 +9,7 @@ from tronplan.errors import InputError
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import StoredPlan
 from tronplan.store import notices, unexecuted
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Repository, off_loop
 from tronplan.store.tables import plans, runs
 
 KEPT_MEMO_LENGTH = 1_000  # In a plan that can never run.
@@ -37,10 +37,7 @@ def _without_long_memos(plan: Plan) -> Plan:
     return plan.model_copy(update={"intent": intent, "warnings": (warning, *plan.warnings)})
 
 
-class PlanStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class PlanStore(Repository):
     @off_loop
     def add(self, stored: StoredPlan, document: object, summary: str, steps_hash: str) -> None:
         plan, reason = stored.plan, stored.reason
@@ -89,26 +86,18 @@ class PlanStore:
         return json.loads(self._row(plan_id, plans.c.document).document)
 
     def _row(self, plan_id: str, *columns: Any) -> Any:
-        if not plan_id.isascii() or not plan_id.isprintable():
-            raise not_found(plan_id)
-        with self._database.read() as connection:
-            row = connection.execute(sa.select(*columns).where(plans.c.id == plan_id)).first()
-        if row is None:
-            raise not_found(plan_id)
-        return row
+        is_possible = plan_id.isascii() and plan_id.isprintable()
+        if is_possible and (rows := self._database.rows(sa.select(*columns).where(plans.c.id == plan_id))):
+            return rows[0]
+        raise not_found(plan_id)
 
     @off_loop
     def waiting_twin(self, plan: Plan, steps_hash: str) -> str | None:
         """Another plan with the same steps that a person can still approve."""
         query = sa.select(plans.c.id).filter_by(chain_id=plan.chain_id, steps_hash=steps_hash, status="needs_approval")
         has_run = sa.exists().where(runs.c.id == plans.c.id)
-        with self._database.read() as connection:
-            twin: str | None = connection.scalar(
-                query.where(plans.c.expires_ms > self._database.clock.now_ms(), plans.c.id != plan.id, ~has_run).limit(
-                    1
-                )
-            )
-        return twin
+        query = query.where(plans.c.expires_ms > self._database.clock.now_ms(), plans.c.id != plan.id, ~has_run)
+        return next((row.id for row in self._database.rows(query.limit(1))), None)
 
     @off_loop
     def hold_for_approval(self, plan_id: str, reason: Failure, expires_ms: int) -> None:

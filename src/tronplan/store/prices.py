@@ -1,24 +1,21 @@
 """The prices that providers have quoted."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.market import PriceRow
 from tronplan.model.results import PricePoint
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Repository, off_loop
+from tronplan.store.listings import moment
 from tronplan.store.tables import prices
 
 KEEP_MS = 90 * DAY_MS
 STEADY_INTERVAL_MS = 10 * MINUTE_MS  # How often a price that has not changed is noted again.
 
 
-class PriceStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class PriceStore(Repository):
     @off_loop
     def add(self, network: str, resource: str, rows: Iterable[PriceRow]) -> None:
         now = self._database.clock.now_ms()
@@ -38,13 +35,7 @@ class PriceStore:
     @off_loop
     def since(self, network: str, resource: str, start_ms: int) -> list[PricePoint]:
         query = sa.select(prices).filter_by(network=network, resource=resource).where(prices.c.at_ms >= start_ms)
-        with self._database.read() as connection:
-            rows = connection.execute(query.order_by(prices.c.id)).all()
         return [
-            PricePoint(
-                at=datetime.fromtimestamp(row.at_ms // 1000, UTC),
-                provider=row.provider,
-                price_sun=round(row.total_sun / row.amount, 3),
-            )
-            for row in rows
+            PricePoint(at=moment(row.at_ms), provider=row.provider, price_sun=round(row.total_sun / row.amount, 3))
+            for row in self._database.rows(query.order_by(prices.c.id))
         ]

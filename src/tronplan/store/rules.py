@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +12,8 @@ from tronplan.model.clock import DAY_MS
 from tronplan.model.rule import LIVE_STATUSES, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleEvent, RuleKind
 from tronplan.store import counts, unexecuted
-from tronplan.store.database import Database, clock_of, off_loop
+from tronplan.store.database import Repository, clock_of, off_loop
+from tronplan.store.listings import moment
 from tronplan.store.notices import QueuedNotice, post
 from tronplan.store.rules_tables import rule_events, rules
 from tronplan.store.tables import plans, runs
@@ -27,10 +27,7 @@ Writer = Callable[[Rule], Iterable[QueuedNotice]]  # Gives the notices of a rule
 _RULES = sa.select(*rules.c["id", "chain_id", "network", "revision", "created_ms", "terms", "status", "state"])
 
 
-class RuleStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class RuleStore(Repository):
     @off_loop
     def add(self, rule: Rule, definition: object, identity: object, write: Writer) -> None:
         """Of rules that spend, no two live ones have the same `identity`."""
@@ -74,48 +71,39 @@ class RuleStore:
         return saved
 
     @off_loop
-    def find(self, rule_id: str) -> Rule | None:
+    def get(self, rule_id: str) -> Rule:
         is_possible = rule_id.isascii() and rule_id.isprintable()
-        return next(iter(self._load(_RULES.where(rules.c.id == rule_id))), None) if is_possible else None
-
-    async def get(self, rule_id: str) -> Rule:
-        if rule := await self.find(rule_id):
-            return rule
+        if is_possible and (found := self._load(_RULES.where(rules.c.id == rule_id))):
+            return found[0]
         remedy = "Check the id, and that TRONPLAN_HOME is the same."
         raise InputError(f"There is no standing order or monitor {rule_id[:60]!r}.", code="NOT_FOUND", remedy=remedy)
 
     @off_loop
     def definition(self, rule_id: str) -> Any:
-        with self._database.read() as connection:
-            return json.loads(connection.scalars(sa.select(rules.c.definition).filter_by(id=rule_id)).one())
+        (row,) = self._database.rows(sa.select(rules.c.definition).filter_by(id=rule_id))
+        return json.loads(row.definition)
 
     @off_loop
     def page(
         self, chain_id: int, kind: RuleKind, status: str | None, limit: int, offset: int
     ) -> tuple[list[Rule], int]:
         """The newest first, and how many there are on all pages."""
-        matches = (
-            rules.c.chain_id == chain_id,
-            rules.c.kind == kind,
-            rules.c.status == status if status else sa.true(),
-        )
-        with self._database.read() as connection:
-            total = connection.scalars(sa.select(sa.func.count()).where(*matches)).one()
-        query = _RULES.where(*matches).order_by(rules.c.created_ms.desc(), rules.c.id)
-        return self._load(query.limit(limit).offset(offset)), total
+        query = _RULES.filter_by(chain_id=chain_id, kind=kind)
+        query = query.filter_by(status=status) if status else query
+        (counted,) = self._database.rows(query.with_only_columns(sa.func.count().label("total")))
+        query = query.order_by(rules.c.created_ms.desc(), rules.c.id)
+        return self._load(query.limit(limit).offset(offset)), counted.total
 
     @off_loop
     def due(self, chain_id: int, by_ms: int) -> list[tuple[str, str | None]]:
         """The id of each rule that has work by then, and of the key that it pays with."""
         query = sa.select(rules.c.id, rules.c.key_id).where(rules.c.chain_id == chain_id, rules.c.due_ms <= by_ms)
-        with self._database.read() as connection:
-            return [(rule_id, key_id) for rule_id, key_id in connection.execute(query.order_by(rules.c.due_ms))]
+        return [(rule_id, key_id) for rule_id, key_id in self._database.rows(query.order_by(rules.c.due_ms))]
 
     @off_loop
     def watches_any(self, chain_id: int) -> bool:
         query = sa.select(rules.c.id).filter_by(chain_id=chain_id, status="active", watches=True)
-        with self._database.read() as connection:
-            return connection.scalar(query.limit(1)) is not None
+        return bool(self._database.rows(query.limit(1)))
 
     @off_loop
     def watching(self, chain_id: int, *, only_unread: bool) -> list[Rule]:
@@ -125,9 +113,7 @@ class RuleStore:
     @off_loop
     def newest_chain_id(self, network: str) -> int | None:
         query = sa.select(rules.c.chain_id).filter_by(network=network).order_by(rules.c.created_ms.desc())
-        with self._database.read() as connection:
-            chain_id: int | None = connection.scalar(query.limit(1))
-        return chain_id
+        return next((row.chain_id for row in self._database.rows(query.limit(1))), None)
 
     @off_loop
     def history(self, rule_id: str, limit: int, offset: int) -> list[RuleEvent]:
@@ -138,21 +124,16 @@ class RuleStore:
             .where(rule_events.c.rule_id == rule_id)
             .order_by(rule_events.c.id.desc())
         )
-        with self._database.read() as connection:
-            rows = connection.execute(query.limit(limit).offset(offset)).all()
-        return [RuleEvent(**row._mapping, at=datetime.fromtimestamp(row.at_ms // 1000, UTC)) for row in rows]
+        rows = self._database.rows(query.limit(limit).offset(offset))
+        return [RuleEvent(**row._mapping, at=moment(row.at_ms)) for row in rows]
 
     @off_loop
     def prune(self) -> None:
-        with self._database.write() as connection:
-            connection.execute(
-                rule_events.delete().where(rule_events.c.at_ms < self._database.clock.now_ms() - KEEP_HISTORY_MS)
-            )
+        kept_from_ms = self._database.clock.now_ms() - KEEP_HISTORY_MS
+        self._database.change(rule_events.delete().where(rule_events.c.at_ms < kept_from_ms))
 
     def _load(self, query: sa.Select[Any]) -> list[Rule]:
-        with self._database.read() as connection:
-            rows = connection.execute(query).mappings().all()
-        return [_rule(dict(row)) for row in rows]
+        return [_rule(row._asdict()) for row in self._database.rows(query)]
 
 
 def _hold_plan(connection: sa.Connection, before: RuleState, after: RuleState) -> bool:

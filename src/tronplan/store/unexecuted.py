@@ -4,7 +4,7 @@ Each plan lies on a shelf, by what may still become of it and by its size. It ca
 so a flood of one kind leaves the others alone.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -86,11 +86,12 @@ def age(connection: sa.Connection) -> None:
 
 def _make_room(connection: sa.Connection, shelf: str, size_bytes: int) -> None:
     limit = LIMITS[shelf]
+    by_age = sa.select(unexecuted).filter_by(shelf=shelf).order_by(unexecuted.c.until_ms)
     for _ in range(DROPPED_AT_ONCE):
         held = counts.of(connection, shelf)
         if held.get("plans", 0) < limit.plans and held.get("bytes", 0) + size_bytes <= limit.size_bytes:
             return
-        if (oldest := _oldest(connection, shelf)) is None:
+        if (oldest := connection.execute(by_age.limit(1)).first()) is None:
             return
         if shelf.startswith("approval") and oldest.until_ms > clock_of(connection).now_ms():
             raise Refused(
@@ -100,11 +101,6 @@ def _make_room(connection: sa.Connection, shelf: str, size_bytes: int) -> None:
                 remedy="Nothing was spent. Have some of them approved or cancelled, then try again.",
             )
         _drop(connection, oldest.plan_id)
-
-
-def _oldest(connection: sa.Connection, shelf: str) -> sa.Row[Any] | None:
-    query = sa.select(unexecuted).filter_by(shelf=shelf).order_by(unexecuted.c.until_ms)
-    return connection.execute(query.limit(1)).first()
 
 
 def _drop(connection: sa.Connection, plan_id: str) -> None:
