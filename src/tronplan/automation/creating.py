@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -144,7 +143,7 @@ def _check_trial(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:
         raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")
     if trespass := budgets.trespass(terms, plan):
         raise InputError(trespass, remedy=f"{_NOTHING_MADE} Change its steps or its budgets.")
-    if short := budgets.shortfall(terms, RuleUsage(Counter()), plan):
+    if short := budgets.shortfall(terms, RuleUsage(), plan):
         is_certain = isinstance(terms.action, Execute) or (
             isinstance(terms.action, Buy) and terms.action.amount and not terms.action.max_price_millisun
         )

@@ -31,9 +31,8 @@ def summaries(database: Database, network: str, status: str | None, limit: int, 
     """The newest plans first."""
     query = _plans(database, network)
     query = query.where(query.selected_columns.status == status) if status else query
-    with database.read() as connection:
-        rows = connection.execute(query.order_by(plans.c.created_ms.desc(), plans.c.id).limit(limit).offset(offset))
-        return [PlanSummary(**row._mapping, created_at=moment(row.created_ms)) for row in rows]
+    rows = database.rows(query.order_by(plans.c.created_ms.desc(), plans.c.id).limit(limit).offset(offset))
+    return [PlanSummary(**row._mapping, created_at=moment(row.created_ms)) for row in rows]
 
 
 @off_loop

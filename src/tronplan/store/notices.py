@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from tronplan.model.clock import DAY_MS
 from tronplan.store import counts
 from tronplan.store.database import Repository, clock_of, off_loop
-from tronplan.store.rules_tables import notices
-from tronplan.store.tables import plan_news, plans, runs
+from tronplan.store.tables import notices, plan_news, plans, runs
 
 PLAN_NEWS_MS = 3 * DAY_MS
 KEEP_MS = 7 * DAY_MS  # Longer than a plan is news, or it would be told twice.

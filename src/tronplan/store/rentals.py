@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from tronplan.model.clock import MINUTE_MS
 from tronplan.model.run import Rental, Run
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Repository, off_loop
 from tronplan.store.runs import Overtaken, revise
 from tronplan.store.tables import rentals, runs
 from tronplan.tron.address import Address
@@ -16,10 +16,7 @@ OPEN_BLOCK = 2**62  # The `closed_block` of an open rental.
 FORK_BLOCKS = 30  # A fork can move a delegation that is credited already into a later block.
 
 
-class RentalStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class RentalStore(Repository):
     @off_loop
     def add(self, run: Run, chain_id: int, rental: Rental, *, one_at_a_time: bool) -> bool:
         """False, with nothing added, if the provider takes one order at a time and a live run has an unknown one."""

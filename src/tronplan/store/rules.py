@@ -15,8 +15,7 @@ from tronplan.store import counts, unexecuted
 from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.listings import moment
 from tronplan.store.notices import QueuedNotice, post
-from tronplan.store.rules_tables import rule_events, rules
-from tronplan.store.tables import plans, runs
+from tronplan.store.tables import plans, rule_events, rules, runs
 from tronplan.tron.crypto import sha256
 
 MAX_LIVE_RULES = 10_000

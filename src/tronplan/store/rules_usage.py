@@ -11,9 +11,8 @@ from tronplan.model.intent import Asset
 from tronplan.model.rule import Rule
 from tronplan.store import counts
 from tronplan.store import spending as run_spending
-from tronplan.store.database import Database, clock_of, off_loop
-from tronplan.store.rules_tables import rule_events
-from tronplan.store.tables import runs, spending
+from tronplan.store.database import Repository, clock_of, off_loop
+from tronplan.store.tables import rule_events, runs, spending
 
 LONGEST_RUN_MS = 2 * DAY_MS
 
@@ -22,15 +21,12 @@ LONGEST_RUN_MS = 2 * DAY_MS
 class RuleUsage:
     """With what unsettled runs have reserved."""
 
-    total: Counter[Asset]
+    total: Counter[Asset] = field(default_factory=Counter)
     today: Counter[Asset] = field(default_factory=Counter)
     executions_today: int = 0
 
 
-class UsageStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class UsageStore(Repository):
     @off_loop
     def of(self, wanted: Sequence[Rule], since_ms: int | None = None) -> list[RuleUsage]:
         """With `since_ms`, the day holds the firings from then on, and not those of the last 24 hours."""

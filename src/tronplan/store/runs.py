@@ -11,7 +11,7 @@ from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
 from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Signing
 from tronplan.store import notices, payees, spending
-from tronplan.store.database import Database, off_loop
+from tronplan.store.database import Database, Repository, off_loop
 from tronplan.store.tables import fates, rentals, runs, transactions
 from tronplan.store.tally import tally
 
@@ -48,10 +48,7 @@ def revise(database: Database, run: Run, *, alone: bool = False, **values: Any) 
         yield connection
 
 
-class RunStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class RunStore(Repository):
     @off_loop
     def get(self, run_id: str, known: Run | None = None) -> Run | None:
         """With `known`, an earlier reading of the same run, only what changed since is read."""
@@ -89,10 +86,8 @@ class RunStore:
         """Unsettled runs, but of those that wait in a line only the first, and any that were cancelled."""
         query = sa.select(*runs.c["id", "chain_id", "wallet", "key_ids", "worker", "phase", "cancelled", "position"])
         query = query.filter_by(settled=False, **({"wallet": account} if account else {}))
-        with self._database.read() as connection:
-            rows = connection.execute(query).all()
         found, busy = [], set()
-        for row in sorted(rows, key=lambda row: row.position):
+        for row in sorted(self._database.rows(query), key=lambda row: row.position):
             if row.phase != "queued" or row.cancelled or (row.chain_id, row.wallet) not in busy:
                 key_ids = frozenset(row.key_ids.split())
                 found.append(MovableRun(row.id, row.chain_id, row.wallet, key_ids, row.worker, row.phase == "ended"))
@@ -103,15 +98,13 @@ class RunStore:
     @off_loop
     def unended(self, chain_id: int, account: str) -> list[str]:
         query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=account, settled=False)
-        with self._database.read() as connection:
-            return list(connection.scalars(query.where(runs.c.phase != "ended")))
+        return [row.id for row in self._database.rows(query.where(runs.c.phase != "ended"))]
 
     @off_loop
     def take(self, run: MovableRun, worker_id: str) -> bool:
         """The fence: whatever the last worker had decided and not written is void, should it be only frozen."""
         change = runs.update().filter_by(id=run.id, worker=run.worker, key_ids=" ".join(sorted(run.key_ids)))
-        with self._database.write() as connection:
-            return bool(connection.execute(change.values(worker=worker_id, revision=runs.c.revision + 1)).rowcount)
+        return bool(self._database.change(change.values(worker=worker_id, revision=runs.c.revision + 1)))
 
     @off_loop
     def take_turn(self, run: Run) -> bool:
@@ -209,14 +202,12 @@ class RunStore:
     @off_loop
     def cancel(self, run_id: str) -> None:
         change = runs.update().where(runs.c.id == run_id, runs.c.phase != "ended")
-        with self._database.write() as connection:
-            connection.execute(change.values(cancelled=True, revision=runs.c.revision + 1))
+        self._database.change(change.values(cancelled=True, revision=runs.c.revision + 1))
 
     @off_loop
     def set_trouble(self, run_id: str, trouble: Failure | None) -> None:
-        with self._database.write() as connection:
-            text = trouble.model_dump_json() if trouble else None
-            connection.execute(runs.update().where(runs.c.id == run_id).values(trouble=text))
+        text = trouble.model_dump_json() if trouble else None
+        self._database.change(runs.update().where(runs.c.id == run_id).values(trouble=text))
 
     @off_loop
     def touch(self, chain_id: int, wallet: str, *, if_after_ms: int) -> None:
@@ -230,8 +221,7 @@ class RunStore:
     def trace(self, chain_id: int, wallet: str) -> Trace:
         columns = runs.c.last_block, runs.c.last_signed_ms
         newest = (sa.select(sa.func.max(column)).filter_by(chain_id=chain_id, wallet=wallet) for column in columns)
-        with self._database.read() as connection:
-            block, signed_ms = connection.execute(sa.select(*(query.scalar_subquery() for query in newest))).one()
+        block, signed_ms = self._database.rows(sa.select(*(query.scalar_subquery() for query in newest)))[0]
         return Trace(block or 0, signed_ms or 0)
 
     @off_loop

@@ -40,6 +40,7 @@ plans = Table(
     Column("steps_hash", String),  # To find a twin that waits for approval, so null once it is approved.
     Index("plans_by_steps", "chain_id", "steps_hash", "status", "expires_ms"),
     Index("plans_by_age", "chain_id", "created_ms"),
+    Index("plans_by_network", "network", "created_ms"),
 )
 
 runs = Table(
@@ -233,4 +234,56 @@ prices = Table(
     Column("total_sun", BigInteger, nullable=False),
     Column("at_ms", BigInteger, nullable=False),
     Index("prices_by_age", "network", "resource", "at_ms"),
+)
+
+rules = Table(
+    "rules",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("chain_id", BigInteger, nullable=False),
+    Column("network", String, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("status", String, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("due_ms", BigInteger),
+    Column("watches", Boolean, nullable=False),  # It has conditions to read.
+    Column("unread", Boolean, nullable=False),  # None has been tried since it became active.
+    Column("created_ms", BigInteger, nullable=False),
+    Column("key_id", String),  # Of the key that it pays with, if it pays.
+    Column("digest", String, nullable=False),  # Of its terms.
+    Column("state", Text, nullable=False),
+    Column("terms", Text, nullable=False),
+    Column("definition", Text, nullable=False),  # As it was written.
+    Index("rules_by_status", "chain_id", "status", "unread"),
+    Index("rules_by_network", "network", "created_ms"),
+    Index("rules_due", "chain_id", "due_ms"),
+)
+
+rule_events = Table(
+    "rule_events",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("rule_id", String, nullable=False),
+    Column("at_ms", BigInteger, nullable=False),
+    Column("event", String, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("plan_id", String),
+    Index("rule_events_by_age", "at_ms"),
+    Index("rule_events_by_rule", "rule_id", "at_ms"),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("number", SERIAL, primary_key=True),
+    Column("id", String, nullable=False),
+    Column("channel", String, nullable=False),
+    Column("subject", String, nullable=False),  # The rule or the plan. Notices about one go out in order.
+    Column("state", String, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_ms", BigInteger, nullable=False),
+    Column("notice", Text, nullable=False),
+    UniqueConstraint("id", "channel", name="notices_once"),
+    Index("notices_by_age", "due_ms"),
+    Index("notices_by_state", "state", "channel", "subject"),
 )

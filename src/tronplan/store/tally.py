@@ -37,8 +37,7 @@ def tally(connection: sa.Connection, run_ids: Collection[str]) -> None:
 
 def catch_up(database: Database) -> None:
     """With the runs that an earlier release settled."""
-    with database.read() as connection:
-        rows = connection.execute(sa.select(*runs.c["id", "settled", "ended_ms"]).where(~runs.c.tallied)).all()
+    rows = database.rows(sa.select(*runs.c["id", "settled", "ended_ms"]).where(~runs.c.tallied))
     run_ids = [row.id for row in sorted((row for row in rows if row.settled), key=lambda row: row.ended_ms)]
     for start in range(0, len(run_ids), RUNS_AT_ONCE):
         with database.write(alone=True) as connection:
