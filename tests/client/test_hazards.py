@@ -53,6 +53,8 @@ def test_a_lookalike_of_a_past_payee_or_a_configured_address_is_named(stage, cli
     assert hazards(client, send_trx(GENUINE, "6 TRX")) == []
     allowance = step("approve", token_address="USDT", spender=FORGED, amount="5 USDT")
     assert hazards(client, send_trx(FORGED, "5 TRX"), allowance) == [("LOOKALIKE_ADDRESS", 1), ("LOOKALIKE_ADDRESS", 2)]
+    call = {"function_selector": "approve(address,uint256)", "parameters": [FORGED, 5_000_000]}
+    assert hazards(client, step("call_contract", contract_address="USDT", **call)) == [("LOOKALIKE_ADDRESS", 1)]
     stage.use_account(1)
     stage.configure(f'[wallets.cold]\naddress = "{GENUINE}"')
     with stage.client() as other:

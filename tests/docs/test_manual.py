@@ -103,6 +103,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], target
 
 
+def test_the_architecture_names_every_folder_and_only_files_that_exist():
+    named = set(re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text()))
+    places = (ROOT, ROOT / "src/tronplan", ROOT / "src/tronplan/actions")
+    assert {name for name in named if not any((place / name).exists() for place in places)} == {"cache/"}  # Of data.
+    assert {f"{path.parent.name}/" for path in ROOT.glob("src/tronplan/*/__init__.py")} <= named
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

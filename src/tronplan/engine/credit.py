@@ -50,8 +50,8 @@ def credits(
     if named_only or is_whole(sum(found.values()), promised):
         return found
     claimed = named | {delivery.txid for delivery in seen if any(_claims(other, delivery) for other in others)}
-    # A provider that names a transaction which is in no block is not credited with someone else's.
-    unnamed = {txid: free[txid] for txid in free.keys() - claimed} if named <= left.keys() else {}
+    # A named transaction is waited for. In the end, it may have been dropped and replaced, or not be the delegation.
+    unnamed = {txid: free[txid] for txid in free.keys() - claimed} if final or named <= left.keys() else {}
     since = (other for other in others if _arrived_after(other, rental))
     explained = sum(other.delivered - sum(other.credits.get(txid, 0) for txid in left) for other in since)
     unnamed[UNLISTED] = max(0, rise - explained - sum(delivery.units for delivery in seen))

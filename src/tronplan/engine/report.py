@@ -11,6 +11,7 @@ from tronplan.planner.report import heading, label, order_line
 from tronplan.tron.amounts import trx_number, trx_text
 
 MAX_WARNINGS = 50
+NOTHING_COMPLETED = "Nothing was completed."
 
 
 def execution_result(progress: Progress, explorer: str | None = None) -> ExecutionResult:
@@ -67,7 +68,7 @@ def _reason(progress: Progress, status: RunStatus) -> Failure | None:
         return None
     fork = Failure(error="RUN_STOPPED", message="The run stopped at a failure that a fork has since undone.")
     failure = next(iter(progress.failures.values()), progress.run.stop or fork)
-    advice = "Nothing was completed."
+    advice = NOTHING_COMPLETED
     if progress.completed:
         advice = "The completed steps stand: do not run the intent again."
     if progress.run.resumed_by:

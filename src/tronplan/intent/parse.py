@@ -78,7 +78,7 @@ class IntentRequest(Request):
         int | None,
         Spelt("max_cost_trx"),
         Read(lambda value: whole_trx(value, zero=True), {"anyOf": [{"type": "number"}, {"type": "string"}]}),
-        "Cap on rent plus burn; default: the estimate plus 10 % and 1 TRX",
+        "Cap on rent plus burn; default: the cost with no energy at hand, plus 10 % and 1 TRX",
     ] = None
     auto_execute: Annotated[bool, "Execute at once if simulation and policy allow"] = False
     dry_run: Annotated[bool, "Only simulate; wins over auto_execute"] = False

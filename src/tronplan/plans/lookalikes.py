@@ -29,9 +29,9 @@ async def with_lookalikes(runtime: Runtime, plan: Plan) -> Plan:
 def _recipients(plan: Plan) -> Iterator[tuple[int, Step, str]]:
     for number, step, recipients in plan.payments():
         yield from ((number, step, str(address)) for address in sorted(recipients))
-    for number, step in enumerate(plan.intent.steps, 1):
-        if step.grantee and step.amount != 0:
-            yield number, step, str(step.grantee)
+    for number, (step, forecast) in enumerate(zip(plan.intent.steps, plan.forecasts, strict=False), 1):
+        if spenders := {str(grant.spender) for grant in forecast.grants if grant.amount}:
+            yield from ((number, step, spender) for spender in sorted(spenders))
         elif not step.payee and step.named_recipient not in (None, plan.intent.sender):
             yield number, step, str(step.named_recipient)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tronplan.engine.driver import Driver
 from tronplan.engine.progress import Progress
-from tronplan.engine.report import execution_result
+from tronplan.engine.report import NOTHING_COMPLETED, execution_result
 from tronplan.errors import Error, NodeUnavailable, Refused
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import ExecutedStep, ExecutionResult, SimulationResult
@@ -18,7 +18,6 @@ from tronplan.runtime.runtime import Runtime
 Report = SimulationResult | ExecutionResult
 
 RECONCILE_SECONDS = 10
-NOTHING_COMPLETED = "Nothing was completed."
 
 
 async def status(runtime: Runtime, plan_id: str, *, check: bool = True) -> Report:
@@ -115,8 +114,8 @@ async def _as_part_of_job(runtime: Runtime, plan: Plan, report: ExecutionResult)
 async def _run_with_completed_steps(runtime: Runtime, run_id: str) -> str | None:
     """Among those that the run resumes."""
     plan = (await runtime.store.plans.get(run_id)).plan
-    while plan.resumes:
-        plan, run = (await runtime.store.plans.get(plan.resumes)).plan, await runtime.store.runs.get(plan.resumes)
+    while resumed := plan.resumes:
+        plan, run = (await runtime.store.plans.get(resumed)).plan, await runtime.store.runs.get(resumed)
         if run and Progress(plan, run).completed:
             return plan.id
     return None
