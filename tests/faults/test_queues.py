@@ -15,8 +15,9 @@ from tests.automation.helpers import EVERY_SECOND, order, working
 from tests.faults.scenes import amounts_paid, final_report, lend_own_stake, payments, stake_moves
 from tests.support import processes
 from tests.support.faults import swallow, transaction_of
+from tests.support.proxy import Proxy, answer
 from tests.support.stage import COMMAND, HOLDER, WALLET, WatchfulSigner, intent, send_usdt
-from tronplan.config.sandbox_accounts import account_address
+from tronplan.config.sandbox_accounts import account_address, account_key
 
 OWN_DBOS = """
 import sys, tronplan
@@ -119,3 +120,54 @@ def test_a_program_with_a_dbos_of_its_own_is_told_what_to_do_and_keeps_it(stage,
     )
     assert "run_engine=False" in ran.stdout and ran.stdout.endswith(" 0 0\n"), ran.stderr
     assert amounts_paid(stage) == []
+
+
+def start_worker(stage, spawn, name, **environment):
+    """With the configuration as it is now."""
+    (file := stage.home / f"{name}.toml").write_text((stage.home / "config.toml").read_text())
+    worker = spawn("worker", TRONPLAN_CONFIG=str(file), **environment)
+    stage.chain.wait_until(lambda: "Working on" in worker.log.read_text(), "the worker")
+
+
+def test_a_job_left_on_an_idle_clients_queue_holds_up_no_other_queue(stage, spawn):
+    held = stage.proxy.on("broadcasthex", swallow, when=lambda request: transaction_of(request).owner == WALLET)
+    command = spawn("execute", stage.file(intent(*payments(1))), "--yes")
+    stage.chain.wait_until(lambda: held.used, "the step")
+    processes.kill(command)
+    stage.proxy.off(held)
+    (plain := stage.home / "plain.toml").write_text((stage.home / "config.toml").read_text())
+    lend_own_stake(stage)
+    start_worker(stage, spawn, "with_staker")
+    with stage.client(run_engine=False) as client:
+        with closing(sqlite3.connect(stage.home / "tronplan.sqlite", timeout=60)) as database:
+            (killed_id,) = database.execute("SELECT id FROM runs").fetchone()
+        final_report(stage, client, killed_id)
+        with stage.client(config=plain) as idle:  # It has the sender's key alone, as the killed command had.
+            idle.list_monitors()
+            assert client.execute(intent(send_usdt(HOLDER, "5 USDT")), timeout=60).status == "all_steps_completed"
+
+
+def test_a_closing_client_does_not_leave_its_run_to_a_worker_of_another_network(stage, spawn):
+    ours = (stage.home / "config.toml").read_text()
+    with Proxy(stage.url) as down:
+        down.on("", answer({}, 503))
+        (stage.home / "config.toml").write_text(f'network = "other"\n[networks.other]\nfull_node = "{down.url}"')
+        start_worker(stage, spawn, "other")
+        (stage.home / "config.toml").write_text(ours)
+        with stage.client() as client:
+            client.execute(intent(*payments(3)), wait=False)
+    assert amounts_paid(stage) == [1, 2, 3]
+
+
+def test_a_rule_fires_while_one_of_two_workers_with_its_key_has_no_node(stage, spawn):
+    with Proxy(stage.url) as first, Proxy(stage.url) as second:
+        for number, proxy in ((6, first), (7, second)):  # A key of its own gives each a queue of its own.
+            stage.configure('[wallets.extra]\nkey_env = "EXTRA"', url=proxy.url)
+            start_worker(stage, spawn, number, EXTRA=account_key(number).hex())
+        stage.configure()
+        with closing(sqlite3.connect(stage.home / "tronplan.sqlite", timeout=60)) as database:
+            (key_ids,) = database.execute("SELECT key_ids FROM workers ORDER BY queue").fetchone()
+        (first if str(account_address(6)) in key_ids else second).on("", answer({}, 503))
+        with stage.client(run_engine=False) as client:
+            client.create_standing_order(order(EVERY_SECOND, *payments(1), max_executions=1))
+        assert stage.chain.wait_until(lambda: amounts_paid(stage), "the firing") == [1]

@@ -37,10 +37,8 @@ class Renting:
         """
         run, self._delegations = progress.run, Delegations(self._node)
         wanted = list({(each.purchase.receiver, each.purchase.resource) for each in chosen})
-        head, readings = await asyncio.gather(
-            self._node.head(at_least=progress.trace.block),
-            asyncio.gather(*(read_limit(self._node, *each) for each in wanted)),
-        )
+        head = await self._node.head(at_least=progress.trace.block)  # First, so that the limits hold all before it.
+        readings = await asyncio.gather(*(read_limit(self._node, *each) for each in wanted))
         limits = {each: max(limit, held.get(each[1], 0)) for each, (limit, _) in zip(wanted, readings, strict=True)}
         spare_sun = (progress.plan.max_cost_sun - cost_sun) // len(chosen)
         for planned in chosen:
@@ -112,7 +110,8 @@ class Renting:
         clock, provider = self._runtime.clock, self._providers[rental.purchase.provider]
         is_answer = reply.state == "placed" and reply is not rental.reply  # A failed `check` returns the last one.
         self._asked_at[rental.id] = clock.monotonic_seconds()
-        self._unfilled[rental.id] = is_answer and provider.reports_delivery and reply.filled_amount is None
+        is_reported = getattr(provider, "reports_delivery", False)  # Optional, since released plug-ins lack it.
+        self._unfilled[rental.id] = is_answer and is_reported and reply.filled_amount is None
         if rental.state == "placed" and reply.state == "unknown":
             return rental
         newly_placed = rental.state == "unknown" and reply.state == "placed"
@@ -151,6 +150,6 @@ def require_delivered(progress: Progress) -> None:
             f"{purchase.amount:,} {purchase.resource} in time; its price of {trx_text(progress.rent_sun(rental))} "
             "counts as spent, and this step was not sent"
         )
-        remedy = f"Ask {purchase.provider} about order {rental.id}. Resume the run once it has arrived, or to buy anew."
+        remedy = f"Ask {purchase.provider} about order {rental.id}. A resume uses what has arrived, and buys the rest."
         step = None if rental.step in progress.completed else rental.step
         raise Stop(Failure(error="DELEGATION_TIMEOUT", message=message, remedy=remedy, step=step))

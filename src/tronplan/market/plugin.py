@@ -32,7 +32,7 @@ class _Plugin:
         self.name = name
         self.check_interval_seconds = float(adapter.check_interval_seconds)
         self.one_order_at_a_time = bool(adapter.one_order_at_a_time)
-        self.reports_delivery = bool(getattr(adapter, "reports_delivery", False))  # A plug-in may leave it out.
+        self.reports_delivery = bool(getattr(adapter, "reports_delivery", False))
         self._adapter = adapter
         self._credentials = credentials
 

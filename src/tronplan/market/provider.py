@@ -95,10 +95,16 @@ class Answer:
 
 
 class Provider(Protocol):
-    name: str
-    check_interval_seconds: float  # The least time between two calls of `settle` or `check`.
-    one_order_at_a_time: bool  # An unknown order can be recognised only while no other is being placed.
-    reports_delivery: bool  # A reply has a `filled_amount` or names a delegation as soon as the order is delivered.
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def check_interval_seconds(self) -> float:
+        """The least time between two calls of `settle` or `check`."""
+
+    @property
+    def one_order_at_a_time(self) -> bool:
+        """True if an unknown order can be recognised only while no other is being placed."""
 
     async def quote(self, need: Need) -> Quote:
         """Raises ProviderError."""

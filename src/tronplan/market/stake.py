@@ -26,7 +26,6 @@ class StakeProvider:
     permission_id: int = 0
     check_interval_seconds: float = 0.0
     one_order_at_a_time: bool = False
-    reports_delivery: bool = False
 
     async def quote(self, need: Need) -> Quote:
         """It costs only the bandwidth of two transactions, and that only if the staker has none left."""

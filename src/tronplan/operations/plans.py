@@ -234,6 +234,6 @@ async def finish_started_runs(service: Service) -> None:
     runtime = service.runtime
     for plan_id in list(service.started_run_ids) if runtime.key_ids else ():
         with after_admission(plan_id):
-            run = await runtime.store.runs.get(plan_id)
-            if run and run.phase != "ended" and not await runtime.store.workers.holding(run.key_ids, lasting=True):
+            run, workers = await runtime.store.runs.get(plan_id), runtime.store.workers
+            if run and run.phase != "ended" and not await workers.holding(run.key_ids, lasting_on=runtime.network_name):
                 await wait(runtime, await status(runtime, plan_id, check=False))

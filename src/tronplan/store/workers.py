@@ -28,6 +28,10 @@ class LiveWorker:
     lasting: bool
     key_ids: frozenset[str]
 
+    def lasts_on(self, network: str) -> bool:
+        """Networks can share a database, and a worker serves only its own."""
+        return self.lasting and self.queue.startswith(f"{network}/")
+
 
 class Workers:
     def __init__(self, database: Database) -> None:
@@ -85,9 +89,10 @@ class Workers:
     async def is_alive(self, worker_id: str | None) -> bool:
         return worker_id is not None and any(worker.id == worker_id for worker in await self.alive())
 
-    async def holding(self, key_ids: frozenset[str], *, lasting: bool = False) -> bool:
+    async def holding(self, key_ids: frozenset[str], *, lasting_on: str | None = None) -> bool:
         """Whether one live worker has all these keys."""
-        return any(key_ids <= worker.key_ids and worker.lasting >= lasting for worker in await self.alive())
+        workers = [each for each in await self.alive() if lasting_on is None or each.lasts_on(lasting_on)]
+        return any(key_ids <= worker.key_ids for worker in workers)
 
     @off_loop
     def require_writable(self) -> None:

@@ -192,19 +192,15 @@ def open_client(database: Database) -> DBOSClient:
     )
 
 
-def enqueue(jobs: Iterable[tuple[str, Job]], live_queues: Collection[str], client: DBOSClient | None = None) -> None:
-    """Each job on its queue, unless it waits or runs already on one that somebody listens to."""
+def enqueue(jobs: Iterable[tuple[str, Job]], client: DBOSClient | None = None) -> None:
+    """Each job on its queue, unless it waits or runs there already."""
     with _lock:
         client = client or _launched()
-        under_way = {
-            each.queue_partition_key
-            for each in _unfinished(client)
-            if each.queue_name in live_queues and not each.schedule_name
-        }
+        under_way = {(w.queue_name, w.queue_partition_key) for w in _unfinished(client) if not w.schedule_name}
         queues = set()
         for queue, job in jobs:
             queues.add(queue)
-            if job.partition not in under_way:
+            if (queue, job.partition) not in under_way:
                 options: Any = {
                     "workflow_name": f"tronplan.{job.name}",
                     "app_version": VERSION,

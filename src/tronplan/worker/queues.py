@@ -15,6 +15,8 @@ from tronplan.tron.crypto import sha256
 
 JobName = Literal["drain_account", "advance_rule", "check_conditions", "send_notices", "enqueue_due", "keep_house"]
 
+TURN_MS = 10_000
+
 _PROCESS_TOKEN = secrets.token_hex(8)
 
 
@@ -45,9 +47,9 @@ def shared_queue(runtime: Runtime) -> str:
 
 
 def queue_holding(runtime: Runtime, key_ids: frozenset[str], workers: Iterable[LiveWorker]) -> str | None:
-    """That of a lasting worker on this network which holds these keys. Whoever asks gets the same one."""
-    able = (worker.queue for worker in workers if worker.lasting and key_ids <= worker.key_ids)
-    return min((queue for queue in able if queue.startswith(_name(runtime, ""))), default=None)
+    """That of a lasting worker on this network which holds these keys. They take turns, since one may have no node."""
+    able = {worker.queue for worker in workers if worker.lasts_on(runtime.network_name) and key_ids <= worker.key_ids}
+    return sorted(able)[runtime.clock.now_ms() // TURN_MS % len(able)] if able else None
 
 
 def _name(runtime: Runtime, *parts: str) -> str:

@@ -175,18 +175,17 @@ class Worker:
         if self._automation:
             jobs += await self._automation.due(workers)
         if jobs:
-            await self._enqueue(jobs, workers)
+            await self._enqueue(jobs)
 
-    async def _enqueue(self, jobs: Sequence[tuple[str, Job]], workers: Sequence[LiveWorker] = ()) -> None:
-        live_queues = {*self.queues, *(worker.queue for worker in workers)}
+    async def _enqueue(self, jobs: Sequence[tuple[str, Job]]) -> None:
         if any(queue in self.queues for queue, _ in jobs):
             await self.listen()
         if self._is_listening:
-            await self._call(executor.enqueue, jobs, live_queues)
+            await self._call(executor.enqueue, jobs)
         else:
             await _load_executor()
             self._client = self._client or await _in_thread(executor.open_client, self.database)
-            await _in_thread(executor.enqueue, jobs, live_queues, self._client)
+            await _in_thread(executor.enqueue, jobs, self._client)
 
     async def _call(self, function: Callable[..., None], *arguments: object) -> None:
         """Our own tables have just answered, so if DBOS's do not, they are damaged or gone."""
