@@ -7,12 +7,14 @@ process last said of each thing in it.
 import json
 import shutil
 import time
+from contextlib import closing
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
 import tronplan
 from tests.support.sandbox import Chain
@@ -20,6 +22,7 @@ from tests.support.stage import HOLDER, stranger
 from tronplan.config.sandbox_accounts import USDT
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
+from tronplan.store.database import Database
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
 REPORTS = json.loads((FIXTURE / "reports.json").read_text())
@@ -65,3 +68,18 @@ def test_format_1(tmp_path, monkeypatch, seconds_later):
         assert chain.trx_balance(stranger(2)) == 9_000_000
         assert chain.token_balance(USDT, stranger(3)) == swapped // 2
         assert len(sandbox.transactions(HOLDER)) == 3 + 4
+
+
+def test_the_migrations_give_the_tables_of_a_new_database(tmp_path):
+    def described(file):
+        with closing(Database(f"sqlite:///{file}")) as database:
+            found = sa.inspect(database.engine)
+            kinds = (found.get_columns, found.get_indexes, found.get_unique_constraints)
+            return {
+                table: [found.get_pk_constraint(table), *(sorted(map(str, kind(table))) for kind in kinds)]
+                for table in found.get_table_names()
+            }
+
+    shutil.unpack_archive(FIXTURE / "home.tar.gz", tmp_path, filter="data")
+    new = described(tmp_path / "new.sqlite")
+    assert "runs" in new and described(tmp_path / "tronplan.sqlite") == new

@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from tronplan.errors import ConfigError, Error
 from tronplan.model.clock import SYSTEM_CLOCK, Clock
+from tronplan.store.tables import VACUUM_RUNS_OFTEN, metadata
 from tronplan.tron.text import clean
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -179,7 +180,13 @@ class Database:
         with _MIGRATING, self.write(alone=True) as connection:
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(settings, "head")
+            if sa.inspect(connection).has_table(VERSION_TABLE):  # Another process may have made it meanwhile.
+                command.upgrade(settings, "head")
+                return
+            metadata.create_all(connection, checkfirst=False)
+            if self.file is None:
+                connection.exec_driver_sql(VACUUM_RUNS_OFTEN)
+            command.stamp(settings, "head")
 
 
 class Repository:

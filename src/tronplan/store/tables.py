@@ -18,6 +18,8 @@ from sqlalchemy import (
 metadata = MetaData()
 
 SERIAL = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only a key of this type by itself.
+# For PostgreSQL. A search for unsettled runs passes over their old versions, by default up to a fifth of the table.
+VACUUM_RUNS_OFTEN = "ALTER TABLE runs SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000)"
 
 plans = Table(
     "plans",
@@ -217,9 +219,9 @@ workers = Table(
     metadata,
     Column("id", String, primary_key=True),
     Column("lasting", Boolean, nullable=False),
-    Column("executor_id", String, nullable=False),
-    Column("queue", String, nullable=False),
-    Column("key_ids", Text, nullable=False),
+    Column("executor_id", Text, nullable=False, server_default=""),
+    Column("queue", Text, nullable=False, server_default=""),
+    Column("key_ids", Text, nullable=False, server_default=""),
     Column("seen_ms", BigInteger, nullable=False),
 )
 

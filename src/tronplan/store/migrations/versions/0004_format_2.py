@@ -48,7 +48,6 @@ def _add_indexes() -> None:
     }.items():
         op.create_index(name, "runs", columns)
     if op.get_bind().dialect.name == "postgresql":
-        # Looking for unsettled runs passes over their old versions, which by default may reach a fifth of the table.
         op.execute("ALTER TABLE runs SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000)")
     op.create_index("rules_by_network", "rules", ["network", "created_ms"])
     op.create_index("rule_events_by_age", "rule_events", ["at_ms"])
