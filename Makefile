@@ -46,7 +46,7 @@ constraints: | $(UV)
 	$(UV) export --quiet --upgrade --no-hashes --no-emit-project --no-annotate --no-header >> constraints.txt
 
 schema: install
-	$(BIN)/python -m tronplan.intent.schema > docs/intent.schema.json
+	$(BIN)/python tests/docs/schema.py > docs/intent.schema.json
 
 wire: install
 	$(BIN)/python -m grpc_tools.protoc -I src --python_out=src --pyi_out=src src/tronplan/tron/wire.proto

@@ -17,7 +17,7 @@ from tronplan.cli import main
 from tronplan.cli.app import build_command
 from tronplan.config.loading import load_config
 from tronplan.config.sandbox_accounts import account_key
-from tronplan.intent.schema import intent_schema
+from tronplan.intent.parse import IntentRequest
 from tronplan.operations.service import Service
 
 ROOT = Path(__file__).parents[2]
@@ -40,7 +40,7 @@ def has(*fields):
 
 def test_the_published_schema_is_the_current_one():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
-    assert intent_schema().items() <= SCHEMA.items(), "run `make schema`"
+    assert IntentRequest.json_schema().items() <= SCHEMA.items(), "run `make schema`"
 
 
 @pytest.mark.parametrize("text", blocks("json", has("steps")))

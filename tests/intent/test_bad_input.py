@@ -5,8 +5,7 @@ import tronplan
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, step, swap
 from tronplan.config.sandbox_accounts import ROUTER, USDD, USDT, VAULT
 from tronplan.intent.limits import MAX_INTENT_BYTES, load_json
-from tronplan.intent.parse import parse_intent
-from tronplan.intent.schema import intent_schema
+from tronplan.intent.parse import IntentRequest, parse_intent
 from tronplan.model.names import Names
 
 TO = str(HOLDER)
@@ -108,7 +107,7 @@ def test_all_mistakes_come_together_and_nothing_is_spent(stage, client):
 )
 def test_merx_spellings_with_a_certain_unit_mean_the_same(theirs, ours):
     assert parse(intent(theirs)).intent == parse(intent(ours)).intent is not None
-    jsonschema.validate(intent(ours), intent_schema())
+    jsonschema.validate(intent(ours), IntentRequest.json_schema())
 
 
 def _nested(levels):

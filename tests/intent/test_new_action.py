@@ -11,7 +11,7 @@ import tronplan
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, step, stranger
 from tronplan.actions.amounts import AMOUNT_SCHEMA, trx_amount
 from tronplan.actions.common import Recipient
-from tronplan.intent.schema import intent_schema
+from tronplan.intent.parse import IntentRequest
 from tronplan.model.intent import ACTIONS, Amount, Step
 from tronplan.model.request import Request
 from tronplan.model.view import Prepared
@@ -65,7 +65,7 @@ def own_actions():
 
 def test_actions_from_outside_are_parsed_simulated_stored_and_executed(own_actions, stage, client):
     document = intent(step("tip", to_address=HOLDER), step("freeze", amount="20 TRX"), send_trx(HOLDER, "2 TRX"))
-    jsonschema.validate(intent(step("tip", to=HOLDER)), intent_schema())
+    jsonschema.validate(intent(step("tip", to=HOLDER)), IntentRequest.json_schema())
     with pytest.raises(tronplan.Error, match="step 1, too: unknown field; did you mean to"):
         client.simulate(intent(step("tip", too=HOLDER)))
     before = {address: stage.chain.trx_balance(address) for address in (WALLET, HOLDER)}

@@ -1,15 +1,11 @@
 """A rule's terms and readings, in words."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
+from tronplan.model.clock import moment
 from tronplan.model.intent import Asset
 from tronplan.model.rule import Balance, Buy, Condition, Ensure, Price, Rentals, Terms
 from tronplan.tron.amounts import to_whole
-
-
-def moment(time_ms: int) -> datetime:
-    return datetime.fromtimestamp(time_ms // 1000, UTC)
 
 
 def time_text(time_ms: int) -> str:

@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Collection
 
-from tronplan.automation.descriptions import moment, summary
-from tronplan.model.clock import now_ms
+from tronplan.automation.descriptions import summary
+from tronplan.model.clock import moment, now_ms
 from tronplan.model.results import ExecutionResult, SimulationResult
 from tronplan.model.rule import Rule
 from tronplan.notify import Notice

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from tronplan.automation.budgets import each_budget
-from tronplan.automation.descriptions import moment, summary
+from tronplan.automation.descriptions import summary
+from tronplan.model.clock import moment
 from tronplan.model.rule import Rule
 from tronplan.model.rule_results import Budget
 from tronplan.store.rules_usage import RuleUsage

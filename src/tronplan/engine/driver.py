@@ -164,7 +164,7 @@ class Driver:
         if attempt and (fate := attempt.fate).refusal:
             before = f"before that, the node refused it ({fate.refusal}: {fate.refusal_message})"
             failure = failure.model_copy(update={"message": f"{failure.message.rstrip('.')}; {before}"})
-        await self._runs.stop(progress.run, failure)
+        await self._runs.note(progress.run, "stop", failure)
 
     async def _end(self, progress: Progress, *, settled: bool) -> None:
         spent = exposure(self._plan.intent, progress.forecasts(rest=False), progress.spent_sun)

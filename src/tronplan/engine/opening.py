@@ -53,4 +53,4 @@ async def open_run(runtime: Runtime, progress: Progress) -> None:
         block=fork.head.number,
         last_operation_ms=account.last_operation_ms if account else 0,
     )
-    await runtime.store.runs.open(progress.run, opening)
+    await runtime.store.runs.note(progress.run, "opening", opening)

@@ -1,6 +1,7 @@
 """The local clock. It times our own records, and proves nothing about a chain."""
 
 import time
+from datetime import UTC, datetime
 from time import monotonic
 
 MINUTE_MS = 60_000
@@ -19,3 +20,7 @@ class Clock:
 
 SYSTEM_CLOCK = Clock()
 now_ms = SYSTEM_CLOCK.now_ms
+
+
+def moment(time_ms: int) -> datetime:
+    return datetime.fromtimestamp(time_ms // 1000, UTC)

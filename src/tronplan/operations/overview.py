@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from typing import Annotated
 
 from tronplan.errors import InputError
-from tronplan.model.clock import now_ms
+from tronplan.model.clock import moment, now_ms
 from tronplan.model.intent import Asset, OutputShare
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
 from tronplan.model.request import Request, integer
@@ -19,7 +19,7 @@ from tronplan.operations.service import Service
 from tronplan.planner.costs import worst_case_sun
 from tronplan.runtime.runtime import Runtime
 from tronplan.store import listings
-from tronplan.store.listings import Listing, moment
+from tronplan.store.listings import Listing
 from tronplan.tron.address import Address
 
 UNENDED: tuple[RunStatus, ...] = ("queued", "running", "outcome_unknown")

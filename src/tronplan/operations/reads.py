@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import TypeAdapter
@@ -11,6 +10,7 @@ from pydantic import TypeAdapter
 from tronplan.actions.call_contract import CalldataRequest
 from tronplan.actions.common import TokenName
 from tronplan.errors import Error, InputError, NodeUnavailable
+from tronplan.model.clock import moment
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Token
 from tronplan.model.reads import (
@@ -289,7 +289,7 @@ def _outcome(runtime: Runtime, receipt: Receipt) -> dict[str, Any]:
     reason = explain_revert(receipt.return_data) if receipt.vm_result == "REVERT" else quoted(receipt.message)
     return {
         "block": receipt.block_number,
-        "time": datetime.fromtimestamp(receipt.block_time_ms // 1000, UTC),
+        "time": moment(receipt.block_time_ms),
         "energy_used": receipt.energy_total,
         "burn_sun": receipt.fee_sun,
         "vm_result": clean(receipt.vm_result, 40) if receipt.vm_result else None,

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
+from tronplan.model.clock import moment
 from tronplan.model.intent import MILLION, OutputShare, Step, place
 from tronplan.model.market import Purchase
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
@@ -64,7 +64,7 @@ def simulation_result(
     return SimulationResult(
         **heading(plan, reason),
         status=status,
-        expires_at=datetime.fromtimestamp(expires_at_ms // 1000, UTC),
+        expires_at=moment(expires_at_ms),
         simulation=simulation,
     )
 

@@ -133,14 +133,7 @@ class _Pass:
     def _simulate(self, step: Step, number: int) -> Forecast:
         script, block, index = self.script, self._next_block(), number - self.script.first_number
         view = ForkView(
-            self.fork,
-            self.world,
-            block,
-            script.sender,
-            script.names,
-            number - 1,
-            self.tokens,
-            self.unseen.token_deltas,
+            self.fork, self.world, block, script.sender, script.names, number - 1, self.tokens, self.unseen.token_deltas
         )
         measured = self.supply.measured.forecasts[index] if self.supply.measured else None
 

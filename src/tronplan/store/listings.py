@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
+from tronplan.model.clock import moment
 from tronplan.model.results import PlanSummary
 from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import plans, rentals, runs
@@ -61,10 +62,6 @@ def ended_runs(database: Database, network: str, since_ms: int) -> list[tuple[sa
     with database.read() as connection:
         rows, renting = connection.execute(ended).all(), set(connection.scalars(asked.where(rentals.c.explicit)))
     return [(row, row.id in renting) for row in rows]
-
-
-def moment(at_ms: int) -> datetime:
-    return datetime.fromtimestamp(at_ms // 1000, UTC)
 
 
 def _plans(database: Database, network: str) -> sa.Select[Any]:

@@ -96,12 +96,10 @@ class NoticeStore(Repository):
     @off_loop
     def conclude(self, notice: QueuedNotice, state: NoticeState, retry_in_ms: int = 0) -> None:
         change = notices.update().filter_by(id=notice.id, channel=notice.channel, state="pending")
+        due_ms = self._database.clock.now_ms() + retry_in_ms
+        change = change.values(state=state, attempts=notices.c.attempts + 1, due_ms=due_ms)
         with self._database.write(alone=True) as connection:
-            changed = connection.execute(
-                change.values(
-                    state=state, attempts=notices.c.attempts + 1, due_ms=self._database.clock.now_ms() + retry_in_ms
-                )
-            ).rowcount
+            changed = connection.execute(change).rowcount
             if state != "pending":
                 counts.add(connection, "notices", {state: changed})
 
@@ -113,11 +111,7 @@ class NoticeStore(Repository):
 
     @off_loop
     def prune(self) -> None:
-        old = (
-            notices.delete()
-            .where(notices.c.due_ms < self._database.clock.now_ms() - KEEP_MS)
-            .returning(notices.c.state)
-        )
+        old = notices.delete().where(notices.c.due_ms < self._database.clock.now_ms() - KEEP_MS)
         with self._database.write(alone=True) as connection:
-            gone = Counter(connection.scalars(old).all())
+            gone = Counter(connection.scalars(old.returning(notices.c.state)).all())
             counts.add(connection, "notices", {state: -n for state, n in gone.items() if state != "pending"})

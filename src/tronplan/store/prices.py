@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from tronplan.model.clock import DAY_MS, MINUTE_MS
+from tronplan.model.clock import DAY_MS, MINUTE_MS, moment
 from tronplan.model.market import PriceRow
 from tronplan.model.results import PricePoint
 from tronplan.store.database import Repository, off_loop
-from tronplan.store.listings import moment
 from tronplan.store.tables import prices
 
 KEEP_MS = 90 * DAY_MS

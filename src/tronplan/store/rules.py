@@ -8,12 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from tronplan.errors import InputError, Refused
-from tronplan.model.clock import DAY_MS
+from tronplan.model.clock import DAY_MS, moment
 from tronplan.model.rule import LIVE_STATUSES, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleEvent, RuleKind
 from tronplan.store import counts, unexecuted
 from tronplan.store.database import Repository, clock_of, off_loop
-from tronplan.store.listings import moment
 from tronplan.store.notices import QueuedNotice, post
 from tronplan.store.tables import plans, rule_events, rules, runs
 from tronplan.tron.crypto import sha256

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -124,13 +124,8 @@ class RunStore(Repository):
             return bool(connection.execute(change).rowcount)
 
     @off_loop
-    def open(self, run: Run, opening: Opening) -> None:
-        with revise(self._database, run, opening=opening.model_dump_json()):
-            pass
-
-    @off_loop
-    def stop(self, run: Run, reason: Failure) -> None:
-        with revise(self._database, run, stop=reason.model_dump_json()):
+    def note(self, run: Run, column: Literal["opening", "stop"], record: Opening | Failure) -> None:
+        with revise(self._database, run, alone=False, **{column: record.model_dump_json()}):
             pass
 
     @off_loop
@@ -213,9 +208,8 @@ class RunStore(Repository):
     def touch(self, chain_id: int, wallet: str, *, if_after_ms: int) -> None:
         """Note that the wallet's line is moving. Runs that are stale already stay so."""
         line = runs.update().filter_by(chain_id=chain_id, wallet=wallet, settled=False)
-        with self._database.write() as connection:
-            now_ms = self._database.clock.now_ms()
-            connection.execute(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms))
+        now_ms = self._database.clock.now_ms()
+        self._database.change(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms))
 
     @off_loop
     def trace(self, chain_id: int, wallet: str) -> Trace:

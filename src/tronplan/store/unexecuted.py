@@ -72,12 +72,8 @@ def unshelve(connection: sa.Connection, plan_id: str) -> int | None:
 
 def age(connection: sa.Connection) -> None:
     """A few plans whose time is up: one that has expired is over, and one that has long been over goes."""
-    due = (
-        sa.select(unexecuted)
-        .where(unexecuted.c.until_ms <= clock_of(connection).now_ms())
-        .order_by(unexecuted.c.until_ms)
-    )
-    for row in connection.execute(due.limit(AGED_AT_ONCE)).all():
+    due = sa.select(unexecuted).where(unexecuted.c.until_ms <= clock_of(connection).now_ms())
+    for row in connection.execute(due.order_by(unexecuted.c.until_ms).limit(AGED_AT_ONCE)).all():
         if row.shelf.startswith("over"):
             _drop(connection, row.plan_id)
         else:

@@ -45,18 +45,11 @@ class Workers:
         """Take our lock if we do not hold it, and say that we are alive."""
         self._hold_lock()
         with self._database.write() as connection:
-            if not connection.execute(
-                workers.update().filter_by(id=self.own_id).values(seen_ms=self._database.clock.now_ms())
-            ).rowcount:
+            now_ms = self._database.clock.now_ms()
+            if not connection.execute(workers.update().filter_by(id=self.own_id).values(seen_ms=now_ms)).rowcount:
                 row = {"id": self.own_id, "executor_id": executor_id, "queue": queue, "lasting": lasting}
-                connection.execute(
-                    workers.insert(), row | {"key_ids": " ".join(key_ids), "seen_ms": self._database.clock.now_ms()}
-                )
-                gone = (
-                    workers.delete()
-                    .where(workers.c.seen_ms < self._database.clock.now_ms() - DAY_MS)
-                    .returning(workers.c.id)
-                )
+                connection.execute(workers.insert(), row | {"key_ids": " ".join(key_ids), "seen_ms": now_ms})
+                gone = workers.delete().where(workers.c.seen_ms < now_ms - DAY_MS).returning(workers.c.id)
                 for worker_id in connection.scalars(gone).all() if self._database.file else ():
                     self._lock_path(worker_id).unlink(missing_ok=True)
 

@@ -8,10 +8,9 @@ import asyncio
 import logging
 import threading
 from collections.abc import Collection, Iterable
-from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Protocol, get_args
+from typing import Any, get_args
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 from sqlalchemy.exc import DBAPIError
@@ -20,6 +19,7 @@ from tronplan.errors import ConfigError
 from tronplan.store.database import Database, DatabaseUnavailable, is_damaged
 from tronplan.tron.text import clean
 from tronplan.worker.queues import Job, JobName, executor_id
+from tronplan.worker.worker import Worker
 
 APPLICATION = "tronplan"
 SCHEMA = "tronplan_dbos"
@@ -28,24 +28,8 @@ POLL_SECONDS = 0.5  # For work from other processes. Our own wakes the queue.
 KEEP_SECONDS = 60
 SCHEDULES: dict[JobName, str] = {"enqueue_due": "* * * * * *", "keep_house": "*/10 * * * *"}
 
-
-class Listener(Protocol):
-    """A worker in this process."""
-
-    @property
-    def database(self) -> Database: ...
-
-    @property
-    def queues(self) -> list[str]: ...
-
-    @property
-    def scheduled_queue(self) -> str | None: ...
-
-    def perform(self, job: Job) -> Future[None]: ...
-
-
 _lock = threading.RLock()
-_listeners: list[Listener] = []
+_workers: list[Worker] = []  # Those of this process.
 _client: DBOSClient | None = None  # Open while DBOS is launched,
 _database: Database | None = None  # beside this database,
 _queues: set[str] = set()  # and listens to these.
@@ -60,11 +44,11 @@ def _register(name: JobName) -> None:
 
     async def workflow(_scheduled_at: Any, place: dict[str, str]) -> None:
         # There is none if its worker has just left. The job is then enqueued again for another.
-        able = {_url(each.database): each for each in _listeners if place["queue"] in each.queues}
+        able = {_url(each.database): each for each in _workers if place["queue"] in each.queues}
         _attended.add(DBOS.workflow_id)
         try:
-            for listener in able.values():
-                await asyncio.wrap_future(listener.perform(Job(name, place["subject"])))
+            for worker in able.values():
+                await asyncio.wrap_future(worker.perform(Job(name, place["subject"])))
         finally:
             _attended.discard(DBOS.workflow_id)
 
@@ -72,21 +56,21 @@ def _register(name: JobName) -> None:
     DBOS.workflow(name=f"tronplan.{name}")(workflow)
 
 
-def join(listener: Listener) -> None:
+def join(worker: Worker) -> None:
     with _lock:
-        _listeners.append(listener)
+        _workers.append(worker)
         try:
-            if _client is None or not _queues.issuperset(listener.queues):
+            if _client is None or not _queues.issuperset(worker.queues):
                 restart()  # The queues that DBOS listens to are fixed at its launch.
         except BaseException:
-            _listeners.remove(listener)
+            _workers.remove(worker)
             raise
 
 
-def leave(listener: Listener) -> None:
+def leave(worker: Worker) -> None:
     with _lock:
-        _listeners.remove(listener)
-        if _database and all(_url(each.database) != _url(_database) for each in _listeners):
+        _workers.remove(worker)
+        if _database and all(_url(each.database) != _url(_database) for each in _workers):
             restart()
 
 
@@ -94,9 +78,9 @@ def restart() -> None:
     """Jobs under way go on meanwhile, and their recovered workflows find them again."""
     with _lock:
         _shut_down()
-        if not _listeners:
+        if not _workers:
             return
-        database, file = _listeners[0].database, _listeners[0].database.dbos_file
+        database, file = _workers[0].database, _workers[0].database.dbos_file
         try:
             with database.setting_up():  # Two first launches would both create DBOS's tables.
                 if file and is_damaged(file):
@@ -145,7 +129,7 @@ def _launch(database: Database) -> None:
             "This program runs a DBOS of its own, and a process can have only one.",
             remedy="Pass run_engine=False to the client, and start `tronplan worker` beside it.",
         )
-    _database, _queues = database, {queue for each in _listeners for queue in each.queues}
+    _database, _queues = database, {queue for each in _workers for queue in each.queues}
     while _unregistered:
         _register(_unregistered.pop())
     DBOS.migrate(_url(database), schema=SCHEMA)
@@ -153,7 +137,7 @@ def _launch(database: Database) -> None:
     for queue in _queues:  # Before the launch, or DBOS would take a second to notice them.
         client.register_queue(queue, partition_concurrency=1, polling_interval_sec=POLL_SECONDS)
     client.delete_schedule("tronplan.beat")  # Format 1 had it.
-    for each in _listeners:
+    for each in _workers:
         if shared := each.scheduled_queue:
             client.apply_schedules([_schedule(shared, *entry) for entry in SCHEDULES.items()])
     prune()
