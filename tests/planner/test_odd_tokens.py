@@ -7,6 +7,7 @@ import re
 import pytest
 
 from tests.contracts import CREDITS_A_TENTH, KEEPS_FIVE_PERCENT, MAKER, MAKER_KEY, deploy, open_pool
+from tests.support.agent import in_process
 from tests.support.bytecode import init_code, op
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, step, stranger, swap
 from tronplan.config.sandbox_accounts import FACTORY, ROUTER, USDD, USDT, WTRX, account_key
@@ -177,3 +178,20 @@ def test_the_output_of_a_token_without_events_is_used_only_if_the_call_went_as_s
     allowed = int.from_bytes(chain.read(token, "allowance(address,address)", WALLET, PAYEE))
     assert allowed == (0 if price_moves else chain.token_balance(token, WALLET) - 1_000 * UNIT)
     assert ("is not known" in run.execution.warnings[0]) == price_moves
+
+
+def test_a_quote_for_a_sender_gives_what_would_arrive(stage):
+    token = odd_token(stage, KEEPS_FIVE_PERCENT)
+    arguments = {"from_token": "TRX", "to_token": str(token), "amount": "100 TRX", "slippage": 6}
+    with in_process() as agent:
+        quote = agent.call("get_swap_quote", **arguments | {"from": str(WALLET)})
+    before = stage.chain.token_balance(token, WALLET)
+    with stage.client() as client:
+        client.execute(intent(step("swap", **arguments)))
+    assert int(quote["output_base_units"]) == stage.chain.token_balance(token, WALLET) - before > 0
+
+
+def test_wrapping_trx_raises_no_doubt_about_the_tokens_events(client):
+    deposit = step("call_contract", contract_address="WTRX", function_selector="deposit()", call_value="5 TRX")
+    report = client.execute(intent(deposit))
+    assert (report.status, report.execution.warnings) == ("all_steps_completed", [])

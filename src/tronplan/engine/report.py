@@ -165,7 +165,9 @@ def _delivery_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:
     step, forecast, outcome = plan.intent.steps[attempt.number - 1], attempt.signing.forecast, attempt.fate.outcome
     if outcome is None or outcome.failure:
         return
-    for asset in forecast.misreported:
+    for asset, reported in forecast.misreported.items():
+        if step.raw_call and not reported and asset in outcome.outputs:
+            continue  # As simulated, with no Transfer event: wrapping TRX has none.
         basis = "what it delivered is reckoned from the balances in the simulation just before signing"
         if asset in forecast.outputs and asset not in outcome.outputs:
             basis = "what it delivered is not known, and no later step can use it"

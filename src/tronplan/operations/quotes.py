@@ -85,7 +85,9 @@ async def get_swap_quote(service: Service, arguments: Mapping[str, Any], caller:
     if plan.failure:
         return quote.model_copy(update={"warnings": [f"{intent.sender} could not make it: {plan.failure.message}"]})
     energy = sum(forecast.energy for forecast in plan.forecasts)
-    return quote.model_copy(update={"energy_required": energy, "total_cost_trx": trx_number(plan.cost_sun)})
+    ((asset, output),) = plan.forecasts[-1].outputs.items()  # Less than the pool gives, if the token keeps a fee.
+    arriving = {"output_amount": plan.tokens[asset].text(output), "output_base_units": str(output)}
+    return quote.model_copy(update=arriving | {"energy_required": energy, "total_cost_trx": trx_number(plan.cost_sun)})
 
 
 def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:

@@ -81,7 +81,7 @@ class Funds:
         self._is_exact = not any(forecast.inexact for forecast in passing)
         if self._only_transfers and measured.balance_left_sun >= self._most_burned_sun(passing):
             return measured.added, measured.failure
-        rental_plan = await self._buyer.shop(measured)
+        rental_plan = await self._buyer.choose_rentals(measured)
         count = rental_plan.failure.step - 1 if rental_plan.failure and rental_plan.failure.step else len(passing)
         tokens = Counter({**measured.added, TRX: deposit[TRX]})
         supply = replace(rental_plan.supply(measured, script.sender), deposit=tokens)

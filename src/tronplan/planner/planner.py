@@ -61,7 +61,7 @@ class Planner:
         )
         fork = simulator.fork
         buyer = Buyer(self.market, intent, fork)
-        measured, rental_plan = await simulator.measure(buyer.shop)
+        measured, rental_plan = await simulator.measure(buyer.choose_rentals)
         assert rental_plan is not None
         _refuse_missing_output(measured.failure, intent)
         if rental_plan.failure and rental_plan.failure.step:
@@ -87,7 +87,9 @@ class Planner:
         max_cost_sun, bare_cost_sun, warnings = intent.max_cost_sun, cost_sun, list(rental_plan.warnings())
         if max_cost_sun is None:
             if not failure:
-                bare_cost_sun += max(0, (await buyer.shop(measured, bare=True)).cost_sun - rental_plan.cost_sun)
+                bare_cost_sun += max(
+                    0, (await buyer.choose_rentals(measured, bare=True)).cost_sun - rental_plan.cost_sun
+                )
             max_cost_sun = costs.default_max_cost_sun(bare_cost_sun, forecasts, fork.chain)
             if bare_cost_sun > costs.default_max_cost_sun(cost_sun, forecasts, fork.chain):
                 warnings.append(

@@ -104,7 +104,7 @@ class Buyer:
         self._stock, self._lenders = Stock.of(fork, intent.sender), lenders(market)
         self._asked: dict[tuple[object, ...], asyncio.Task[list[Answer]]] = {}
 
-    async def shop(self, measured: SimulatedPass, *, bare: bool = False) -> RentalPlan:
+    async def choose_rentals(self, measured: SimulatedPass, *, bare: bool = False) -> RentalPlan:
         """For the steps before the first that failed. If `bare`, with no staked or rented resource to count on."""
         forecasts = [forecast for forecast in measured.forecasts if not forecast.failure]
         count, strategy = len(self._intent.steps), self._intent.resource_strategy
