@@ -177,6 +177,23 @@ def test_a_strangers_delegation_is_not_the_rental(stage, scene):
     assert scene.outcome_at_the_deadline(plan_id) == "undelivered" and stage.chain.energy(WALLET) >= WHOLE
 
 
+def test_a_small_delegation_does_not_close_a_rental_whose_named_one_is_still_in_flight(stage, scene):
+    scene = scene()
+    plan_id, order = scene.order()
+    with closing(Staker(stage.url)) as stranger:
+        stranger.delegate(str(WALLET), "energy", 5_000)
+    stage.chain.wait_blocks(6)
+    order.txid, order.state = ABSENT, "delivered"
+
+    def stored():
+        return run(scene.service.runtime.store.runs.get(plan_id)).rentals[0]
+
+    stage.chain.wait_until(lambda: stored().reply.delegation_txids, "the provider's word")
+    assert stored().state == "placed"
+    scene.server.deliver(order)
+    assert (scene.outcome(plan_id), stored().delivered) == ("delivered", WHOLE)
+
+
 def test_the_receivers_own_staking_is_not_the_rental(stage, scene):
     scene = scene(lookups_fail=True)
     plan_id, _ = scene.order()

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 import httpx2
 import pytest
 
+import tronplan
 from tests.automation.helpers import EVERY_SECOND, order, working
 from tests.faults.scenes import amounts_paid, final_report, lend_own_stake, payments, stake_moves
 from tests.support import processes
@@ -156,6 +157,8 @@ def test_a_closing_client_does_not_leave_its_run_to_a_worker_of_another_network(
         (stage.home / "config.toml").write_text(ours)
         with stage.client() as client:
             client.execute(intent(*payments(3)), wait=False)
+        with stage.client(run_engine=False) as client, pytest.raises(tronplan.Error, match="No engine"):
+            client.execute(intent(*payments(1, first=4)))
     assert amounts_paid(stage) == [1, 2, 3]
 
 

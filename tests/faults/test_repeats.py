@@ -64,6 +64,11 @@ def test_of_plans_that_race_with_one_reference_one_is_paid_and_the_others_wait(s
     assert len(amounts_paid(stage)) == 1
 
 
+def test_a_blank_reference_is_none(stage, client):
+    for number in (1, 2):
+        assert client.execute(intent(send_trx(HOLDER, f"{number} TRX", reference=" "))).status == "all_steps_completed"
+
+
 def test_a_rule_follows_its_wallet_to_a_new_key(stage):
     configure(stage, 2)
     with stage.client(run_engine=False) as client:

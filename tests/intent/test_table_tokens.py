@@ -72,6 +72,7 @@ def test_the_option_is_neither_applied_nor_advised_while_a_column_may_name_coins
         ("to,amount,network\n@A,5,TRX", "«TRX» in column C"),
         ("to,amount,network\n@A,5,TRC20\n@B,7,TRON", "column C «network»"),
         ("to,amount,asset_id\n@A,5,1002000", "column C «asset_id»"),
+        ("to,amount,pay as\n@A,5,xmr\n@B,7,ada", "column C «pay as»"),
         ("to,amount,x\n@A,5,sTRX", "column C «x»"),
         ("to,amount,token,Amount currency\n@A,5,USDT,EUR", "«EUR» is not one"),
         (f"Token,{C}\nto,amount\n@A,5", "row 1 («Token"),

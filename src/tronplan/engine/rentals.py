@@ -136,7 +136,8 @@ class Renting:
         all_sent = credit.filled_amount(rental) is not None and head >= last_block + SHORT_AFTER_BLOCKS
         beside = await self._store.beside(self._chain_id, rental)
         found = credit.credits(rental, beside, seen, rise, named_only=named_only, final=is_late or all_sent)
-        if is_late or (all_sent and found) or credit.is_whole(sum(found.values()), rental.purchase.amount):
+        is_short = all_sent and found and credit.named_txids(rental) <= {delivery.txid for delivery in seen}
+        if is_late or is_short or credit.is_whole(sum(found.values()), rental.purchase.amount):
             self._asked_at.pop(rental.id, None)  # If this cannot be stored, the provider's answer is lost with it.
             return credit.closed(rental, found, max(head, last_block)), beside
         return rental, None

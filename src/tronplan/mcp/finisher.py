@@ -21,7 +21,7 @@ async def hand_over(service: Service, *, may_have_queued: bool) -> None:
     runtime = service.runtime
     # Only the database is asked: a slow node must not use up the few seconds that a client gives us.
     needs = [run.key_ids for run in await _unended(runtime)] + ([runtime.key_ids] if may_have_queued else [])
-    lasting = [each.key_ids for each in await runtime.store.workers.alive() if each.lasts_on(runtime.network_name)]
+    lasting = [each.key_ids for each in await runtime.store.workers.alive() if each.serves(runtime.network_name)]
     if any(key_ids and not any(key_ids <= held for held in lasting) for key_ids in needs):
         _start(runtime.config)
 

@@ -219,7 +219,7 @@ async def _warnings(runtime: Runtime, rule: Rule) -> list[str]:
 async def _worker_warnings(runtime: Runtime, rules: Sequence[Rule]) -> list[str]:
     if not rules:
         return []
-    workers = [worker for worker in await runtime.store.workers.alive() if worker.lasts_on(runtime.network_name)]
+    workers = [worker for worker in await runtime.store.workers.alive() if worker.serves(runtime.network_name)]
     if not workers:
         return [_NO_WORKER]
     senders = {key_id for rule in rules if (key_id := runtime.wallets.key_id_today(rule.terms))}

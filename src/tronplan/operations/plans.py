@@ -231,9 +231,9 @@ async def _followed(service: Service, report: Report, caller: Caller, at_most_ms
 
 async def finish_started_runs(service: Service) -> None:
     """Before closing: waits for the runs that were started here, unless a lasting worker will finish them."""
-    runtime = service.runtime
+    runtime, holding = service.runtime, service.runtime.store.workers.holding
     for plan_id in list(service.started_run_ids) if runtime.key_ids else ():
         with after_admission(plan_id):
-            run, workers = await runtime.store.runs.get(plan_id), runtime.store.workers
-            if run and run.phase != "ended" and not await workers.holding(run.key_ids, lasting_on=runtime.network_name):
+            run = await runtime.store.runs.get(plan_id)
+            if run and run.phase != "ended" and not await holding(run.key_ids, runtime.network_name, lasting=True):
                 await wait(runtime, await status(runtime, plan_id, check=False))

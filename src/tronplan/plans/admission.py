@@ -101,7 +101,7 @@ async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str
 async def _require_engine(runtime: Runtime, key_ids: frozenset[str]) -> None:
     """A key that is missing or locked here is the likelier mistake, so that is told first."""
     is_own = key_ids <= runtime.key_ids
-    if not is_own and await runtime.store.workers.holding(key_ids):
+    if not is_own and await runtime.store.workers.holding(key_ids, runtime.network_name):
         return
     for key_id in sorted(key_ids):
         await runtime.wallet(key_id).unlock()

@@ -66,7 +66,8 @@ async def prepare(
     document, numbers = _continuation(progress, written, skip, changes or {})
     if max_cost_trx is not None:
         document["max_cost_trx"] = max_cost_trx
-    key = plan.intent.key or runtime.wallets.key_named(written.get("from") or "")  # Format 1 stored no key.
+    named = runtime.wallets.by_name.get(written.get("from") or "")  # Format 1 stored no key with the plan.
+    key = plan.intent.key or (named.key if named and named.address == plan.intent.sender else None)
     intent = await creation.parse(runtime, document, key=key)
     has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
     return await creation.simulate(

@@ -85,7 +85,7 @@ async def lacks_worker(runtime: Runtime, plan: Plan, run: Run) -> str | None:
         line = await runtime.store.runs.movable(str(plan.intent.sender))
         needs |= {each.id: each.key_ids for each in line if each.chain_id == plan.chain_id and not each.has_ended}
     for run_id, key_ids in needs.items():
-        if not key_ids <= runtime.key_ids and not await runtime.store.workers.holding(key_ids):
+        if not key_ids <= runtime.key_ids and not await runtime.store.workers.holding(key_ids, plan.network):
             return f"The run is waiting: no running process has the keys of {run_id}. Start one, or cancel that plan."
     return None
 

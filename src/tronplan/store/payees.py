@@ -42,8 +42,8 @@ def add(connection: sa.Connection, plan: Plan) -> None:
     addresses = {address for _, _, to in payments for address in to}
     if new := addresses - _ending_like(connection, plan, addresses):
         connection.execute(payees.insert(), [_wallet(plan) | {"ending": ending(a), "address": a} for a in new])
-    run = _wallet(plan) | {"run_id": plan.id}
-    if rows := [run | {"step": n, "digest": _digest(step.reference)} for n, step, _ in payments if step.reference]:
+    run, references = _wallet(plan) | {"run_id": plan.id}, [(n, step.reference or "") for n, step, _ in payments]
+    if rows := [run | {"step": n, "digest": _digest(text)} for n, text in references if text.strip()]:
         connection.execute(paid_references.insert(), rows)
 
 

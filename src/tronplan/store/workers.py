@@ -28,9 +28,9 @@ class LiveWorker:
     lasting: bool
     key_ids: frozenset[str]
 
-    def lasts_on(self, network: str) -> bool:
+    def serves(self, network: str, *, lasting: bool = True) -> bool:
         """Networks can share a database, and a worker serves only its own."""
-        return self.lasting and self.queue.startswith(f"{network}/")
+        return self.lasting >= lasting and self.queue.startswith(f"{network}/")
 
 
 class Workers:
@@ -82,10 +82,9 @@ class Workers:
     async def is_alive(self, worker_id: str | None) -> bool:
         return worker_id is not None and any(worker.id == worker_id for worker in await self.alive())
 
-    async def holding(self, key_ids: frozenset[str], *, lasting_on: str | None = None) -> bool:
-        """Whether one live worker has all these keys."""
-        workers = [each for each in await self.alive() if lasting_on is None or each.lasts_on(lasting_on)]
-        return any(key_ids <= worker.key_ids for worker in workers)
+    async def holding(self, key_ids: frozenset[str], network: str, *, lasting: bool = False) -> bool:
+        """Whether one live worker of the network has all these keys."""
+        return any(key_ids <= each.key_ids and each.serves(network, lasting=lasting) for each in await self.alive())
 
     @off_loop
     def require_writable(self) -> None:

@@ -48,7 +48,7 @@ def shared_queue(runtime: Runtime) -> str:
 
 def queue_holding(runtime: Runtime, key_ids: frozenset[str], workers: Iterable[LiveWorker]) -> str | None:
     """That of a lasting worker on this network which holds these keys. They take turns, since one may have no node."""
-    able = {worker.queue for worker in workers if worker.lasts_on(runtime.network_name) and key_ids <= worker.key_ids}
+    able = {worker.queue for worker in workers if worker.serves(runtime.network_name) and key_ids <= worker.key_ids}
     return sorted(able)[runtime.clock.now_ms() // TURN_MS % len(able)] if able else None
 
 

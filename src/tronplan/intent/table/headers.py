@@ -64,6 +64,7 @@ _BESIDE_TOKEN = _vocabulary(
 _NETWORK = _vocabulary("network chain blockchain protocol standard netzwerk réseau red rede сеть 网络 链")
 _BESIDE_NETWORK = _vocabulary("name code type id payout payment transfer withdraw withdrawal to use token coin crypto")
 _SMALL_UNITS = _vocabulary("sun wei raw cents units decimals")
+_LEADS = (["in"], ["with"], ["as"])  # A header that ends so leads up to a coin.
 _FEE = _vocabulary("fee fees gas cost commission")
 _LABEL = _vocabulary(
     "name first last payee employee initials status state final country team department dept role group category "
@@ -90,7 +91,7 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
             return Heading(Role.TOKEN)
         case ["recipient" | "receiver" | "receiving" | "destination" | "wallet" | "target", "network" | "chain"]:
             return Heading(Role.NETWORK)
-        case ["paid" | "priced" | "denominated", "in" | "with"] | ["pay", "with"]:
+        case ["paid" | "priced" | "denominated", "in" | "with" | "as"] | ["pay", "with" | "as"]:
             return Heading(Role.OTHER_TOKEN)
     if words & _RECIPIENT and not words & (_NOT_RECIPIENT | _AMOUNT):
         return Heading(Role.RECIPIENT)
@@ -123,7 +124,7 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
 def speaks_of_tokens(text: str) -> bool:
     """True of "Token id" and "Paid in"."""
     words = _words(text[:200])
-    return bool((_TOKEN - {"crypto", "unit"} | {"fiat", "sym"}).intersection(words)) or words[-1:] in (["in"], ["with"])
+    return bool((_TOKEN - {"crypto", "unit"} | {"fiat", "sym"}).intersection(words)) or words[-1:] in _LEADS
 
 
 def units(text: str) -> set[str]:

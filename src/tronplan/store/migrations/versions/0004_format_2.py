@@ -125,8 +125,8 @@ def _add_payees() -> None:
         if (run.chain_id, run.wallet, to) not in seen:
             seen.add((run.chain_id, run.wallet, to))
             connection.execute(payees.insert(), wallet | {"ending": to[-3:].lower(), "address": to})
-        if reference := step.get("reference"):
-            digest = hashlib.sha256(reference.strip().casefold().encode()).hexdigest()
+        if reference := (step.get("reference") or "").strip():
+            digest = hashlib.sha256(reference.casefold().encode()).hexdigest()
             connection.execute(references.insert(), wallet | {"run_id": run.id, "step": number, "digest": digest})
 
 
