@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,12 @@ from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
 
 BLOCK_SECONDS = 0.1
+
+
+def pytest_collection_finish():
+    """Thousands of collected tests would otherwise be searched for garbage again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
