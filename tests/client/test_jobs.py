@@ -19,7 +19,8 @@ def test_a_key_stands_for_the_latest_resume_and_an_id_for_its_own_run(stage, cli
     stage.chain.call(account_key(1), USDT, "transfer(address,uint256)", WALLET, 5)
     resumed = client.resume(plan.plan_id)
 
-    for by_key in (client.execute(payment), client.execute(twin.plan_id)):
+    asked = client.status(idempotency_key="invoice-1"), client.status("invoice-1")
+    for by_key in (client.execute(payment), client.execute(twin.plan_id), *asked):
         assert (by_key.plan_id, by_key.status, by_key.error) == (resumed.plan_id, "all_steps_completed", None)
     by_id = client.status(plan.plan_id)
     assert (by_id.status, by_id.job_status, by_id.resumed_by) == ("failed", "all_steps_completed", resumed.plan_id)

@@ -69,16 +69,20 @@ def attribute_names(annotation, path="", visited=()):
 
 
 def call_names(name, function):
-    """`f(1:b=2)` may be passed second, and `f(b=2)` only by name. `f(needs:a)` goes if one more becomes required."""
+    """`f(1:b=2)` may be passed second, and `f(b=2)` only by name. `f(needs:a)` goes if one more becomes required.
+
+    A parameter that gains a default keeps the names that it had without one.
+    """
     parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     names = {f"async:{name}" if inspect.iscoroutinefunction(function) else f"def:{name}"}
     for position, each in enumerate(parameters):
-        default = "" if each.default is each.empty else f"={each.default!r}".replace(" ", "")
-        names.add(f"{name}({each.name}{default})")
+        for default in {"", "" if each.default is each.empty else f"={each.default!r}".replace(" ", "")}:
+            names.add(f"{name}({each.name}{default})")
         if each.kind is each.POSITIONAL_OR_KEYWORD:
             names.add(f"{name}({position}:{each.name})")
     required = [each.name for each in parameters if each.default is each.empty and each.kind is not each.VAR_KEYWORD]
-    return names | {f"{name}(needs:{','.join(sorted(required))})"}
+    enough = ({*required, *(each.name for each in parameters[:count])} for count in range(len(parameters) + 1))
+    return names | {f"{name}(needs:{','.join(sorted(given))})" for given in enough}
 
 
 def member_names(kind):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, StepReading, read_token_amount
-from tronplan.actions.common import FeeLimit, Memo, Reference, TokenName
+from tronplan.actions.common import FeeLimit, Label, Memo, Reference, TokenName
 from tronplan.actions.diagnosis import StepFailed
 from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
@@ -29,6 +29,7 @@ class ApproveRequest(Request):
     spender: Annotated[Address, ReadWith(_read_spender), 'An address, or "router"']
     amount: Annotated[Amount, ReadWith(_read_allowance, AMOUNT_SCHEMA), 'Also "unlimited", or 0 to revoke']
     reference: Reference = None
+    label: Label = None
     memo: Memo = None
     fee_limit_sun: FeeLimit = None
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tronplan.actions.amounts import INTEGER_SCHEMA, StepReading
-from tronplan.actions.common import Reference
+from tronplan.actions.common import Label, Reference
 from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.market import HOUR_SECONDS, Need
 from tronplan.model.plan import Token
@@ -39,6 +39,7 @@ class BuyResourceRequest(Request):
         Address | None, Spelt("target_address", "target"), ReadWith(_read_target), "Default: the sender"
     ] = READ_IF_ABSENT
     reference: Reference = None
+    label: Label = None
 
     def check(self, reading: StepReading) -> None:
         reading.is_whole &= self.target is not None  # It, or `from`, has been noted as wrong.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, NamedTuple, Self
 
 from tronplan.actions.amounts import ANY_TOKEN, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
-from tronplan.actions.common import FeeLimit, Memo, Reference
+from tronplan.actions.common import FeeLimit, Label, Memo, Reference
 from tronplan.errors import InputError
 from tronplan.model.intent import Amount, Asset, RawCall, Step
 from tronplan.model.names import Names
@@ -105,6 +105,7 @@ class CallContractRequest(CalldataRequest):
         'Sun, or "1.5 TRX"',
     ] = 0
     reference: Reference = None
+    label: Label = None
     memo: Memo = None
     fee_limit_sun: FeeLimit = None
 

@@ -9,6 +9,7 @@ from tronplan.tron.amounts import MAX_SUN
 
 MAX_MEMO_BYTES = 100_000
 MAX_REFERENCE_BYTES = 1_000
+MAX_LABEL_BYTES = 1_000
 
 Recipient = Annotated[Address, Spelt("to", "to_address"), "TRON address (T…)"]
 TokenName = Annotated[
@@ -17,5 +18,6 @@ TokenName = Annotated[
     "Symbol on the network's list (USDT), or the token's address",
 ]
 Reference = Annotated[str | None, text(MAX_REFERENCE_BYTES), "Kept in our records only"]
+Label = Annotated[str | None, Read(lambda value: text(MAX_LABEL_BYTES)(value).strip() or None), "A private name"]
 Memo = Annotated[str | None, Read(lambda value: text(MAX_MEMO_BYTES)(value) or None), "Public; costs 1 TRX"]
 FeeLimit = Annotated[int | None, integer(0, MAX_SUN), "Default: from the simulation"]

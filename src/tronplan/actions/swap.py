@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from tronplan.actions import exchanges
 from tronplan.actions.amounts import AMOUNT_SCHEMA, UNKNOWN_ASSET, StepReading, parse_amount
-from tronplan.actions.common import FeeLimit, Memo, Reference
+from tronplan.actions.common import FeeLimit, Label, Memo, Reference
 from tronplan.actions.diagnosis import require_allowance, slipped
 from tronplan.actions.exchanges.exchange import DEFAULT_SLIPPAGE_MILLIONTHS, MAX_SLIPPAGE_MILLIONTHS
 from tronplan.model.intent import MILLION, Amount, Asset, Step, Trade
@@ -37,6 +37,7 @@ class SwapRequest(Request):
         int, Spelt("slippage"), scaled(MILLION // 100, 0, MAX_SLIPPAGE_MILLIONTHS), "Percent; default 0.5"
     ] = DEFAULT_SLIPPAGE_MILLIONTHS
     reference: Reference = None
+    label: Label = None
     memo: Memo = None
     fee_limit_sun: FeeLimit = None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, read_token_amount
-from tronplan.actions.common import FeeLimit, Memo, Recipient, Reference, TokenName
+from tronplan.actions.common import FeeLimit, Label, Memo, Recipient, Reference, TokenName
 from tronplan.actions.diagnosis import StepFailed
 from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
@@ -25,6 +25,7 @@ class TransferTrc20Request(Request):
         "or a share of an earlier step's output. A bare decimal is refused.",
     ]
     reference: Reference = None
+    label: Label = None
     memo: Memo = None
     fee_limit_sun: FeeLimit = None
 

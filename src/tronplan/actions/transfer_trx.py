@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
-from tronplan.actions.common import Memo, Recipient, Reference
+from tronplan.actions.common import Label, Memo, Recipient, Reference
 from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import Read, ReadWith, Request, Spelt
@@ -28,6 +28,7 @@ class TransferTrxRequest(Request):
         'With its unit: "1.5 TRX". A bare number goes in amount_sun.',
     ]
     reference: Reference = None
+    label: Label = None
     memo: Memo = None
 
 

@@ -47,7 +47,8 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         intent = await creation.parse(runtime, _trial_intent(terms), key=terms.key)
         plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
-            identity |= {"action": plan.intent.model_dump(mode="json", exclude={"key"}), "tokens": None}
+            action = plan.intent.model_dump(mode="json", exclude={"key": True, "steps": {"__all__": {"label"}}})
+            identity |= {"action": action, "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
         warnings = _check_trial(runtime, rule.terms, plan)
         reason = budgets.approval_reason(runtime, rule, plan)

@@ -31,7 +31,7 @@ def changed_steps(options: Sequence[str], steps: Sequence[StepLabel]) -> dict[in
                 f'A table counts whole tokens and an intent base units, so write "amount={value} {step.symbol}".',
                 code="INVALID_AMOUNT",
             )
-        is_json = name not in ("memo", "reference") and value.startswith(("{", "["))
+        is_json = name not in ("memo", "reference", "label") and value.startswith(("{", "["))
         changes[step.step][name] = load_json(value.encode(errors="replace")) if is_json else value
     return dict(changes)
 

@@ -50,7 +50,10 @@ def execute(
 
 
 def status(
-    plan_id: Annotated[str | None, Argument(metavar="PLAN_ID", help="Without it, the latest plans are listed.")] = None,
+    plan_id: Annotated[
+        str | None, Argument(metavar="PLAN_ID", help="Or an idempotency key. Without it, the latest plans are listed.")
+    ] = None,
+    key: Annotated[str | None, Option("--idempotency-key", "--key", metavar="KEY", help="In place of the id.")] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for its end, and carry it on if its process died.")] = False,
     as_csv: Annotated[bool, Option("--csv", help="Write each row's transaction, result and cost.")] = False,
     unpaid: Annotated[bool, Option("--unpaid", help="With --csv: only the rows that are proved unpaid.")] = False,
@@ -60,14 +63,15 @@ def status(
     """Show a plan or its run, or list the latest plans."""
     if unpaid and not as_csv:
         raise InputError("--unpaid goes with --csv.", remedy="Add --csv.")
-    if plan_id is None:
+    wanted = {"plan_id": plan_id, "idempotency_key": key}
+    if plan_id is None and key is None:
         if wait or as_csv:
             raise InputError("--wait and --csv need a plan's id.", remedy="`tronplan status` lists the plans.")
         cli.runs.list_plans(limit)
     elif as_csv:
-        cli.runs.write_csv(plan_id, wait=wait, only_unpaid=unpaid)
+        cli.runs.write_csv(wanted, wait=wait, only_unpaid=unpaid)
     else:
-        cli.runs.status(plan_id, wait=wait, in_full=in_full)
+        cli.runs.status(wanted, wait=wait, in_full=in_full)
 
 
 def resume(

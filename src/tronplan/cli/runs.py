@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 import typer
@@ -28,15 +28,16 @@ def list_plans(limit: int) -> None:
     output.show(plans, lambda: list_view(plans))
 
 
-def status(plan_id: str, *, wait: bool, in_full: bool) -> NoReturn:
+def status(wanted: Mapping[str, str | None], *, wait: bool, in_full: bool) -> NoReturn:
     config = load_config()
-    report = ask(get_intent, {"plan_id": plan_id}, config)
+    report = ask(get_intent, wanted, config)
     following.answer(following.watch(config, report) if wait else report, in_full=in_full)
 
 
-def write_csv(plan_id: str, *, wait: bool, only_unpaid: bool) -> NoReturn:
+def write_csv(wanted: Mapping[str, str | None], *, wait: bool, only_unpaid: bool) -> NoReturn:
     output.reserve_stdout()
     config = load_config()
+    plan_id = ask(get_intent, wanted, config).plan_id
     result = ask(get_payouts, {"plan_id": plan_id}, config)
     if wait:
         following.watch(config, ask(get_intent, {"plan_id": result.plan_id}, config))

@@ -112,9 +112,17 @@ class AsyncClient(_BaseClient):
         return await self._waited(report, wait, timeout)
 
     @_on_loop
-    async def status(self, plan_id: str, wait: bool = False, *, timeout: float | None = None) -> Report:
-        """The plan's run, or its simulation if it has none."""
-        return await self._waited(await self._ask(plans.get_intent, plan_id=plan_id), wait, timeout)
+    async def status(
+        self,
+        plan_id: str | None = None,
+        wait: bool = False,
+        *,
+        timeout: float | None = None,
+        idempotency_key: str | None = None,
+    ) -> Report:
+        """The plan's run, or its simulation if it has none. A key stands for its run's latest resume."""
+        report = await self._ask(plans.get_intent, plan_id=plan_id, idempotency_key=idempotency_key)
+        return await self._waited(report, wait, timeout)
 
     @_on_loop
     async def resume(

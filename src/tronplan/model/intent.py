@@ -74,6 +74,7 @@ class Step(Record):
     amount: Amount = 0
     memo: str | None = None
     reference: str | None = None
+    label: str | None = Field(default=None, exclude_if=lambda label: label is None)  # A name. It is in no hash.
     row: int | None = None  # Of the table that it came from.
     # Only a contract call has one. Its action declares the field again, with None for "from the simulation".
     fee_limit_sun: int | None = Field(default=0, exclude=True)

@@ -76,6 +76,7 @@ class StepLabel(Result):
     amount_received: Omissible[str] = None  # By a transfer's recipient, if the token delivers another amount.
     memo: Omissible[str] = None
     reference: Omissible[str] = None
+    label: Omissible[str] = None
     row: Omissible[int] = None
     resumed_step: Omissible[int] = None
     error: Omissible[str] = None

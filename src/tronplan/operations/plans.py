@@ -8,17 +8,17 @@ from pydantic import TypeAdapter
 from tronplan.errors import InputError, Problem
 from tronplan.intent import merx
 from tronplan.intent.limits import MAX_STEPS
-from tronplan.intent.parse import IntentRequest
+from tronplan.intent.parse import MAX_KEY_LENGTH, IntentRequest
 from tronplan.intent.parse import idempotency_key as read_key
 from tronplan.model.plan import PlanStatus
 from tronplan.model.request import HIDDEN, Read, Reading, ReadWith, Request, Spelt, integer, text
 from tronplan.model.results import ExecutionResult, PlanList, RunStatus, SimulationResult
-from tronplan.operations.arguments import Offset, PlanRequest, TimeoutMs
+from tronplan.operations.arguments import Offset, PlanRequest, TimeoutMs, record_id
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.paging import MAX_PAGE_STEPS, PAGE_STEPS, paged
 from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
-from tronplan.plans import creation, resume
+from tronplan.plans import creation, lookup, resume
 from tronplan.plans.admission import admit
 from tronplan.plans.duplicates import run_with_key
 from tronplan.plans.payouts import Payouts, payouts
@@ -28,7 +28,7 @@ from tronplan.store import listings
 
 MAX_LISTED, MAX_LISTED_LOCALLY = 100, 10_000
 
-_OBVIOUS = ("to", "reference", "fee_limit_sun", "token_address", "target_address", "from_token")
+_OBVIOUS = ("to", "reference", "label", "fee_limit_sun", "token_address", "target_address", "from_token")
 _OPTIONS = (*merx.OPTIONS, "confirmation", "max_in_flight")
 _step_number = integer(1, MAX_STEPS)
 
@@ -84,7 +84,9 @@ async def approve_plan(service: Service, request: ApprovalRequest, caller: Calle
     return await _start(service, request.plan_id, approved=True, repeats_seen=request.repeats_seen)
 
 
-class StatusRequest(PlanRequest):
+class StatusRequest(Request):
+    plan_id: Annotated[str | None, record_id(4 * MAX_KEY_LENGTH)] = None
+    idempotency_key: Annotated[str | None, Read(read_key), "In place of plan_id"] = None
     wait: Annotated[bool | None, "Wait up to 45 s for the run to end"] = None
     timeout_ms: Annotated[
         TimeoutMs, Spelt("timeout_sec", "timeout_seconds", "wait_seconds"), "Wait, but no longer than this"
@@ -92,12 +94,17 @@ class StatusRequest(PlanRequest):
     offset: Annotated[int, integer(0, 10**6), "Steps to pass over"] = 0
     limit: Annotated[int, integer(1, MAX_PAGE_STEPS), f"At most {MAX_PAGE_STEPS}"] = PAGE_STEPS
 
+    def check(self, reading: Reading[Any]) -> None:
+        if reading.has("plan_id") == reading.has("idempotency_key"):
+            both = "give only one of plan_id and idempotency_key"
+            reading.note("plan_id", both if reading.has("plan_id") else "is required")
+
 
 @operation("Follow a plan", "operator")
 async def get_intent(service: Service, request: StatusRequest, caller: Caller) -> Report:
     """Use to see a plan's simulation or how its run stands, to wait for its end, or to page through a long one. After
     a timeout or outcome_unknown, use this and never send the steps again."""
-    report = await status(service.runtime, request.plan_id)
+    report = await lookup.find(service.runtime, request.plan_id, request.idempotency_key)
     if request.wait or (request.wait is None and request.timeout_ms):
         report = await _followed(service, report, caller, request.timeout_ms)
     return paged(report, caller, request.offset, request.limit)

@@ -39,7 +39,7 @@ from tronplan.tron.amounts import TRX, to_base_units
 
 _NEXT = " Gives a plan_id for confirm_intent, or runs with auto_execute."
 _level = integer(0, MAX_UNITS, "INVALID_AMOUNT")
-_UNDESCRIBED = ("to", "reference", "fee_limit_sun", "contract_address", "amount_base_units", *merx.OPTIONS)
+_UNDESCRIBED = ("to", "reference", "label", "fee_limit_sun", "contract_address", "amount_base_units", *merx.OPTIONS)
 _OPTION_FIELDS = fields_of(IntentRequest, "sender", "max_cost_sun", *merx.OPTIONS)
 
 

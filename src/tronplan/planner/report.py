@@ -94,6 +94,7 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
         "step": number,
         "action": step.action,
         "reference": step.reference,
+        "label": step.label,
         "row": step.row,
         "resumed_step": plan.resumed_steps[number - 1] if plan.resumed_steps else None,
     }

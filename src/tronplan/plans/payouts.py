@@ -37,6 +37,7 @@ class Payout(Result):
     message: str | None = None
     plan_id: str
     received: str | None = None  # Of a paid transfer. With "amount" in its name, a table would have two to pay.
+    label: str | None = None
 
 
 class Payouts(NetworkResult):
@@ -92,7 +93,7 @@ async def _paid_elsewhere(store: Store, line: Sequence[str], unpaid: Mapping[int
 
 
 def _unsent(plan: Plan, step: StepLabel, first_number: int) -> Payout:
-    same = step.model_dump(include={"row", "action", "amount", "memo", "reference", "error", "message"})
+    same = step.model_dump(include={"row", "action", "amount", "memo", "reference", "label", "error", "message"})
     absent = dict.fromkeys(("row", "amount", "memo", "reference"))
     recipient = step.to if plan.intent.steps[step.step - 1].payee else None
     return Payout(**absent | same, step=first_number, recipient=recipient, token=step.symbol, plan_id=plan.id)

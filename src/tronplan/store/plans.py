@@ -1,7 +1,7 @@
 """Plans. One is written once; after that only its approval is noted."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,6 +13,12 @@ from tronplan.store.database import Repository, off_loop
 from tronplan.store.tables import plans, runs
 
 KEPT_MEMO_LENGTH = 1_000  # In a plan that can never run.
+
+
+class KeyedPlan(NamedTuple):
+    id: str
+    chain_id: int
+    network: str
 
 
 def not_found(plan_id: str) -> InputError:
@@ -90,6 +96,13 @@ class PlanStore(Repository):
         if is_possible and (rows := self._database.rows(sa.select(*columns).where(plans.c.id == plan_id))):
             return rows[0]
         raise not_found(plan_id)
+
+    @off_loop
+    def with_key(self, key: str) -> list[KeyedPlan]:
+        """On any network, the newest first."""
+        query = sa.select(*plans.c["id", "chain_id", "network"]).join_from(runs, plans, runs.c.id == plans.c.id)
+        rows = self._database.rows(query.where(runs.c.idempotency_key == key).order_by(runs.c.created_ms.desc()))
+        return [KeyedPlan(*row) for row in rows]
 
     @off_loop
     def waiting_twin(self, plan: Plan, steps_hash: str) -> str | None:

@@ -88,7 +88,7 @@ def place(step: StepLabel) -> str:
 
 
 def step_text(step: StepLabel, *details: str | Text | None) -> Text:
-    labels = (("memo", step.memo), ("reference", step.reference))
+    labels = (("for", step.label), ("memo", step.memo), ("reference", step.reference))
     notes = [*(f"{name} {quoted(text, LONGEST_TEXT)}" for name, text in labels if text), *filter(None, details)]
     summary = line(step.summary).replace(f" to {step.to}", f"\nto {step.to}")
     lines = [Text(summary), *(Text(line(n), "dim") if isinstance(n, str) else n for n in notes)]
