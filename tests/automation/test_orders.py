@@ -7,9 +7,11 @@ import pytest
 import tronplan
 from tests.automation.helpers import EVERY_SECOND, TRX, USDT_UNIT, order, robbed_signer, run, working
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, send_trx, send_usdt, step
+from tests.web.site import open_site
 from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.operations.automation import approve_rule
 from tronplan.operations.operation import PERSON
+from tronplan.operations.plans import list_intents
 from tronplan.tron.transaction import call
 
 # Called with a value, it passes that on to the address in slot 0. Called with none, it stores its first word there.
@@ -76,6 +78,8 @@ def test_limits_on_a_day_skip_ticks_and_leave_the_order_active(office):
         assert cause in reason
     assert [office.chain.trx_balance(payee) for payee in payees] == [sun + 10 * TRX for sun in before]
     assert {office.client.get_rule(rule.id).status for rule in rules} == {"active"}
+    with open_site(engine="off") as site:  # A skipped tick leaves no plan among the runs.
+        assert [plan.status for plan in site.call(list_intents, site.service, {}).plans] == ["all_steps_completed"] * 3
 
 
 def test_a_condition_fires_once_each_time_it_begins(office):

@@ -102,21 +102,17 @@ class _Move:
             if not document["steps"]:
                 return self._skipped("The target has enough already, so nothing was rented.", notifies=False)
             intent = await creation.parse(self._runtime, document, key=self._terms.key)
-            if self._rule.state.last_setback and not self._terms.schedule:  # Retries leave no heap of plans behind.
-                trial, _ = await creation.trial(self._runtime, intent)
-                if not trial.failure and (objection := self._objection(trial, await self._usage())):
-                    return objection
-            report = await creation.simulate(self._runtime, document, intent, rule_id=self._rule.id)
+            (plan, traces), usage = await creation.trial(self._runtime, intent), await self._usage()
+            if not plan.failure and (objection := self._objection(plan, usage)):
+                return objection  # Before it is stored, so that a skipped firing leaves no plan behind.
+            plan = plan.model_copy(update={"rule_id": self._rule.id})
+            report = await creation.keep(self._runtime, document, plan, traces)
         except Error as error:
             if error.retryable:  # It is tried again until its deadline, or until a newer tick replaces it.
                 raise
             return self._failed(f"{error.message} ({error.error})")
         if report.status in ("simulation_failed", "refused"):
             return self._failed(f"{report.message} ({report.error})", report.plan_id)
-        plan, usage = (await self._store.plans.get(report.plan_id)).plan, await self._usage()
-        if objection := self._objection(plan, usage):
-            await self._store.admission.cancel_unrun(plan)
-            return objection
         return self._firing(plan_id=plan.id, caps=budgets.caps(self._terms, usage, plan))
 
     async def _intent(self, firing: Firing) -> dict[str, Any]:

@@ -64,9 +64,15 @@ async def simulate(
     warnings: Sequence[str] = (),
     **lineage: Any,
 ) -> SimulationResult:
-    store = runtime.store
     plan, traces = await trial(runtime, intent, trace=trace)
-    plan = plan.model_copy(update=lineage)
+    return await keep(runtime, document, plan.model_copy(update=lineage), traces, warnings)
+
+
+async def keep(
+    runtime: Runtime, document: object, plan: Plan, traces: Mapping[int, TraceFrame], warnings: Sequence[str] = ()
+) -> SimulationResult:
+    """Judges a trial's plan, and stores it."""
+    store, intent = runtime.store, plan.intent
     repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
     digest = await asyncio.to_thread(steps_hash, intent.sender, plan.intent.steps)
     plan = plan.model_copy(update={"warnings": (*warnings, *repeats.values(), *plan.warnings), "repeats": repeats})
