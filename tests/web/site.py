@@ -33,7 +33,7 @@ def form_token(response):
 def buttons(response):
     """Where each form leads, by the words on its button."""
     forms = re.findall(r'<form[^>]* action="([^"]+)".*?<button[^>]*>([^<]+)', response.text, re.S)
-    return {label: action for action, label in forms}
+    return {label: html.unescape(action) for action, label in forms}
 
 
 class Visitor(TestClient):

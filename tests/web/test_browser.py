@@ -89,7 +89,7 @@ def test_approving_pays_once_and_rejecting_or_a_forged_form_pays_nothing(page, u
 
     sign_in(page, url + rejected)
     page.get_by_role("button", name="Reject").click()
-    expect(badge).to_have_text("Cancelled")
+    expect(badge).to_have_text("Rejected")
 
     form = f'<form method="post" action="{url}{forged}/approve"><button>Win</button></form>'
     page.goto(other_site(f'{form}<iframe src="{url}{forged}"></iframe>'))

@@ -122,7 +122,7 @@ def test_a_plan_that_expired_failed_or_was_rejected_cannot_be_approved(site, sta
     expired = site.plan(PAYMENT)
     assert "Nothing was sent or spent" in words(operator.press(operator.get(rejected), "Reject"))
 
-    for plan, state in ((expired, "Expired"), (failed, "Simulation failed"), (rejected, "Cancelled")):
+    for plan, state in ((expired, "Expired"), (failed, "Simulation failed"), (rejected, "Rejected")):
         page = operator.get(plan)
         assert state in words(page)
         assert list(buttons(page)) == ["Sign out"]

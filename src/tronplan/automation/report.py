@@ -35,6 +35,8 @@ def summary_fields(rule: Rule, usage: RuleUsage, all_channels: list[str]) -> dic
         "last_executed": moment_or_none(state.last_executed_ms),
         "next_run_at": moment_or_none(state.next_tick_ms) if rule.status == "active" else None,
         "expires_at": moment_or_none(terms.constraints.expires_ms),
+        "rejected_at": moment_or_none(state.rejected_ms),
+        "state": rule.shown_state,
     }
 
 

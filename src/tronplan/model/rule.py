@@ -147,6 +147,8 @@ class RuleState(Record):
     failures: int = 0  # In a row.
     reason: str | None = None  # Why it is not active.
     approved_ms: int | None = None
+    rejected_ms: int | None = None
+    status_changes: int = 0  # Counted by the store.
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,11 @@ class Rule:
 
     def becoming(self, status: RuleStatus, reason: str, *, notifies: bool = True) -> Self:
         return replace(self, status=status).having(reason=reason).noting(status, reason, notifies=notifies)
+
+    @property
+    def shown_state(self) -> str:
+        """Unlike its status, it never comes round again. Unlike its revision, no firing or reading changes it."""
+        return f"{self.status}.{self.state.status_changes}"
 
     @property
     def due_ms(self) -> int | None:

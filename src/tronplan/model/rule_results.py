@@ -51,6 +51,8 @@ class RuleSummary(Result):
     last_executed: datetime | None
     next_run_at: Omissible[datetime] = None
     expires_at: Omissible[datetime] = None
+    rejected_at: Omissible[datetime] = None  # By a person, while it waited for approval. Its status is cancelled.
+    state: str = Field(default="", exclude=True)  # For our own faces to hand back as `seen`.
 
 
 class RuleResult(RuleSummary, NetworkResult):

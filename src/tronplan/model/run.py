@@ -21,6 +21,7 @@ class StoredPlan:
     created_ms: int
     expires_ms: int
     approved_ms: int | None = None
+    rejected_ms: int | None = None
 
 
 class Opening(Record):

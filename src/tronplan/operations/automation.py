@@ -20,6 +20,7 @@ from tronplan.model.rule_results import RuleKind, RuleList, RuleResult, RuleStat
 from tronplan.operations.arguments import Limit, Offset, record_id
 from tronplan.operations.operation import Caller, may_spend, operation
 from tronplan.operations.reads import heading
+from tronplan.operations.seen import require_rule_as_seen
 from tronplan.operations.service import Service
 from tronplan.runtime.runtime import Runtime
 
@@ -79,7 +80,9 @@ class PauseRequest(RuleRequest):
 
 
 @operation("Pause or unpause a rule", "spending", "spends", idempotent=True)
-async def pause_standing_order(service: Service, request: PauseRequest, caller: Caller) -> RuleResult:
+async def pause_standing_order(
+    service: Service, request: PauseRequest, caller: Caller, seen: str | None = None
+) -> RuleResult:
     """Pause a standing order or a monitor; with paused false, let it fire again from now on. A run that has started
     goes on."""
     paused, by_agent = request.paused, not caller.is_local
@@ -96,13 +99,15 @@ async def pause_standing_order(service: Service, request: PauseRequest, caller: 
             return creating.awaiting_approval(rule.having(approved_ms=None), reason)
         return outcomes.activated(rule, now_ms()).noting("unpaused", "It is active again.", notifies=by_agent)
 
-    return await _change(service.runtime, request.rule_id, change)
+    return await _change(service.runtime, request.rule_id, change, seen)
 
 
 @operation("Cancel a standing order", "operator", "records", idempotent=True)
-async def cancel_standing_order(service: Service, request: RuleRequest, caller: Caller) -> RuleResult:
+async def cancel_standing_order(
+    service: Service, request: RuleRequest, caller: Caller, seen: str | None = None
+) -> RuleResult:
     """End a standing order for good. A run that has started goes on."""
-    return await _change(service.runtime, request.rule_id, _cancelled)
+    return await _change(service.runtime, request.rule_id, _rejected if caller.role == "person" else _cancelled, seen)
 
 
 @operation(
@@ -128,7 +133,7 @@ async def cancel_monitor(service: Service, request: MonitorIdRequest, caller: Ca
 
 
 @operation("Approve a rule that spends", "person", "spends")
-async def approve_rule(service: Service, request: RuleRequest, caller: Caller) -> RuleResult:
+async def approve_rule(service: Service, request: RuleRequest, caller: Caller, seen: str | None = None) -> RuleResult:
     def change(rule: Rule) -> Rule:
         if rule.status == "active":
             return rule
@@ -140,7 +145,7 @@ async def approve_rule(service: Service, request: RuleRequest, caller: Caller) -
     runtime, rule_id = service.runtime, request.rule_id
     if (await runtime.store.rules.get(rule_id)).chain_id != await runtime.chain_id(fresh=True):
         raise Refused(f"{rule_id} was made on another chain than this node's.", code="PLAN_EXPIRED")
-    return await _change(runtime, rule_id, change)
+    return await _change(runtime, rule_id, change, seen)
 
 
 async def _create(runtime: Runtime, kind: RuleKind, document: object, caller: Caller) -> RuleResult:
@@ -168,11 +173,22 @@ def _cancelled(rule: Rule) -> Rule:
     return rule.becoming("cancelled", "It was cancelled on request.", notifies=False) if is_live else rule
 
 
-async def _change(runtime: Runtime, rule_id: str, change: Callable[[Rule], Rule]) -> RuleResult:
+def _rejected(rule: Rule) -> Rule:
+    if rule.status != "needs_approval":
+        return _cancelled(rule)
+    return rule.becoming("cancelled", "A person rejected it.", notifies=False).having(rejected_ms=now_ms())
+
+
+async def _change(
+    runtime: Runtime, rule_id: str, change: Callable[[Rule], Rule], seen: str | None = None
+) -> RuleResult:
     saved: Sequence[Rule] = ()
     while not saved:  # A worker may write between our reading and our writing.
         rule = await runtime.store.rules.get(rule_id)
-        changed = change(at_expiry(rule, now_ms()))
+        current = at_expiry(rule, now_ms())
+        changed = change(current)
+        if changed != current or current.status in ("exhausted", "expired"):  # Else what was asked stands already.
+            require_rule_as_seen(current, seen)
         saved = await save(runtime, [changed]) if changed != rule else [rule]
     rule, warnings = saved[0], []
     planned = rule.state.firing.plan_id if rule.state.firing else None

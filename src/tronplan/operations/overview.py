@@ -13,6 +13,7 @@ from tronplan.model.intent import Asset, OutputShare
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
 from tronplan.model.request import Request, integer
 from tronplan.model.results import RunStatus
+from tronplan.model.run import StoredPlan
 from tronplan.operations.arguments import Limit, Offset, PlanRequest
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.service import Service
@@ -39,6 +40,7 @@ class Review:
 
     created_at: datetime
     approved_at: datetime | None
+    rejected_at: datetime | None
     cost_sun: int
     burn_only_sun: int
     worst_case_sun: int
@@ -79,8 +81,7 @@ def require_own_network(runtime: Runtime, record_id: str, network: str) -> None:
 async def review_plan(service: Service, request: PlanRequest, caller: Caller) -> Review:
     stored = await service.runtime.store.plans.get(request.plan_id)
     require_own_network(service.runtime, request.plan_id, stored.plan.network)
-    approved_at = moment(stored.approved_ms) if stored.approved_ms else None
-    return await asyncio.to_thread(_review, stored.plan, moment(stored.created_ms), approved_at)
+    return await asyncio.to_thread(_review, stored)
 
 
 class RunListRequest(Request):
@@ -117,7 +118,8 @@ async def get_savings(service: Service, request: SavingsRequest, caller: Caller)
     return savings
 
 
-def _review(plan: Plan, created_at: datetime, approved_at: datetime | None) -> Review:
+def _review(stored: StoredPlan) -> Review:
+    plan = stored.plan
     sender, numbered = plan.intent.sender, list(enumerate(plan.intent.steps, 1))
     leaving: Counter[Asset] = Counter()
     arriving: Counter[Asset] = Counter()
@@ -126,8 +128,9 @@ def _review(plan: Plan, created_at: datetime, approved_at: datetime | None) -> R
         arriving.update({c.asset: c.delta for c in forecast.changes if c.holder == sender and c.delta > 0})
     recipients = _recipients(plan)
     return Review(
-        created_at=created_at,
-        approved_at=approved_at,
+        created_at=moment(stored.created_ms),
+        approved_at=moment(stored.approved_ms) if stored.approved_ms else None,
+        rejected_at=moment(stored.rejected_ms) if stored.rejected_ms else None,
         cost_sun=plan.cost_sun,
         burn_only_sun=plan.burn_only_sun,
         worst_case_sun=worst_case_sun(plan),

@@ -17,6 +17,7 @@ from tronplan.operations.arguments import Offset, PlanRequest, TimeoutMs, record
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.paging import MAX_PAGE_STEPS, PAGE_STEPS, paged
 from tronplan.operations.reads import heading
+from tronplan.operations.seen import require_plan_as_seen
 from tronplan.operations.service import Service
 from tronplan.plans import creation, lookup, resume
 from tronplan.plans.admission import admit
@@ -80,8 +81,11 @@ class ApprovalRequest(PlanRequest):
 
 
 @operation("Approve and start a plan", "person", "spends")
-async def approve_plan(service: Service, request: ApprovalRequest, caller: Caller) -> Report:
-    return await _start(service, request.plan_id, approved=True, repeats_seen=request.repeats_seen)
+async def approve_plan(service: Service, request: ApprovalRequest, caller: Caller, seen: str | None = None) -> Report:
+    report = await _start(service, request.plan_id, approved=True, repeats_seen=request.repeats_seen)
+    if report.status == "cancelled" and (run := await service.runtime.store.runs.get(request.plan_id)):
+        require_plan_as_seen(run, seen if run.withdrawn else None)
+    return report
 
 
 class StatusRequest(Request):
@@ -159,10 +163,12 @@ class ResumeRequest(PlanRequest):
 
 
 @operation("Continue a stopped run", "spending", "spends", idempotent=True)
-async def resume_intent(service: Service, request: ResumeRequest, caller: Caller) -> Report:
+async def resume_intent(service: Service, request: ResumeRequest, caller: Caller, seen: str | None = None) -> Report:
     """Use after partial_execution, failed or cancelled, in place of sending the intent again. Plans only the steps
     that are proved not done, and returns a simulation with a new plan_id for confirm_intent. RUN_NOT_SETTLED means
     that the chain is not final yet: call again in a minute."""
+    if seen:  # A resume only plans. Its admission checks again, atomically, that no other has started.
+        require_plan_as_seen(await service.runtime.store.runs.get(request.plan_id), seen)
     report = await resume.prepare(
         service.runtime,
         request.plan_id,
@@ -177,12 +183,19 @@ async def resume_intent(service: Service, request: ResumeRequest, caller: Caller
 
 
 @operation("Cancel a plan", "spending", "withdraws", idempotent=True)
-async def cancel_intent(service: Service, request: PlanRequest, caller: Caller) -> Report:
+async def cancel_intent(service: Service, request: PlanRequest, caller: Caller, seen: str | None = None) -> Report:
     """Use to stop a run between steps, or to withdraw a plan that has not started. Completed steps stand, and a
     transaction already sent is followed to its end."""
     store = service.runtime.store
-    await store.admission.cancel_unrun((await store.plans.get(request.plan_id)).plan)
-    await store.runs.cancel(request.plan_id)
+    plan = (await store.plans.get(request.plan_id)).plan
+    if seen in (None, "unrun"):
+        await store.admission.cancel_unrun(plan, rejected=caller.role == "person")
+    if seen in (None, "going"):
+        await store.runs.cancel(plan.id)
+    if seen:
+        run = await store.runs.get(plan.id)
+        if not (run and (run.withdrawn if seen == "unrun" else run.cancelled)):
+            require_plan_as_seen(run, seen)
     return paged(await _followed(service, await status(service.runtime, request.plan_id), caller), caller)
 
 

@@ -78,7 +78,7 @@ class Admission(Repository):
         return plan.id
 
     @off_loop
-    def cancel_unrun(self, plan: Plan) -> None:
+    def cancel_unrun(self, plan: Plan, *, rejected: bool = False) -> None:
         """A plan runs once, so giving it a run that is over already withdraws it for good."""
         application = Application(plan, "", None, again=False, approved=False, amounts={})
         now = self._database.clock.now_ms()
@@ -89,6 +89,8 @@ class Admission(Repository):
                 connection.execute(runs.insert(), self._row(connection, application, "", now) | over)
                 tally(connection, [plan.id])
                 unexecuted.move(connection, plan.id, "over")
+                if rejected:
+                    connection.execute(plans.update().filter_by(id=plan.id).values(rejected_ms=now))
 
     @off_loop
     def twin(self, chain_id: int, steps_hash: str, window_ms: int = DUPLICATE_WINDOW_MS) -> str | None:

@@ -1,4 +1,4 @@
-"""Plans. One is written once; after that only its approval is noted."""
+"""Plans. One is written once; after that only its approval or rejection is noted."""
 
 import json
 from typing import Any, NamedTuple
@@ -85,7 +85,7 @@ class PlanStore(Repository):
         row = self._row(plan_id, *columns)
         reason = Failure.model_validate_json(row.reason) if row.reason else None
         plan = Plan.model_validate_json(row.plan)
-        return StoredPlan(plan, row.status, reason, row.created_ms, row.expires_ms, row.approved_ms)
+        return StoredPlan(plan, row.status, reason, row.created_ms, row.expires_ms, row.approved_ms, row.rejected_ms)
 
     @off_loop
     def document(self, plan_id: str) -> Any:

@@ -59,11 +59,12 @@ class RuleStore(Repository):
                     connection, RuleState.model_validate_json(before.state), rule.state
                 ):
                     continue
-                change = rules.update().filter_by(id=rule.id)
-                connection.execute(change.values(revision=rule.revision + 1, **_changing(rule)))
                 if before.status != rule.status:
+                    rule = rule.having(status_changes=rule.state.status_changes + 1)
                     kind = rule.terms.kind
                     counts.add(connection, "rules", {f"{kind} {before.status}": -1, f"{kind} {rule.status}": 1})
+                change = rules.update().filter_by(id=rule.id)
+                connection.execute(change.values(revision=rule.revision + 1, **_changing(rule)))
                 _record(connection, rule, write)
                 saved.append(replace(rule, revision=rule.revision + 1, events=()))
         return saved

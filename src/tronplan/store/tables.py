@@ -40,6 +40,8 @@ plans = Table(
     Column("document", Text, nullable=False),  # The intent as it was written, for resuming.
     Column("plan", Text, nullable=False),
     Column("steps_hash", String),  # To find a twin that waits for approval, so null once it is approved.
+    Column("rejected_ms", BigInteger),  # By a person. Others withdraw a plan.
+    Column("totals", Text),  # In words, for lists. Null if the summary says it all.
     Index("plans_by_steps", "chain_id", "steps_hash", "status", "expires_ms"),
     Index("plans_by_age", "chain_id", "created_ms"),
     Index("plans_by_network", "network", "created_ms"),

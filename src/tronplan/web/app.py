@@ -13,6 +13,7 @@ from starlette.staticfiles import StaticFiles
 
 from tronplan.errors import Error, InputError
 from tronplan.operations.automation import approve_rule, cancel_standing_order, pause_standing_order
+from tronplan.operations.seen import ChangedMeanwhile
 from tronplan.operations.service import Service
 from tronplan.web.gate import Endpoint, Gate
 from tronplan.web.login import Login
@@ -57,6 +58,8 @@ def build_app(service: Service) -> Starlette:
             response = render.problem(request, 500, "Something went wrong", *lines)
             response.headers.update(HEADERS)  # This response is made outside all middleware.
             return response
+        if isinstance(error, ChangedMeanwhile):
+            return render(request, "changed.html", 409, news=error.message, path=request.url.path.rpartition("/")[0])
         status_code = _STATUS_CODES.get(error.error, 400 if isinstance(error, InputError) else 409)
         title = "That did not go through" if request.method == "POST" else "This cannot be shown"
         return render.problem(request, status_code, title, error.message, error.remedy, plan_id=error.plan_id)

@@ -41,6 +41,10 @@ class Pages:
         paging = {"limit": page.size, "offset": page.offset} if page else {}
         return await operation(self._service, paging | arguments, PERSON)
 
+    async def _act(self, operation: Operation[T], request: Request, **arguments: Any) -> T:
+        """What a button does. Its address carries the state in which the operator saw the record."""
+        return await operation(self._service, arguments, PERSON, seen=request.query_params.get("state"))
+
     async def home(self, request: Request) -> Response:
         plan_page, order_page = Page.asked(request, "plans"), Page.asked(request, "orders")
         waiting = await self._ask(overview.list_runs, plan_page)
@@ -87,14 +91,15 @@ class Pages:
 
     async def approve_plan(self, request: Request) -> Response:
         plan_id, seen = request.path_params["id"], request.query_params.get("seen")
-        report = await self._ask(plans.approve_plan, plan_id=plan_id, repeats_seen=seen)
+        report = await self._act(plans.approve_plan, request, plan_id=plan_id, repeats_seen=seen)
         if isinstance(report, SimulationResult):
             lines = filter(None, (report.message, report.remedy))
             return self._render.problem(request, 409, "The plan did not start", *lines, plan_id=report.plan_id)
         return redirect(f"/plans/{report.plan_id}")
 
     async def cancel_plan(self, request: Request) -> Response:
-        return redirect(f"/plans/{(await self._ask(plans.cancel_intent, plan_id=request.path_params['id'])).plan_id}")
+        report = await self._act(plans.cancel_intent, request, plan_id=request.path_params["id"])
+        return redirect(f"/plans/{report.plan_id}")
 
     async def rules(self, request: Request) -> Response:
         order_page, monitor_page = Page.asked(request, "orders"), Page.asked(request, "monitors")
@@ -121,7 +126,8 @@ class Pages:
         )
 
     async def change_rule(self, operation: Operation[RuleResult], request: Request, **arguments: Any) -> Response:
-        return redirect(f"/rules/{(await self._ask(operation, order_id=request.path_params['id'], **arguments)).id}")
+        rule = await self._act(operation, request, order_id=request.path_params["id"], **arguments)
+        return redirect(f"/rules/{rule.id}")
 
     async def savings(self, request: Request) -> Response:
         current = await self._ask(prices.get_prices, network=self._service.runtime.network_name)
