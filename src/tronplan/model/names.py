@@ -1,11 +1,12 @@
 """Token symbols and `router`, resolved to one network's addresses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tronplan.errors import InputError
 from tronplan.model.intent import Asset
+from tronplan.model.settings import Routers
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 
@@ -15,6 +16,13 @@ class Names:
     tokens: Mapping[str, Address]
     router: Address | None
     accounts: frozenset[Address] = frozenset()  # Those of the operator's wallets.
+    routers: Routers = field(default_factory=Routers)
+
+    @cached_property
+    def swap_spenders(self) -> tuple[Address, ...]:
+        """The contracts that take a swap's tokens by the token's own allowance. The Universal Router uses Permit2's."""
+        own = self.routers
+        return tuple(dict.fromkeys(filter(None, (self.router, *own.other_routers, own.v3_router, own.permit2))))
 
     @cached_property
     def _assets(self) -> dict[str, Asset]:

@@ -1,12 +1,29 @@
 """The configuration, after its file and the environment have been read."""
 
-from pydantic import Field, SecretStr
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, SecretStr
 
 from tronplan.model.base import Record
 from tronplan.tron.address import Address
 
 
-class Network(Record):
+# TOML has no null, so "" switches off a contract that a built-in network names.
+_Contract = Annotated[Address | None, BeforeValidator(lambda value: None if value == "" else value)]
+
+
+class Routers(Record):
+    """A network's contracts for swaps, besides its `router`, which is SunSwap V2's."""
+
+    other_routers: tuple[Address, ...] = ()  # Of V2, such as those that `router` has replaced.
+    v3_router: _Contract = None
+    v3_quoter: _Contract = None
+    v3_factory: _Contract = None
+    universal_router: _Contract = None
+    permit2: _Contract = None
+
+
+class Network(Routers):
     full_node: str
     solidity_node: str | None = None  # Default: full_node.
     json_rpc: str | None = None  # Default: full_node + /jsonrpc.

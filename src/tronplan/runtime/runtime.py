@@ -41,7 +41,7 @@ class Runtime:
         self.engine: EngineMode = "off" if read_only else engine
         self.network_name, self.network = config.settings.network, config.network
         self.wallets = Keyring(config, signer)
-        self.names = Names(self.network.tokens, self.network.router, self.wallets.accounts)
+        self.names = Names(self.network.tokens, self.network.router, self.wallets.accounts, routers=self.network)
         self.policy = Policy(config.settings.policy, self.names, self.wallets.knows_all_accounts)
         unlocked = (key_id for key_id, wallet in self.wallets.by_key_id.items() if wallet.open_signer)
         self.key_ids = frozenset(unlocked if self.engine != "off" else ())  # Of the keys whose runs it carries out.

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import tomli_w
 
-from tronplan.config.sandbox_accounts import NOTE, PROVIDER_NAMES, ROUTER, USDD, USDT, WTRX
+from tronplan.config.networks import SANDBOX_ROUTERS
+from tronplan.config.sandbox_accounts import NOTE, PROVIDER_NAMES, USDD, USDT, WTRX
 from tronplan.errors import InputError
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.http import MAX_BODY_BYTES, HttpReply, error_page, handle
@@ -109,6 +110,6 @@ class SandboxServer:
 def config_text(url: str) -> str:
     """A config.toml that points another tronplan at the sandbox on this URL, and at its providers."""
     tokens = {"USDT": str(USDT), "USDD": str(USDD), "WTRX": str(WTRX)}
-    network = {"full_node": url, "router": str(ROUTER), "note": NOTE, "tokens": tokens}
+    network = {"full_node": url, **SANDBOX_ROUTERS, "note": NOTE, "tokens": tokens}
     providers = {name: {"kind": "sandbox", "base_url": f"{url}/providers/{name}"} for name in PROVIDER_NAMES}
     return tomli_w.dumps({"network": _NETWORK_NAME, "networks": {_NETWORK_NAME: network}, "providers": providers})
