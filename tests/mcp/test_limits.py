@@ -14,10 +14,9 @@ from tests.support.bytecode import init_code, op
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, swap
 from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, account_key
 from tronplan.errors import Refused
-from tronplan.mcp.catalog import TOOLS
 from tronplan.operations.operation import Caller
 from tronplan.operations.service import Service
-from tronplan.operations.table import OPERATIONS
+from tronplan.operations.table import OPERATIONS, TOOLS
 
 STRICT = f'{LIMITS}approval_above = ["50 USDT"]\nallowed_recipients = ["{HOLDER}"]\n'
 

@@ -137,7 +137,7 @@ def serve(
     port: Annotated[int, Option("--port", min=0, max=MAX_PORT, metavar="PORT")] = DEFAULT_PORT,
     read_only: ReadOnly = False,
 ) -> None:
-    """Serve MCP and the web page over HTTP, with a worker."""
+    """Serve MCP, the REST API and the web page over HTTP, with a worker."""
     cli.serve.run(host=host, port=port, read_only=read_only)
 
 

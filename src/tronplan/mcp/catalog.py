@@ -6,30 +6,8 @@ from typing import Any
 import mcp_types as types
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from tronplan.model.results import Omissible, Result
-from tronplan.operations.paging import PAGED
-from tronplan.operations.table import OPERATIONS
-
-TOOLS = {name: each for name, each in OPERATIONS.items() if each.access in ("anyone", "operator", "spending")}
-
-
-class Mistake(Result):
-    error: str
-    message: str
-    step: Omissible[int] = None
-    field: Omissible[str] = None
-    row: Omissible[int] = None
-
-
-class ToolError(Result):
-    """What a call with isError holds."""
-
-    error: str
-    message: str
-    remedy: str
-    retryable: bool
-    problems: Omissible[list[Mistake]] = None
-    plan_id: Omissible[str] = None
+from tronplan.operations.paging import PAGED, ToolError
+from tronplan.operations.table import TOOLS
 
 
 class _Untitled(GenerateJsonSchema):

@@ -17,15 +17,16 @@ from mcp.shared.exceptions import MCPError
 
 from tronplan.errors import Error, InputError
 from tronplan.intent.merx import TOOL_NAMES, TOOL_REPLACEMENTS
-from tronplan.mcp.catalog import TOOLS, described
+from tronplan.mcp.catalog import described
 from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
 from tronplan.model.request import suggestion
 from tronplan.model.results import Result
 from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation, Role
-from tronplan.operations.paging import abridged, fence_names
+from tronplan.operations.paging import abridged, fault, fence_names
 from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
+from tronplan.operations.table import TOOLS
 from tronplan.operations.tokenless import Lanes
 
 HEARTBEAT_SECONDS = 5
@@ -88,11 +89,7 @@ class McpServer:
             return _answer(abridged(error), is_error=True)
         except Exception:
             _log.exception("The tool %s failed.", request.name)
-            fault = Error(
-                f"{request.name} failed through a fault in tronplan; the server's log has the cause.",
-                remedy="If the call could spend, its run may have begun: look at list_intents before you repeat it.",
-            )
-            return _answer(fault.as_json(), is_error=True)
+            return _answer(fault(request.name).as_json(), is_error=True)
 
     async def _run(self, tool: Operation[Result], arguments: dict[str, Any], context: Context) -> dict[str, Any]:
         """In a task of its own, which a client that leaves cancels once; the SDK would cancel it at every await."""

@@ -22,6 +22,25 @@ _PLAIN = re.compile(r"[A-Za-z0-9_.:-]{1,66}")
 _LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings", "hazards")
 
 
+class Mistake(Result):
+    error: str
+    message: str
+    step: Omissible[int] = None
+    field: Omissible[str] = None
+    row: Omissible[int] = None
+
+
+class ToolError(Result):
+    """What a call with isError holds."""
+
+    error: str
+    message: str
+    remedy: str
+    retryable: bool
+    problems: Omissible[list[Mistake]] = None
+    plan_id: Omissible[str] = None
+
+
 class PageInfo(Result):
     offset: int
     limit: int
@@ -65,6 +84,14 @@ def abridged(error: Error) -> dict[str, Any]:
         return document
     lines = [*map(str, error.problems[:MAX_PROBLEMS_SHOWN]), f"and {left_out:,} more mistakes"]
     return document | {"message": "\n".join(lines), "problems": document["problems"][:MAX_PROBLEMS_SHOWN]}
+
+
+def fault(name: str) -> Error:
+    """What the caller is told of an exception that was not expected."""
+    return Error(
+        f"{name} failed through a fault in tronplan; the server's log has the cause.",
+        remedy="If the call could spend, its run may have begun: look at list_intents before you repeat it.",
+    )
 
 
 def fence_names(value: Any, field: str = "") -> Any:

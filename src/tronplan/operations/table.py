@@ -11,3 +11,6 @@ OPERATIONS: dict[str, Operation[Any]] = {
     for each in (*getattr(module, "GENERATED", ()), *vars(module).values())
     if isinstance(each, Operation)
 }
+
+# What an agent may ask. Each is a tool of MCP and a route of the REST API.
+TOOLS = {name: each for name, each in OPERATIONS.items() if each.access in ("anyone", "operator", "spending")}

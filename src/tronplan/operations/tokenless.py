@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Mapping, MutableMapping
 from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
-from tronplan.errors import Error
+from tronplan.errors import Error, InputError
+from tronplan.intent.limits import MAX_NESTING
 from tronplan.node.share import TimeShare, charging, current_share
 from tronplan.node.transport import Pacer
 from tronplan.operations.operation import Lane
@@ -13,6 +14,8 @@ from tronplan.operations.operation import Lane
 CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "market": 2, "simulation": 1, "waiting": 4}
 MARKET_CALLS_PER_SECOND = 2  # Providers limit the rate of the key that orders are placed with.
 CALL_SECONDS = 55
+MAX_MESSAGE_BYTES = 256 * 1024
+MAX_VALUES = 1_000
 
 _MARK = "is_operator"
 
@@ -23,6 +26,28 @@ class RateLimited(Error):
 
     def __init__(self, wait_seconds: int) -> None:
         super().__init__("There are too many requests without the token.", remedy=f"Try again in {wait_seconds} s.")
+        self.wait_seconds = wait_seconds
+
+
+class TooLarge(InputError):
+    default_code = "LIMIT_EXCEEDED"
+    default_remedy = "Make it smaller, or send the server's token with it."
+
+    def __init__(self, limit: str = f"be at most {MAX_MESSAGE_BYTES // 1024} KiB") -> None:
+        super().__init__(f"A message without the token may {limit}.")
+
+
+def check_values(message: Mapping[str, Any]) -> None:
+    level: list[Any] = [message]
+    count = 0
+    for _ in range(MAX_NESTING):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        if (count := count + sum(map(len, containers))) > MAX_VALUES:
+            break
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise TooLarge(f"hold at most {MAX_VALUES:,} values, {MAX_NESTING} levels deep")
 
 
 class Lanes:

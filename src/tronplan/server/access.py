@@ -1,8 +1,10 @@
 """The bearer token, and the limits on requests without it. Anyone may read; the token opens the rest."""
 
+import asyncio
 import hmac
 import math
 import time
+from collections.abc import Awaitable, Callable
 
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
@@ -15,7 +17,6 @@ from tronplan.errors import ConfigError, Refused
 from tronplan.mcp.http import OPERATOR
 from tronplan.node.share import TimeShare, charging
 from tronplan.operations.tokenless import RateLimited, mark_as_operators
-from tronplan.server.messages import pass_if_small
 
 TOKEN_VARIABLE = "TRONPLAN_API_TOKEN"
 
@@ -24,6 +25,8 @@ OPEN_RATE_PER_ADDRESS = RateLimitItemPerMinute(120)
 OPEN_RATE_IN_ALL = RateLimitItemPerMinute(600)
 OPEN_AT_ONCE_PER_ADDRESS = 20  # An SSE stream counts for as long as it lasts.
 OPEN_AT_ONCE_IN_ALL = 200
+
+Screen = Callable[[ASGIApp, TimeShare, Scope, Receive, Send], Awaitable[None]]
 
 
 class TokenGuard:
@@ -35,9 +38,11 @@ class TokenGuard:
         self._limiter = MovingWindowRateLimiter(MemoryStorage())
         self._open_requests: list[str] = []  # The address of each.
 
-    async def __call__(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, app: ASGIApp, screen: Screen, scope: Scope, receive: Receive, send: Send) -> None:
+        """A request without the token reaches `app` through `screen`."""
         if self._has_token(scope):
             mark_as_operators(scope)
+            await asyncio.sleep(0)  # Until its first pause, a request is charged to the share of new connections.
             await app({**scope, "user": OPERATOR}, receive, send)
         elif refusal := self._refusal(scope):
             await refusal(scope, receive, send)
@@ -45,7 +50,7 @@ class TokenGuard:
             self._open_requests.append(_address(scope))
             try:
                 with charging(self._share):
-                    await pass_if_small(app, self._share, scope, receive, send)
+                    await screen(app, self._share, scope, receive, send)
             finally:
                 self._open_requests.remove(_address(scope))
 

@@ -1,4 +1,4 @@
-"""MCP, the web page, the health routes and a worker, in one process on one port."""
+"""MCP, the REST API, the web page, the health routes and a worker, in one process on one port."""
 
 import os
 import signal
@@ -15,10 +15,12 @@ from tronplan.mcp.http import open_endpoints
 from tronplan.node.share import TimeShare
 from tronplan.operations.service import Service
 from tronplan.operations.tokenless import Lanes
+from tronplan.rest import app as rest
 from tronplan.server import health
 from tronplan.server.access import TOKEN_VARIABLE, TokenGuard
 from tronplan.server.connections import BACKLOG, connection_class
 from tronplan.server.hosts import HOSTS_VARIABLE, LOOPBACK, HostCheck, parse_hosts
+from tronplan.server.messages import pass_if_small, pass_in_turn
 from tronplan.web.app import build_app
 
 SHUTDOWN_SECONDS = 3
@@ -45,8 +47,10 @@ async def serve(
     guard = TokenGuard(config.secret(TOKEN_VARIABLE), lanes.share)
     service = Service(config, read_only=read_only, engine="lasting", real_prices=True)
     async with service, open_endpoints(service, lanes) as endpoints:
-        mcp = [Route(path, partial(guard, app), methods=methods) for path, app, methods in endpoints]
-        app = HostCheck(Router([*mcp, *health.routes(service), Mount("/", build_app(service))]), names)
+        mcp = [Route(path, partial(guard, app, pass_if_small), methods=methods) for path, app, methods in endpoints]
+        api = partial(guard, rest.build_app(service, lanes), pass_in_turn)
+        routes = [*(Route(path, api) for path in rest.PATHS), *mcp, *health.routes(service)]
+        app = HostCheck(Router([*routes, Mount("/", build_app(service))]), names)
         server = uvicorn.Server(
             uvicorn.Config(
                 app,

@@ -1,6 +1,7 @@
 """The connections of `serve`. Reading HTTP costs time before any token is seen, so it is done within a share."""
 
 import asyncio
+import socket
 from contextvars import Context
 from typing import Any
 
@@ -31,10 +32,13 @@ def connection_class(share: TimeShare) -> type[asyncio.Protocol]:
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
+            # Or an answer's body waits 40 ms for its headers to be acknowledged.
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             by_age[self] = None
             if len(by_age) > MAX_OPEN_CONNECTIONS:  # The oldest goes, so that the operator can always connect.
-                oldest = next(each for each in by_age if not each.is_operators)
-                if oldest is not self:
+                # However many the operator has open, some room is left for those whose token is not read yet.
+                oldest, *newer = (each for each in by_age if not each.is_operators)
+                if len(newer) > MAX_OPEN_CONNECTIONS // 4:
                     del by_age[oldest]
                     oldest.transport.abort()
 

@@ -7,21 +7,24 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tronplan.errors import InputError
-from tronplan.intent.limits import MAX_NESTING
 from tronplan.node.share import TimeShare
+from tronplan.operations.tokenless import MAX_MESSAGE_BYTES, TooLarge, check_values
 
-MAX_BODY_BYTES = 256 * 1024
-MAX_VALUES = 1_000
+
+async def pass_in_turn(app: ASGIApp, share: TimeShare, scope: Scope, receive: Receive, send: Send) -> None:
+    """For an application that holds a request to the limits by itself."""
+    await share.turn()
+    await app(scope, receive, send)
 
 
 async def pass_if_small(app: ASGIApp, share: TimeShare, scope: Scope, receive: Receive, send: Send) -> None:
-    """A caller queues only once its body has arrived, or many could get a turn each and then send them together."""
+    """For MCP. A caller queues only once its body has arrived, or many could get a turn and then send together."""
     body = bytearray()
     try:
         async for part in Request(scope, receive).stream():
             body += part
-            if len(body) > MAX_BODY_BYTES:
-                await _too_large(f"be at most {MAX_BODY_BYTES // 1024} KiB")(scope, receive, send)
+            if len(body) > MAX_MESSAGE_BYTES:
+                await _error(413, types.INVALID_REQUEST, TooLarge())(scope, receive, send)
                 return
     except ClientDisconnect:
         return
@@ -42,21 +45,11 @@ def _refusal(body: bytearray) -> Response | None:
         return _error(400, types.PARSE_ERROR, InputError(f"This is not JSON that can be read: {error}."))
     if not isinstance(message, dict):
         return _error(400, types.INVALID_REQUEST, InputError("A message is one JSON object; batches are not taken."))
-    level, count = [message], 0
-    for _ in range(MAX_NESTING):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return None
-        if (count := count + sum(map(len, containers))) > MAX_VALUES:
-            break
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-    return _too_large(f"hold at most {MAX_VALUES:,} values, {MAX_NESTING} levels deep", message.get("id"))
-
-
-def _too_large(limit: str, request_id: object = None) -> Response:
-    message = f"A message without the token may {limit}."
-    error = InputError(message, code="LIMIT_EXCEEDED", remedy="Make it smaller, or send the server's token with it.")
-    return _error(413, types.INVALID_REQUEST, error, request_id)
+    try:
+        check_values(message)
+    except TooLarge as error:
+        return _error(413, types.INVALID_REQUEST, error, message.get("id"))
+    return None
 
 
 def _error(status: int, code: int, error: InputError, request_id: object = None) -> Response:
