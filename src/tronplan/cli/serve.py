@@ -23,9 +23,7 @@ def run(*, host: str, port: int, read_only: bool) -> None:
 def _announce(config: Config, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    lines = [
-        f"tronplan serves {config.settings.network} at {url}, with MCP at /mcp and /mcp/sse, and REST at /v1"
-    ]
+    lines = [f"tronplan serves {config.settings.network} at {url}, with MCP at /mcp and /mcp/sse, and REST at /v1"]
     token = (config.secret(TOKEN_VARIABLE) or "").strip()
     if not token:
         lines.append(f"{TOKEN_VARIABLE} is not set, so only chain and price reads are served.")

@@ -36,8 +36,8 @@ def describe() -> Schema:
 
 def _described(route: Route) -> APIRoute:
     tool, results = route.tool, [PAGED.get(model, model) for tool in route.tools for model in tool.results]
-    errors = {status: {"description": meaning, "content": _ERROR} for status, meaning in MEANINGS.items()}
-    responses: dict[int | str, Any] = {**errors, 400: {"description": MEANINGS[400], "model": ToolError}}
+    errors: dict[int | str, Any] = {code: {"description": text, "content": _ERROR} for code, text in MEANINGS.items()}
+    responses = errors | {400: {"description": MEANINGS[400], "model": ToolError}}
     return APIRoute(
         route.path,
         lambda: None,
