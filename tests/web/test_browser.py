@@ -106,7 +106,7 @@ def test_approving_pays_once_and_rejecting_or_a_forged_form_pays_nothing(page, u
 
     page.goto(url)
     approved = agent.plan(intent(send_usdt(HOLDER, "120.5 USDT"), send_usdt(HOLDER, "30 USDT")))
-    page.get_by_role("link", name="Send 120.5 USDT").click()  # It appears with no reload.
+    page.get_by_role("link", name="Send 150.5 USDT").click()  # It appears with no reload.
     expect(page.locator("#recipients")).to_contain_text(f"{HOLDER} in 2 steps 150.5 USDT", use_inner_text=True)
     second_tab = page.context.new_page()
     second_tab.goto(url + approved)

@@ -13,6 +13,7 @@ from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult, TraceFrame
 from tronplan.model.run import StoredPlan
 from tronplan.planner.report import label, simulation_result
+from tronplan.plans import totals
 from tronplan.plans.duplicates import check_repeated_rows, steps_hash, with_repeats
 from tronplan.plans.lookalikes import with_lookalikes
 from tronplan.runtime.runtime import Runtime
@@ -83,7 +84,8 @@ async def keep(
         plan, status, reason, now, now + (APPROVAL_LIFE_MS if status == "needs_approval" else PLAN_LIFE_MS)
     )
     first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
-    await store.plans.add(stored, document, first + (f", and {more:,} more" if more else ""), digest)
+    summary = first + (f", and {more:,} more" if more else "")
+    await store.plans.add(stored, document, summary, digest, totals.headline(plan))
     return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
 
 

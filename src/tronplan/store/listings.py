@@ -13,12 +13,17 @@ from tronplan.store.database import Database, off_loop
 from tronplan.store.tables import plans, rentals, runs
 
 _HAS_ENDED = runs.c.phase == "ended"
+WITHDRAWN = runs.c.steps_hash == ""  # The run that marks a plan as cancelled before it started.
 
 
 class ListedPlan(PlanSummary):
     is_estimate: bool  # Of its cost.
     at: datetime  # When it started, or else when it was made.
     expires_at: datetime
+    totals: str | None  # In words, if they say more than its summary.
+    state: str  # Its status, or what a person would call it instead: rejected, withdrawn, stopping or stopped.
+    resume_count: int = 0  # It is the latest run of a job, and its cost is that of all of them.
+    has_skipped: bool | None  # None without a run.
 
 
 @dataclass(frozen=True)
@@ -38,16 +43,17 @@ def summaries(database: Database, network: str, status: str | None, limit: int, 
 
 @off_loop
 def listing(database: Database, network: str, run_statuses: Collection[str] | None, limit: int, offset: int) -> Listing:
-    """The newest runs first. Without `run_statuses`, the plans that a person can still approve."""
+    """The newest runs first, a job as its latest. Without `run_statuses`, the plans that a person can still approve."""
     is_unrun, is_fresh = runs.c.id.is_(None), plans.c.expires_ms > database.clock.now_ms()
     is_waiting = is_unrun & (plans.c.status == "needs_approval") & is_fresh
     at_ms = sa.func.coalesce(runs.c.created_ms, plans.c.created_ms).label("at_ms")
     query = _plans(database, network).add_columns(at_ms, plans.c.expires_ms, _HAS_ENDED.label("has_ended"))
-    query = query.where(runs.c.status.in_(run_statuses) if run_statuses else is_waiting)
+    query = query.add_columns(plans.c.totals, runs.c.has_skipped, _state(query.selected_columns.status))
+    query = query.where(runs.c.status.in_(run_statuses) & runs.c.resumed_by.is_(None) if run_statuses else is_waiting)
     with database.read() as connection:
         rows = connection.execute(query.order_by(at_ms.desc(), plans.c.id).limit(limit).offset(offset)).all()
         total = connection.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
-    return Listing([_listed(row) for row in rows], total)
+        return Listing(_as_jobs(connection, [_listed(row) for row in rows]), total)
 
 
 @off_loop
@@ -76,6 +82,33 @@ def _plans(database: Database, network: str) -> sa.Select[Any]:
         sa.case((_HAS_ENDED, runs.c.cost_sun), else_=plans.c.cost_sun).label("cost_sun"),
     )
     return sa.select(*columns).outerjoin_from(plans, runs, plans.c.id == runs.c.id).where(plans.c.network == network)
+
+
+def _state(status: sa.ColumnElement[str]) -> sa.Label[str]:
+    return sa.case(
+        (plans.c.rejected_ms.is_not(None), "rejected"),
+        (WITHDRAWN, "withdrawn"),
+        (runs.c.cancelled & runs.c.status.in_(["queued", "running"]), "stopping"),
+        (status == "cancelled", "stopped"),
+        else_=status,
+    ).label("state")
+
+
+def _as_jobs(connection: sa.Connection, entries: list[ListedPlan]) -> list[ListedPlan]:
+    """Adds to each entry the runs that it resumes."""
+    jobs = {entry.plan_id: entry for entry in entries}
+    latest = {plan_id: plan_id for plan_id in jobs}  # By the earliest run found so far.
+    while latest:
+        earlier = connection.execute(
+            sa.select(*runs.c["id", "resumed_by", "cost_sun"]).where(runs.c.resumed_by.in_(latest))
+        ).all()
+        latest = {run.id: latest[run.resumed_by] for run in earlier}
+        for run in earlier:
+            job = jobs[latest[run.id]]
+            update = {"cost_sun": job.cost_sun + run.cost_sun, "resume_count": job.resume_count + 1}
+            # "Failed" says that nothing was paid, and an earlier run may have paid.
+            jobs[job.plan_id] = job.model_copy(update=update | {"state": job.state.replace("failed", "stopped")})
+    return list(jobs.values())
 
 
 def _listed(row: sa.Row[Any]) -> ListedPlan:

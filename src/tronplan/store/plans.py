@@ -45,7 +45,9 @@ def _without_long_memos(plan: Plan) -> Plan:
 
 class PlanStore(Repository):
     @off_loop
-    def add(self, stored: StoredPlan, document: object, summary: str, steps_hash: str) -> None:
+    def add(
+        self, stored: StoredPlan, document: object, summary: str, steps_hash: str, totals: str | None = None
+    ) -> None:
         plan, reason = stored.plan, stored.reason
         if stored.status == "simulation_failed" or (reason and reason.error == "POLICY_DENIED"):
             plan, document = _without_long_memos(plan), None  # It can never run, so only its report is needed.
@@ -57,6 +59,7 @@ class PlanStore(Repository):
             "status": stored.status,
             "reason": stored.reason.model_dump_json() if stored.reason else None,
             "summary": summary,
+            "totals": totals,
             "steps_hash": steps_hash,
             "step_count": len(plan.intent.steps),
             "cost_sun": plan.cost_sun,

@@ -18,6 +18,8 @@ _STATUSES = {
     "refused": ("Will not run", "bad"),
     "queued": ("Queued", "busy"),
     "running": ("Running", "busy"),
+    "stopping": ("Stopping", "warn"),
+    "stopped": ("Stopped", "bad"),
     "all_steps_completed": ("Completed", "good"),
     "partial_execution": ("Stopped part-way", "bad"),
     "failed": ("Failed", "bad"),

@@ -1,0 +1,45 @@
+"""What steps take from the wallet, added up and put in words."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+
+from tronplan.model.intent import Asset
+from tronplan.model.plan import Forecast, Plan
+from tronplan.tron.text import counted
+
+Outflows = Mapping[Asset, int]
+
+
+def outflows(plan: Plan, forecasts: Sequence[Forecast]) -> list[Outflows]:
+    """For each step, fees apart. One that failed in the simulation, or was not reached, counts as it was written."""
+    found: list[Outflows] = []
+    for step, forecast in zip_longest(plan.intent.steps, forecasts):
+        if forecast and not forecast.failure:
+            found.append(forecast.outflows(plan.intent.sender))
+        else:
+            is_fixed = step.spends_amount and isinstance(step.amount, int) and step.amount
+            found.append({step.asset: step.amount} if is_fixed else {})
+    return found
+
+
+def in_words(amounts: Iterable[tuple[Plan, Outflows]]) -> list[str]:
+    """One sum for each asset, in whole tokens. The amounts come with the plan that knows their tokens."""
+    sums, tokens = Counter[Asset](), {}
+    for plan, each in amounts:
+        sums.update(each)
+        tokens |= {asset: plan.token(asset) for asset in each}
+    return [tokens[asset].text(amount) for asset, amount in sums.items()]
+
+
+def headline(plan: Plan, paid_before: Sequence[tuple[Plan, Outflows]] = ()) -> str | None:
+    """The plan in one line, for a list. None if its first step says as much."""
+    steps, own = plan.intent.steps, [(plan, each) for each in outflows(plan, plan.forecasts)]
+    if (len(steps) == 1 and not plan.resumes) or not (total := " and ".join(in_words(own))):
+        return None
+    if in_words(paid_before):
+        total = f"the remaining {total} of {' and '.join(in_words([*paid_before, *own]))}"
+    if all(step.payee for step in steps):
+        payees = {step.payee for step in steps}
+        return f"send {total} to {steps[0].payee if len(payees) == 1 else counted(len(payees), 'recipient')}"
+    return f"spend {total} in {counted(len(steps), 'step')}"
