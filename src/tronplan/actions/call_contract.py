@@ -65,8 +65,8 @@ def _encode(types: list[str], parameters: object) -> bytes:
     return abi.encode(types, values)
 
 
-class CalldataRequest(Request):
-    """A call, whether it is sent or only read. Its context has `names`."""
+class ContractRequest(Request):
+    """Its context has `names`."""
 
     contract: Annotated[
         Address,
@@ -74,6 +74,11 @@ class CalldataRequest(Request):
         ReadWith(lambda value, reading: reading.context.names.contract(value)),
         "TRON address (T…)",
     ]
+
+
+class CalldataRequest(ContractRequest):
+    """A call, whether it is sent or only read."""
+
     function: Annotated[
         Function,
         Read(_read_signature),
@@ -137,7 +142,7 @@ class CallContract(Step):
 
     @property
     def raw_call(self) -> RawCall:
-        return RawCall(self.contract, self.data)
+        return RawCall(self.contract, self.data, self.signature)
 
     def describe(self, amount: str, tokens: Mapping[Asset, Token]) -> str:
         function = self.signature or (f"0x{self.data[:4].hex()}" if self.data else "the fallback")

@@ -16,6 +16,8 @@ ReadOnly = Annotated[bool, Option("--read-only", help="Offer nothing that spends
 PlanId = Annotated[str, Argument(metavar="PLAN_ID", help="As `tronplan status` lists it.")]
 WalletName = Annotated[str, Argument(metavar="NAME", help="What an intent calls it in `from`.")]
 Network = Annotated[str | None, Option("--network", metavar="NAME", help="Another than the configured one.")]
+Account = Annotated[str | None, Argument(metavar="ADDRESS", help="Or a name. By default, the wallet.")]
+MoreTokens = Annotated[list[str] | None, Option("--token", metavar="ADDRESS", help="Check this token too.")]
 
 DEFAULT_PORT, DEFAULT_SANDBOX_PORT, MAX_PORT = 8000, 8090, 65_535
 
@@ -119,6 +121,27 @@ def prices(
         cli.prices.current(network, resource, amount, hours)
 
 
+def portfolio(address: Account = None, tokens: MoreTokens = None) -> None:
+    """Show what a wallet or an address holds."""
+    cli.lookups.portfolio(address, tokens)
+
+
+def allowances(
+    address: Account = None,
+    tokens: MoreTokens = None,
+    spenders: Annotated[list[str] | None, Option("--spender", metavar="ADDRESS", help="Check this one too.")] = None,
+    revoke: Annotated[bool, Option("--revoke", help="Plan to revoke them all, ask, and run it.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Show who may spend a wallet's tokens."""
+    cli.lookups.allowances(address, tokens, spenders, revoke=revoke, yes=yes)
+
+
+def contract(address: Annotated[str, Argument(metavar="ADDRESS", help="Or a token's symbol.")]) -> None:
+    """List a contract's functions."""
+    cli.lookups.contract(address)
+
+
 def doctor(network: Network = None) -> None:
     """Check node, contracts, providers, key and database."""
     cli.doctor.run(network)
@@ -185,6 +208,8 @@ def wallet_show(name: Annotated[str | None, Argument(metavar="NAME", help="Only 
 def register(app: typer.Typer) -> None:
     for command in (demo, simulate, execute, status, resume, cancel, approve, prices, doctor, mcp, serve, worker):
         app.command()(command)
+    for lookup in (portfolio, allowances, contract):
+        app.command()(lookup)
     wallet = typer.Typer(help="Keys, in an encrypted keystore.")
     wallet.command("new")(wallet_new)
     wallet.command("import")(wallet_import)

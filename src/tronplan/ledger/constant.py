@@ -21,10 +21,11 @@ def call_constant(
     value_sun: int = 0,
     energy_limit: int = 100_000_000,
     max_opcodes: int | None = None,
+    trace: bool = False,
 ) -> Applied:
     """With no contract, `data` is deployed. The caller needs no account. A revert keeps the logs written before it."""
     txid = sha256(caller + (contract or b"") + data)  # There is no transaction, but new contracts need addresses.
-    machine = Machine(source, chain, block, caller, txid, max_opcodes=max_opcodes)
+    machine = Machine(source, chain, block, caller, txid, trace=trace, max_opcodes=max_opcodes)
     record = contracts.new_record(caller, data, chain) if contract is None else source.contract(contract)
     if record is None:
         raise invalid("Smart contract is not exist.")

@@ -53,6 +53,7 @@ class Trade(NamedTuple):
 class RawCall(NamedTuple):
     contract: Address
     data: bytes
+    signature: str | None = None
 
 
 ACTIONS: dict[str, type["Step"]] = {}  # By name. Importing `tronplan.actions` fills it.

@@ -66,6 +66,55 @@ class ContractRead(NetworkResult):
     message: Omissible[str] = None  # Why it is not decoded.
 
 
+class ContractFunction(Result):
+    name: str
+    signature: str | None  # As `function_selector` takes it. None if the chain does not keep its types.
+    parameter_names: list[str]
+    outputs: list[str] | None
+    mutability: str  # view, payable or nonpayable.
+
+
+class ContractDescription(NetworkResult):
+    contract_address: str
+    name: Omissible[str] = None
+    implementation: Omissible[str] = None  # Of a proxy. Calls still go to `contract_address`.
+    functions: list[ContractFunction]
+    message: Omissible[str] = None
+
+
+class Holding(Result):
+    token: str
+    symbol: str
+    decimals: int | None
+    balance: str  # In whole tokens; in base units if the token states no decimals.
+    balance_base_units: str
+
+
+class Portfolio(Resources):
+    staked_sun: int  # What it has delegated to others included.
+    unstaking_sun: int
+    tokens: list[Holding]
+    message: str
+
+
+class Allowance(Result):
+    token: str
+    symbol: str
+    spender: str
+    spender_name: Omissible[str] = None
+    amount: str  # Base units, or "unlimited".
+    amount_text: str
+    via: Omissible[str] = None  # Permit2's address, for an allowance that is kept there and not in the token.
+    expires_at: Omissible[datetime] = None
+    revoke: dict[str, Any]  # The step that sets it to zero.
+
+
+class Allowances(NetworkResult):
+    address: str
+    allowances: list[Allowance]
+    message: str
+
+
 class TokenTransfer(Result):
     token: str
     symbol: str

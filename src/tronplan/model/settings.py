@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, SecretStr
 from tronplan.model.base import Record
 from tronplan.tron.address import Address
 
-
 # TOML has no null, so "" switches off a contract that a built-in network names.
 _Contract = Annotated[Address | None, BeforeValidator(lambda value: None if value == "" else value)]
 

@@ -15,7 +15,7 @@ from tronplan.model.intent import MILLION, Asset, OutputShare, Step
 from tronplan.model.plan import Forecast, Route
 from tronplan.model.view import Prepared
 from tronplan.node.api import Call
-from tronplan.simulation import delivery, failures, fallback, fee_limit, movements
+from tronplan.simulation import delivery, dispatch, failures, fallback, fee_limit, movements
 from tronplan.simulation.script import Script
 from tronplan.simulation.trial import Trial
 from tronplan.simulation.view import ForkView
@@ -247,6 +247,9 @@ class StepSimulation:
             return failures.out_of_energy(trial.transaction.raw.fee_limit, needed, self.chain.energy_price_sun)
         if self.step.raw_call and not trial.dry:
             self._diagnose_token_calls(trial)
+            trace, signature = trial.applied.trace, self.step.raw_call.signature
+            if trace and not trace.output and (missing := dispatch.missing_function(trace, self.world, signature)):
+                return StepFailed("SIMULATION_REVERT", missing, dispatch.REMEDY)
         return failures.vm_failure(trial.applied, self.world)
 
     def _diagnose_token_calls(self, trial: Trial) -> None:

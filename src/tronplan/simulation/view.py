@@ -19,6 +19,7 @@ from tronplan.tron.chain import Block
 from tronplan.tvm.faults import OpcodeLimit, Unsupported
 
 MAX_VIEW_OPCODES = 200_000
+MAX_VIEW_READS = 200
 MAX_DECIMALS = 77
 HUB_SYMBOL = "USDT"
 

@@ -11,7 +11,7 @@ from tronplan.errors import Refused
 from tronplan.model.clock import MINUTE_MS
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
-from tronplan.store import counts, payees, payouts, spending, unexecuted
+from tronplan.store import counts, payees, payouts, spending, unexecuted, wallet_tokens
 from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.plans import not_found
 from tronplan.store.tables import paid_references, plans, runs
@@ -68,6 +68,7 @@ class Admission(Repository):
             counts.add(connection, "tables", {f"{plan.chain_id} {wallet}": int(row["from_table"])})
             spending.replace(connection, plan.id, application.amounts)
             payees.add(connection, plan)
+            wallet_tokens.add(connection, plan)
             if (known := application.repeated_references) is not None and _paid_before(connection, plan.id) - known:
                 raise Outdated
             if plan.resumes:

@@ -12,6 +12,7 @@ from tronplan.store.rules import RuleStore
 from tronplan.store.rules_usage import UsageStore
 from tronplan.store.runs import RunStore
 from tronplan.store.tally import catch_up
+from tronplan.store.wallet_tokens import WalletTokenStore
 from tronplan.store.workers import Workers
 
 
@@ -24,6 +25,7 @@ class Store:
         self.runs = RunStore(self.database)
         self.rentals = RentalStore(self.database)
         self.payees = PayeeStore(self.database)
+        self.wallet_tokens = WalletTokenStore(self.database)
         self.workers = Workers(self.database)
         self.prices = PriceStore(self.database)
         self.rules = RuleStore(self.database)

@@ -216,6 +216,16 @@ paid_references = Table(
     Index("paid_references_by_digest", "chain_id", "wallet", "digest"),
 )
 
+# The tokens that each wallet's runs have brought it, and whom they have let spend them.
+wallet_tokens = Table(
+    "wallet_tokens",
+    metadata,
+    Column("chain_id", BigInteger, primary_key=True),
+    Column("wallet", String, primary_key=True),
+    Column("token", String, primary_key=True),
+    Column("spender", String, primary_key=True),  # Empty in the row that stands for the token itself.
+)
+
 workers = Table(
     "workers",
     metadata,
