@@ -28,7 +28,8 @@ def test_each_address_belongs_to_its_key():
 def test_the_committed_bytecode_was_built_from_the_committed_source():
     folder = files("tronplan.sandbox.contracts")
     built_from = json.loads((folder / "compiled.json").read_text())["source_sha256"]
-    assert built_from == hashlib.sha256((folder / "Sandbox.sol").read_text().encode()).hexdigest()
+    names = sorted(file.name for file in folder.iterdir() if file.name.endswith(".sol"))
+    assert built_from == hashlib.sha256("".join((folder / name).read_text() for name in names).encode()).hexdigest()
 
 
 def test_the_first_accounts_hold_what_is_promised(stepped):

@@ -12,6 +12,16 @@ WTRX = Address.parse("TNUC9Qb1rRpS5CbWLmNMxXBjyFoydXjWFR")
 ROUTER = Address.parse("TKzxdSv2FZKQrEqkKVgp5DcwEXBEKMg2Ax")
 FACTORY = Address.parse("TKWJdrQkqHisa1X8HUdHEfREvTzw4pMAaY")
 USDT_POOL = Address.parse("TFGDbUyP8xez44C76fin3bn3Ss6jugoUwJ")
+CURRENT_V2_ROUTER = Address.parse("TNJVzGqKBWkJxJB5XYSqGAwUTV15U24pPq")
+V3_FACTORY = Address.parse("TThJt8zaJzJMhCEScH7zWKnp5buVZqys9x")
+V3_QUOTER = Address.parse("TLhZ48yfHygMLM2uZr87zJJusHjGen97gh")
+V3_ROUTER = Address.parse("TQAvWQpT9H916GckwWDJNhYZvQMkuRL7PN")
+UNIVERSAL_ROUTER = Address.parse("TQqgNg13s2DjvXhW1ky4v6TsR8wZGvb7Y4")
+PERMIT2 = Address.parse("TTJxU3P8rHycAyFY4kVtGNfmnMH4ezcuM9")
+V3_USDT_POOL = Address.parse("TSUUVjysXV8YqHytSNjfkNXnnB49QDvZpx")
+V3_DEAR_USDT_POOL = Address.parse("TC9QmgR8MUwRCYe3kCLwH8MW2WtxiLd6AV")
+V3_DOLLAR_POOL = Address.parse("TD3C3hcmRgTP42Sxv7XsT6fHbeX5eAryq6")
+V3_THIN_USDD_POOL = Address.parse("TQmCycSAu5og67qA29KGQDpBbf7ShyzeSL")
 
 USDD_POOL = Address.parse("TFxsAABMgP5TBrizzWJV3tyxZkdDMQB1ug")
 VAULT = Address.parse("TBG3peyU163sDwBSvPkub5Kd6D3fkJ1u42")
@@ -28,10 +38,12 @@ _ACCOUNTS = (
     "TDsWUyJoLxBQt1dew4AjgSktbz2naKZkJm",
     "TXDAAH3KHRBx5pVAcYMzu3sKoqiH9YTFN1",
     "TX9Wp2E2basFGGjddVBvH44QCs3zKbJWFK",
+    "TCzDh33AtxDYdRaAvos6DdVrE4nz66cHtB",
 )
 ACCOUNT_COUNT = len(_ACCOUNTS)
 MARKET_MAKER = 4
 STAKER = 5
+UNIVERSAL_ROUTER_OWNER = 10
 
 _PROVIDERS = {
     "sandbox-cheap": "TGAAxaPG789kpjgGDTGk9gQHLuYw3DnSk9",

@@ -16,6 +16,7 @@ from tronplan.sandbox import blocks, providers
 from tronplan.sandbox.records import ChainEntry
 from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.transaction import Resource
 from tronplan.tvm.state import Permission
 
@@ -137,6 +138,23 @@ class Sandbox:
             if account is None:
                 raise LookupError(f"{address} has no account")
             changes.accounts[address] = replace(account, permissions=tuple(permissions))
+
+    def set_user_percent(self, contract: Address, percent: int) -> None:
+        """The share of a call's energy that the caller pays. The contract's owner pays the rest, while it can."""
+        with self._amending_head() as (_, changes):
+            found = changes.contract(contract)
+            if found is None:
+                raise LookupError(f"{contract} is no contract")
+            changes.contracts[contract] = replace(found, user_percent=percent)
+
+    def set_energy_stake(self, address: Address, stake_trx: int) -> None:
+        """Replaces the account's own stake and forgets its usage. With 0, a contract's owner pays for nobody."""
+        with self._amending_head() as (_, changes):
+            account = changes.account(address)
+            if account is None:
+                raise LookupError(f"{address} has no account")
+            energy = replace(account.energy, staked_sun=stake_trx * SUN_PER_TRX, usage=0)
+            changes.accounts[address] = replace(account, energy=energy)
 
     def set_parameter(self, key: str, value: int) -> None:
         with self._amending_head() as (store, changes):

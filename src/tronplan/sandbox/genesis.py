@@ -2,19 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 from tronplan.config.sandbox_accounts import (
     BLACKLISTED,
+    CURRENT_V2_ROUTER,
     FACTORY,
     MARKET_MAKER,
+    PERMIT2,
     PROVIDER_NAMES,
     ROUTER,
     STAKER,
+    UNIVERSAL_ROUTER,
+    UNIVERSAL_ROUTER_OWNER,
     USDD,
     USDD_POOL,
     USDT,
     USDT_POOL,
+    V3_DEAR_USDT_POOL,
+    V3_DOLLAR_POOL,
+    V3_FACTORY,
+    V3_QUOTER,
+    V3_ROUTER,
+    V3_THIN_USDD_POOL,
+    V3_USDT_POOL,
     VAULT,
     WTRX,
     account_address,
@@ -25,6 +37,7 @@ from tronplan.ledger.world import World
 from tronplan.sandbox import protojson
 from tronplan.sandbox.contracts import compiled
 from tronplan.sandbox.parameters import PARAMETERS
+from tronplan.sandbox.ranges import RangedPool
 from tronplan.tron.address import Address
 from tronplan.tvm.state import Contract
 
@@ -50,10 +63,18 @@ _HOLDINGS = {
     9: (1_000_000, 0, 0),
 }
 
-# Each pool's token, and its reserves of WTRX and of that token.
+# Each V2 pool's token, and its reserves of WTRX and of that token.
 _POOLS = {
     USDT_POOL: (USDT, 100_000_000 * _TRX, 30_000_000 * _USDT),
     USDD_POOL: (USDD, 20_000_000 * _TRX, 6_000_000 * _USDD),
+}
+_V3_POOLS = {
+    V3_USDT_POOL: RangedPool.like(
+        {WTRX: 100_000_000 * _TRX, USDT: 30_000_000 * _USDT}, 500, {20: 20, 100: 15, 500: 10, 2_000: 4, 10**12: 1}
+    ),
+    V3_DEAR_USDT_POOL: RangedPool.like({WTRX: 1_000_000 * _TRX, USDT: 300_000 * _USDT}, 3_000, {1_000: 5, 10**6: 1}),
+    V3_DOLLAR_POOL: RangedPool.like({USDT: 1_000_000 * _USDT, USDD: 1_000_000 * _USDD}, 100, {10: 2_000, 100: 200}),
+    V3_THIN_USDD_POOL: RangedPool.like({WTRX: 100_000 * _TRX, USDD: 30_000 * _USDD}, 10_000, {200: 10}),
 }
 
 
@@ -71,9 +92,12 @@ def write_genesis(state: World, time_ms: int) -> None:
     for name in PROVIDER_NAMES:
         open_account(provider_address(name), 1_000_000, 500_000_000, 100_000_000)
     open_account(BLACKLISTED, 100)
+    open_account(account_address(UNIVERSAL_ROUTER_OWNER), 100_000, 500_000_000)
 
     _install_tokens(state)
-    _install_exchange(state, time_ms)
+    _install_v2(state, time_ms)
+    _install_v3(state)
+    _install_universal_router(state)
     _install(state, VAULT, "Vault", {"token": USDT})
 
 
@@ -92,15 +116,18 @@ def _install_tokens(state: World) -> None:
     usdd = {account_address(index): whole * _USDD for index, (_, _, whole) in _HOLDINGS.items()}
     usdt[USDT_POOL], usdd[USDD_POOL] = _POOLS[USDT_POOL][2], _POOLS[USDD_POOL][2]
     wtrx = {pool: held for pool, (_, held, _) in _POOLS.items()}
+    for address, pool in _V3_POOLS.items():
+        for held_token, held in pool.holdings().items():
+            {USDT: usdt, USDD: usdd, WTRX: wtrx}[held_token][address] = held
 
     tether = token("USDT", 6, usdt) | {"isBlackListed": {BLACKLISTED: True}}
-    _install(state, USDT, "Token", tether, _USDT_ENERGY_FACTOR)
+    _install(state, USDT, "Token", tether, energy_factor=_USDT_ENERGY_FACTOR)
     _install(state, USDD, "Token", token("USDD", 18, usdd))
     _install(state, WTRX, "WrappedTrx", token("WTRX", 6, wtrx))
     state.balances[WTRX] = sum(wtrx.values())
 
 
-def _install_exchange(state: World, time_ms: int) -> None:
+def _install_v2(state: World, time_ms: int) -> None:
     pairs: dict[Address, dict[Address, Address]] = {WTRX: {}}
     for pool, (token, held_wtrx, held_token) in _POOLS.items():
         (token0, held0), (token1, held1) = sorted([(WTRX, held_wtrx), (token, held_token)])
@@ -119,18 +146,48 @@ def _install_exchange(state: World, time_ms: int) -> None:
         pairs[WTRX][token], pairs[token] = pool, {WTRX: pool}
     _install(state, FACTORY, "Factory", {"getPair": pairs})
     _install(state, ROUTER, "Router", {"factory": FACTORY, "WETH": WTRX})
+    _install(state, CURRENT_V2_ROUTER, "RouterV2", {"factory": FACTORY, "WETH": WTRX})
 
 
-def _install(state: World, address: Address, name: str, variables: Mapping[str, Any], energy_factor: int = 0) -> None:
+def _install_v3(state: World) -> None:
+    pools: dict[Address, dict[Address, dict[int, Address]]] = {}
+    for address, pool in _V3_POOLS.items():
+        _install(state, address, "PoolV3", pool.variables() | {"usdt": USDT})
+        for one, other in permutations((pool.token0, pool.token1)):
+            pools.setdefault(one, {}).setdefault(other, {})[pool.fee] = address
+    _install(state, V3_FACTORY, "FactoryV3", {"usdt": USDT, "getPool": pools})
+    _install(state, V3_QUOTER, "QuoterV3", {"factory": V3_FACTORY})
+    _install(state, V3_ROUTER, "RouterV3", {"factory": V3_FACTORY, "WETH9": WTRX, "usdt": USDT, "lastInput": 1})
+
+
+def _install_universal_router(state: World) -> None:
+    """As on mainnet, its owner pays 99 % of a call's energy."""
+    owner = account_address(UNIVERSAL_ROUTER_OWNER)
+    contracts = {"pairs": FACTORY, "factory": V3_FACTORY, "wrapped": WTRX, "permit2": PERMIT2, "usdt": USDT}
+    variables = contracts | {"owner": owner, "lastInput": 1}
+    _install(state, PERMIT2, "Permit2", {})
+    _install(
+        state,
+        UNIVERSAL_ROUTER,
+        "UniversalRouter",
+        variables,
+        origin=owner,
+        user_percent=1,
+        origin_energy_limit=1_000_000,
+    )
+
+
+def _install(state: World, address: Address, name: str, variables: Mapping[str, Any], **settings: Any) -> None:
+    """`settings` are fields of Contract."""
     built = compiled()[name]
     state.accounts[address] = Account(is_contract=True)
-    state.contracts[address] = Contract(
+    contract = Contract(
         code=built.code_with(variables),
         origin=account_address(MARKET_MAKER),
         origin_energy_limit=_ORIGIN_ENERGY_LIMIT,
-        energy_factor=energy_factor,
         abi=protojson.show(protojson.read_abi(built.abi), False)["entrys"],
         name=name,
         creation_code=bytes.fromhex(built.creation_code),
     )
+    state.contracts[address] = replace(contract, **settings)
     state.slots.update({(address, slot): value for slot, value in built.slots_with(variables).items()})

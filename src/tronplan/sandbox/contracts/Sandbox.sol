@@ -205,14 +205,14 @@ contract Router {
     }
 
     function quote(uint256 amountIn, uint256 least, address[] calldata path, uint256 deadline)
-        private view returns (uint256[] memory amounts)
+        internal view returns (uint256[] memory amounts)
     {
         require(block.timestamp <= deadline, "Router: EXPIRED");
         amounts = getAmountsOut(amountIn, path);
         require(amounts[path.length - 1] >= least, "Router: INSUFFICIENT_OUTPUT_AMOUNT");
     }
 
-    function trade(uint256[] memory amounts, address[] calldata path, address to) private {
+    function trade(uint256[] memory amounts, address[] calldata path, address to) internal {
         for (uint256 i = 1; i < path.length; i++) {
             address next = i + 1 < path.length ? address(factory.getPair(path[i], path[i + 1])) : to;
             (uint256 out0, uint256 out1) = path[i - 1] < path[i] ? (uint256(0), amounts[i]) : (amounts[i], uint256(0));

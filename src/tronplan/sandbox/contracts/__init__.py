@@ -1,4 +1,4 @@
-"""The compiled form of Sandbox.sol, and a way to install a contract without running its constructor."""
+"""The compiled form of the Solidity in this folder, and a way to install a contract without running its constructor."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ class Compiled:
         def place(slot: int, offset: int, value: Any) -> None:
             if isinstance(value, Mapping):
                 for key, inner in value.items():
-                    place(int.from_bytes(keccak(key.word.to_bytes(32) + slot.to_bytes(32))), 0, inner)
+                    place(int.from_bytes(keccak(_word(key).to_bytes(32) + slot.to_bytes(32))), 0, inner)
             else:
                 slots[slot] = slots.get(slot, 0) | _word(value) << 8 * offset
 
