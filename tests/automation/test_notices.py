@@ -3,6 +3,7 @@
 import hmac
 
 import pytest
+import sqlalchemy as sa
 
 import tronplan
 from tests.automation.helpers import SECRET, USDT_UNIT, monitor, robbed_signer, working
@@ -84,3 +85,51 @@ def test_a_plan_whose_key_imitates_a_firing_is_told_like_any_other(office):
     plan = office.client.simulate(intent(send_trx(HOLDER, "500 TRX"), idempotency_key=f"{rule.id}:1", again=True))
     with working():
         assert plan.plan_id in office.await_notice(plan.plan_id, "plan.needs_approval")["body"]
+
+
+def test_a_channel_that_asks_hears_once_of_each_run_that_ends_and_again_when_it_is_final(office):
+    events = '["plan.all_steps_completed", "plan.failed", "plan.cancelled", "plan.final"]'
+    office.configure(
+        f'[channels.books]\nwebhook = "{office.hook.url}/books"\nsecret_env = "OPS_SECRET"\nevents = {events}'
+    )
+    office.hook.on("/books", answer({}))
+
+    def heard(plan):
+        return [each.json for each in office.hook.seen("/books") if each.json["data"]["plan_id"] == plan.plan_id]
+
+    with working(robbed_signer(office.chain, 900 * USDT_UNIT)):
+        failed = office.client.execute(intent(send_usdt(HOLDER, "500 USDT"), idempotency_key="robbed"))
+        office.until(lambda: len(heard(failed)) == 2, "the failure to be final")
+    with office.stage.client() as program:  # It sends no notices, and no worker is up.
+        unseen = program.execute(intent(send_trx(HOLDER, "1 TRX"), idempotency_key="unseen"))
+        withdrawn = program.cancel(program.simulate(intent(send_trx(HOLDER, "2 TRX"))).plan_id)
+    with working(), working():
+        resumed = office.client.resume(failed.plan_id, changes={1: {"amount": "5 USDT"}})
+        plans = [failed, withdrawn, unseen, office.client.execute(resumed.plan_id)]
+        office.until(lambda: all(len(heard(plan)) >= 2 for plan in plans), "all to be final")
+    with working():
+        plans.append(office.client.execute(intent(send_usdt(HOLDER, "3 USDT"))))
+        office.until(lambda: len(heard(plans[-1])) == 2, "a later run to be final")
+
+    endings = ["failed", "cancelled", *["all_steps_completed"] * 3]
+    for plan, ending, key in zip(plans, endings, ["robbed", None, "unseen", "robbed", None], strict=True):
+        assert [notice["event"] for notice in heard(plan)] == [f"plan.{ending}", "plan.final"]
+        data, run = heard(plan)[1]["data"], office.client.status(plan.plan_id).execution
+        assert (data["status"], data["idempotency_key"], data["final"]) == (ending, key, True)
+        assert data["total_cost_sun"] == run.total_cost_sun
+        paid = [office.chain.receipt(tx_hash, "walletsolidity").succeeded for tx_hash in data["tx_hashes"]]
+        assert paid == [True] * (ending == "all_steps_completed")
+    assert office.hook.seen("/notices") == []
+
+
+def test_nothing_is_kept_for_a_channel_that_does_not_ask(office):
+    with working() as service:
+        run_id = office.client.execute(intent(send_trx(HOLDER, "1 TRX"))).plan_id
+        office.until(lambda: office.client.status(run_id).execution.final, "the run to be final")
+        ever_written = sa.text("SELECT coalesce(sum(seq), 0) FROM sqlite_sequence WHERE name = 'plan_news'")
+        assert service.runtime.store.database.rows(ever_written) == [(0,)]
+
+
+def test_a_misspelt_event_is_refused_with_the_right_ones(office):
+    with pytest.raises(tronplan.Error, match=r"channels.ops.events.0: .*'plan.all_steps_completed'"):
+        office.configure('events = ["completed"]')

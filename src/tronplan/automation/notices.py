@@ -3,12 +3,15 @@
 import secrets
 from collections.abc import Collection
 
+from pydantic import JsonValue
+
 from tronplan.automation.descriptions import summary
 from tronplan.model.clock import moment, now_ms
 from tronplan.model.results import ExecutionResult, SimulationResult
 from tronplan.model.rule import Rule
 from tronplan.notify import Notice
 from tronplan.store.notices import QueuedNotice
+from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import quoted
 
 
@@ -35,16 +38,27 @@ def rule_notices(all_channels: Collection[str], rule: Rule) -> list[QueuedNotice
     return notices
 
 
-def plan_notices(report: SimulationResult | ExecutionResult, channels: Collection[str]) -> list[QueuedNotice]:
+def plan_notices(
+    report: SimulationResult | ExecutionResult, event: str, key: str | None, channels: Collection[str]
+) -> list[QueuedNotice]:
+    """`event` is the report's status, or `final`."""
     lines = [report.message, report.remedy]
+    data: dict[str, JsonValue] = {"plan_id": report.plan_id, "network": report.network, "status": report.status}
+    data |= {"error": report.error, "idempotency_key": key, "resumes": report.resumes}
     if isinstance(report, ExecutionResult):
-        lines.insert(0, f"{report.execution.completed_steps:,} of {report.execution.step_count:,} steps completed.")
+        run = report.execution
+        lines.insert(0, f"{run.completed_steps:,} of {run.step_count:,} steps completed.")
+        lines.append(f"It {'cost' if run.final else 'has cost so far'} {trx_text(run.total_cost_sun)}.")
+        data["tx_hashes"] = [step.tx_hash for step in run.steps if step.status == "completed" and step.tx_hash]
+        data |= run.model_dump(include={"step_count", "completed_steps", "total_cost_sun", "final"})
+    lines.append(key and f"Its idempotency key: {quoted(key, 1_000)}")
+    what = f"{report.status} and final" if event == "final" else event
     notice = Notice(
-        id=f"{report.plan_id}:{report.status}",
-        event=f"plan.{report.status}",
-        title=f"tronplan on {report.network}: {report.status.replace('_', ' ')}, {report.plan_id}",
+        id=f"{report.plan_id}:{event}",
+        event=f"plan.{event}",
+        title=f"tronplan on {report.network}: {what.replace('_', ' ')}, {report.plan_id}",
         body="\n".join(filter(None, lines)),
-        data={"plan_id": report.plan_id, "network": report.network, "status": report.status, "error": report.error},
+        data=data,
         created_at=moment(now_ms()),
     )
     return _addressed(notice, report.plan_id, channels)

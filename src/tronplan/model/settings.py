@@ -1,6 +1,6 @@
 """The configuration, after its file and the environment have been read."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr
 
@@ -67,6 +67,17 @@ class PolicySettings(Record):
         return self == PolicySettings(approval_on_hazard=self.approval_on_hazard)
 
 
+PlanEvent = Literal[
+    "plan.needs_approval",
+    "plan.outcome_unknown",
+    "plan.all_steps_completed",
+    "plan.partial_execution",
+    "plan.failed",
+    "plan.cancelled",
+    "plan.final",
+]
+
+
 class ChannelSettings(Record):
     """One `[channels.NAME]` table: an Apprise URL or a webhook. A URL that holds a token belongs in a variable."""
 
@@ -76,6 +87,7 @@ class ChannelSettings(Record):
     webhook_env: str | None = None
     secret_env: str | None = None  # The variable that holds the webhook's signing secret.
     plans: bool = True  # Whether it hears of plans that need approval, stop part-way or have an unknown outcome.
+    events: tuple[PlanEvent, ...] = ()  # What it hears of every plan, besides.
 
 
 class Settings(Record):

@@ -17,6 +17,14 @@ class Notifier:
         self._channels = {name: _channel(name, settings, environment) for name, settings in channels.items()}
         self.names = tuple(channels)
         self.plan_channels = tuple(name for name, settings in channels.items() if settings.plans)
+        self.asking: dict[str, list[str]] = {}  # The channels that ask for an event, by event.
+        for name, settings in channels.items():
+            for event in settings.events:
+                self.asking.setdefault(event, []).append(name)
+
+    def at_once(self, channel: str) -> int:
+        """How many notices the channel is sent together."""
+        return self._channels[channel].at_once if channel in self._channels else 1
 
     async def send(self, channel: str, notice: Notice) -> None:
         """Make one attempt, and raise `DeliveryFailed` unless the channel took the notice."""

@@ -11,7 +11,7 @@ from tronplan.errors import Refused
 from tronplan.model.clock import MINUTE_MS
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
-from tronplan.store import counts, payees, payouts, spending, unexecuted, wallet_tokens
+from tronplan.store import counts, notices, payees, payouts, spending, unexecuted, wallet_tokens
 from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.plans import not_found
 from tronplan.store.tables import paid_references, plans, runs
@@ -90,6 +90,7 @@ class Admission(Repository):
                 connection.execute(runs.insert(), self._row(connection, application, "", now) | over)
                 tally(connection, [plan.id])
                 unexecuted.move(connection, plan.id, "over")
+                notices.note_status(connection, plan.id, "cancelled")
                 if rejected:
                     connection.execute(plans.update().filter_by(id=plan.id).values(rejected_ms=now))
 

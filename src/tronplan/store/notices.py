@@ -1,20 +1,21 @@
 """Notices, kept until their channel has taken them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS
 from tronplan.store import counts
 from tronplan.store.database import Repository, clock_of, off_loop
+from tronplan.store.tables import counts as counts_table
 from tronplan.store.tables import notices, plan_news, plans, runs
 
-PLAN_NEWS_MS = 3 * DAY_MS
-KEEP_MS = 7 * DAY_MS  # Longer than a plan is news, or it would be told twice.
-NEWS_AT_ONCE = 5_000
+KEEP_MS = 7 * DAY_MS
+
+_SUBSCRIBED = "subscribed"  # In `counts`, by network: 1 while a channel asks to hear of every run.
 
 NoticeState = Literal["pending", "delivered", "abandoned"]
 
@@ -30,56 +31,100 @@ class QueuedNotice:
     attempts: int = 0
 
 
+class Concluded(NamedTuple):
+    """One attempt to deliver a notice."""
+
+    notice: QueuedNotice
+    state: NoticeState
+    retry_in_ms: int = 0
+
+
+class News(NamedTuple):
+    """A plan that has changed since it was last looked at."""
+
+    number: int
+    plan_id: str
+    status: str
+    is_settled: bool
+    was_unknown: bool  # A channel has been told that its outcome is unknown.
+    created_ms: int
+    expires_ms: int
+
+
 def post(connection: sa.Connection, queued: Iterable[QueuedNotice]) -> None:
     """Inside a caller's transaction, so that a change and its notice are stored together or not at all."""
     if rows := [asdict(notice) | {"state": "pending", "due_ms": clock_of(connection).now_ms()} for notice in queued]:
         connection.execute(notices.insert(), rows)
 
 
+def _was_unknown(plan_id: sa.ColumnElement[str]) -> sa.Exists:
+    return sa.exists().where(notices.c.id == plan_id + ":outcome_unknown")
+
+
+def _noting(*conditions: sa.ColumnElement[bool]) -> sa.Insert:
+    plan = sa.select(plans.c.id, plans.c.network).where(plans.c.id == sa.bindparam("plan"), *conditions)
+    return plan_news.insert().from_select(["plan_id", "network"], plan)
+
+
+_IS_SUBSCRIBED = sa.exists().where(
+    counts_table.c.topic == _SUBSCRIBED, counts_table.c.name == plans.c.network, counts_table.c.number > 0
+)
+# Built once, since every payment passes here.
+_NOTE, _NOTE_IF_AWAITED = _noting(), _noting(_IS_SUBSCRIBED | _was_unknown(plans.c.id))
+_CONCLUDE = (
+    notices.update()
+    .filter_by(id=sa.bindparam("notice_id"), channel=sa.bindparam("to"), state="pending")
+    .values(attempts=notices.c.attempts + 1)
+)
+
+
 def note(connection: sa.Connection, plan_id: str) -> None:
-    """Have `untold_plans` look at the plan."""
-    plan = sa.select(plans.c.id, plans.c.network).filter_by(id=plan_id)
-    connection.execute(plan_news.insert().from_select(["plan_id", "network"], plan))
+    """Put the plan among the `news`."""
+    connection.execute(_NOTE, {"plan": plan_id})
 
 
 def note_status(connection: sa.Connection, run_id: str, status: str) -> None:
-    was_unknown = sa.select(notices.c.id).filter_by(id=f"{run_id}:outcome_unknown").limit(1)
-    if status in ("partial_execution", "outcome_unknown") or connection.scalar(was_unknown):
+    """In the transaction that gives a run a new status, or settles it. It writes nothing that no channel awaits."""
+    if status in ("partial_execution", "outcome_unknown"):
         note(connection, run_id)
+    elif status not in ("queued", "running"):
+        connection.execute(_NOTE_IF_AWAITED, {"plan": run_id})
 
 
 class NoticeStore(Repository):
     @off_loop
-    def add_once(self, queued: Collection[QueuedNotice]) -> None:
-        stored = sa.select(notices.c.id).where(notices.c.id.in_({notice.id for notice in queued}))
+    def subscribe(self, network: str, *, to_every_run: bool) -> None:
+        """It is stored, because a run may end in any process, and while no worker is up."""
         with self._database.write(alone=True) as connection:
-            known = set(connection.scalars(stored))
-            post(connection, (notice for notice in queued if notice.id not in known))
-            for plan_id in {notice.subject for notice in queued}:
-                note(connection, plan_id)  # Its outcome may have become known since these were written.
+            before = counts.of(connection, _SUBSCRIBED).get(network, 0)
+            counts.add(connection, _SUBSCRIBED, {network: to_every_run - before})
 
     @off_loop
-    def untold_plans(self, network: str) -> list[tuple[str, str]]:
-        """The id and status of plans that need the operator, or whose unknown outcome has become known."""
-        now, status = self._database.clock.now_ms(), sa.func.coalesce(runs.c.status, plans.c.status)
+    def news(self, network: str, limit: int) -> list[News]:
+        """The oldest first. A plan may stand there more than once."""
+        oldest = sa.select(plan_news).filter_by(network=network).order_by(plan_news.c.number).limit(limit).subquery()
+        status, is_settled = sa.func.coalesce(runs.c.status, plans.c.status), sa.func.coalesce(runs.c.settled, False)
+        facts = status, is_settled, _was_unknown(plans.c.id), plans.c.created_ms, plans.c.expires_ms
+        query = sa.select(oldest.c.number, plans.c.id, *facts).join_from(oldest, plans, plans.c.id == oldest.c.plan_id)
+        return [News(*row) for row in self._database.rows(query.outerjoin(runs, runs.c.id == plans.c.id))]
 
-        def told(what: sa.ColumnElement[str] | str) -> sa.Exists:
-            return sa.exists().where(notices.c.id == plans.c.id + ":" + what).correlate_except(notices)
+    @off_loop
+    def tell(self, news: Sequence[News], queued: Sequence[QueuedNotice]) -> None:
+        """Replaces the news with their notices, but for those that a channel has, or that another worker was at."""
+        taken = plan_news.delete().where(plan_news.c.number.in_([each.number for each in news]))
+        stored = sa.select(notices.c.id, notices.c.channel).where(notices.c.id.in_({notice.id for notice in queued}))
+        with self._database.write(alone=True) as connection:
+            ours = set(connection.scalars(taken.returning(plan_news.c.plan_id)))
+            known = set(map(tuple, connection.execute(stored)))
+            new = [each for each in queued if each.subject in ours and (each.id, each.channel) not in known]
+            post(connection, new)
+            for plan_id in {each.subject for each in new if each.id.endswith(":outcome_unknown")}:
+                note(connection, plan_id)  # Its outcome may have become known since the notice was written.
 
-        is_news = sa.or_(
-            (status == "needs_approval") & (plans.c.expires_ms > now),
-            status.in_(["partial_execution", "outcome_unknown"]),
-            status.in_(["all_steps_completed", "failed", "cancelled"]) & told("outcome_unknown"),
-        )
-        is_untold = (plans.c.created_ms > now - PLAN_NEWS_MS) & is_news & ~told(status)
-        shown = sa.select(sa.case((is_untold, status))).outerjoin_from(plans, runs, plans.c.id == runs.c.id)
-        shown = shown.where(plans.c.id == plan_news.c.plan_id)
-        query = sa.select(*plan_news.c["number", "plan_id"], shown.scalar_subquery()).filter_by(network=network)
-        rows = sorted(map(tuple, self._database.rows(query)))
-        if done := [number for number, _, news in rows if news is None][:NEWS_AT_ONCE]:
-            with self._database.write(alone=True) as connection:
-                connection.execute(plan_news.delete().where(plan_news.c.number.in_(done)))
-        return list({plan_id: news for _, plan_id, news in rows if news}.items())
+    @off_loop
+    def key_of(self, run_id: str) -> str | None:
+        rows = self._database.rows(sa.select(runs.c.idempotency_key).filter_by(id=run_id))
+        return rows[0].idempotency_key if rows else None
 
     @off_loop
     def due(self, channel: str, limit: int) -> list[QueuedNotice]:
@@ -94,14 +139,13 @@ class NoticeStore(Repository):
         return [QueuedNotice(*row) for row in self._database.rows(query.order_by(notices.c.number).limit(limit))]
 
     @off_loop
-    def conclude(self, notice: QueuedNotice, state: NoticeState, retry_in_ms: int = 0) -> None:
-        change = notices.update().filter_by(id=notice.id, channel=notice.channel, state="pending")
-        due_ms = self._database.clock.now_ms() + retry_in_ms
-        change = change.values(state=state, attempts=notices.c.attempts + 1, due_ms=due_ms)
+    def conclude(self, attempts: Sequence[Concluded]) -> None:
+        now_ms, changed = self._database.clock.now_ms(), Counter[str]()
         with self._database.write(alone=True) as connection:
-            changed = connection.execute(change).rowcount
-            if state != "pending":
-                counts.add(connection, "notices", {state: changed})
+            for notice, state, retry_in_ms in attempts:
+                values = {"notice_id": notice.id, "to": notice.channel, "state": state, "due_ms": now_ms + retry_in_ms}
+                changed[state] += connection.execute(_CONCLUDE, values).rowcount
+            counts.add(connection, "notices", {state: n for state, n in changed.items() if state != "pending"})
 
     @off_loop
     def counts(self) -> dict[str, int]:

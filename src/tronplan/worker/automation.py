@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tronplan.automation import delivery, firing
+from tronplan.automation import delivery, firing, plan_news
 from tronplan.automation.checking import check_conditions
 from tronplan.automation.gauges import quote
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
@@ -31,14 +31,11 @@ class Automation:
         self._slots = asyncio.Semaphore(FIRINGS_AT_ONCE)
         self._chain_id: int | None = None
         self._chain_asked_at = -float("inf")
-        self._knows_pace = False
+        self._knows_pace = self._has_subscribed = False
 
     async def due(self, workers: Sequence[LiveWorker]) -> list[tuple[str, Job]]:
         runtime, shared = self._runtime, shared_queue(self._runtime)
-        if self._notifier.plan_channels:
-            await delivery.queue_plan_notices(runtime, self._notifier.plan_channels)
-        channels = [name for name in self._notifier.names if await self._runtime.store.notices.due(name, 1)]
-        jobs = [(shared, Job("send_notices", name)) for name in channels]
+        jobs = [(shared, job) for job in await self._notices_due()]
         if runtime.clock.monotonic_seconds() - self._chain_asked_at > (CHAIN_SECONDS if self._chain_id else 0):
             self._chain_asked_at = runtime.clock.monotonic_seconds()
             self._chain_id = await chain_id_of_rules(runtime)  # A sandbox can be reset under us.
@@ -61,10 +58,23 @@ class Automation:
                 await self._advance_rule(job.subject)
             case "check_conditions":
                 await self._check_conditions(int(job.subject))
+            case "write_notices":
+                await plan_news.write_notices(self._runtime, self._notifier)
+                self._work_is_due.set()  # Their sending, and any more news.
             case "send_notices":
-                await delivery.deliver(self._runtime, self._notifier, job.subject)
+                await delivery.deliver(self._runtime, self._notifier, job.subject, self._stopping)
             case "keep_house":
                 await self._keep_house()
+
+    async def _notices_due(self) -> list[Job]:
+        notices, network, notifier = self._runtime.store.notices, self._runtime.network_name, self._notifier
+        if not self._has_subscribed:
+            await notices.subscribe(network, to_every_run=bool(notifier.asking))
+            self._has_subscribed = True
+        jobs = [Job("send_notices", name) for name in notifier.names if await notices.due(name, 1)]
+        if (notifier.plan_channels or notifier.asking) and await notices.news(network, 1):
+            jobs.append(Job("write_notices", network))
+        return jobs
 
     async def _advance_rule(self, rule_id: str) -> None:
         """For as long as it is busy, or about to be."""

@@ -13,7 +13,9 @@ from tronplan.runtime.runtime import Runtime
 from tronplan.store.workers import LiveWorker
 from tronplan.tron.crypto import sha256
 
-JobName = Literal["drain_account", "advance_rule", "check_conditions", "send_notices", "enqueue_due", "keep_house"]
+JobName = Literal[
+    "drain_account", "advance_rule", "check_conditions", "write_notices", "send_notices", "enqueue_due", "keep_house"
+]
 
 TURN_MS = 10_000
 
