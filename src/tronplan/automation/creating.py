@@ -9,7 +9,8 @@ from typing import Any
 from tronplan.actions.buy_resource import rental_entry
 from tronplan.automation import budgets
 from tronplan.automation.cron import next_tick_ms
-from tronplan.automation.descriptions import summary
+from tronplan.automation.descriptions import headline
+from tronplan.automation.findings import with_findings
 from tronplan.automation.notices import rule_notices
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.parse.monitor import parse_monitor
@@ -21,7 +22,7 @@ from tronplan.model.plan import Change, Forecast, Plan
 from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleKind
 from tronplan.node.fork import Fork
-from tronplan.planner.report import heading, label
+from tronplan.planner.report import heading
 from tronplan.plans import creation
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.view import ForkView
@@ -39,7 +40,7 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
     rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
     rule = Rule(rule_id, await runtime.chain_id(), runtime.network_name, 0, now, terms, "active", RuleState())
-    reason, identity = None, terms.model_dump(mode="json", exclude={"key"})
+    reason, identity = None, terms.model_dump(mode="json", exclude={"key", "trial"})
     if terms.action:
         if not context.may_spend:
             remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."
@@ -49,11 +50,11 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
             action = plan.intent.model_dump(mode="json", exclude={"key": True, "steps": {"__all__": {"label"}}})
             identity |= {"action": action, "tokens": None}
-        rule = replace(rule, chain_id=plan.chain_id, terms=_with_findings(terms, plan))
+        rule = replace(rule, chain_id=plan.chain_id, terms=with_findings(terms, plan))
         warnings = _check_trial(runtime, rule.terms, plan)
         reason = budgets.approval_reason(runtime, rule, plan)
     rule = rule.having(next_tick_ms=next_tick_ms(terms.schedule, now_ms()))
-    rule = rule.noting("created", f"{summary(rule.terms)}.", notifies=False)
+    rule = rule.noting("created", f"{headline(rule.terms)}.", notifies=False)
     rule = awaiting_approval(rule, reason) if reason else rule
     await runtime.store.rules.add(rule, document, identity, partial(rule_notices, runtime.config.settings.channels))
     return replace(rule, events=()), warnings
@@ -119,16 +120,6 @@ def _with_stated_amounts(plan: Plan) -> Plan:
             changes = (Change(holder=plan.intent.sender, asset=step.asset, delta=-step.amount),)
         forecasts.append(Forecast(changes=changes))
     return plan.model_copy(update={"forecasts": tuple(forecasts)})
-
-
-def _with_findings(terms: Terms, plan: Plan) -> Terms:
-    numbers = range(1, len(plan.intent.steps) + 1) if isinstance(terms.action, Execute) else ()
-    findings = {
-        "steps": tuple(label(plan, number, None)["summary"] for number in numbers),
-        "recipients": tuple(sorted(budgets.recipients_of(plan))),
-        "unmeasured": tuple(sorted(budgets.unmeasured_of(plan))),
-    }
-    return terms.model_copy(update=findings)
 
 
 def _check_trial(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:

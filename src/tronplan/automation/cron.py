@@ -22,6 +22,17 @@ def check_cron(cron: str) -> str:
     return " ".join(cron.split())
 
 
+def in_words(schedule: Schedule) -> str:
+    *time, day, month, weekday = schedule.cron.split()
+    parsed = CronSim(schedule.cron, datetime.now(UTC))
+    is_every_weekday = set(range(1, 7)) <= parsed.weekdays and not parsed.weekdays.isdisjoint({0, 7})
+    # Either of the two is enough for a tick. CronSim's words leave out the one that matches every day.
+    if not parsed.day_and and (is_every_weekday or set(range(1, 32)) <= parsed.days):
+        day = weekday = "*"
+    words = CronSim(" ".join([*time, day, month, weekday]), datetime.now(UTC)).explain()
+    return f"{words} ({schedule.timezone})"
+
+
 def ticks_after(schedule: Schedule, after_ms: int) -> Iterator[int]:
     """When clocks change, a fixed time of day comes once: the first time, or as soon as the gap has passed.
 

@@ -26,7 +26,7 @@ async def _attempt(notifier: Notifier, queued: QueuedNotice) -> Concluded:
         if failure.retryable and queued.attempts < len(RETRY_SECONDS):
             seconds = RETRY_SECONDS[queued.attempts]
             _log.warning("About %s, %s. It is tried again in %s s.", queued.subject, failure.message, seconds)
-            return Concluded(queued, "pending", seconds * 1000)
+            return Concluded(queued, "pending", seconds * 1000, failure.cause)
         _log.error("About %s, %s. It is given up.", queued.subject, failure.message)
-        return Concluded(queued, "abandoned")
+        return Concluded(queued, "abandoned", failure=failure.cause)
     return Concluded(queued, "delivered")

@@ -1,11 +1,13 @@
 """A rule's terms and readings, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from tronplan.automation.cron import in_words
 from tronplan.model.clock import moment
 from tronplan.model.intent import Asset
 from tronplan.model.rule import Balance, Buy, Condition, Ensure, Price, Rentals, Terms
-from tronplan.tron.amounts import to_whole
+from tronplan.tron.amounts import to_whole, trx_text
+from tronplan.tron.text import counted
 
 
 def time_text(time_ms: int) -> str:
@@ -64,11 +66,53 @@ def step_lines(terms: Terms) -> list[str]:
 
 
 def summary(terms: Terms) -> str:
-    if terms.schedule:
-        when = f"At cron {terms.schedule.cron} ({terms.schedule.timezone})"
-    else:
-        when = "While " if terms.repeats else "When "
-        when += " or ".join(condition_text(terms, condition) for condition in terms.conditions)
+    """For programs, which have had it in this form since the first release."""
+    schedule = terms.schedule
+    when = f"At cron {schedule.cron} ({schedule.timezone})" if schedule else _conditions_text(terms)
+    return f"{when}: {_action_text(terms)}"
+
+
+def headline(terms: Terms) -> str:
+    """For people. One step must not stand for all, nor a call for what it pays."""
+    when = in_words(terms.schedule) if terms.schedule else _conditions_text(terms)
+    does, trial = _action_text(terms), terms.trial
+    if trial and trial.leaving and len(terms.steps) > 1:
+        does = f"send {amounts_text(terms, trial.leaving)} in {len(terms.steps):,} steps"
+    elif trial and trial.leaving and trial.steps[0].effects:
+        does += f", which takes {amounts_text(terms, trial.leaving)}"
+    return f"{when}: {does}"
+
+
+def _conditions_text(terms: Terms) -> str:
+    conditions = " or ".join(condition_text(terms, condition) for condition in terms.conditions)
+    return f"{'While' if terms.repeats else 'When'} {conditions}"
+
+
+def _action_text(terms: Terms) -> str:
     first, *rest = step_lines(terms) or ["notify"]
     does = first + (f", and {len(rest):,} more" if rest else "")
-    return f"{when}: {'alert, and ' if terms.kind == 'monitor' and terms.action else ''}{does}"
+    return f"alert, and {does}" if terms.kind == "monitor" and terms.action else does
+
+
+def each_firing_text(terms: Terms) -> str | None:
+    if terms.trial is None:
+        return None
+    return f"{amounts_text(terms, terms.trial.leaving)} left the wallet, with fees of {trx_text(terms.trial.cost_sun)}"
+
+
+def limit_lines(terms: Terms) -> Iterator[str]:
+    """All but the budgets."""
+    limits = terms.constraints
+    if limits.max_executions:
+        yield f"It fires at most {counted(limits.max_executions, 'time')} in all"
+    elif terms.action:
+        yield "It may fire any number of times, within its budgets"
+    if limits.max_executions_per_day:
+        yield f"It fires at most {counted(limits.max_executions_per_day, 'time')} in 24 hours"
+    if limits.min_interval_ms:
+        yield f"It fires at most once in {span_text(limits.min_interval_ms // 1000)}"
+    if terms.trial and terms.trial.max_cost_sun is not None:
+        yield f"A firing's fees are at most {trx_text(terms.trial.max_cost_sun)}"
+    if terms.schedule:
+        yield f"A firing starts at most {span_text(terms.schedule.grace_ms // 1000)} late"
+    yield f"It ends at {time_text(limits.expires_ms)}" if limits.expires_ms else "It has no end date"

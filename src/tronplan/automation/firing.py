@@ -204,5 +204,6 @@ class _Move:
         return outcomes.passed_over(self._rule, "missed", message, self._retry_ms(self._rule))
 
     def _failed(self, message: str, plan_id: str | None = None) -> Rule:
-        rule = outcomes.failed(self._rule.having(firing=None), message, plan_id)
+        """Without a run. A run that fails is itself put before the operator."""
+        rule = outcomes.failed(self._rule.having(firing=None).set_back("failed", message), message, plan_id)
         return rule.having(not_before_ms=self._retry_ms(rule))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from pydantic import JsonValue
 
-from tronplan.automation.descriptions import summary
+from tronplan.automation.descriptions import headline
 from tronplan.model.clock import moment, now_ms
 from tronplan.model.results import ExecutionResult, SimulationResult
 from tronplan.model.rule import Rule
@@ -23,7 +23,7 @@ def rule_notices(all_channels: Collection[str], rule: Rule) -> list[QueuedNotice
         # A rule's maker chooses its channels, but cannot keep a request for approval from the others.
         channels = all_channels if event.event == "needs_approval" else terms.channels or all_channels
         named = f"{rule.id} {quoted(terms.name)}" if terms.name else rule.id
-        lines = [event.message, f"The rule: {summary(terms)}."]
+        lines = [event.message, f"The rule: {headline(terms)}."]
         lines += [f"Its maker wrote: {quoted(terms.message, 1_000)}"] if terms.message else []
         lines += [f"Its plan: {event.plan_id}"] if event.plan_id else []
         notice = Notice(

@@ -8,7 +8,8 @@ from tronplan.automation.cron import next_tick_ms
 from tronplan.automation.descriptions import amount_text, amounts_text
 from tronplan.model.intent import Asset
 from tronplan.model.results import ExecutionResult
-from tronplan.model.rule import Rule
+from tronplan.model.rule import PAUSED_ON_REQUEST, Rule
+from tronplan.model.rule_results import TroubleCause
 
 FAILURES_TO_PAUSE = 3
 
@@ -16,13 +17,22 @@ FAILURES_TO_PAUSE = 3
 def activated(rule: Rule, now_ms: int) -> Rule:
     """It starts from now: the ticks that passed while it was not active are not due."""
     tick_ms = next_tick_ms(rule.terms.schedule, now_ms)
-    return replace(rule, status="active").having(next_tick_ms=tick_ms, reason=None, failures=0, not_before_ms=0)
+    fresh = replace(rule, status="active").having(setbacks={})
+    return fresh.having(next_tick_ms=tick_ms, reason=None, failures=0, not_before_ms=0)
+
+
+def dismissed(rule: Rule) -> Rule:
+    """A person has seen its setbacks. If it paused itself, it now stays paused at their wish."""
+    seen = rule.having(setbacks={}, reason=PAUSED_ON_REQUEST if rule.status == "paused" else rule.state.reason)
+    is_news = seen.troubles != rule.troubles
+    return seen.noting("dismissed", "A person has seen its trouble.", notifies=False) if is_news else rule
 
 
 def started(rule: Rule, plan_id: str | None, now_ms: int) -> Rule:
     """Without a plan, the firing is the notice itself."""
     state, most = rule.state, rule.terms.constraints.max_executions
     assert state.firing is not None
+    rule = rule.recovered()
     rule = rule.noting("fired", f"It fired: {state.firing.cause}.", plan_id, notifies=plan_id is None).having(
         firing=None,
         running=(*state.running, plan_id) if plan_id else state.running,
@@ -37,24 +47,27 @@ def started(rule: Rule, plan_id: str | None, now_ms: int) -> Rule:
     return rule
 
 
-def passed_over(rule: Rule, event: str, message: str, retry_ms: int, *, notifies: bool = True) -> Rule:
+def passed_over(rule: Rule, event: TroubleCause, message: str, retry_ms: int, *, notifies: bool = True) -> Rule:
     """No run was started. A condition that still holds tries again at `retry_ms`, and is not reported each time."""
     setback = event if notifies else f"{event}, untold"
     is_repeat = not rule.terms.schedule and rule.state.last_setback == setback
     rule = rule.having(firing=None, not_before_ms=retry_ms, last_setback=setback)
-    return rule if is_repeat else rule.noting(event, message, notifies=notifies)
+    if is_repeat:
+        return rule
+    return (rule.set_back(event, message) if notifies else rule.recovered()).noting(event, message, notifies=notifies)
 
 
 def failed(rule: Rule, message: str, plan_id: str | None) -> Rule:
     rule = rule.having(failures=rule.state.failures + 1).noting("failed", message, plan_id)
     if rule.status == "active" and rule.state.failures >= FAILURES_TO_PAUSE:
-        return _paused(rule, f"{rule.state.failures} firings in a row failed. The last: {message} Mend the cause")
+        last = message.removesuffix(".")
+        return _paused(rule, f"{rule.state.failures} firings in a row failed. The last: {last}. Mend the cause first.")
     return rule
 
 
 def _paused(rule: Rule, cause_and_cure: str) -> Rule:
     group = "monitors" if rule.terms.kind == "monitor" else "orders"
-    return rule.becoming("paused", f"{cause_and_cure}, then run `tronplan {group} unpause {rule.id}`.")
+    return rule.becoming("paused", f"{cause_and_cure} To let it go on, run `tronplan {group} unpause {rule.id}`.")
 
 
 def _reason_to_pause(rule: Rule, report: ExecutionResult) -> str | None:
@@ -62,10 +75,10 @@ def _reason_to_pause(rule: Rule, report: ExecutionResult) -> str | None:
     if rule.terms.is_sweep and 0 < report.execution.completed_steps < report.execution.step_count:
         return (
             f"{report.plan_id} stopped part-way, and firing again would repeat the steps that it did. "
-            f"First finish it with `tronplan resume {report.plan_id}`"
+            f"Resume that run first. The command for that is `tronplan resume {report.plan_id}`."
         )
     if rule.terms.repeats and report.status == "cancelled":
-        return f"{report.plan_id} was cancelled, and the rule would only fire again. If it should go on"
+        return f"{report.plan_id} was cancelled, and the rule would only fire again."
     return None
 
 

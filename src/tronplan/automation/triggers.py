@@ -6,9 +6,8 @@ from tronplan.automation.cron import next_tick_ms, ticks_after
 from tronplan.automation.descriptions import condition_text, time_text
 from tronplan.automation.gauges import Readings, Unread
 from tronplan.model.clock import MINUTE_MS
-from tronplan.model.rule import LIVE_STATUSES, Firing, Rule
+from tronplan.model.rule import FAILED_READS_TO_ALERT, LIVE_STATUSES, Firing, Rule
 
-FAILED_READS_TO_ALERT = 3
 READING_LIFE_MS = 2 * MINUTE_MS  # Nothing is spent on an older one.
 MAX_MISSED_COUNTED = 10_000
 
@@ -34,7 +33,8 @@ def at_tick(rule: Rule, now_ms: int) -> Rule:
         count = f"{'At least ' if len(missed) == MAX_MISSED_COUNTED else ''}{len(missed):,} ticks from"
         cause = "the run before had not ended" if rule.state.running and waiting else "no worker could fire in time"
         lead = f"{count} {time_text(missed[0])} on were" if missed[1:] else f"The tick of {time_text(missed[0])} was"
-        rule = rule.noting("missed", f"{lead} missed, because {cause}. Nothing is paid to make up for that.")
+        message = f"{lead} missed, because {cause}. Nothing is paid to make up for that."
+        rule = rule.noting("missed", message).set_back("missed", message)
     if tick_ms is None:
         return rule
     cause = f"it is the tick of {time_text(tick_ms)}"
@@ -80,7 +80,7 @@ def _fired(rule: Rule, figures: list[int], now_ms: int) -> Rule:
     held = [pair for pair in zip(terms.conditions, figures, strict=True) if pair[0].holds_at(pair[1])]
     if not held:
         is_planned = state.firing and state.firing.plan_id
-        return rule.having(answered=False, last_setback=None, firing=state.firing if is_planned else None)
+        return rule.recovered().having(answered=False, last_setback=None, firing=state.firing if is_planned else None)
     if state.firing or state.running or now_ms < state.not_before_ms or (state.answered and not terms.repeats):
         return rule
     if now_ms < state.last_tick_ms + (terms.constraints.min_interval_ms or 0):

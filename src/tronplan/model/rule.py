@@ -8,12 +8,14 @@ from pydantic import Field
 from tronplan.model.base import Record
 from tronplan.model.intent import Asset, SigningKey, key_id
 from tronplan.model.plan import Token
-from tronplan.model.rule_results import RuleKind, RuleStatus
+from tronplan.model.rule_results import RuleKind, RuleStatus, RuleTrouble, TroubleCause
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 
 MILLISUN_PER_SUN = 1_000  # A price per unit is finer than a sun.
 LIVE_STATUSES: tuple[RuleStatus, ...] = ("active", "needs_approval", "paused")
+FAILED_READS_TO_ALERT = 3
+PAUSED_ON_REQUEST = "It was paused on request."
 
 
 class Balance(Record):
@@ -93,6 +95,26 @@ class Constraints(Record):
     expires_ms: int | None = None
 
 
+class TrialStep(Record):
+    """What a step's line leaves out."""
+
+    effects: tuple[str, ...] = ()  # In words: what a contract call was measured to pay and allow.
+    label: str | None = None
+    memo: str | None = None
+    reference: str | None = None
+    call_data: bytes = b""
+
+
+class Trial(Record):
+    """One firing, as it was simulated when the rule was made."""
+
+    steps: tuple[TrialStep, ...]
+    leaving: dict[Asset, int]  # Fees apart.
+    cost_sun: int
+    max_cost_sun: int | None  # If the intent states one.
+    hazards: tuple[str, ...]
+
+
 class Terms(Record):
     """What a rule does. They never change, so an approval is of exactly these."""
 
@@ -112,6 +134,7 @@ class Terms(Record):
     steps: tuple[str, ...] = ()  # An intent's, in words.
     recipients: tuple[Address, ...] = ()
     unmeasured: tuple[Address, ...] = ()  # As in a forecast.
+    trial: Trial | None = None  # Of an intent, unless an earlier release made the rule.
 
     @property
     def key_id(self) -> str | None:
@@ -138,6 +161,7 @@ class RuleState(Record):
     not_before_ms: int = 0
     last_alert_ms: int = 0
     last_setback: str | None = None  # So that a condition's retries are not all reported.
+    setbacks: dict[TroubleCause, str] = {}  # The latest of each kind that no person has dismissed.
     firing: Firing | None = None
     running: tuple[str, ...] = ()  # Its runs that are not settled.
     spent: dict[Asset, int] = {}  # By those that are.
@@ -179,6 +203,13 @@ class Rule:
     def noting(self, event: str, message: str, plan_id: str | None = None, *, notifies: bool = True) -> Self:
         return replace(self, events=(*self.events, Event(event, message, plan_id, notifies)))
 
+    def set_back(self, cause: TroubleCause, message: str) -> Self:
+        return self.having(setbacks=self.state.setbacks | {cause: message})
+
+    def recovered(self) -> Self:
+        """A missed firing is never made up for, so only a person's dismissal clears it."""
+        return self.having(setbacks={cause: text for cause, text in self.state.setbacks.items() if cause == "missed"})
+
     def becoming(self, status: RuleStatus, reason: str, *, notifies: bool = True) -> Self:
         return replace(self, status=status).having(reason=reason).noting(status, reason, notifies=notifies)
 
@@ -186,6 +217,20 @@ class Rule:
     def shown_state(self) -> str:
         """Unlike its status, it never comes round again. Unlike its revision, no firing or reading changes it."""
         return f"{self.status}.{self.state.status_changes}"
+
+    @property
+    def troubles(self) -> list[RuleTrouble]:
+        """Why it needs a person, approval apart. The gravest comes first."""
+        state, found = self.state, dict[TroubleCause, str]()
+        if self.status == "paused" and state.reason and state.reason != PAUSED_ON_REQUEST:
+            found["paused"] = state.reason
+        elif self.status == "active":
+            if state.failed_reads >= FAILED_READS_TO_ALERT:
+                found["blind"] = "Its readings keep failing, so it cannot tell whether its condition holds."
+            elif any(state.holding or ()) and (self.terms.kind == "monitor" or not self.terms.action):
+                found["alerting"] = "Its condition held at the last reading."
+            found |= state.setbacks
+        return [RuleTrouble(cause=cause, message=message) for cause, message in found.items()]
 
     @property
     def due_ms(self) -> int | None:

@@ -9,6 +9,8 @@ from tronplan.model.results import NetworkResult, Omissible, Result, RunStatus
 
 RuleKind = Literal["standing_order", "monitor"]
 RuleStatus = Literal["active", "needs_approval", "paused", "exhausted", "expired", "cancelled"]
+TroubleCause = Literal["paused", "blind", "alerting", "missed", "failed", "skipped"]
+NoticeState = Literal["pending", "delivered", "abandoned"]
 
 
 class Budget(Result):
@@ -31,12 +33,72 @@ class RuleEvent(Result):
     plan_status: Omissible[RunStatus] = None
 
 
+class RuleTrouble(Result):
+    cause: TroubleCause  # `paused` only if it paused itself.
+    message: str
+
+
+class RuleSchedule(Result):
+    cron: str
+    timezone: str
+    description: str  # In words.
+    next_runs: list[datetime]  # In its own time zone. If it is paused or waits for approval, as if it went on now.
+
+
+class RuleStep(Result):
+    step: int
+    summary: str
+    effects: list[str] = []  # What a contract call paid and allowed, when the rule was made.
+    label: Omissible[str] = None
+    memo: Omissible[str] = None
+    reference: Omissible[str] = None
+    call_data: Omissible[str] = None  # In hex.
+
+
+class RunInProgress(Result):
+    plan_id: str
+    is_stopping: bool  # It was asked to stop, and does so between steps.
+
+
+class NoticeDelivery(Result):
+    """How one notice stands with one channel."""
+
+    id: str
+    event: str
+    channel: str
+    status: NoticeState
+    attempts: int
+    created_at: datetime
+    next_attempt_at: Omissible[datetime] = None
+    failure: Omissible[str] = None  # Why its last attempt failed.
+
+
+class FailingChannel(Result):
+    """Its last attempt to deliver a notice failed."""
+
+    name: str
+    failure: str
+    since: datetime
+    pending: int  # Notices that will be tried again,
+    abandoned: int  # and those given up since it began to fail.
+
+    @property
+    def message(self) -> str:
+        fates = f"Notices given up: {self.abandoned:,}; still being tried: {self.pending:,}."
+        return (
+            f"The channel {self.name} has been failing since {self.since:%Y-%m-%d %H:%M} UTC: {self.failure}. {fates}"
+        )
+
+
 class RuleSummary(Result):
     id: str
     kind: RuleKind
     status: RuleStatus
     name: Omissible[str] = None  # The maker's own words.
     summary: str  # When it fires, and what it does then.
+    headline: str = Field(default="", exclude=True)  # The same for a person: a schedule in words, and totals.
+    schedule: Omissible[RuleSchedule] = None
+    troubles: list[RuleTrouble] = []  # Why it needs a person.
     message: Omissible[str] = None  # Why it is not active.
     from_: Omissible[str] = Field(default=None, validation_alias="from", serialization_alias="from")
     budgets: list[Budget]
@@ -47,6 +109,7 @@ class RuleSummary(Result):
     total_spent_sun: int
     condition_holds: Omissible[bool] = None  # At the last reading.
     channels: list[str]
+    failing_channels: list[str] = []  # Those of its channels that took no notice at the last attempt.
     created_at: datetime
     last_executed: datetime | None
     next_run_at: Omissible[datetime] = None
@@ -58,6 +121,11 @@ class RuleSummary(Result):
 class RuleResult(RuleSummary, NetworkResult):
     definition: dict[str, Any]  # As its maker wrote it.
     steps: list[str]  # What one firing does, a line for each step.
+    step_details: list[RuleStep] = []  # The steps of which there is more to say than their line.
+    each_firing: Omissible[str] = None  # What left the wallet in all, and the fees, when the rule was made.
+    limits: list[str] = []  # All but the budgets, in words.
+    runs_in_progress: list[RunInProgress] = []  # Pausing or cancelling the rule does not stop these.
+    notices: list[NoticeDelivery] = []  # The newest first.
     recipients: list[str]  # All whom its firings may pay. An approval covers no others.
     approved_at: Omissible[datetime] = None
     error: Omissible[str] = None  # APPROVAL_REQUIRED, while it waits for a person.

@@ -91,4 +91,4 @@ def _tls() -> ssl.SSLContext:
 
 
 def _failed(channel: str, cause: str, retryable: bool) -> DeliveryFailed:
-    return DeliveryFailed(f"the notice was not delivered to the channel {channel!r}: {cause}", retryable)
+    return DeliveryFailed(f"the notice was not delivered to the channel {channel!r}: {cause}", retryable, cause)

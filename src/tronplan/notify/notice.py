@@ -21,6 +21,6 @@ class DeliveryFailed(Error):
     default_code = "DELIVERY_FAILED"
     default_remedy = "Check the channel's settings and the service that it sends to."
 
-    def __init__(self, message: str, retryable: bool) -> None:
+    def __init__(self, message: str, retryable: bool, cause: str | None = None) -> None:
         super().__init__(message)
-        self.retryable = retryable
+        self.retryable, self.cause = retryable, cause or message  # The cause leaves out the channel.

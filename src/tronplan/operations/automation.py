@@ -4,19 +4,20 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from tronplan.automation import creating, firing, outcomes
-from tronplan.automation.descriptions import step_lines
+from tronplan.automation.descriptions import each_firing_text, limit_lines, step_lines
 from tronplan.automation.parse.monitor import MonitorRequest
 from tronplan.automation.parse.order import StandingOrderRequest
 from tronplan.automation.parse.section import RuleScope
-from tronplan.automation.report import moment_or_none, summary_fields
+from tronplan.automation.report import moment_or_none, step_details, summary_fields
 from tronplan.automation.storage import chain_id_of_rules, save
 from tronplan.automation.triggers import at_expiry
 from tronplan.errors import Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import account_of
 from tronplan.model.request import Request, Spelt
-from tronplan.model.rule import LIVE_STATUSES, Rule
-from tronplan.model.rule_results import RuleKind, RuleList, RuleResult, RuleStatus, RuleSummary
+from tronplan.model.rule import LIVE_STATUSES, PAUSED_ON_REQUEST, Rule
+from tronplan.model.rule_results import RuleKind, RuleList, RuleResult, RuleStatus, RuleSummary, RunInProgress
+from tronplan.model.run import Run
 from tronplan.operations.arguments import Limit, Offset, record_id
 from tronplan.operations.operation import Caller, may_spend, operation
 from tronplan.operations.reads import heading
@@ -26,7 +27,7 @@ from tronplan.runtime.runtime import Runtime
 
 HISTORY_SHOWN = 50
 
-_NO_WORKER = "No lasting worker is running, so nothing fires until you start `tronplan worker` or `tronplan serve`."
+NO_WORKER = "No lasting worker is running, so nothing fires. Start `tronplan worker` or `tronplan serve`."
 
 
 RuleId = Annotated[str, record_id(100)]
@@ -93,7 +94,7 @@ async def pause_standing_order(
         if paused == (rule.status == "paused"):
             return rule
         if paused:
-            return rule.becoming("paused", "It was paused on request.", notifies=False)
+            return rule.becoming("paused", PAUSED_ON_REQUEST, notifies=False)
         if by_agent and rule.state.approved_ms is not None:  # Whoever approved it may have paused it to take that back.
             reason = "A person must approve this rule again: it was paused, and an agent asks for it to go on."
             return creating.awaiting_approval(rule.having(approved_ms=None), reason)
@@ -148,6 +149,13 @@ async def approve_rule(service: Service, request: RuleRequest, caller: Caller, s
     return await _change(runtime, rule_id, change, seen)
 
 
+@operation("Take a rule's trouble off the overview", "person", "records")
+async def dismiss_rule_trouble(
+    service: Service, request: RuleRequest, caller: Caller, seen: str | None = None
+) -> RuleResult:
+    return await _change(service.runtime, request.rule_id, outcomes.dismissed, seen)
+
+
 async def _create(runtime: Runtime, kind: RuleKind, document: object, caller: Caller) -> RuleResult:
     wallets, channels = runtime.wallets, runtime.config.settings.channels
     context = RuleScope(runtime.names, wallets.find, wallets.key_named, channels, may_spend(runtime, caller))
@@ -155,17 +163,19 @@ async def _create(runtime: Runtime, kind: RuleKind, document: object, caller: Ca
 
 
 async def _list(runtime: Runtime, kind: RuleKind, status: str | None, limit: int, offset: int) -> RuleList:
-    store, channels = runtime.store, list(runtime.config.settings.channels)
+    store = runtime.store
     has_any = await store.rules.newest_chain_id(runtime.network_name) is not None
     chain_id = await chain_id_of_rules(runtime) if has_any else None
     rules, total = ([], 0) if chain_id is None else await store.rules.page(chain_id, kind, status, limit, offset)
-    usages = await store.usage.of(rules)
-    return RuleList(
-        **heading(runtime),
-        rules=[RuleSummary(**summary_fields(*pair, channels)) for pair in zip(rules, usages, strict=True)],
-        total=total,
-        warnings=await _worker_warnings(runtime, [rule for rule in rules if rule.status == "active"]),
-    )
+    warnings = await _worker_warnings(runtime, [rule for rule in rules if rule.status == "active"])
+    warnings += [each.message for each in await store.channels.failing(runtime.config.settings.channels) if rules]
+    return RuleList(**heading(runtime), rules=await summaries(runtime, rules), total=total, warnings=warnings)
+
+
+async def summaries(runtime: Runtime, rules: Sequence[Rule]) -> list[RuleSummary]:
+    channels = runtime.config.settings.channels
+    failing, usages = await runtime.store.channels.failing(channels), await runtime.store.usage.of(rules)
+    return [RuleSummary(**summary_fields(*pair, channels, failing)) for pair in zip(rules, usages, strict=True)]
 
 
 def _cancelled(rule: Rule) -> Rule:
@@ -190,15 +200,10 @@ async def _change(
         if changed != current or current.status in ("exhausted", "expired"):  # Else what was asked stands already.
             require_rule_as_seen(current, seen)
         saved = await save(runtime, [changed]) if changed != rule else [rule]
-    rule, warnings = saved[0], []
-    planned = rule.state.firing.plan_id if rule.state.firing else None
-    if rule.status != "active":
-        if planned:
-            await firing.withdraw(runtime, planned)
-        for plan_id in filter(None, (*rule.state.running, planned)):
-            if (run := await runtime.store.runs.get(plan_id)) and run.phase != "ended":
-                warnings.append(f"Its run {plan_id} has started and goes on; cancel that plan to stop it too.")
-    return await _result(runtime, rule, warnings)
+    rule = saved[0]
+    if rule.status != "active" and rule.state.firing and rule.state.firing.plan_id:
+        await firing.withdraw(runtime, rule.state.firing.plan_id)
+    return await _result(runtime, rule, ())
 
 
 async def _result(
@@ -206,21 +211,41 @@ async def _result(
 ) -> RuleResult:
     settings, store = runtime.config.settings, runtime.store
     network, waits = settings.networks.get(rule.network), rule.status == "needs_approval"
+    failing = await store.channels.failing(rule.terms.channels or settings.channels)
+    runs = await _runs_in_progress(runtime, rule)
     if rule.status in LIVE_STATUSES:
-        warnings = [*await _warnings(runtime, rule), *warnings]
+        hazards = rule.terms.trial.hazards if rule.terms.trial and waits else ()
+        warnings = [*await _warnings(runtime, rule), *hazards, *warnings]
+    warnings = [*(channel.message for channel in failing), *warnings]
+    if rule.status != "active":
+        going = (run.id for run in runs if not run.cancelled)
+        warnings += [
+            f"Its run {plan_id} has started and goes on; cancel that plan to stop it too." for plan_id in going
+        ]
     return RuleResult(
-        **summary_fields(rule, (await store.usage.of([rule]))[0], list(settings.channels)),
+        **summary_fields(rule, (await store.usage.of([rule]))[0], settings.channels, failing),
         network=rule.network,
         note=network.note if network else None,
         definition=await store.rules.definition(rule.id),
         steps=step_lines(rule.terms),
+        step_details=list(step_details(rule.terms)),
+        each_firing=each_firing_text(rule.terms),
+        limits=list(limit_lines(rule.terms)),
+        runs_in_progress=[RunInProgress(plan_id=run.id, is_stopping=run.cancelled) for run in runs],
+        notices=await store.channels.deliveries(rule.id),
         recipients=list(map(str, rule.terms.recipients)),
         approved_at=moment_or_none(rule.state.approved_ms),
         error="APPROVAL_REQUIRED" if waits else None,
         remedy=creating.how_to_approve(rule) if waits else None,
-        warnings=list(warnings),
+        warnings=list(dict.fromkeys(warnings)),
         history=await store.rules.history(rule.id, limit, offset),
     )
+
+
+async def _runs_in_progress(runtime: Runtime, rule: Rule) -> list[Run]:
+    planned = rule.state.firing.plan_id if rule.state.firing else None
+    runs = [await runtime.store.runs.get(plan_id) for plan_id in (*rule.state.running, planned) if plan_id]
+    return [run for run in runs if run and run.phase != "ended"]
 
 
 async def _warnings(runtime: Runtime, rule: Rule) -> list[str]:
@@ -237,7 +262,7 @@ async def _worker_warnings(runtime: Runtime, rules: Sequence[Rule]) -> list[str]
         return []
     workers = [worker for worker in await runtime.store.workers.alive() if worker.serves(runtime.network_name)]
     if not workers:
-        return [_NO_WORKER]
+        return [NO_WORKER]
     senders = {key_id for rule in rules if (key_id := runtime.wallets.key_id_today(rule.terms))}
     lacking = senders - {key_id for worker in workers for key_id in worker.key_ids}
     keyless = sorted({account_of(key_id) for key_id in lacking})

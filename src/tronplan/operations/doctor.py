@@ -9,7 +9,7 @@ import httpx2
 
 from tronplan.config.loading import Config, provider_variable
 from tronplan.config.networks import CHAIN_IDS, EMBEDDED_URL
-from tronplan.errors import Error
+from tronplan.errors import ConfigError, Error
 from tronplan.keys.keyring import KEY_VARIABLE, Keyring
 from tronplan.keys.wallet import Wallet
 from tronplan.market.provider import Answer
@@ -20,6 +20,7 @@ from tronplan.model.results import NetworkResult, Omissible, Result
 from tronplan.node import decode
 from tronplan.node.api import JsonRpcOff, Node
 from tronplan.node.clocks import time_gap
+from tronplan.notify import Notifier
 from tronplan.operations.prices import DEFAULT_AMOUNTS
 from tronplan.policy.policy import Policy
 from tronplan.runtime import wiring
@@ -78,6 +79,7 @@ class _Doctor:
         self.checks: list[Check] = []
         self._config, self._wallets = config, Keyring(config)
         self._chain_id: int | None = None  # Known once the node has answered.
+        self._deliveries: dict[str, Finding] = {}  # By channel, once the database has been read.
         Policy(config.settings.policy, Names(config.network.tokens, config.network.router))
 
     @property
@@ -109,6 +111,8 @@ class _Doctor:
         if not any(health == "ok" for health, _ in findings.values()):
             self._note("providers", "warning", "None can be bought from, so plans burn TRX for their energy.")
         self._note("policy", *self._policy())
+        for name in config.settings.channels:
+            self._note(f"channel {name}", *self._channel(name))
 
     def _note(self, name: str, status: Health, message: str) -> None:
         self.checks.append(Check(name=name, status=status, message=message))
@@ -122,6 +126,7 @@ class _Doctor:
         with closing(await asyncio.to_thread(Store, self._config.database_url)) as store:
             await store.workers.require_writable()
             database = store.database
+            self._deliveries = {name: await _deliveries(store, name) for name in self._config.settings.channels}
         found = f"{'SQLite' if database.file else 'PostgreSQL'}, {database.url.database}"
         if database.dbos_file is not None and await asyncio.to_thread(is_damaged, database.dbos_file):
             return "warning", f"{found}. The queues' file {database.dbos_file} is damaged; the engine makes it anew."
@@ -202,12 +207,30 @@ class _Doctor:
             return "warning", f"The key works, but the balance is only {trx_text(balance_sun)}; it asks {offer}."
         return "ok", f"the key works, balance {trx_text(balance_sun)}, {offer}"
 
+    def _channel(self, name: str) -> Finding:
+        """Only a worker sends notices, so what is unset here may be set for it."""
+        health, message = self._deliveries.get(name, ("warning", "Its deliveries could not be read."))
+        try:
+            Notifier({name: self._config.settings.channels[name]}, self._config.environment)
+        except ConfigError as error:
+            return "warning", f"A worker would not start here: {error.message.removesuffix('.')}. {message}"
+        return health, message
+
     def _policy(self) -> Finding:
         if self.lacks_policy:
             return "warning", "There is none, so on mainnet every plan needs a person's approval."
         if (policy := self._config.settings.policy) is None:
             return "unused", "There is none, so nothing limits a plan."
         return "ok", ", ".join(policy.model_dump(exclude_defaults=True)) or "no limits"
+
+
+async def _deliveries(store: Store, channel: str) -> Finding:
+    if failing := await store.channels.failing([channel]):
+        return "warning", failing[0].message
+    if not (totals := await store.channels.totals(channel)):
+        return "ok", "No notice was due in the last 7 days, so it is untried."
+    figures = f"{totals['delivered']:,} delivered, {totals['pending']:,} waiting and {totals['abandoned']:,} given up"
+    return "warning" if totals["abandoned"] else "ok", f"Notices of the last 7 days: {figures}."
 
 
 async def _finding(check: Awaitable[Finding]) -> Finding:

@@ -9,10 +9,9 @@ from typing import Literal, get_args
 
 from tronplan.errors import Error
 from tronplan.model.results import RunStatus
-from tronplan.model.rule_results import RuleKind, RuleStatus
+from tronplan.model.rule_results import NoticeState, RuleKind, RuleStatus
 from tronplan.node.share import charging
 from tronplan.operations.service import Service
-from tronplan.store.notices import NoticeState
 
 DEADLINE_SECONDS = 3
 REUSE_SECONDS = 1  # However often strangers ask, the node and the database are asked no more than this.

@@ -85,12 +85,12 @@ async def review_plan(service: Service, request: PlanRequest, caller: Caller) ->
 
 
 class RunListRequest(Request):
-    run_statuses: list[RunStatus] | None = None
+    run_statuses: list[RunStatus]
     limit: Limit = 20
     offset: Offset = 0
 
 
-@operation("List runs, or the plans that wait for approval", "local")
+@operation("List runs", "local")
 async def list_runs(service: Service, request: RunListRequest, caller: Caller) -> Listing:
     return await listings.listing(service.runtime.store.database, service.runtime.network_name, **dict(request))
 

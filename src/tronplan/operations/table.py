@@ -3,6 +3,7 @@
 from typing import Any
 
 from tronplan.operations import (
+    attention,
     automation,
     contracts,
     deliveries,
@@ -18,7 +19,19 @@ from tronplan.operations.operation import Operation
 
 OPERATIONS: dict[str, Operation[Any]] = {
     each.name: each
-    for module in (plans, single_action, prices, quotes, reads, holdings, contracts, deliveries, automation, overview)
+    for module in (
+        plans,
+        single_action,
+        prices,
+        quotes,
+        reads,
+        holdings,
+        contracts,
+        deliveries,
+        automation,
+        attention,
+        overview,
+    )
     for each in (*getattr(module, "GENERATED", ()), *vars(module).values())
     if isinstance(each, Operation)
 }

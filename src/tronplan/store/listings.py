@@ -1,6 +1,6 @@
 """Lists of one network's plans, each with its run if it has one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -35,25 +35,31 @@ class Listing:
 @off_loop
 def summaries(database: Database, network: str, status: str | None, limit: int, offset: int) -> list[PlanSummary]:
     """The newest plans first."""
-    query = _plans(database, network)
+    query = _plans(database).where(plans.c.network == network)
     query = query.where(query.selected_columns.status == status) if status else query
     rows = database.rows(query.order_by(plans.c.created_ms.desc(), plans.c.id).limit(limit).offset(offset))
     return [PlanSummary(**row._mapping, created_at=moment(row.created_ms)) for row in rows]
 
 
 @off_loop
-def listing(database: Database, network: str, run_statuses: Collection[str] | None, limit: int, offset: int) -> Listing:
-    """The newest runs first, a job as its latest. Without `run_statuses`, the plans that a person can still approve."""
-    is_unrun, is_fresh = runs.c.id.is_(None), plans.c.expires_ms > database.clock.now_ms()
-    is_waiting = is_unrun & (plans.c.status == "needs_approval") & is_fresh
-    at_ms = sa.func.coalesce(runs.c.created_ms, plans.c.created_ms).label("at_ms")
-    query = _plans(database, network).add_columns(at_ms, plans.c.expires_ms, _HAS_ENDED.label("has_ended"))
-    query = query.add_columns(plans.c.totals, runs.c.has_skipped, _state(query.selected_columns.status))
-    query = query.where(runs.c.status.in_(run_statuses) & runs.c.resumed_by.is_(None) if run_statuses else is_waiting)
+def listing(database: Database, network: str, run_statuses: Collection[str], limit: int, offset: int) -> Listing:
+    """The newest runs first, a job as its latest."""
+    query = _entries(database).where(plans.c.network == network)
+    query = query.where(runs.c.status.in_(run_statuses), runs.c.resumed_by.is_(None))
+    newest = query.order_by(query.selected_columns.at_ms.desc(), plans.c.id)
     with database.read() as connection:
-        rows = connection.execute(query.order_by(at_ms.desc(), plans.c.id).limit(limit).offset(offset)).all()
+        rows = connection.execute(newest.limit(limit).offset(offset)).all()
         total = connection.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
         return Listing(_as_jobs(connection, [_listed(row) for row in rows]), total)
+
+
+def listed(database: Database, plan_ids: Sequence[str]) -> list[ListedPlan]:
+    """Those plans, in that order."""
+    if not plan_ids:
+        return []
+    with database.read() as connection:
+        rows = {row.plan_id: row for row in connection.execute(_entries(database).where(plans.c.id.in_(plan_ids)))}
+        return _as_jobs(connection, [_listed(rows[plan_id]) for plan_id in plan_ids if plan_id in rows])
 
 
 @off_loop
@@ -70,7 +76,7 @@ def ended_runs(database: Database, network: str, since_ms: int) -> list[tuple[sa
     return [(row, row.id in renting) for row in rows]
 
 
-def _plans(database: Database, network: str) -> sa.Select[Any]:
+def _plans(database: Database) -> sa.Select[Any]:
     could_start = plans.c.status.in_(["ready_to_execute", "needs_approval"])
     unrun = sa.case((could_start & (plans.c.expires_ms <= database.clock.now_ms()), "expired"), else_=plans.c.status)
     columns = (
@@ -81,7 +87,13 @@ def _plans(database: Database, network: str) -> sa.Select[Any]:
         sa.func.coalesce(runs.c.status, unrun).label("status"),
         sa.case((_HAS_ENDED, runs.c.cost_sun), else_=plans.c.cost_sun).label("cost_sun"),
     )
-    return sa.select(*columns).outerjoin_from(plans, runs, plans.c.id == runs.c.id).where(plans.c.network == network)
+    return sa.select(*columns).outerjoin_from(plans, runs, plans.c.id == runs.c.id)
+
+
+def _entries(database: Database) -> sa.Select[Any]:
+    at_ms = sa.func.coalesce(runs.c.created_ms, plans.c.created_ms).label("at_ms")
+    query = _plans(database).add_columns(at_ms, plans.c.expires_ms, _HAS_ENDED.label("has_ended"))
+    return query.add_columns(plans.c.totals, runs.c.has_skipped, _state(query.selected_columns.status))
 
 
 def _state(status: sa.ColumnElement[str]) -> sa.Label[str]:

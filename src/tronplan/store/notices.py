@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tronplan.model.clock import DAY_MS
-from tronplan.store import counts
+from tronplan.model.rule_results import NoticeState
+from tronplan.store import channels, counts
 from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.tables import counts as counts_table
 from tronplan.store.tables import notices, plan_news, plans, runs
@@ -16,8 +17,6 @@ from tronplan.store.tables import notices, plan_news, plans, runs
 KEEP_MS = 7 * DAY_MS
 
 _SUBSCRIBED = "subscribed"  # In `counts`, by network: 1 while a channel asks to hear of every run.
-
-NoticeState = Literal["pending", "delivered", "abandoned"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Concluded(NamedTuple):
     notice: QueuedNotice
     state: NoticeState
     retry_in_ms: int = 0
+    failure: str | None = None
 
 
 class News(NamedTuple):
@@ -142,9 +142,12 @@ class NoticeStore(Repository):
     def conclude(self, attempts: Sequence[Concluded]) -> None:
         now_ms, changed = self._database.clock.now_ms(), Counter[str]()
         with self._database.write(alone=True) as connection:
-            for notice, state, retry_in_ms in attempts:
+            for notice, state, retry_in_ms, failure in attempts:
                 values = {"notice_id": notice.id, "to": notice.channel, "state": state, "due_ms": now_ms + retry_in_ms}
-                changed[state] += connection.execute(_CONCLUDE, values).rowcount
+                changed[state] += connection.execute(_CONCLUDE, values | {"failure": failure}).rowcount
+            last_failures = {each.notice.channel: each.failure for each in attempts}
+            for channel, failure in last_failures.items():
+                channels.note_attempt(connection, channel, failure, now_ms)
             counts.add(connection, "notices", {state: n for state, n in changed.items() if state != "pending"})
 
     @off_loop

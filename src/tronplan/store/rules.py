@@ -84,11 +84,17 @@ class RuleStore(Repository):
 
     @off_loop
     def page(
-        self, chain_id: int, kind: RuleKind, status: str | None, limit: int, offset: int
+        self, chain_id: int, kind: RuleKind | None, status: str | None, limit: int, offset: int
     ) -> tuple[list[Rule], int]:
         """The newest first, and how many there are on all pages."""
-        query = _RULES.filter_by(chain_id=chain_id, kind=kind)
-        query = query.filter_by(status=status) if status else query
+        filters = {name: value for name, value in (("kind", kind), ("status", status)) if value}
+        return self._page(_RULES.filter_by(chain_id=chain_id, **filters), limit, offset)
+
+    @off_loop
+    def troubled(self, chain_id: int, limit: int, offset: int) -> tuple[list[Rule], int]:
+        return self._page(_RULES.filter_by(troubled=True, chain_id=chain_id), limit, offset)
+
+    def _page(self, query: sa.Select[Any], limit: int, offset: int) -> tuple[list[Rule], int]:
         (counted,) = self._database.rows(query.with_only_columns(sa.func.count().label("total")))
         query = query.order_by(rules.c.created_ms.desc(), rules.c.id)
         return self._load(query.limit(limit).offset(offset)), counted.total
@@ -157,6 +163,7 @@ def _changing(rule: Rule) -> dict[str, Any]:
         "status": rule.status,
         "due_ms": rule.due_ms,
         "unread": bool(rule.terms.conditions) and rule.state.holding is None and not rule.state.failed_reads,
+        "troubled": bool(rule.troubles),
         "state": rule.state.model_dump_json(exclude_defaults=True),
     }
 

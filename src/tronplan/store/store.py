@@ -2,6 +2,7 @@
 
 from tronplan.model.clock import SYSTEM_CLOCK, Clock
 from tronplan.store.admission import Admission
+from tronplan.store.channels import ChannelStore
 from tronplan.store.database import Database
 from tronplan.store.notices import NoticeStore
 from tronplan.store.payees import PayeeStore
@@ -31,6 +32,7 @@ class Store:
         self.rules = RuleStore(self.database)
         self.usage = UsageStore(self.database)
         self.notices = NoticeStore(self.database)
+        self.channels = ChannelStore(self.database)
 
     def close(self) -> None:
         self.database.close()

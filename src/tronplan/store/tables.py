@@ -79,6 +79,7 @@ runs = Table(
     Column("created_ms", BigInteger, nullable=False),
     Column("touched_ms", BigInteger, nullable=False),
     Column("ended_ms", BigInteger),
+    Column("dismissed", Boolean, nullable=False, server_default=false()),  # It stopped, and a person leaves it so.
     UniqueConstraint("chain_id", "idempotency_key", name="runs_key"),
     Index("runs_unsettled", "settled", "chain_id", "wallet", "position"),
     Index("runs_untallied", "tallied", "chain_id", "wallet", "from_table"),
@@ -89,6 +90,7 @@ runs = Table(
     Index("runs_by_signing", "chain_id", "wallet", "last_signed_ms"),
     Index("runs_of_tables", "from_table", "chain_id", "wallet", "created_ms"),
     Index("runs_by_wallet", "chain_id", "wallet", "position"),
+    Index("runs_by_resume", "resumed_by", "dismissed", "status", "ended_ms"),
 )
 
 # Insert-only: these bytes, read back, are all that is ever sent.
@@ -268,6 +270,8 @@ rules = Table(
     Column("state", Text, nullable=False),
     Column("terms", Text, nullable=False),
     Column("definition", Text, nullable=False),  # As it was written.
+    Column("troubled", Boolean, nullable=False, server_default=false()),  # It needs a person, approval apart.
+    Index("rules_troubled", "troubled", "chain_id"),
     Index("rules_by_status", "chain_id", "status", "unread"),
     Index("rules_by_network", "network", "created_ms"),
     Index("rules_due", "chain_id", "due_ms"),
@@ -297,7 +301,18 @@ notices = Table(
     Column("attempts", Integer, nullable=False),
     Column("due_ms", BigInteger, nullable=False),
     Column("notice", Text, nullable=False),
+    Column("failure", Text),  # Why its last attempt failed.
     UniqueConstraint("id", "channel", name="notices_once"),
+    Index("notices_by_subject", "subject", "number"),
     Index("notices_by_age", "due_ms"),
     Index("notices_by_state", "state", "channel", "subject"),
+)
+
+# The channels whose last attempt failed, unless a person has dismissed that.
+failing_channels = Table(
+    "failing_channels",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("failure", Text, nullable=False),
+    Column("since_ms", BigInteger, nullable=False),
 )

@@ -12,7 +12,13 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from tronplan.errors import Error, InputError
-from tronplan.operations.automation import approve_rule, cancel_standing_order, pause_standing_order
+from tronplan.operations.attention import dismiss_channel_trouble, dismiss_runs, resend_notices
+from tronplan.operations.automation import (
+    approve_rule,
+    cancel_standing_order,
+    dismiss_rule_trouble,
+    pause_standing_order,
+)
 from tronplan.operations.seen import ChangedMeanwhile
 from tronplan.operations.service import Service
 from tronplan.web.gate import Endpoint, Gate
@@ -45,6 +51,10 @@ def build_app(service: Service) -> Starlette:
         "/rules/{id}/pause": partial(pages.change_rule, pause_standing_order),
         "/rules/{id}/resume": partial(pages.change_rule, pause_standing_order, paused=False),
         "/rules/{id}/cancel": partial(pages.change_rule, cancel_standing_order),
+        "/rules/{id}/dismiss": partial(pages.change_rule, dismiss_rule_trouble),
+        "/runs/dismiss": partial(pages.attend, dismiss_runs),
+        "/channels/resend": partial(pages.attend, resend_notices),
+        "/channels/dismiss": partial(pages.attend, dismiss_channel_trouble),
         "/logout": gate.sign_out,
     }
 

@@ -1,6 +1,7 @@
 """What each page shows, and what each button asks of the library."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar, get_args
 
@@ -10,7 +11,7 @@ from starlette.responses import Response
 from tronplan.errors import InputError
 from tronplan.model.results import ExecutionResult, RunStatus, SimulationResult
 from tronplan.model.rule_results import RuleResult
-from tronplan.operations import automation, overview, plans, prices
+from tronplan.operations import attention, automation, overview, plans, prices
 from tronplan.operations.operation import PERSON, Operation
 from tronplan.operations.overview import STOPPED, UNENDED
 from tronplan.operations.service import Service
@@ -22,7 +23,7 @@ from tronplan.web.rendering import Renderer
 
 T = TypeVar("T")
 
-RECENT_RUNS = 8
+OVERVIEW_PAGE_SIZE = 10
 SAVINGS_DAYS = 30
 PRICE_DAYS = 7
 RUN_FILTERS: dict[str, tuple[RunStatus, ...]] = {
@@ -46,21 +47,16 @@ class Pages:
         return await operation(self._service, arguments, PERSON, seen=request.query_params.get("state"))
 
     async def home(self, request: Request) -> Response:
-        plan_page, order_page = Page.asked(request, "plans"), Page.asked(request, "orders")
-        waiting = await self._ask(overview.list_runs, plan_page)
-        orders = await self._ask(automation.list_standing_orders, order_page, status="needs_approval")
-        return self._render(
-            request,
-            "home.html",
-            plans=waiting,
-            plan_page=plan_page,
-            orders=orders,
-            order_page=order_page,
-            unended=await self._ask(overview.list_runs, run_statuses=UNENDED, limit=RECENT_RUNS),
-            recent=await self._ask(
-                overview.list_runs, run_statuses=("all_steps_completed", *STOPPED), limit=RECENT_RUNS
-            ),
-        )
+        names = ("stopped", "troubled", "plans", "orders")
+        pages = {name: replace(Page.asked(request, name), size=OVERVIEW_PAGE_SIZE) for name in names}
+        offsets = {f"{name}_offset": page.offset for name, page in pages.items()}
+        found = await self._ask(attention.get_overview, None, limit=OVERVIEW_PAGE_SIZE, **offsets)
+        return self._render(request, "home.html", overview=found, pages=pages)
+
+    async def attend(self, operation: Operation[None], request: Request) -> Response:
+        """A button of the overview. Its address has the arguments."""
+        await operation(self._service, dict(request.query_params), PERSON)
+        return redirect("/")
 
     async def runs(self, request: Request) -> Response:
         page, shown = Page.asked(request, "runs"), request.query_params.get("show", "all")
@@ -120,6 +116,7 @@ class Pages:
             "rule.html",
             rule=rule,
             definition=json.dumps(rule.definition, indent=2),
+            details={step.step: step for step in rule.step_details},
             step_page=Page.asked(request, "steps"),
             recipient_page=Page.asked(request, "recipients"),
             history_page=page,

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from tronplan.model.clock import now_ms
+from tronplan.model.rule_results import RuleSummary
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import clean, counted
 
@@ -32,12 +33,36 @@ _STATUSES = {
     "unknown": ("Unknown", "warn"),
     "active": ("Active", "good"),
     "paused": ("Paused", "warn"),
+    "paused_itself": ("Paused itself", "bad"),
+    "blind": ("Blind", "bad"),
+    "alerting": ("Alerting", "warn"),
+    "missed_firing": ("Missed a firing", "bad"),
+    "failed_firing": ("Failed to fire", "bad"),
+    "skipped_firing": ("Skipped a firing", "warn"),
+    "notices_failing": ("Notices failing", "bad"),
+    "retrying": ("Will be tried again", "warn"),
+    "abandoned": ("Given up", "bad"),
 }
 
 
 def status_words(status: str) -> tuple[str, str]:
     """Its name and its tone."""
     return _STATUSES.get(status, (sentence(status.replace("_", " ")), "plain"))
+
+
+def rule_status(rule: RuleSummary) -> str:
+    """What its badge says. One in trouble is never a plain "Active"."""
+    if rule.troubles:
+        cause = rule.troubles[0].cause
+        return {"paused": "paused_itself", "blind": cause, "alerting": cause}.get(cause, f"{cause}_firing")
+    if rule.status == "active" and rule.failing_channels:
+        return "notices_failing"
+    return "rejected" if rule.rejected_at else rule.status
+
+
+def without_commands(text: str) -> str:
+    """Leaves out each sentence that gives a command, which nobody can run on the page."""
+    return " ".join(each for each in re.split(r"(?<=\.) ", text) if "`tronplan " not in each) or text
 
 
 def visible(text: str) -> str:

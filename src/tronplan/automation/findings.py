@@ -1,0 +1,61 @@
+"""What a rule keeps of its first simulation: whom it may pay, and what to show the person who approves it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tronplan.automation import budgets
+from tronplan.model.intent import Asset, Step
+from tronplan.model.plan import Forecast, Plan
+from tronplan.model.rule import Execute, Terms, Trial, TrialStep
+from tronplan.planner.report import label
+
+
+def with_findings(terms: Terms, plan: Plan) -> Terms:
+    findings: dict[str, object] = {
+        "recipients": tuple(sorted(budgets.recipients_of(plan))),
+        "unmeasured": tuple(sorted(budgets.unmeasured_of(plan))),
+    }
+    if isinstance(terms.action, Execute):
+        lines = tuple(label(plan, number, None)["summary"] for number in range(1, len(plan.intent.steps) + 1))
+        findings |= {"steps": lines, "trial": _trial(plan)}
+    return terms.model_copy(update=findings)
+
+
+def _trial(plan: Plan) -> Trial:
+    leaving: Counter[Asset] = Counter()
+    for forecast in plan.forecasts:
+        leaving.update(forecast.outflows(plan.intent.sender))
+    steps = (
+        TrialStep(
+            effects=tuple(_effects(plan, step, forecast)),
+            label=step.label,
+            memo=step.memo,
+            reference=step.reference,
+            call_data=step.raw_call.data if step.raw_call else b"",
+        )
+        for step, forecast in zip(plan.intent.steps, plan.forecasts, strict=False)
+    )
+    return Trial(
+        steps=tuple(steps),
+        leaving=leaving,
+        cost_sun=plan.cost_sun,
+        max_cost_sun=plan.intent.max_cost_sun,
+        hazards=tuple(hazard.message for hazard in plan.hazards),
+    )
+
+
+def _effects(plan: Plan, step: Step, forecast: Forecast) -> Iterator[str]:
+    """Of a contract call. Any other step's line says what it does."""
+    if not step.raw_call:
+        return
+    if forecast.vm_result is None:
+        yield "could not be simulated until the balance rises, so what it pays is not known"
+    for change in forecast.debits(plan.intent.sender):
+        yield f"takes {plan.token(change.asset).text(-change.delta)} from {change.holder}"
+    for change in forecast.changes:
+        if change.delta > 0:
+            yield f"pays {plan.token(change.asset).text(change.delta)} to {change.holder}"
+    for grant in forecast.grants:
+        yield f"lets {grant.spender} take {plan.token(grant.asset).text(grant.amount)} at any later time"
+    for contract in forecast.unmeasured:
+        yield f"moves an asset of {contract} that no budget can measure"
