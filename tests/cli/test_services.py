@@ -9,14 +9,16 @@ import pytest
 from tests.support.sandbox import Chain
 from tests.support.stage import WALLET, intent, send_usdt, stranger
 from tronplan.cli import services
-from tronplan.config.sandbox_accounts import USDT, account_key
+from tronplan.config.sandbox_accounts import ROUTER, USDT, account_key
 from tronplan.errors import NodeUnavailable
+from tronplan.sandbox.server import config_text
 
 PAYMENT = json.dumps(intent(send_usdt(stranger(1), "5 USDT"), **{"from": str(WALLET)})).encode()
 
 
 def test_a_worker_pays_on_a_served_sandbox_for_a_command_that_has_no_key(tronplan, spawn, tmp_path, monkeypatch):
     config = tmp_path / "local.toml"
+    config.write_text(config_text("http://127.0.0.1:1", {"router": str(ROUTER)}))  # As the last release wrote it.
     monkeypatch.setenv("TRONPLAN_CONFIG", str(config))
     server = spawn("sandbox", "serve", "--port", 0, "--block-time", 0.1, "--write-config", config, "--json")
     url = json.loads(server.stdout.readline())["url"]

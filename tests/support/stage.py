@@ -9,6 +9,7 @@ from pathlib import Path
 import tronplan
 from tests.support.sandbox import Chain
 from tronplan.config.loading import load_config
+from tronplan.config.networks import SANDBOX_ROUTERS
 from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.keys.signer import KeySigner
 from tronplan.sandbox.server import config_text
@@ -67,9 +68,9 @@ class Stage:
     def use_account(self, index):
         self.set_environment(TRON_PRIVATE_KEY=account_key(index).hex())
 
-    def configure(self, tables="", *, top="", url=None, sandbox_providers=True):
+    def configure(self, tables="", *, top="", url=None, sandbox_providers=True, routers=SANDBOX_ROUTERS):
         """Write config.toml: `top` is for settings outside any table, and `url` for a proxy before the sandbox."""
-        text = config_text(url or self.url)
+        text = config_text(url or self.url, routers)
         if not sandbox_providers:
             text = text.partition("[providers.")[0]
         (self.home / "config.toml").write_text(f"{top}\n{text}\n{tables}\n")

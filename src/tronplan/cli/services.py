@@ -18,7 +18,7 @@ from tronplan.model.intent import account_of
 from tronplan.operations.service import Service
 from tronplan.runtime.wiring import SANDBOX_FILE
 from tronplan.sandbox.chain import Sandbox
-from tronplan.sandbox.server import SandboxServer, config_text
+from tronplan.sandbox.server import SandboxServer, config_text, is_written_config
 
 _NO_KEY = "With no key, it runs no plan: only monitors and notices. Set TRON_PRIVATE_KEY or TRONPLAN_PASSPHRASE."
 
@@ -77,7 +77,7 @@ def _write_config(file: Path, url: str) -> None:
     """Whole or not at all, since another process may be waiting for it; and never over what a person wrote."""
     try:
         old = file.read_text(errors="replace") if file.is_file() else None
-        if file.exists() and old not in ("", config_text(_node_of(old))):
+        if file.exists() and old != "" and not is_written_config(old or "", _node_of(old)):
             if _node_of(old) == url:
                 return
             raise InputError(f"{file} exists, and is not as this command wrote it.", remedy="Name another file.")

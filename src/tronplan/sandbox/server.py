@@ -3,6 +3,7 @@
 import socket
 import socketserver
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
@@ -10,7 +11,7 @@ from typing import Any, Self
 import tomli_w
 
 from tronplan.config.networks import SANDBOX_ROUTERS
-from tronplan.config.sandbox_accounts import NOTE, PROVIDER_NAMES, USDD, USDT, WTRX
+from tronplan.config.sandbox_accounts import NOTE, PROVIDER_NAMES, ROUTER, USDD, USDT, WTRX
 from tronplan.errors import InputError
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.http import MAX_BODY_BYTES, HttpReply, error_page, handle
@@ -107,9 +108,14 @@ class SandboxServer:
         self._thread.join()
 
 
-def config_text(url: str) -> str:
+def is_written_config(text: str, url: str) -> bool:
+    """Whether this is what `config_text` gives, or gave before the sandbox had more than one router."""
+    return text in (config_text(url), config_text(url, {"router": str(ROUTER)}))
+
+
+def config_text(url: str, routers: Mapping[str, object] = SANDBOX_ROUTERS) -> str:
     """A config.toml that points another tronplan at the sandbox on this URL, and at its providers."""
     tokens = {"USDT": str(USDT), "USDD": str(USDD), "WTRX": str(WTRX)}
-    network = {"full_node": url, **SANDBOX_ROUTERS, "note": NOTE, "tokens": tokens}
+    network = {"full_node": url, **routers, "note": NOTE, "tokens": tokens}
     providers = {name: {"kind": "sandbox", "base_url": f"{url}/providers/{name}"} for name in PROVIDER_NAMES}
     return tomli_w.dumps({"network": _NETWORK_NAME, "networks": {_NETWORK_NAME: network}, "providers": providers})
