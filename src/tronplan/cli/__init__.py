@@ -4,10 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tronplan.cli import demo, doctor, lookups, planning, prices, rules, runs, serve, services, wallet
+    from tronplan.cli import demo, doctor, funding, lookups, planning, prices, rules, runs, serve, services, wallet
     from tronplan.cli.app import main
 
-__all__ = ["demo", "doctor", "lookups", "main", "planning", "prices", "rules", "runs", "serve", "services", "wallet"]
+__all__ = [
+    "demo",
+    "doctor",
+    "funding",
+    "lookups",
+    "main",
+    "planning",
+    "prices",
+    "rules",
+    "runs",
+    "serve",
+    "services",
+    "wallet",
+]
 
 
 def __getattr__(name: str) -> Any:

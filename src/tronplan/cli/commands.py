@@ -182,6 +182,16 @@ def sandbox_serve(
     cli.services.serve_sandbox(port, block_time, write_config)
 
 
+def sandbox_fund(
+    address: Account = None,
+    trx: Annotated[str, Option("--trx", metavar="AMOUNT")] = "10000",
+    usdt: Annotated[str, Option("--usdt", metavar="AMOUNT")] = "1000",
+    usdd: Annotated[str, Option("--usdd", metavar="AMOUNT")] = "0",
+) -> None:
+    """Give an address or a wallet play money."""
+    cli.funding.fund(address, {"TRX": trx, "USDT": usdt, "USDD": usdd})
+
+
 def sandbox_reset() -> None:
     """Start the sandbox again from a new genesis."""
     cli.services.reset_sandbox()
@@ -217,5 +227,6 @@ def register(app: typer.Typer) -> None:
     app.add_typer(wallet, name="wallet")
     sandbox = typer.Typer(help="A TRON chain on this machine, with no real funds.")
     sandbox.command("serve")(sandbox_serve)
+    sandbox.command("fund")(sandbox_fund)
     sandbox.command("reset")(sandbox_reset)
     app.add_typer(sandbox, name="sandbox")
