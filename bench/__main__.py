@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import costs, interpreter, limits, runs, simulation
+from bench import costs, interpreter, limits, runs, simulation, stored_runs
 
 SECTIONS = {
     "requests": simulation.requests,
@@ -15,6 +15,7 @@ SECTIONS = {
     "blocks": runs.transfer_then_swap,
     "costs": costs.strategies,
     "payout": runs.payout,
+    "history": stored_runs.history_pages,
 }
 
 

@@ -36,7 +36,7 @@ def _copy(row, n, run_count):
             copy[name] = value - n * 1_000
         elif name == "position":
             copy[name] = value - n * run_count
-        elif name == "tallied":
+        elif name in ("tallied", "in_history"):
             copy[name] = False
     return copy
 

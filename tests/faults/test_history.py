@@ -22,6 +22,13 @@ from tronplan.store.store import Store
 
 COPIES = 500
 MOST_WORK = {"sqlite": 900, "postgres": 250}  # Going through the copies of even one run takes more.
+HISTORY_FILTERS = [
+    {},
+    {"direction": "in"},
+    {"address": str(WALLET), "since": "2020-01"},
+    {"token": "USDT", "direction": "out"},
+    {"idempotency_key": "first", "token": "USDT", "direction": "out"},
+]
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -50,6 +57,7 @@ def test_no_statement_of_a_payment_or_an_idle_worker_reads_the_history(stage, ur
         multiply(url, COPIES)
         with closing(Store(url)) as store:
             assert run(store.usage.runs_by_status()) == {"all_steps_completed": 3 * (COPIES + 1)}
+        deep = office.client.history(limit=COPIES).next  # The first reader adds the copies to the history.
         analyze(url)
         with metered() as most, working() as service:
             rule = office.client.create_monitor(monitor("delegation_expiry", address=WALLET))
@@ -57,6 +65,9 @@ def test_no_statement_of_a_payment_or_an_idle_worker_reads_the_history(stage, ur
             table = pay_in_every_way(stage, office.client, "second")[1]
             office.until(lambda: office.client.get_rule(rule.id).condition_holds is not None, "a reading")
             assert run(Health(service).vitals()).counts.runs["all_steps_completed"] == 3 * (COPIES + 2)
+            for wanted in HISTORY_FILTERS:
+                assert office.client.history(limit=5, **wanted).payments or wanted == {"direction": "in"}
+            assert len(office.client.history(limit=5, cursor=deep, address=str(HOLDER)).payments) == 5
     assert len(table.execution.warnings) == 1 and first[1].plan_id in table.execution.warnings[0]
     assert any("plan_news" in statement for statement in most) and len(most) > 30
     limit = MOST_WORK["sqlite" if url.startswith("sqlite") else "postgres"]

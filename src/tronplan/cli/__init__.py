@@ -4,13 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tronplan.cli import demo, doctor, funding, lookups, planning, prices, rules, runs, serve, services, wallet
+    from tronplan.cli import (
+        demo,
+        doctor,
+        funding,
+        history,
+        lookups,
+        planning,
+        prices,
+        rules,
+        runs,
+        serve,
+        services,
+        wallet,
+    )
     from tronplan.cli.app import main
 
 __all__ = [
     "demo",
     "doctor",
     "funding",
+    "history",
     "lookups",
     "main",
     "planning",

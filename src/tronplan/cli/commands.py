@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tronplan import cli
+from tronplan.cli import output
 from tronplan.errors import InputError
 
 Token = Annotated[str | None, Option("--token", metavar="TOKEN", help="For the rows of a table that name no token.")]
@@ -74,6 +75,31 @@ def status(
         cli.runs.write_csv(wanted, wait=wait, only_unpaid=unpaid)
     else:
         cli.runs.status(wanted, wait=wait, in_full=in_full)
+
+
+def history(
+    since: Annotated[str | None, Option(metavar="WHEN", help="2026-03, 2026-03-01 or 2026-03-01T09:00Z. UTC.")] = None,
+    until: Annotated[str | None, Option(metavar="WHEN", help="A month or a day is included whole.")] = None,
+    address: Annotated[str | None, Option("--address", metavar="ADDRESS", help="Sender or recipient.")] = None,
+    token: Annotated[str | None, Option("--token", metavar="TOKEN", help="A symbol or an address.")] = None,
+    reference: Annotated[str | None, Option(metavar="TEXT", help="A step's whole reference.")] = None,
+    key: Annotated[str | None, Option("--idempotency-key", "--key", metavar="KEY", help="With its resumes.")] = None,
+    direction: Annotated[str | None, Option(metavar="out|in")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Part of a name, a reference or an address.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Lines in a page. By default 50.")] = None,
+    cursor: Annotated[str | None, Option(metavar="NEXT", help="Go on after the page that gave this.")] = None,
+    everything: Annotated[bool, Option("--all", help="All pages, with their totals.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="All pages, for a spreadsheet, in whole tokens.")] = False,
+) -> None:
+    """List the payments of all plans, newest first."""
+    if limit is not None and (everything or as_csv):
+        raise InputError("--all and --csv give every page.", remedy="Leave out --limit, and use --since and --until.")
+    arguments = {"since": since, "until": until, "address": address, "token": token, "reference": reference}
+    arguments |= {"idempotency_key": key, "direction": direction, "search": search, "cursor": cursor}
+    if as_csv and not output.is_json():
+        cli.history.write_csv(arguments)
+    else:
+        cli.history.show({**arguments, "limit": limit}, everything=everything or as_csv)
 
 
 def resume(
@@ -216,7 +242,8 @@ def wallet_show(name: Annotated[str | None, Argument(metavar="NAME", help="Only 
 
 
 def register(app: typer.Typer) -> None:
-    for command in (demo, simulate, execute, status, resume, cancel, approve, prices, doctor, mcp, serve, worker):
+    for_plans = (demo, simulate, execute, status, history, resume, cancel, approve)
+    for command in (*for_plans, prices, doctor, mcp, serve, worker):
         app.command()(command)
     for lookup in (portfolio, allowances, contract):
         app.command()(lookup)

@@ -1,8 +1,5 @@
 """status, resume and cancel: what can be done with a plan that exists."""
 
-import csv
-import io
-import re
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
@@ -11,16 +8,13 @@ import typer
 from tronplan.cli import amendments, exits, following, output
 from tronplan.cli.planning import carry_out
 from tronplan.cli.session import ask
-from tronplan.cli.views import components
 from tronplan.cli.views.run import list_view
 from tronplan.config.loading import load_config
 from tronplan.model.results import ExecutionResult
 from tronplan.operations.plans import cancel_intent, get_intent, get_payouts, list_intents, resume_intent
 from tronplan.plans.payouts import Payout
+from tronplan.plans.spreadsheet import csv_text
 from tronplan.tron.text import counted
-
-# Where semicolons separate columns, what follows one begins a cell too. \uff.. are the full-width forms.
-_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def list_plans(limit: int) -> None:
@@ -50,7 +44,7 @@ def write_csv(wanted: Mapping[str, str | None], *, wait: bool, only_unpaid: bool
     if output.is_json():
         output.show(result, str)
     else:
-        output.write(_csv_text(result.rows))
+        output.write(csv_text([Payout.model_fields, *(row.as_json().values() for row in result.rows)]))
     raise typer.Exit(exits.NOT_KNOWN_YET if unknown else exits.of_status(result.status))
 
 
@@ -73,17 +67,3 @@ def cancel(plan_id: str) -> NoReturn:
     if report.status != "cancelled" and exits.of_status(report.status) != exits.NOT_KNOWN_YET:
         output.say("\nIt has ended by itself, so nothing was cancelled.", stderr=True)
     raise typer.Exit(exits.DONE if report.status == "cancelled" else exits.of_status(report.status))
-
-
-def _csv_text(rows: Sequence[Payout]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(Payout.model_fields)
-    writer.writerows(map(_cell, row.as_json().values()) for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return _FORMULA_START.sub(r"\1'", components.line(value)) if isinstance(value, str) else value

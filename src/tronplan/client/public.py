@@ -5,6 +5,7 @@ Each method is written once, for `AsyncClient`, and runs on the library's own ev
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Mapping
+from datetime import date
 from functools import wraps
 from inspect import unwrap
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -12,9 +13,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from tronplan.client import loop
 from tronplan.config.loading import ConfigSource, load_config
 from tronplan.keys.signer import Signer
+from tronplan.model.history import Direction, History
 from tronplan.model.results import Prices, SimulationResult
 from tronplan.model.rule_results import RuleList, RuleResult
 from tronplan.operations import automation, plans
+from tronplan.operations.history import get_history
 from tronplan.operations.operation import Operation
 from tronplan.operations.prices import get_prices
 from tronplan.operations.service import Service
@@ -147,6 +150,26 @@ class AsyncClient(_BaseClient):
         return await self._waited(await self._ask(plans.cancel_intent, plan_id=plan_id), wait, timeout)
 
     @_on_loop
+    async def history(
+        self,
+        *,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        address: str | None = None,
+        token: str | None = None,
+        reference: str | None = None,
+        idempotency_key: str | None = None,
+        direction: Direction | None = None,
+        search: str | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> History:
+        """A page of the payments of all plans, newest first. Its `next` is the `cursor` of the page after it."""
+        filters = {"since": since, "until": until, "address": address, "token": token, "reference": reference}
+        filters |= {"idempotency_key": idempotency_key, "direction": direction, "search": search}
+        return await self._ask(get_history, **filters, limit=limit, cursor=cursor)
+
+    @_on_loop
     async def prices(
         self, amount: int | None = None, *, resource_type: str = "energy", duration_hours: float = 1
     ) -> Prices:
@@ -208,6 +231,7 @@ class Client(_BaseClient):
     status = _blocking(AsyncClient.status)
     resume = _blocking(AsyncClient.resume)
     cancel = _blocking(AsyncClient.cancel)
+    history = _blocking(AsyncClient.history)
     prices = _blocking(AsyncClient.prices)
     create_standing_order = _blocking(AsyncClient.create_standing_order)
     create_monitor = _blocking(AsyncClient.create_monitor)

@@ -163,7 +163,8 @@ class Follower:
             self._refusals.pop(attempt.txid, None)
             fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plan, attempt, receipt)
             replaced = fate.replaced or (fate.outcome if fate.outcome != outcome else None)
-            self._unsaved[attempt.txid] = Fate(state=state, outcome=outcome, replaced=replaced)
+            landed = Fate(state=state, outcome=outcome, block_time_ms=receipt.block_time_ms, replaced=replaced)
+            self._unsaved[attempt.txid] = landed
 
     async def _chase(self, pending: Sequence[Attempt], head: Block) -> None:
         """Send again every few blocks: a pool drops what it has held for a minute, or loses it in a restart."""

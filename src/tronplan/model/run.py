@@ -64,6 +64,7 @@ class Fate(Record):
 
     state: Literal["pending", "included", "final", "dead"] = "pending"
     outcome: Outcome | None = None
+    block_time_ms: int = 0  # Of the outcome's block; 0 if that was not recorded.
     in_doubt: bool = False  # Pending, and no node is known to hold it.
     refusal: str | None = None  # The code of the node's first refusal of this step.
     refusal_message: str | None = None

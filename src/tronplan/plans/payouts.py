@@ -1,7 +1,7 @@
 """What became of each payment of a plan, through all the runs that resumed it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from tronplan.engine.progress import Progress
@@ -10,6 +10,7 @@ from tronplan.model.results import ExecutionResult, NetworkResult, Result, StepL
 from tronplan.planner.report import label
 from tronplan.plans.duplicates import Payment, other_payouts, payment_of
 from tronplan.plans.status import status
+from tronplan.plans.step_costs import step_costs_sun
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.store import Store
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
@@ -60,8 +61,9 @@ async def payouts(runtime: Runtime, plan_id: str) -> Payouts:
         run = await store.runs.get(plan.id)
         assert run is not None
         progress = Progress(plan, run)
-        for first, step, cost_sun in zip(firsts, report.execution.steps, _costs_sun(report), strict=True):
-            costs_sun[first] += cost_sun
+        run_costs_sun = step_costs_sun(progress)
+        for first, step in zip(firsts, report.execution.steps, strict=True):
+            costs_sun[first] += run_costs_sun[step.step]
             fate = step.model_dump(include={"status", "tx_hash", "block", "final", "energy_used"})
             paid = "yes" if step.status == "completed" else "unknown" if progress.may_be_done(step.step) else "no"
             cost_trx = to_whole(costs_sun[first], TRX_DECIMALS)
@@ -97,14 +99,3 @@ def _unsent(plan: Plan, step: StepLabel, first_number: int) -> Payout:
     absent = dict.fromkeys(("row", "amount", "memo", "reference"))
     recipient = step.to if plan.intent.steps[step.step - 1].payee else None
     return Payout(**absent | same, step=first_number, recipient=recipient, token=step.symbol, plan_id=plan.id)
-
-
-def _costs_sun(report: ExecutionResult) -> Iterator[int]:
-    """They add up to the run's cost exactly: rent is shared by the energy used, or evenly if none was."""
-    steps = report.execution.steps
-    rent_sun = report.execution.total_cost_sun - sum(step.burn_sun for step in steps)
-    weights = [step.energy_used if report.execution.total_energy_used else 1 for step in steps]
-    total, so_far = sum(weights) or 1, 0
-    for step, weight in zip(steps, weights, strict=True):
-        yield step.burn_sun + rent_sun * (so_far + weight) // total - rent_sun * so_far // total
-        so_far += weight

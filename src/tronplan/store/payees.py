@@ -25,7 +25,7 @@ class PayeeStore(Repository):
     @off_loop
     def paid(self, plan: Plan, references: Collection[str]) -> dict[str, str]:
         """Of these references, those that the plan's wallet has paid, each with a run that did."""
-        by_digest, found = {_digest(reference): reference for reference in references}, dict[str, str]()
+        by_digest, found = {reference_digest(reference): reference for reference in references}, dict[str, str]()
         query = sa.select(*paid_references.c["digest", "run_id"]).filter_by(**_wallet(plan)).limit(CHUNK)
         with self._database.read() as connection:
             for chunk in map(set, _chunks(list(by_digest))):
@@ -43,7 +43,7 @@ def add(connection: sa.Connection, plan: Plan) -> None:
     if new := addresses - _ending_like(connection, plan, addresses):
         connection.execute(payees.insert(), [_wallet(plan) | {"ending": ending(a), "address": a} for a in new])
     run, references = _wallet(plan) | {"run_id": plan.id}, [(n, step.reference or "") for n, step, _ in payments]
-    if rows := [run | {"step": n, "digest": _digest(text)} for n, text in references if text.strip()]:
+    if rows := [run | {"step": n, "digest": reference_digest(text)} for n, text in references if text.strip()]:
         connection.execute(paid_references.insert(), rows)
 
 
@@ -62,7 +62,7 @@ def _wallet(plan: Plan) -> dict[str, object]:
     return {"chain_id": plan.chain_id, "wallet": str(plan.intent.sender)}
 
 
-def _digest(reference: str) -> str:
+def reference_digest(reference: str) -> str:
     """Case and surrounding space do not make another invoice."""
     return sha256(reference.strip().casefold().encode()).hex()
 

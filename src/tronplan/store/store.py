@@ -4,6 +4,7 @@ from tronplan.model.clock import SYSTEM_CLOCK, Clock
 from tronplan.store.admission import Admission
 from tronplan.store.channels import ChannelStore
 from tronplan.store.database import Database
+from tronplan.store.history import HistoryStore
 from tronplan.store.notices import NoticeStore
 from tronplan.store.payees import PayeeStore
 from tronplan.store.plans import PlanStore
@@ -27,6 +28,7 @@ class Store:
         self.rentals = RentalStore(self.database)
         self.payees = PayeeStore(self.database)
         self.wallet_tokens = WalletTokenStore(self.database)
+        self.history = HistoryStore(self.database)
         self.workers = Workers(self.database)
         self.prices = PriceStore(self.database)
         self.rules = RuleStore(self.database)

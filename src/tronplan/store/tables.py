@@ -59,6 +59,7 @@ runs = Table(
     Column("status", String, nullable=False),
     Column("settled", Boolean, nullable=False),
     Column("tallied", Boolean, nullable=False, server_default=false()),  # Settled, and added to the summaries.
+    Column("in_history", Boolean, nullable=False, server_default=false()),  # Settled, and its lines are written.
     Column("approved", Boolean, nullable=False),
     Column("cancelled", Boolean, nullable=False),
     Column("from_table", Boolean, nullable=False),
@@ -83,6 +84,7 @@ runs = Table(
     UniqueConstraint("chain_id", "idempotency_key", name="runs_key"),
     Index("runs_unsettled", "settled", "chain_id", "wallet", "position"),
     Index("runs_untallied", "tallied", "chain_id", "wallet", "from_table"),
+    Index("runs_not_in_history", "in_history", "settled"),
     Index("runs_by_steps", "steps_hash", "settled", "chain_id", "ended_ms"),
     Index("runs_by_origin", "origin_hash", "settled", "chain_id", "ended_ms"),
     Index("runs_by_key", "idempotency_key"),
@@ -163,6 +165,29 @@ payout_rows = Table(
     Column("position", BigInteger, primary_key=True),  # The run's.
     Column("run_id", String, nullable=False),
     Column("is_whole", Boolean, nullable=False),  # The run completed, and skipped nothing.
+)
+
+# One line for each payment. Every column but the last serves only to find it.
+history = Table(
+    "history",
+    metadata,
+    Column("direction", String, primary_key=True),
+    Column("network", String, primary_key=True),
+    Column("sort_key", String, primary_key=True),  # It begins with the time.
+    Column("run_id", String),  # Null, like the next, for a payment that no run made.
+    Column("revision", Integer),  # The run's, when the line was copied from it.
+    Column("sender", String, nullable=False),
+    Column("recipient", String),
+    Column("token", String, nullable=False),
+    Column("reference_digest", String),
+    Column("idempotency_key", String),
+    Column("words", Text, nullable=False),  # For a search.
+    Column("payment", Text, nullable=False),
+    Index("history_by_run", "run_id", "revision"),
+    *(
+        Index(f"history_by_{name}", name, "network", "sort_key")
+        for name in ("sender", "recipient", "token", "reference_digest", "idempotency_key")
+    ),
 )
 
 unexecuted = Table(

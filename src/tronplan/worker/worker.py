@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from tronplan.errors import Error
+from tronplan.plans import history
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.database import Database
 from tronplan.store.workers import SILENCE_MS, LiveWorker
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 LIVENESS_SECONDS = 1
 HEARTBEAT_SECONDS = 3
+HISTORY_SECONDS = 3
 PRUNE_SECONDS = 60
 STOP_SECONDS = 5
 
@@ -58,6 +60,7 @@ class Worker:
         if self.queues:
             await self._heartbeat()
             self._repeat("heartbeat", self._heartbeat, HEARTBEAT_SECONDS)
+            self._repeat("history", lambda: history.copy_settled(runtime.store), HISTORY_SECONDS)
         if self._automation:  # A wrong passphrase should stop it now, not a payment later.
             await asyncio.gather(*(each.unlock() for each in runtime.wallets.by_name.values() if each.open_signer))
             await self.listen()
@@ -129,7 +132,7 @@ class Worker:
             del self._jobs[job]
 
     def _repeat(
-        self, name: str, work: Callable[[], Awaitable[None]], seconds: float | None, wake: asyncio.Event | None = None
+        self, name: str, work: Callable[[], Awaitable[object]], seconds: float | None, wake: asyncio.Event | None = None
     ) -> None:
         async def until_stopped() -> None:
             while not self._stopping.is_set():

@@ -1,0 +1,82 @@
+"""The history of payments, as users get it. A promise like `results`, and a payment is stored too: only add to it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field
+
+from tronplan.model.results import NetworkResult, Result
+from tronplan.tron.amounts import to_whole
+
+Direction = Literal["out", "in"]
+# unknown: the chain accepted it, but its receipt does not show what was asked. not_sent: it stands for rent alone.
+PaymentStatus = Literal["completed", "failed", "unknown", "not_sent"]
+
+
+class Payment(Result):
+    """One asset that moved one way. With an amount of 0 it stands for a step that only cost something."""
+
+    time: datetime
+    direction: Direction
+    from_: str = Field(validation_alias="from", serialization_alias="from")
+    to: str | None
+    token: str
+    symbol: str
+    amount: str  # In base units.
+    decimals: int | None
+    tx_hash: str | None
+    block: int | None
+    final: bool
+    cost_sun: int = 0  # Burn and a share of the rent.
+    status: PaymentStatus = "completed"
+    action: str | None = None  # This and the rest are of our own plans.
+    plan_id: str | None = None
+    step: int | None = None
+    reference: str | None = None
+    idempotency_key: str | None = None
+    label: str | None = None
+
+    @property
+    def whole_amount(self) -> str:
+        return to_whole(int(self.amount), self.decimals or 0)
+
+
+class TokenTotal(Result):
+    token: str
+    symbol: str
+    decimals: int | None
+    amount_out: str  # Both in base units.
+    amount_in: str
+
+
+class Totals(Result):
+    count: int
+    cost_sun: int
+    tokens: list[TokenTotal]
+
+    @classmethod
+    def of(cls, payments: Sequence[Payment]) -> Self:
+        moved = [payment for payment in payments if payment.amount != "0"]
+        sums: Counter[tuple[str, Direction]] = Counter()
+        for payment in moved:
+            sums[payment.token, payment.direction] += int(payment.amount)
+        tokens = [
+            TokenTotal(
+                token=token,
+                symbol=payment.symbol,
+                decimals=payment.decimals,
+                amount_out=str(sums[token, "out"]),
+                amount_in=str(sums[token, "in"]),
+            )
+            for token, payment in {payment.token: payment for payment in moved}.items()
+        ]
+        tokens.sort(key=lambda total: total.symbol)
+        return cls(count=len(payments), cost_sun=sum(payment.cost_sun for payment in payments), tokens=tokens)
+
+
+class History(NetworkResult):
+    payments: list[Payment]
+    totals: Totals  # Of these payments, and not of other pages.
+    next: str | None  # The `cursor` of the next page.
