@@ -99,8 +99,8 @@ def delay(seconds):
 
 
 class Proxy:
-    def __init__(self, node):
-        """`node` is a URL, or a Sandbox, which saves each request a second trip."""
+    def __init__(self, node, tls=None):
+        """`node` is a URL, or a Sandbox, which saves each request a second trip. With `tls`, it serves HTTPS."""
         self._node = node
         self.requests = []  # Every one that arrived, in order.
         self._rules = []
@@ -108,7 +108,9 @@ class Proxy:
         self._http = httpx2.Client(timeout=60, trust_env=False, verify=False)
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.proxy = self
-        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_address[1]}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
