@@ -1,7 +1,7 @@
 """A schedule in words: the approver goes by them, so they must say when it really fires."""
 
 from collections import defaultdict
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import product, takewhile
 
 import pytest
@@ -41,7 +41,7 @@ def test_the_words(cron, expected):
 def clashes(crons, ticks):
     found = defaultdict(dict)
     for cron in crons:
-        found[words(cron)][ticks(CronSim(cron, datetime(2030, 1, 1)))] = cron
+        found[words(cron)][ticks(CronSim(cron, datetime(2030, 1, 1, tzinfo=UTC)))] = cron
     return {text: list(each.values()) for text, each in found.items() if len(each) > 1}
 
 
