@@ -23,6 +23,7 @@ from tests.release.recorded import RELEASE_COMMIT
 from tests.support.agent import over_http, serving
 from tests.support.proxy import Drop, Proxy
 from tests.support.stage import WALLET, intent, send_trx, send_usdt, stranger
+from tronplan.config.sandbox_accounts import ROUTER
 
 USDT = bytes.fromhex("41a614f803b6fd780986a42c78ec9c7f77e6ded13c")
 TOKEN, PASSWORD = "a-token-for-these-tests-only", "correct horse battery staple"
@@ -146,7 +147,8 @@ def test_the_releases_unfinished_work_is_finished(stage, release_source, databas
     top = f'database_url = "{request.getfixturevalue("postgres_url")}"' if database == "PostgreSQL" else ""
     stage.set_environment(TRONPLAN_API_TOKEN=TOKEN, TRONPLAN_WEB_PASSWORD=PASSWORD)
     with Proxy(stage.sandbox) as proxy:
-        stage.configure('[policy]\napproval_above = ["1000 TRX", "1000 USDT"]', top=top, url=proxy.url)
+        policy = '[policy]\napproval_above = ["1000 TRX", "1000 USDT"]'
+        stage.configure(policy, top=top, url=proxy.url, routers={"router": str(ROUTER)})  # All that the release knows.
         half, queued, waiting, order = leave_unfinished(stage, proxy, release_source)
         orders_placed, killed_at = len(proxy.seen("/orders")), datetime.now(UTC)
 
