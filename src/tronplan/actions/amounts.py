@@ -1,7 +1,7 @@
 """The forms that an amount may take. One whose unit is not certain is refused, with both readings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -26,6 +26,7 @@ AMOUNT_SCHEMA: Schema = {"anyOf": [*INTEGER_SCHEMA["anyOf"], _SHARE_SCHEMA]}
 
 _WITH_UNIT = re.compile(r"(-?[0-9.,_ ']*[0-9.])\s*([A-Za-z][\w.]*)", re.ASCII)
 _NUMBER = re.compile(r"-?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]{1,3})?")
+_HEX_OR_NUMBER = re.compile(rf"0x\w*|{_NUMBER.pattern}")
 
 
 @dataclass
@@ -36,6 +37,7 @@ class IntentContext:
     sender: Address | None
     # By step: the asset that it delivers to the sender, or None. A step that could not be read is left out.
     outputs: dict[int | None, Asset | None] = field(default_factory=dict)
+    approvals: set[int] = field(default_factory=set)  # The steps that only set an allowance.
 
 
 StepReading = Reading[IntentContext]
@@ -58,7 +60,7 @@ def parse_amount(value: object, reading: StepReading, asset: Asset | None, *, ba
         value = value.strip()
     if value == "all":
         return "all"
-    if share := read_share(value, step := reading.step or 1):
+    if share := read_share(value, step := reading.step or 1, context.approvals if step > 1 else ()):
         written = value if isinstance(value, str) else f"from_step {share.from_step}"
         return _check_share(share, written, step, context, asset)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -98,10 +100,35 @@ def in_range(base_units: int, asset: Asset | None, *, zero: bool) -> int:
     return base_units
 
 
-def read_share(value: object, step: int) -> OutputShare | None:
-    """None for an amount of another form."""
+def read_call_amount(value: object, reading: StepReading) -> tuple[Asset | None, int | Whole | OutputShare] | None:
+    """An integer among a call's arguments, whose token only the value itself can tell. None for a plain number."""
+    names, step = reading.context.names, reading.step or 1
+    asset, amount = None, value
+    if isinstance(value, Mapping) and "token" in value:
+        asset, amount = names.asset(value["token"]), {name: part for name, part in value.items() if name != "token"}
+    if share := read_share(amount, step, reading.context.approvals if step > 1 else ()):
+        output = reading.context.outputs.get(share.from_step) if step > 1 else None
+        if asset is None and output not in (ANY_TOKEN, UNKNOWN_ASSET):
+            asset = output or TRX  # With no output, the check below says so.
+    elif (
+        isinstance(value, str)
+        and not _HEX_OR_NUMBER.fullmatch(value)
+        and (match := _WITH_UNIT.fullmatch(value.strip()))
+    ):
+        asset = names.asset(match[2])
+    else:
+        return None
+    parsed = parse_amount(amount, reading, asset, bare=False, zero=True)
+    assert not isinstance(parsed, str)
+    return asset, parsed
+
+
+def read_share(value: object, step: int, approvals: Collection[int]) -> OutputShare | None:
+    """None for an amount of another form. An approval has no output, so the previous one is the one before it."""
     if not isinstance(value, Mapping):
-        return OutputShare(from_step=step - 1) if str(value).strip() == "use_previous_output" else None
+        if str(value).strip() != "use_previous_output":
+            return None
+        return OutputShare(from_step=next((n for n in range(step - 1, 0, -1) if n not in approvals), step - 1))
     if "from_step" not in value or value.keys() - {"from_step", "percent"}:
         raise _invalid('a share of an output is written {"from_step": 1, "percent": 60}')
     try:
@@ -111,6 +138,20 @@ def read_share(value: object, step: int) -> OutputShare | None:
         )
     except InputError as error:
         raise _invalid(f"from_step is a step's number and percent a share of its output: {error}") from None
+
+
+def share_of_output(
+    share: OutputShare, asset: Asset | None, outputs: Mapping[int, Mapping[Asset, int]], names: Names
+) -> tuple[Asset, int]:
+    """With no `asset`, that step must have delivered only one."""
+    delivered = outputs.get(share.from_step, {})
+    if asset is None and len(delivered) > 1:
+        example = f'{{"from_step": {share.from_step}, "token": "{names.symbol(min(delivered))}"}}'
+        raise _invalid(f"step {share.from_step} delivers several tokens, so say which: {example}")
+    asset = asset or next(iter(delivered), None)
+    if asset is None or not (amount := share.of(delivered.get(asset, 0))):
+        raise _invalid(f"its share of the {names.symbol(asset or 'tokens')} from step {share.from_step} is nothing")
+    return asset, amount
 
 
 def _check_share(

@@ -17,7 +17,7 @@ from tronplan.tron.chain import Receipt
 
 
 def _read_spender(value: object, reading: StepReading) -> Address:
-    return reading.context.names.require_router() if value == "router" else Address.parse(value)
+    return reading.context.names.require_router() if value == "router" else reading.context.names.address(value)
 
 
 def _read_allowance(value: object, reading: StepReading) -> Amount:

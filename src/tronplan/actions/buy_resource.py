@@ -26,7 +26,7 @@ def _read_units(value: object, reading: StepReading) -> Any:
 
 
 def _read_target(value: object, reading: StepReading) -> Address | None:
-    return reading.context.sender if value is None else Address.parse(value)
+    return reading.context.sender if value is None else reading.context.names.address(value)
 
 
 class BuyResourceRequest(Request):

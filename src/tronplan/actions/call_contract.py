@@ -1,12 +1,15 @@
 """Call any function of any contract."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple, Self
 
-from tronplan.actions.amounts import ANY_TOKEN, INTEGER_SCHEMA, StepReading, trx_amount, whole_trx
+from pydantic import Field
+
+from tronplan.actions.amounts import AMOUNT_SCHEMA, ANY_TOKEN, StepReading, trx_amount, whole_trx
+from tronplan.actions.calldata import Encoded, encode
 from tronplan.actions.common import FeeLimit, Label, Memo, Reference
 from tronplan.errors import InputError
-from tronplan.model.intent import Amount, Asset, RawCall, Step
+from tronplan.model.intent import Amount, Argument, Asset, OutputShare, RawCall, Step
 from tronplan.model.names import Names
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import READ_IF_ABSENT, Read, ReadWith, Request, Spelt, text
@@ -40,29 +43,15 @@ def _read_signature(value: object) -> Function:
     return Function(abi.selector(signature), signature, types)
 
 
-def _read_arguments(value: object, reading: StepReading) -> bytes:
+def _read_arguments(value: object, reading: StepReading) -> Encoded:
     function: Function | None = reading.earlier["function"]
     if value is not None and reading.has("data") and not reading.has("function_selector"):
         raise InputError("goes with function_selector; `data` already holds the arguments")
     if function is None or not (function.types or value is not None):
-        return b""
+        return Encoded()
     if value is None:
         raise InputError(f"{function.signature} takes {len(function.types)}, and none were given")
-    return abi.parse_hex(value) if reading.name == "parameter" else _encode(function.types, value)
-
-
-def _encode(types: list[str], parameters: object) -> bytes:
-    if not isinstance(parameters, list) or len(parameters) != len(types):
-        raise InputError(f"must be a list of {len(types)}, for ({','.join(types)})")
-    values = []
-    for position, (kind, parameter) in enumerate(zip(types, parameters, strict=True), 1):
-        if isinstance(parameter, Mapping):
-            if parameter.keys() != {"type", "value"}:
-                raise InputError(f"number {position} must have exactly the fields type and value")
-            if abi.canonical_type(str(parameter["type"])) != kind:
-                raise InputError(f"number {position} is a {parameter['type']!r:.60}, but the signature takes {kind}")
-        values.append(parameter["value"] if isinstance(parameter, Mapping) else parameter)
-    return abi.encode(types, values)
+    return Encoded(abi.parse_hex(value)) if reading.name == "parameter" else encode(function.types, value, reading)
 
 
 class ContractRequest(Request):
@@ -85,27 +74,31 @@ class CalldataRequest(ContractRequest):
         Spelt("function_selector", shown=2, data=Read(lambda value: Function(abi.parse_hex(value)), _DATA_SCHEMA)),
         "A signature, such as stake(uint256)",
     ]
-    arguments: Annotated[
-        bytes | None,
+    encoded: Annotated[
+        Encoded | None,
         Spelt("parameters", "parameter"),
         ReadWith(_read_arguments, _PARAMETERS_SCHEMA),
-        "Arrays and tuples are lists, bytes are hex, large integers are strings",
+        'Arrays and tuples are lists, bytes are hex. An integer may be "250 USDT" or an output, as an amount may',
     ] = READ_IF_ABSENT
 
     @property
     def calldata(self) -> bytes:
-        return self.function.data + (self.arguments or b"")
+        return self.function.data + (self.encoded.data if self.encoded else b"")
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return self.encoded.arguments if self.encoded else ()
 
     def check(self, reading: StepReading) -> None:
         if self.function and len(self.calldata) > MAX_DATA_BYTES:
-            name = "parameters" if self.arguments else "function_selector"
+            name = "parameters" if self.encoded and self.encoded.data else "function_selector"
             reading.note(name, f"is longer than the limit of {MAX_DATA_BYTES:,} bytes", "LIMIT_EXCEEDED")
 
 
 class CallContractRequest(CalldataRequest):
     amount: Annotated[
         Amount,
-        trx_amount(INTEGER_SCHEMA, bare=True, zero=True),
+        trx_amount(AMOUNT_SCHEMA, bare=True, zero=True),
         Spelt("call_value", call_value_trx=Read(lambda value: whole_trx(value, zero=True))),
         'Sun, or "1.5 TRX"',
     ] = 0
@@ -132,21 +125,46 @@ class CallContract(Step):
     action: str = "call_contract"
     contract: Address
     data: bytes
+    arguments: tuple[Argument, ...] = Field(default=(), exclude_if=lambda arguments: not arguments)
     signature: str | None = None
     fee_limit_sun: int | None = None
 
     @classmethod
     def from_request(cls, request: CallContractRequest, names: Names, row: int | None) -> Self:
         same = {name: value for name, value in request if name in cls.model_fields}
-        return cls(**same, data=request.calldata, signature=request.function.signature, row=row)
+        return cls(
+            **same, data=request.calldata, arguments=request.arguments, signature=request.function.signature, row=row
+        )
 
     @property
     def raw_call(self) -> RawCall:
         return RawCall(self.contract, self.data, self.signature)
 
+    @property
+    def open_arguments(self) -> tuple[Argument, ...]:
+        return self.arguments
+
+    def with_arguments(self, values: Sequence[int | None]) -> Self:
+        data, pairs = self.data, list(zip(self.arguments, values, strict=True))
+        for argument, value in pairs:
+            data = data if value is None else argument.written_in(data, value)
+        return self.model_copy(
+            update={"data": data, "arguments": tuple(each for each, value in pairs if value is None)}
+        )
+
+    @property
+    def assets(self) -> tuple[Asset, ...]:
+        return tuple(dict.fromkeys([self.asset, *(each.asset for each in self.arguments if each.asset)]))
+
     def describe(self, amount: str, tokens: Mapping[Asset, Token]) -> str:
         function = self.signature or (f"0x{self.data[:4].hex()}" if self.data else "the fallback")
-        return f"call {function} on {self.contract}" + (f" with {amount}" if self.amount else "")
+        passed = [
+            each.amount.text_for(tokens[each.asset].symbol if each.asset else "tokens")
+            for each in self.arguments
+            if isinstance(each.amount, OutputShare)
+        ]
+        words = f"call {function} on {self.contract}" + (f" with {amount}" if self.amount else "")
+        return f"{words}, passing {' and '.join(dict.fromkeys(passed)):.300}" if passed else words
 
     def prepare(self, amount: int, route: Route | None, view: View) -> Prepared:
         return Prepared(transaction.call(view.sender, self.contract, self.data, amount))

@@ -11,7 +11,7 @@ MAX_MEMO_BYTES = 100_000
 MAX_REFERENCE_BYTES = 1_000
 MAX_LABEL_BYTES = 1_000
 
-Recipient = Annotated[Address, Spelt("to", "to_address"), "TRON address (T…)"]
+Recipient = Annotated[Address, Spelt("to", "to_address"), "TRON address (T…), or a contact"]
 TokenName = Annotated[
     Asset,
     ReadWith(lambda value, reading: reading.context.names.token(value)),

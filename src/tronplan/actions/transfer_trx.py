@@ -14,7 +14,7 @@ from tronplan.tron.address import Address
 
 
 def _read_recipient(value: object, reading: StepReading) -> Address:
-    if (to := Address.parse(value)) == reading.context.sender:
+    if (to := reading.context.names.address(value)) == reading.context.sender:
         reading.note("to", "is the sender itself, and TRON refuses such a transfer")
     return to
 

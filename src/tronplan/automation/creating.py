@@ -48,7 +48,9 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         intent = await creation.parse(runtime, _trial_intent(terms), key=terms.key)
         plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
-            action = plan.intent.model_dump(mode="json", exclude={"key": True, "steps": {"__all__": {"label"}}})
+            action = plan.intent.model_dump(
+                mode="json", exclude={"key": True, "contacts": True, "steps": {"__all__": {"label"}}}
+            )
             identity |= {"action": action, "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=with_findings(terms, plan))
         warnings = _check_trial(runtime, rule.terms, plan)

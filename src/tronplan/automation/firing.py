@@ -101,7 +101,8 @@ class _Move:
             document = await self._intent(firing)
             if not document["steps"]:
                 return self._skipped("The target has enough already, so nothing was rented.", notifies=False)
-            intent = await creation.parse(self._runtime, document, key=self._terms.key)
+            contacts = action.contacts if isinstance(action := self._terms.action, Execute) else {}
+            intent = await creation.parse(self._runtime, document, key=self._terms.key, contacts=contacts)
             (plan, traces), usage = await creation.trial(self._runtime, intent), await self._usage()
             if not plan.failure and (objection := self._objection(plan, usage)):
                 return objection  # Before it is stored, so that a skipped firing leaves no plan behind.

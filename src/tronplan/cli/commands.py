@@ -31,11 +31,14 @@ def demo() -> None:
 def simulate(
     file: Annotated[str, Argument(metavar="FILE", help="An intent in JSON, - for standard input, or a payout table.")],
     token: Token = None,
+    sender: Annotated[
+        str | None, Option("--from", metavar="ADDRESS", help="Or a name: simulate as this sender. Needs no key.")
+    ] = None,
     trace: Annotated[bool, Option("--trace", help="Show each step's calls, with the energy of each.")] = False,
     in_full: InFull = False,
 ) -> None:
     """Show a plan and its id. Spends nothing."""
-    cli.planning.simulate(file, token=token, trace=trace, in_full=in_full)
+    cli.planning.simulate(file, token=token, sender=sender, trace=trace, in_full=in_full)
 
 
 def execute(
@@ -168,6 +171,11 @@ def contract(address: Annotated[str, Argument(metavar="ADDRESS", help="Or a toke
     cli.lookups.contract(address)
 
 
+def contacts() -> None:
+    """List the names that stand for addresses."""
+    cli.lookups.contacts()
+
+
 def doctor(network: Network = None) -> None:
     """Check node, contracts, providers, key and database."""
     cli.doctor.run(network)
@@ -245,7 +253,7 @@ def register(app: typer.Typer) -> None:
     for_plans = (demo, simulate, execute, status, history, resume, cancel, approve)
     for command in (*for_plans, prices, doctor, mcp, serve, worker):
         app.command()(command)
-    for lookup in (portfolio, allowances, contract):
+    for lookup in (portfolio, allowances, contract, contacts):
         app.command()(lookup)
     wallet = typer.Typer(help="Keys, in an encrypted keystore.")
     wallet.command("new")(wallet_new)

@@ -33,7 +33,9 @@ def read_intent(name: str, token: str | None, config: Config) -> Table:
     data = _read(name, max(MAX_FILE_BYTES, MAX_INTENT_BYTES))
     if suffix := _table_suffix(Path(name).suffix.lower(), data):
         try:
-            return read_table(data, suffix, token=token, tokens=config.network.tokens)
+            return read_table(
+                data, suffix, token=token, tokens=config.network.tokens, contacts=config.settings.contacts
+            )
         except InputError as error:
             if suffix == ".txt" and not name.lower().endswith(suffix):  # It may have been meant as an intent.
                 error.remedy += " This is not JSON, so it was read as a payout table, like a file that ends in .csv."

@@ -1,4 +1,4 @@
-"""`tronplan portfolio`, `allowances` and `contract`: what the chain holds."""
+"""`tronplan portfolio`, `allowances`, `contract` and `contacts`."""
 
 from rich.console import Group, RenderableType
 
@@ -10,6 +10,7 @@ from tronplan.model.reads import Allowances, ContractDescription, Portfolio
 from tronplan.operations.contracts import describe_contract
 from tronplan.operations.holdings import get_allowances, get_portfolio
 from tronplan.operations.plans import execute_intent
+from tronplan.operations.reads import list_contacts
 
 
 def portfolio(address: str | None, tokens: list[str] | None) -> None:
@@ -36,6 +37,14 @@ def contract(address: str) -> None:
     output.show(described, lambda: _contract_view(described))
 
 
+def contacts() -> None:
+    listed = ask(list_contacts, {})
+    table = components.table("Contact", "Address")
+    for each in listed.contacts:
+        table.add_row(each.name, each.address)
+    output.show(listed, lambda: Group(table if listed.contacts else "There is no contact.", listed.message))
+
+
 def _portfolio_view(held: Portfolio) -> RenderableType:
     table = components.table("Asset", "Balance", numbers=["Balance"])
     table.add_row("TRX", held.balance)
@@ -56,7 +65,7 @@ def _allowances_view(found: Allowances) -> RenderableType:
     table = components.table("Spender", "May spend", "")
     table.columns[0].no_wrap = True
     for each in found.allowances:
-        until = each.expires_at and f"until {each.expires_at:%Y-%m-%d %H:%M} UTC"
+        until = f"until {each.expires_at:%Y-%m-%d %H:%M} UTC" if each.expires_at else None
         notes = filter(None, (each.spender_name, each.via and "inside Permit2", until))
         table.add_row(each.spender, each.amount_text, ", ".join(notes))
     views = [table, "Add --revoke to revoke them all."] if found.allowances else ["No allowance was found."]
@@ -72,6 +81,7 @@ def _contract_view(described: ContractDescription) -> RenderableType:
         names = ", ".join(name or "_" for name in each.parameter_names)
         table.add_row(each.signature or f"{each.name}(…)", names, returns, each.mutability)
     facts = {"Contract": described.contract_address, "Name": described.name, "Proxy for": described.implementation}
-    views = filter(None, (table if described.functions else None, described.message))
+    views: list[RenderableType] = [table] if described.functions else []
+    views += [described.message] if described.message else []
     rows = [(name, text) for name, text in facts.items() if text]
     return Group(components.heading(described, rows), *map(components.section, views))

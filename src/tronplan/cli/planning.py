@@ -21,12 +21,14 @@ from tronplan.plans.status import Report
 PLAN_PREFIX, RULE_PREFIXES = "plan_", ("order_", "monitor_")
 
 
-def simulate(file: str, *, token: str | None, trace: bool, in_full: bool) -> NoReturn:
+def simulate(file: str, *, token: str | None, sender: str | None, trace: bool, in_full: bool) -> NoReturn:
     config = load_config()
     source = read_intent(file, token, config)
-    result = ask(
-        simulate_intent, source.intent, config, trace=trace, problems=source.problems, warnings=source.warnings
-    )
+    document, warnings = source.intent, source.warnings
+    if sender is not None and isinstance(document, dict):
+        document = document | {"from": sender}
+        warnings = [*warnings, f"This plan is from {sender.strip()}, and only that account's key can execute it."]
+    result = ask(simulate_intent, document, config, trace=trace, problems=source.problems, warnings=warnings)
     following.answer(result, in_full=in_full)
 
 

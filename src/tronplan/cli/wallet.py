@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 
 from tronplan.cli import asking, output
 from tronplan.cli.views import components
+from tronplan.config.contacts import check_contacts
 from tronplan.config.loading import Config, load_config
 from tronplan.config.networks import SANDBOX
 from tronplan.errors import ConfigError, InputError
@@ -105,6 +106,7 @@ def show(name: str | None) -> None:
 def _config_without(name: str, remedy: str | None = None) -> Config:
     """A name that is taken is refused before anything is typed."""
     config = load_config()
+    check_contacts(config.settings, [name])
     config.make_home()
     if name in keystore_of(config).names():
         message = f"There is already a wallet called {name!r}, and a key is never overwritten."

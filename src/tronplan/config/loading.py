@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import ValidationError
 
+from tronplan.config.contacts import with_addresses_in_policy
 from tronplan.config.networks import PRESETS
 from tronplan.errors import ConfigError
 from tronplan.model.settings import Network, Settings
@@ -90,7 +91,7 @@ def _settings(values: Mapping[str, Any], where: str) -> Settings:
     if isinstance(own, Mapping):
         own = PRESETS | {name: _merged(PRESETS.get(name, {}), table) for name, table in own.items()}
     try:
-        settings = Settings.model_validate({**values, "networks": own})
+        settings = Settings.model_validate({**with_addresses_in_policy(values), "networks": own})
     except ValidationError as error:
         # The values themselves are left out: a key pasted into the wrong place must not be printed.
         causes = [

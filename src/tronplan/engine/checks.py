@@ -53,6 +53,7 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
     shown = {(change.holder, change.asset): -change.delta for change in planned.changes if change.delta < 0}
     rises = [(step.asset, fresh.amount, planned.amount)]
     rises += [(debit.asset, -debit.delta, shown.get((debit.holder, debit.asset), 0)) for debit in fresh.debits(sender)]
+    rises += [(asset, now, then) for (asset, now), (_, then) in zip(fresh.arguments, planned.arguments, strict=False)]
     allowed = {(grant.owner, grant.asset, grant.spender): grant.amount for grant in planned.grants}
     rises += [(g.asset, g.amount, allowed.get((g.owner, g.asset, g.spender), 0)) for g in fresh.grants]
     for asset, amount, before in rises:

@@ -99,12 +99,18 @@ def parse_intent(document: object, names: Names, find_sender: Callable[[object],
     if not isinstance(document, Mapping):
         raise InputError('An intent is a JSON object, such as {"steps": [{"action": …, "params": {…}}]}.')
     problems: list[Problem] = []
-    if (request := IntentRequest.read(document, find_sender, problems)) is None:
+    if (request := IntentRequest.read(document, lambda who: names.contact(who) or find_sender(who), problems)) is None:
         return Parsed(None, {}, problems)
     context = IntentContext(names, request.sender)
     read = ((number, _step(entry, number, context, problems)) for number, entry in enumerate(request.steps, 1))
     steps = {number: step for number, step in read if step}
-    return Parsed(None if problems else Intent(**vars(request) | {"steps": tuple(steps.values())}), steps, problems)
+    return Parsed(
+        None
+        if problems
+        else Intent(**vars(request) | {"steps": tuple(steps.values()), "contacts": names.contacts_in(document)}),
+        steps,
+        problems,
+    )
 
 
 def _read_row(value: object, reading: Reading[None]) -> object:
@@ -147,4 +153,7 @@ def _step(written: object, number: int, context: IntentContext, problems: list[P
         return None
     context.outputs[number] = None  # The request of an action that has an output says so in its `check`.
     request = action.request.read(params, context, problems, number, row)
-    return action.from_request(request, context.names, row) if request else None
+    step = action.from_request(request, context.names, row) if request else None
+    if step and step.grantee:
+        context.approvals.add(number)
+    return step

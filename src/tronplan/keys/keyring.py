@@ -3,6 +3,7 @@
 from functools import partial
 
 from tronplan.config import sandbox_accounts
+from tronplan.config.contacts import check_contacts
 from tronplan.config.loading import Config
 from tronplan.config.networks import EMBEDDED_URL
 from tronplan.errors import ConfigError, InputError
@@ -30,6 +31,7 @@ class Keyring:
         settings, stored = config.settings, self._keystore.names()
         default_name = settings.wallet or DEFAULT_NAME
         names = [*settings.wallets, *stored, *([default_name] if signer or config.secret(KEY_VARIABLE) else [])]
+        check_contacts(settings, [default_name, *names])
         self.by_name: dict[str, Wallet] = {}
         self.unreadable: dict[str, ConfigError] = {}  # A damaged key file stops only the plans that need it.
         for name in dict.fromkeys(names):

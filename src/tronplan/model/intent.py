@@ -1,11 +1,12 @@
 """An intent after it has been checked: symbols are addresses, and every amount has a certain unit."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
+from tronplan.errors import InputError
 from tronplan.model.base import Record
 from tronplan.model.market import Need
 from tronplan.model.request import Request
@@ -37,8 +38,29 @@ class OutputShare(Record):
     from_step: int
     millionths: int = MILLION
 
+    def of(self, output: int) -> int:
+        return output * self.millionths // MILLION
+
+    def text_for(self, symbol: str) -> str:
+        return f"{self.millionths * 100 / MILLION:g} % of the {symbol} from step {self.from_step}"
+
 
 Amount = int | Whole | OutputShare | Literal["all"]
+
+
+class Argument(Record):
+    """An integer in a call's data that is not known as the intent is read. A plan's are all outputs."""
+
+    word: int  # Its place, after the selector.
+    bits: int
+    asset: Asset | None = None  # None for the one token that a contract call delivers.
+    amount: Whole | OutputShare
+
+    def written_in(self, data: bytes, value: int) -> bytes:
+        if value.bit_length() > self.bits:
+            raise InputError(f"{value:,} is more than its parameter's {self.bits} bits can hold", code="INVALID_AMOUNT")
+        start = 4 + 32 * self.word
+        return data[:start] + value.to_bytes(32) + data[start + 32 :]
 
 
 class Trade(NamedTuple):
@@ -108,6 +130,14 @@ class Step(Record):
         """After a revert on the chain, if it can say more than the contract's reason does."""
         return None
 
+    def with_arguments(self, values: Sequence[int | None]) -> Self:
+        """A value for each of its `open_arguments`, or None to leave that one open."""
+        return self
+
+    @property
+    def open_arguments(self) -> tuple[Argument, ...]:
+        return ()
+
     @property
     def payee(self) -> Address | None:
         """The recipient, if the step does nothing but transfer `amount` of `asset`."""
@@ -156,6 +186,11 @@ class Step(Record):
     def spends_amount(self) -> bool:
         """Whether `amount` leaves the wallet."""
         return not (self.grantee or self.rental)
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether some amount of it follows a balance or an earlier step's output."""
+        return isinstance(self.amount, OutputShare) or self.amount == "all" or bool(self.open_arguments)
 
     @property
     def spends_all(self) -> bool:
@@ -210,6 +245,8 @@ class Intent(Record):
     again: bool = False
     max_in_flight: int = 1
     confirmation: Confirmation = "included"
+    # The contacts that its document mentions, as they were when it was first read.
+    contacts: dict[str, Address] = Field(default={}, exclude_if=lambda contacts: not contacts)
 
     @property
     def key_id(self) -> str:

@@ -1,7 +1,9 @@
-"""Token symbols and `router`, resolved to one network's addresses."""
+"""Token symbols, contacts and `router`, resolved to one network's addresses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tronplan.errors import InputError
@@ -10,6 +12,21 @@ from tronplan.model.settings import Routers
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 
+_LONG_CODE = re.compile(r"[0-9A-Za-z]{25}")
+
+
+def contact_key(name: object) -> str:
+    """Case, spacing and the way that an accent is encoded do not make another name."""
+    return " ".join(unicodedata.normalize("NFC", name[:200]).casefold().split()) if isinstance(name, str) else ""
+
+
+def strings_in(document: object) -> Iterator[str]:
+    if isinstance(document, str):
+        yield document
+    elif isinstance(document, Mapping | list | tuple):
+        for part in document.values() if isinstance(document, Mapping) else document:
+            yield from strings_in(part)
+
 
 @dataclass(frozen=True)
 class Names:
@@ -17,6 +34,7 @@ class Names:
     router: Address | None
     accounts: frozenset[Address] = frozenset()  # Those of the operator's wallets.
     routers: Routers = field(default_factory=Routers)
+    contacts: Mapping[str, Address] = field(default_factory=dict)
 
     @cached_property
     def swap_spenders(self) -> tuple[Address, ...]:
@@ -32,7 +50,34 @@ class Names:
     def _symbols(self) -> dict[Asset, str]:
         return {str(address): name for name, address in reversed([*self.tokens.items()])}
 
+    @cached_property
+    def _contacts(self) -> dict[str, Address]:
+        return {contact_key(name): address for name, address in self.contacts.items()}
+
+    def contact(self, value: object) -> Address | None:
+        return self._contacts.get(contact_key(value)) if self.contacts else None
+
+    def contacts_in(self, document: object) -> dict[str, Address]:
+        """Those that it mentions, by `contact_key`."""
+        keys = map(contact_key, strings_in(document)) if self.contacts else ()
+        return {key: self._contacts[key] for key in keys if key in self._contacts}
+
+    def with_contacts(self, kept: Mapping[str, Address]) -> "Names":
+        """`kept` are from `contacts_in`, and win over today's."""
+        return replace(self, contacts={**self._contacts, **kept}) if kept else self
+
+    def address(self, value: object) -> Address:
+        """A contact's, or one that is written out. No near name is offered: it could be another person's."""
+        if contact := self.contact(value):
+            return contact
+        if self.contacts and isinstance(value, str) and not _LONG_CODE.search(value):
+            message = f"{value!r:.60} is neither a TRON address nor a contact; only the operator can add a contact"
+            raise InputError(message, code="INVALID_ADDRESS")
+        return Address.parse(value)
+
     def asset(self, value: object) -> Asset:
+        if contact := self.contact(value):
+            return str(contact)
         if isinstance(value, str):
             if (symbol := value.strip().upper()) in self._assets:
                 return self._assets[symbol]

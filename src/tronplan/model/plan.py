@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Literal
 
+from pydantic import Field
+
 from tronplan.model.base import Record
 from tronplan.model.intent import Asset, Intent, Step
 from tronplan.model.market import Purchase
@@ -95,6 +97,7 @@ class Forecast(Record):
     """One step as it was simulated."""
 
     amount: int = 0
+    arguments: tuple[tuple[Asset, int], ...] = Field(default=(), exclude_if=lambda none: not none)  # The open ones.
     route: Route | None = None
     pools: tuple[Address, ...] = ()  # The router's own parties to a swap, which are not recipients.
     energy: int = 0
@@ -176,6 +179,7 @@ class Plan(Record):
     resumed_steps: tuple[int, ...] = ()  # and the number that each step had there.
     has_skipped: bool = False  # This resume, or an earlier one of its line, left steps out.
     repeats: dict[str, str] = {}  # For each payout whose rows it would pay again, the warning that says so.
+    contact_names: dict[str, str] = {}  # By address, for those that it shows.
     rule_id: str | None = None  # The standing order or monitor whose firing this is.
 
     def payments(self) -> Iterator[tuple[int, Step, set[Address]]]:
@@ -184,6 +188,12 @@ class Plan(Record):
         for number, (step, forecast) in enumerate(zip(self.intent.steps, forecasts, strict=False), 1):
             if recipients := {step.payee} if step.payee else forecast.recipients(self.intent.sender):
                 yield number, step, recipients
+
+    def as_simulated(self, number: int) -> Step:
+        """The step, with the outputs that it was given as arguments."""
+        step, forecast = self.intent.steps[number - 1], self.forecasts[number - 1 : number]
+        passed = [amount for each in forecast for _, amount in each.arguments]
+        return step.with_arguments(passed) if passed else step
 
     def token(self, asset: Asset) -> Token:
         return self.tokens.get(asset) or Token(symbol=asset, decimals=None)

@@ -115,6 +115,16 @@ class Allowances(NetworkResult):
     message: str
 
 
+class Contact(Result):
+    name: str
+    address: str
+
+
+class ContactList(Result):
+    contacts: list[Contact]
+    message: str
+
+
 class TokenTransfer(Result):
     token: str
     symbol: str

@@ -343,6 +343,11 @@ def _boolean(value: object) -> bool:
     return value
 
 
+def _address(value: object, reading: Reading[Any]) -> Address:
+    """A contact's name is taken wherever the context has `names`."""
+    return reading.context.names.address(value) if hasattr(reading.context, "names") else Address.parse(value)
+
+
 boolean = Read(_boolean, "boolean")
-address = Read(Address.parse)
+address = ReadWith(_address)
 resource_units = integer(1, MAX_UNITS, "INVALID_AMOUNT")

@@ -46,6 +46,7 @@ class Approval(Result):
     token: str
     symbol: str
     spender: str
+    spender_name: Omissible[str] = None  # If it is a contact.
     amount: str  # Base units, or "unlimited".
     amount_text: str
     owner: Omissible[str] = None  # If it is another of the operator's wallets, and not the sender.
@@ -70,6 +71,7 @@ class StepLabel(Result):
     action: str
     summary: str
     to: Omissible[str] = None
+    to_name: Omissible[str] = None  # If it is a contact.
     token: Omissible[str] = None
     symbol: Omissible[str] = None
     amount: Omissible[str] = None  # In whole tokens.

@@ -64,6 +64,7 @@ class Schedule(Record):
 class Execute(Record):
     kind: Literal["execute"] = "execute"
     intent: dict[str, Any]  # As it was written.
+    contacts: dict[str, Address] = Field(default={}, exclude_if=lambda contacts: not contacts)  # As they were then.
 
 
 class Buy(Record):

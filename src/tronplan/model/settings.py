@@ -99,5 +99,6 @@ class Settings(Record):
     networks: dict[str, Network] = {}
     providers: dict[str, ProviderSettings] = {}
     wallets: dict[str, WalletSettings] = {}
+    contacts: dict[str, Address] = {}
     policy: PolicySettings | None = None
     channels: dict[str, ChannelSettings] = {}

@@ -24,11 +24,11 @@ class PlanRequest(Request):
 
 
 def read_account(value: object, reading: Reading[Lookup]) -> Address:
-    """Only the operator may name a wallet, or leave out the default one."""
+    """Only the operator may name a wallet or a contact, or leave out the default one."""
     wallets, caller = reading.context.service.runtime.wallets, reading.context.caller
     if value is None and not (caller.is_operator and wallets.default):
         raise InputError("is required")
-    return wallets.find(value) if caller.is_operator else Address.parse(value)
+    return reading.context.names.contact(value) or (wallets.find if caller.is_operator else Address.parse)(value)
 
 
 Account = Annotated[Address, ReadWith(read_account), "TRON address (T…); the operator's default is the wallet"]

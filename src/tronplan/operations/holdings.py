@@ -97,11 +97,12 @@ async def get_allowances(service: Service, request: AllowancesRequest, caller: C
     recorded, known = await _recorded(runtime, owner, caller), _spender_names(runtime.names)
     trusted = runtime.policy.settings.allowed_contracts if runtime.policy.settings and caller.is_operator else None
     tokens = list(dict.fromkeys([*runtime.names.tokens.values(), *request.tokens, *(token for token, _ in recorded)]))
+    contacts = {address: name for name, address in runtime.for_caller(caller.is_operator).names.contacts.items()}
     usual = [*known, *request.spenders, *(trusted or ())]
     pairs = dict.fromkeys([*product(tokens, usual), *((token, spender) for token, spender in recorded if spender)])
 
     def allowances(view: ForkView, pair: tuple[Address, Address]) -> list[Allowance]:
-        return list(_allowances(view, *pair, known.get(pair[1])))
+        return list(_allowances(view, *pair, known.get(pair[1]) or contacts.get(pair[1])))
 
     found = await _ask_each(runtime, owner, tokens, pairs, allowances)
     checked = f"{counted(len({spender for _, spender in pairs}), 'spender')} of {counted(len(tokens), 'token')}"

@@ -61,6 +61,10 @@ class Lookup(NamedTuple):
     service: Service
     caller: Caller
 
+    @classmethod
+    def of(cls, service: Service, caller: Caller) -> "Lookup":
+        return cls(service.runtime.for_caller(caller.is_operator).names, service, caller)
+
 
 @dataclass(frozen=True)
 class Operation(Generic[T]):
@@ -102,7 +106,7 @@ class Operation(Generic[T]):
         try:
             if not caller.is_local:
                 check_size(arguments)
-            parse = partial(self.request.parse, arguments, Lookup(service.runtime.names, service, caller))
+            parse = partial(self.request.parse, arguments, Lookup.of(service, caller))
             request = await asyncio.to_thread(parse) if self.slow_to_parse else parse()
         except InputError as error:  # The usual "Nothing was spent" would be read as news of the plan that is named.
             error.remedy = "This call did nothing. Correct its arguments and try again."

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from tronplan.errors import InputError
 from tronplan.model.clock import moment, now_ms
-from tronplan.model.intent import Asset, OutputShare
+from tronplan.model.intent import Asset
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
 from tronplan.model.request import Request, integer
 from tronplan.model.results import RunStatus
@@ -32,6 +32,7 @@ class Recipient:
     address: str
     amount: str  # In whole tokens, with the unit.
     payments: int
+    name: str | None = None  # If it is a contact.
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,9 @@ def _review(stored: StoredPlan) -> Review:
         arriving=_in_words(plan, arriving),
         recipients=recipients,
         recipient_count=len({recipient.address for recipient in recipients}),
-        call_data={number: step.raw_call.data.hex() for number, step in numbered if step.raw_call},
+        call_data={
+            n: call.data.hex() for n, step in numbered if step.raw_call and (call := plan.as_simulated(n).raw_call)
+        },
         output_symbols={n: plan.tokens[step.output_asset].symbol for n, step in numbered if step.output_asset},
         cautions=list(_cautions(plan)),
     )
@@ -165,6 +168,7 @@ def _recipients(plan: Plan) -> list[Recipient]:
             str(address),
             plan.tokens[unit].text(amount) if unit in plan.tokens else f"{amount} {unit}",
             payments[unit, address],
+            plan.contact_names.get(str(address)),
         )
         for (unit, address), amount in sorted(totals.items(), key=lambda item: (item[0][0], -item[1]))
     ]
@@ -175,7 +179,7 @@ def _cautions(plan: Plan) -> Iterator[str]:
         yield "Whoever made this plan asked only for a dry run. Approving it runs it for real."
     if plan.intent.again:
         yield "This plan is marked as a repeat, so it runs even if the same steps have just run."
-    if any(isinstance(step.amount, OutputShare) or step.amount == "all" for step in plan.intent.steps):
+    if any(step.is_derived for step in plan.intent.steps):
         yield (
             "Some amounts follow a balance or an earlier step's real output, "
             f"and may be up to {DERIVED_SLACK_PERCENT} % above those shown."

@@ -62,7 +62,7 @@ EstimateRequest = create_model("EstimateRequest", __base__=_EstimateRequest, **f
 
 def _with_sender(service: Service, arguments: Mapping[str, Any], caller: Caller) -> dict[str, Any]:
     """With `from` as an address, so that no later step looks up a wallet's name for a stranger."""
-    request = _SenderRequest.parse(arguments, Lookup(service.runtime.names, service, caller))
+    request = _SenderRequest.parse(arguments, Lookup.of(service, caller))
     return {**(request.model_extra or {}), "from": str(request.sender)}
 
 
@@ -70,7 +70,8 @@ def _with_sender(service: Service, arguments: Mapping[str, Any], caller: Caller)
 async def get_swap_quote(service: Service, arguments: Mapping[str, Any], caller: Caller) -> SwapQuote:
     """Use to see what a swap on SunSwap V2 would give now, with its route and price impact. With a sender that can
     make it, also its energy and cost."""
-    runtime, names_sender = service.runtime, any(arguments.get(name) is not None for name in _SENDER)
+    runtime = service.runtime.for_caller(caller.is_operator)
+    names_sender = any(arguments.get(name) is not None for name in _SENDER)
     has_sender = names_sender or (caller.is_operator and runtime.wallets.default)
     arguments = _with_sender(service, arguments if has_sender else {**arguments, "from": str(ZERO_ADDRESS)}, caller)
     _, intent = await one_step(runtime, "swap", arguments)
@@ -124,7 +125,7 @@ async def estimate_transaction_cost(service: Service, arguments: Mapping[str, An
     """Use to see the energy, bandwidth and TRX that one operation costs a sender, with rented energy and with burning.
     Takes the arguments of that operation's own tool; recipient, amount and token (USDT) may be left out. For several
     steps use simulate_intent."""
-    runtime = service.runtime
+    runtime = service.runtime.for_caller(caller.is_operator)
     action, params, warnings = merx.estimated_action(_with_sender(service, arguments, caller))
     plan = await _plan(runtime, action, params)
     if plan.failure:

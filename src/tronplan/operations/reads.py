@@ -10,6 +10,8 @@ from tronplan.model.intent import Asset
 from tronplan.model.plan import Token
 from tronplan.model.reads import (
     Bandwidth,
+    Contact,
+    ContactList,
     Energy,
     Resources,
     TokenBalance,
@@ -65,6 +67,14 @@ class TokenBalanceRequest(AccountRequest):
 async def get_trc20_balance(service: Service, request: TokenBalanceRequest, caller: Caller) -> TokenBalance:
     """Use to see how much USDT or other TRC-20 token an address holds."""
     return await token_balance(service.runtime, request.address, request.token)
+
+
+@operation("List contacts", "operator")
+async def list_contacts(service: Service, request: Request, caller: Caller) -> ContactList:
+    """Use to find a payee by name. A contact's name stands for its address in any tool."""
+    contacts = [Contact(name=name, address=str(address)) for name, address in service.runtime.names.contacts.items()]
+    message = 'Only the operator can add one, as ali = "T…" under [contacts] in the configuration.'
+    return ContactList(contacts=contacts, message=message)
 
 
 async def _trx_balance(runtime: Runtime, address: Address) -> TrxBalance:

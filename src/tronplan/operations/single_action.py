@@ -24,7 +24,7 @@ from tronplan.model.request import MAX_UNITS, Reading, Request, Spelt, integer, 
 from tronplan.node.api import Call
 from tronplan.operations import reads
 from tronplan.operations.arguments import fields_of
-from tronplan.operations.operation import Caller, Operation, operation
+from tronplan.operations.operation import Caller, Lookup, Operation, operation
 from tronplan.operations.plans import submit
 from tronplan.operations.service import Service
 from tronplan.plans import creation
@@ -162,7 +162,7 @@ async def ensure_resources(service: Service, arguments: Mapping[str, Any], calle
     """Use to bring an address up to a level: it rents only what is lacking, or answers no_action_needed. Gives a
     plan_id for confirm_intent, or runs with auto_execute."""
     runtime, (params, options), problems = service.runtime, merx.split(arguments), list[Problem]()
-    wanted = EnsureRequest.read(params, None, problems)
+    wanted = EnsureRequest.read(params, Lookup.of(service, caller), problems)
     stand_in = {"action": "buy_energy", "params": {"amount": 1}}  # The options are checked as part of an intent.
     intent = await creation.parse(runtime, {"steps": [stand_in], **options}, problems)
     assert wanted is not None

@@ -159,5 +159,6 @@ def over_budget(cost_sun: int, max_cost_sun: int, step: int | None = None) -> Fa
 def _refuse_missing_output(failure: Failure | None, intent: Intent) -> None:
     """Only the simulation can tell that a contract call delivers nothing to refer to. It is still bad input."""
     if failure and failure.step and failure.error == "INVALID_AMOUNT":
-        row = intent.steps[failure.step - 1].row
-        raise InputError.of([Problem(failure.error, failure.message, failure.step, "amount", row)])
+        step = intent.steps[failure.step - 1]
+        field = "parameters" if step.open_arguments else "amount"
+        raise InputError.of([Problem(failure.error, failure.message, failure.step, field, step.row)])

@@ -99,8 +99,14 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
         "resumed_step": plan.resumed_steps[number - 1] if plan.resumed_steps else None,
     }
     to = step.named_recipient or step.grantee or (step.raw_call.contract if step.raw_call else None)
+    fields["to_name"] = name = plan.contact_names.get(str(to))
+
+    def described(amount_text: str) -> str:
+        summary = step.describe(amount_text, plan.tokens)
+        return summary.replace(str(to), f"{to} ({name})") if name else summary
+
     if step.rental:
-        return fields | {"summary": step.describe("", plan.tokens), "to": str(to)}
+        return fields | {"summary": described(""), "to": str(to)}
     token = plan.tokens[step.asset]
     amount = step.amount if isinstance(step.amount, int) else amount
     if step.grantee and amount == MAX_UINT256:
@@ -109,7 +115,7 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
         text, number_text = token.text(amount), token.number(amount)
     else:
         text, number_text = _derived_text(step, token.symbol), None
-    summary = step.describe(text, plan.tokens)
+    summary = described(text)
     if received is not None and received != amount:
         summary += f", who receives {token.text(received)}"
         fields["amount_received"] = token.number(received)
@@ -140,9 +146,7 @@ def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fie
 
 
 def _derived_text(step: Step, symbol: str) -> str:
-    if isinstance(share := step.amount, OutputShare):
-        return f"{share.millionths * 100 / MILLION:g} % of the {symbol} from step {share.from_step}"
-    return f"all {symbol}"
+    return step.amount.text_for(symbol) if isinstance(step.amount, OutputShare) else f"all {symbol}"
 
 
 def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: TraceFrame | None) -> SimulatedStep:
@@ -200,6 +204,7 @@ def _approval(plan: Plan, grant: Grant) -> Approval:
         token=grant.asset,
         symbol=token.symbol,
         spender=str(grant.spender),
+        spender_name=plan.contact_names.get(str(grant.spender)),
         amount="unlimited" if unlimited else str(grant.amount),
         amount_text=f"unlimited {token.symbol}" if unlimited else token.text(grant.amount),
         owner=str(grant.owner) if grant.owner else None,

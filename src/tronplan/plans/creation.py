@@ -14,24 +14,32 @@ from tronplan.model.results import SimulationResult, TraceFrame
 from tronplan.model.run import StoredPlan
 from tronplan.planner.report import label, simulation_result
 from tronplan.plans import totals
+from tronplan.plans.contacts import of_first_call, with_contact_names
 from tronplan.plans.duplicates import check_repeated_rows, steps_hash, with_repeats
 from tronplan.plans.lookalikes import with_lookalikes
 from tronplan.runtime.runtime import Runtime
+from tronplan.tron.address import Address
 
 PLAN_LIFE_MS = 15 * MINUTE_MS
 APPROVAL_LIFE_MS = DAY_MS
 
 
 async def parse(
-    runtime: Runtime, document: object, problems: Sequence[Problem] = (), key: SigningKey | None = None
+    runtime: Runtime,
+    document: object,
+    problems: Sequence[Problem] = (),
+    key: SigningKey | None = None,
+    contacts: Mapping[str, Address] | None = None,
 ) -> Intent:
     """`problems` are those already found in the table that the document came from.
 
     `key` is the one that a resumed run or a rule has named. Their documents give only the account.
+    `contacts` are those that they have kept.
     """
     if problems and isinstance(document, dict) and not document.get("steps"):
         raise InputError.of(problems)
-    parsed = await asyncio.to_thread(parse_intent, document, runtime.names, runtime.wallets.find)
+    names = runtime.names.with_contacts(await of_first_call(runtime, document) if contacts is None else contacts)
+    parsed = await asyncio.to_thread(parse_intent, document, names, runtime.wallets.find)
     if parsed.intent and not problems:
         assert isinstance(document, Mapping)
         wallets = runtime.wallets
@@ -53,7 +61,7 @@ async def trial(runtime: Runtime, intent: Intent, *, trace: bool = False) -> tup
     account = planned.fork.account(intent.sender)
     if wallet and planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
         plan = plan.model_copy(update={"failure": plan.failure or refusal})
-    return await with_lookalikes(runtime, plan), planned.traces
+    return await with_lookalikes(runtime, with_contact_names(plan, runtime.names)), planned.traces
 
 
 async def simulate(

@@ -39,4 +39,6 @@ def _recipients(plan: Plan) -> Iterator[tuple[int, Step, str]]:
 def _configured(runtime: Runtime) -> Iterable[str]:
     names, policy = runtime.names, runtime.policy.settings
     allowed = [*(policy.allowed_recipients or ()), *(policy.allowed_contracts or ())] if policy else []
-    return map(str, filter(None, [*names.accounts, *names.tokens.values(), names.router, *allowed]))
+    return map(
+        str, filter(None, [*names.accounts, *names.contacts.values(), *names.tokens.values(), names.router, *allowed])
+    )

@@ -1,19 +1,20 @@
 """Plans the rest of a stopped run: its steps that are proved not done, changed or skipped as asked."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
-from tronplan.actions.amounts import read_share
+from tronplan.actions.amounts import read_share, share_of_output
 from tronplan.engine.checks import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
 from tronplan.errors import InputError, Problem, Refused
 from tronplan.intent.parse import with_params
-from tronplan.model.intent import MILLION
+from tronplan.model.names import Names
 from tronplan.model.plan import Plan
 from tronplan.model.request import Request, Spelt
 from tronplan.model.run import Run
-from tronplan.plans import creation
+from tronplan.plans import contacts, creation
 from tronplan.plans.status import Report, job_status, reconciled, report_of
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole
@@ -63,12 +64,14 @@ async def prepare(
     if run.status == "all_steps_completed":
         return await report_of(runtime, plan, run)
     progress, written = Progress(plan, run), await store.plans.document(plan_id)
-    document, numbers = _continuation(progress, written, skip, changes or {})
+    document, numbers = _continuation(progress, written, skip, changes or {}, runtime.names)
     if max_cost_trx is not None:
         document["max_cost_trx"] = max_cost_trx
     named = runtime.wallets.by_name.get(written.get("from") or "")  # Format 1 stored no key with the plan.
     key = plan.intent.key or (named.key if named and named.address == plan.intent.sender else None)
-    intent = await creation.parse(runtime, document, key=key)
+    if unclear := contacts.changed(plan.intent.contacts, runtime.names, within=changes or {}):
+        raise InputError(f"The contact {unclear[0]} has changed since {plan_id} was made, so give the address itself.")
+    intent = await creation.parse(runtime, document, key=key, contacts=plan.intent.contacts)
     has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
     return await creation.simulate(
         runtime, document, intent, resumes=plan_id, resumed_steps=numbers, has_skipped=has_skipped
@@ -94,7 +97,11 @@ async def _settled(runtime: Runtime, plan: Plan, run: Run, seconds: float) -> Ru
 
 
 def _continuation(
-    progress: Progress, document: Mapping[str, Any], skip: Collection[int], changes: Mapping[int, Mapping[str, Any]]
+    progress: Progress,
+    document: Mapping[str, Any],
+    skip: Collection[int],
+    changes: Mapping[int, Mapping[str, Any]],
+    names: Names,
 ) -> tuple[dict[str, Any], tuple[int, ...]]:
     """The new intent, and the number that each of its steps had. `skip` and `changes` use the old numbers."""
     plan, count = progress.plan, len(progress.plan.intent.steps)
@@ -111,9 +118,10 @@ def _continuation(
         spellings, change = _spellings(plan.intent.steps[number - 1].request), changes.get(number, {})
         replaced = {name for names in spellings.values() if names & change.keys() for name in names}
         params = {name: value for name, value in entry["params"].items() if name not in replaced} | dict(change)
-        for name in params.keys() & spellings.get("amount", ()):
+        for name in params.keys() & {*spellings.get("amount", ()), "parameters"}:
+            carry = partial(_carried_over, number, name == "parameters", progress, new_numbers, names)
             try:
-                params[name] = _carried_over(params[name], number, progress, new_numbers)
+                params[name] = _each_share(params[name], carry)
             except InputError as error:
                 problems.append(Problem("INVALID_AMOUNT", error.message, number, name))
         steps.append({**entry, "params": params})
@@ -141,17 +149,35 @@ def _spellings(request: type[Request]) -> dict[str, set[str]]:
     }
 
 
-def _carried_over(amount: object, number: int, progress: Progress, new_numbers: Mapping[int, int]) -> object:
+def _each_share(value: object, carry: Callable[[object], object]) -> object:
+    """A call's parameters may hold one at any depth."""
+    if isinstance(value, list | tuple):
+        return [_each_share(item, carry) for item in value]
+    if isinstance(value, Mapping) and "value" in value:
+        return {**value, "value": _each_share(value["value"], carry)}
+    return carry(value)
+
+
+def _carried_over(
+    number: int, is_argument: bool, progress: Progress, new_numbers: Mapping[int, int], names: Names, amount: object
+) -> object:
     """A reference to a finished step becomes its real output; one to a step still to come gets the new number."""
-    if (share := read_share(amount, number)) is None:
+    steps, written = progress.plan.intent.steps, dict(amount) if isinstance(amount, Mapping) else {}
+    approvals = {n for n, step in enumerate(steps[:number], 1) if step.grantee} if "_output" in str(amount) else ()
+    if (share := read_share({k: v for k, v in written.items() if k != "token"} or amount, number, approvals)) is None:
         return amount
     if (source := share.from_step) in new_numbers:
-        return {**(amount if isinstance(amount, Mapping) else {}), "from_step": new_numbers[source]}
-    asset = progress.plan.intent.steps[number - 1].asset
-    if source not in progress.completed or asset not in progress.outputs.get(source, {}):
+        return {**written, "from_step": new_numbers[source]}
+    asset = names.asset(written["token"]) if "token" in written else None if is_argument else steps[number - 1].asset
+    if (
+        source not in progress.completed
+        or not (delivered := progress.outputs.get(source))
+        or asset not in (None, *delivered)
+    ):
         raise InputError(f"refers to step {source}, which is skipped or delivered none of its token; change or skip it")
-    units, token = progress.outputs[source][asset] * share.millionths // MILLION, progress.plan.tokens[asset]
-    return str(units) if token.decimals is None else token.text(units)
+    asset, units = share_of_output(share, asset, progress.outputs, names)
+    token = progress.plan.tokens[asset]
+    return str(units) if token.decimals is None or is_argument else token.text(units)
 
 
 def _problem(number: int, message: str) -> Problem:

@@ -1,7 +1,9 @@
 """The one context object: all that a configuration gives rise to, opened and closed together on one event loop."""
 
 import asyncio
+import copy
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Literal, Self
 
 from tronplan.config.loading import Config
@@ -41,7 +43,13 @@ class Runtime:
         self.engine: EngineMode = "off" if read_only else engine
         self.network_name, self.network = config.settings.network, config.network
         self.wallets = Keyring(config, signer)
-        self.names = Names(self.network.tokens, self.network.router, self.wallets.accounts, routers=self.network)
+        self.names = Names(
+            self.network.tokens,
+            self.network.router,
+            self.wallets.accounts,
+            routers=self.network,
+            contacts=config.settings.contacts,
+        )
         self.policy = Policy(config.settings.policy, self.names, self.wallets.knows_all_accounts)
         unlocked = (key_id for key_id, wallet in self.wallets.by_key_id.items() if wallet.open_signer)
         self.key_ids = frozenset(unlocked if self.engine != "off" else ())  # Of the keys whose runs it carries out.
@@ -70,6 +78,14 @@ class Runtime:
         if fresh or self._chain_id is None or now() - self._chain_id[0] > CHAIN_ID_SECONDS:
             self._chain_id = (now(), int.from_bytes((await self.node.genesis_id())[-4:]))
         return self._chain_id[1]
+
+    def for_caller(self, is_operator: bool) -> Self:
+        """Whoever lacks the token cannot use the operator's contacts, nor learn that one exists."""
+        if is_operator or not self.names.contacts:
+            return self
+        public = copy.copy(self)
+        public.names = replace(self.names, contacts={})
+        return public
 
     def require_writable(self) -> None:
         if self.read_only:

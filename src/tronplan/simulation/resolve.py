@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tronplan.actions.amounts import in_range
 from tronplan.errors import InputError, Problem
-from tronplan.model.intent import Step, Whole
+from tronplan.model.intent import Argument, Asset, Step, Whole
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_base_units
@@ -15,16 +15,30 @@ def resolve_amounts(steps: Iterable[tuple[int, Step]], view: ForkView) -> tuple[
     resolved: list[Step] = []
     problems = []
     for number, step in steps:
-        if not isinstance(step.amount, Whole):
-            resolved.append(step)
-            continue
-        try:
-            amount = in_range(to_base_units(step.amount.text, _decimals(step.asset, view)), step.asset, zero=True)
-        except InputError as error:
-            problems.append(Problem(error.error, error.message, number, "amount", step.row))
-            amount = 1
-        resolved.append(step.model_copy(update={"amount": amount}))
+        if isinstance(step.amount, Whole):
+            try:
+                amount = _base_units(step.amount, step.asset, view)
+            except InputError as error:
+                problems.append(Problem(error.error, error.message, number, "amount", step.row))
+                amount = 1
+            step = step.model_copy(update={"amount": amount})
+        if arguments := step.open_arguments:
+            try:
+                step = step.with_arguments([_whole_argument(each, view) for each in arguments])
+            except InputError as error:
+                problems.append(Problem(error.error, error.message, number, "parameters", step.row))
+                step = step.with_arguments([1] * len(arguments))
+        resolved.append(step)
     return resolved, problems
+
+
+def _whole_argument(argument: Argument, view: ForkView) -> int | None:
+    amount, asset = argument.amount, argument.asset
+    return _base_units(amount, asset, view) if isinstance(amount, Whole) and asset else None
+
+
+def _base_units(amount: Whole, asset: Asset, view: ForkView) -> int:
+    return in_range(to_base_units(amount.text, _decimals(asset, view)), asset, zero=True)
 
 
 def _decimals(asset: str, view: ForkView) -> int:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tronplan.actions import exchanges
+from tronplan.actions.amounts import share_of_output
 from tronplan.actions.diagnosis import StepFailed, frames, require_allowance, require_balance
+from tronplan.errors import InputError
 from tronplan.ledger.apply import Applied, Rejected, apply
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import energy_left, slot_of
 from tronplan.ledger.world import World
-from tronplan.model.intent import MILLION, Asset, OutputShare, Step
+from tronplan.model.intent import Asset, OutputShare, Step
 from tronplan.model.plan import Forecast, Route
 from tronplan.model.view import Prepared
 from tronplan.node.api import Call
@@ -50,11 +52,13 @@ class StepSimulation:
             self.route = self.measured.route
         self._fixed_route = self.route
         self.trial: Trial | None = None
+        self._arguments: tuple[tuple[Asset, int], ...] = ()
         self._misses_before = self.fork.misses
 
     def run(self) -> Forecast:
         """Leaves the last execution in `trial`, for the caller to merge if the step succeeded."""
         try:
+            self._fill_arguments()
             self.amount = self._resolve_amount()
             self.trial = self._execute()
             if (trade := self.step.trade) and self.route and self.fork.misses == self._misses_before:
@@ -94,15 +98,30 @@ class StepSimulation:
             self.route = self._fixed_route = kept_route
         return trial
 
+    def _share(self, share: OutputShare, asset: Asset | None) -> tuple[Asset, int]:
+        try:
+            return share_of_output(share, asset, self.outputs, self.view.names)
+        except InputError as error:
+            if self.fork.misses:
+                return asset or TRX, 1
+            raise StepFailed(error.error, error.message) from None
+
+    def _fill_arguments(self) -> None:
+        shares = [(each.amount, each.asset) for each in self.step.open_arguments]
+        passed = tuple(self._share(share, asset) for share, asset in shares if isinstance(share, OutputShare))
+        try:
+            self.step = self.step.with_arguments([amount for _, amount in passed])
+        except InputError as error:
+            raise StepFailed(error.error, error.message) from None
+        self._arguments = passed
+
     def _resolve_amount(self) -> int:
         wanted, asset = self.step.amount, self.step.asset
         if isinstance(wanted, int):
             return wanted
         symbol = self.view.token(asset).symbol
         if isinstance(wanted, OutputShare):
-            amount = self.outputs.get(wanted.from_step, {}).get(asset, 0) * wanted.millionths // MILLION
-            if amount == 0 and self.fork.misses == 0:
-                raise StepFailed("INVALID_AMOUNT", f"its share of the {symbol} from step {wanted.from_step} is nothing")
+            amount = self._share(wanted, asset)[1]
         else:
             amount = self._all_trx() if asset == TRX else self.view.balance(asset) or 0
             if amount <= 0 and self.fork.misses == 0 and self.step.spends_amount:
@@ -300,7 +319,7 @@ class StepSimulation:
         return max(trial.transaction.raw.fee_limit, min(limit_sun // 2, self._highest_limit))
 
     def _figures(self) -> dict[str, Any]:
-        figures: dict[str, Any] = {"amount": self.amount, "route": self.route}
+        figures: dict[str, Any] = {"amount": self.amount, "arguments": self._arguments, "route": self.route}
         if self.trial is None:
             return figures
         receipt = self.trial.applied.receipt

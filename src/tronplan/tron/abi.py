@@ -4,7 +4,7 @@ eth_abi is imported where it is used: it is slow to load, and transfers and swap
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
@@ -14,6 +14,8 @@ from tronplan.tron.address import Address
 from tronplan.tron.crypto import keccak
 
 MAX_NESTING = 32
+
+Plain = Callable[[str, object], object]
 
 _SIGNATURE = re.compile(r"\s*(?:function\s+)?([A-Za-z_$][\w$]*)\s*(\(.*\))\s*", re.ASCII | re.DOTALL)
 _PARAMETER_NAME = re.compile(r"(?<=[\w\])])(?:\s+[A-Za-z_$][\w$]*){1,4}\s*(?=[,)]|$)", re.ASCII)
@@ -70,11 +72,12 @@ def parse_signature(text: str) -> tuple[str, list[str]]:
     return match[1] + inside, types
 
 
-def encode(types: Sequence[str], values: Sequence[object]) -> bytes:
+def encode(types: Sequence[str], values: Sequence[object], plain: Plain = lambda _, value: value) -> bytes:
+    """`plain` is given the type and the value of each part that is no list, and may replace the value."""
     from eth_abi.abi import encode as encode_native
     from eth_abi.exceptions import EncodingError
 
-    native = [_from_json(_tree(kind), value) for kind, value in zip(types, values, strict=True)]
+    native = [_from_json(_tree(kind), value, plain) for kind, value in zip(types, values, strict=True)]
     try:
         return encode_native([_for_library(kind) for kind in types], native)
     except EncodingError as error:
@@ -118,14 +121,15 @@ def _check(tree: Any) -> None:
         raise ValueError(tree.base)
 
 
-def _from_json(tree: Any, value: object) -> object:
+def _from_json(tree: Any, value: object, plain: Plain) -> object:
     name = tree.to_type_str()
     if tree.is_array or hasattr(tree, "components"):
         size = (tree.arrlist[-1] or [None])[0] if tree.is_array else len(tree.components)
         if not isinstance(value, list | tuple) or size not in (None, len(value)):
             raise InputError(f"{name} takes a list{f' of {size} values' if size else ''}, not {value!r:.60}")
         parts = [tree.item_type] * len(value) if tree.is_array else tree.components
-        return [_from_json(part, item) for part, item in zip(parts, value, strict=True)]
+        return [_from_json(part, item, plain) for part, item in zip(parts, value, strict=True)]
+    value = plain(name, value)
     match tree.base, value:
         case "address", _:
             return bytes(Address.parse(value)[1:])

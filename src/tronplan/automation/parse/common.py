@@ -72,7 +72,8 @@ class RuleSender:
         if not self._is_looked_up:
             self._is_looked_up = True
             try:
-                self._address = self._root.context.find_sender(self._written)
+                scope = self._root.context
+                self._address = scope.names.contact(self._written) or scope.find_sender(self._written)
             except InputError as error:
                 self._root.note(for_field, error.message, error.error)
         return self._address

@@ -134,7 +134,9 @@ def parse_order(document: object, context: RuleScope, problems: list[Problem]) -
     watched, conditions = None, []
     if isinstance(trigger, BalanceTrigger) and (watched := trigger.address or order.wallet.address()):
         conditions = trigger.conditions(watched)
-    action: Action | None = Execute(intent=params._document) if isinstance(params, IntentParams) else None
+    action: Action | None = None
+    if isinstance(params, IntentParams):
+        action = Execute(intent=params._document, contacts=context.names.contacts_in(params._document))
     if isinstance(params, BuyParams | TopUpParams):
         action = params.action_for(params.target_address or watched or sender)
     if isinstance(trigger, PriceTrigger):

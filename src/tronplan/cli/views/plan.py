@@ -85,14 +85,15 @@ def _changes(plan: SimulationResult, in_full: bool) -> RenderableType:
 def _roles(plan: SimulationResult) -> dict[str, str]:
     steps = plan.simulation.steps
     roles = {c.address: "part of the swap" for step in steps if step.route for c in step.balance_changes}
-    roles |= {step.to: components.place(step) for step in reversed(steps) if step.to}
+    roles |= {step.to: step.to_name or components.place(step) for step in reversed(steps) if step.to}
     return roles | {plan.from_: "this wallet"}
 
 
 def _costs(plan: SimulationResult, in_full: bool) -> Iterator[tuple[str, RenderableType]]:
     simulation = plan.simulation
     for approval in simulation.approvals:
-        yield "Allows", Text(f"{approval.spender} to spend {approval.amount_text}", "yellow")
+        name = f" ({approval.spender_name})" if approval.spender_name else ""
+        yield "Allows", Text(f"{approval.spender}{name} to spend {approval.amount_text}", "yellow")
     for order in components.shortened(simulation.orders, in_full=in_full):
         if isinstance(order, int):
             yield "", components.gap_text(order)

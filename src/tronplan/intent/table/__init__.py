@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 from tronplan.errors import InputError
+from tronplan.intent.table.contacts import with_addresses
 from tronplan.intent.table.delimited import read_delimited
 from tronplan.intent.table.payments import PaymentReader, Table
 from tronplan.intent.table.sheet import MAX_FILE_BYTES, too_large
 from tronplan.intent.table.tokens import Tokens
+from tronplan.model.names import Names
 from tronplan.tron.address import Address
 from tronplan.tron.text import quoted
 
@@ -15,7 +17,14 @@ __all__ = ["TABLE_SUFFIXES", "Table", "read_table"]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
-def read_table(data: bytes, suffix: str, *, token: str | None, tokens: Mapping[str, Address]) -> Table:
+def read_table(
+    data: bytes,
+    suffix: str,
+    *,
+    token: str | None,
+    tokens: Mapping[str, Address],
+    contacts: Mapping[str, Address] | None = None,
+) -> Table:
     """`token` is for rows that name none, and `tokens` is the network's list by symbol.
 
     A fault of the whole file raises `InputError`. Bad rows are returned as problems and left out of the intent,
@@ -31,4 +40,8 @@ def read_table(data: bytes, suffix: str, *, token: str | None, tokens: Mapping[s
         sheet = read_workbook(data)
     else:
         sheet = read_delimited(data)
-    return PaymentReader(sheet, Tokens(tokens), token).read()
+    sheet, named = with_addresses(sheet, Tokens(tokens), Names(tokens, None, contacts=contacts or {}))
+    table = PaymentReader(sheet, Tokens(tokens), token).read()
+    for step in table.intent["steps"] if named else ():  # The intent keeps the names, for a retry to be recognised.
+        step["params"]["to"] = named.get(step["row"], step["params"]["to"])
+    return table
