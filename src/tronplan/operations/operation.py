@@ -36,7 +36,7 @@ class Caller:
 
     role: Role
     deadline: float = 0
-    report_progress: Callable[[str], None] = lambda _: None
+    report_progress: Callable[[str], None] | None = None
 
     @property
     def is_operator(self) -> bool:

@@ -233,7 +233,8 @@ async def _start(service: Service, plan_id: str, **options: Any) -> Report:
         await service.worker.listen()  # If DBOS cannot start, nothing must be left queued.
     if not isinstance(run_id := await admit(runtime, stored, **options), str):
         return run_id
-    service.started_run_ids.add(run_id)
+    if runtime.engine != "lasting":  # A server would remember each payment for ever.
+        service.started_run_ids.add(run_id)
     service.worker.enqueue(run_id)
     with after_admission(run_id):
         return await (status(runtime, run_id, check=False) if run_id == plan_id else job_status(runtime, run_id))
@@ -243,10 +244,11 @@ async def _followed(service: Service, report: Report, caller: Caller, at_most_ms
     async def tell(progress: ExecutionResult) -> None:
         run = progress.execution
         done = f"{run.completed_steps} of {run.step_count} steps done"
-        caller.report_progress(f"{progress.plan_id} is {run.status}: {done}")
+        if caller.report_progress:
+            caller.report_progress(f"{progress.plan_id} is {run.status}: {done}")
 
-    seconds = caller.seconds_left(at_most_ms)
-    return await wait(service.runtime, report, timeout=seconds, on_progress=tell) if seconds else report
+    seconds, on_progress = caller.seconds_left(at_most_ms), tell if caller.report_progress else None
+    return await wait(service.runtime, report, timeout=seconds, on_progress=on_progress) if seconds else report
 
 
 async def finish_started_runs(service: Service) -> None:

@@ -22,11 +22,8 @@ from tronplan.operations.service import Service
 from tronplan.operations.tokenless import Lanes, RateLimited, is_operators
 from tronplan.rest import arguments
 from tronplan.rest.description import describe
-from tronplan.rest.errors import HttpError, status_of
-from tronplan.rest.routes import PREFIX, ROUTES, Route
-
-DESCRIPTION_PATH = "/openapi.json"
-PATHS = (PREFIX, PREFIX + "/{rest:path}", DESCRIPTION_PATH)
+from tronplan.rest.errors import HttpError, cut_short, status_of
+from tronplan.rest.routes import DESCRIPTION_PATH, ROUTES, Route
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -57,6 +54,8 @@ def _endpoint(service: Service, lanes: Lanes, route: Route) -> Callable[[Request
             return _answer(fence_names(await _call(service, lanes, route, request)))
         except Error as error:
             return _refusal(request, error)
+        except asyncio.CancelledError:  # Only a server that stops cancels a request.
+            return _refusal(request, cut_short(may_have_queued=route.tool.effect == "spends"))
         except ClientDisconnect:
             return Response(status_code=400)  # Nobody is there to read it.
         except Exception:

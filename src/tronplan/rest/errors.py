@@ -29,6 +29,7 @@ _BY_CODE = {
     "RATE_LIMITED": 429,
     "INTERNAL_ERROR": 500,
     "OUTCOME_UNKNOWN": 500,  # Not 502 to 504, which proxies and clients retry by themselves.
+    "INTERRUPTED": 503,
     "NODE_UNAVAILABLE": 503,
     "DATABASE_UNAVAILABLE": 503,
 }
@@ -41,6 +42,20 @@ class HttpError(InputError):
     def __init__(self, status: int, message: str, **details: Any) -> None:
         super().__init__(message, **details)
         self.status = status
+
+
+class _Stopping(Error):
+    default_code = "INTERRUPTED"
+    default_remedy = "Ask again when it is back. Runs that are queued go on."
+    retryable = True
+
+
+def cut_short(*, may_have_queued: bool) -> Error:
+    message = "The server stopped before it had answered."
+    if may_have_queued:
+        remedy = "Its run may be queued. Look it up, or repeat the request only with the same idempotency key."
+        return Error(message, code="OUTCOME_UNKNOWN", remedy=remedy)
+    return _Stopping(message)
 
 
 def status_of(error: Error, *, is_operator: bool) -> int:

@@ -12,6 +12,7 @@ from tronplan.operations.operation import WAIT_SECONDS, Operation
 from tronplan.operations.table import TOOLS
 
 PREFIX = "/v1"
+DESCRIPTION_PATH = "/openapi.json"
 
 # A name in braces is an argument of the tool. One that is not here gets its place from `_usual_place`.
 _PLACES = {

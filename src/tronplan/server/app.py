@@ -15,8 +15,7 @@ from tronplan.mcp.http import open_endpoints
 from tronplan.node.share import TimeShare
 from tronplan.operations.service import Service
 from tronplan.operations.tokenless import Lanes
-from tronplan.rest import app as rest
-from tronplan.server import health
+from tronplan.server import health, rest
 from tronplan.server.access import TOKEN_VARIABLE, TokenGuard
 from tronplan.server.connections import BACKLOG, connection_class
 from tronplan.server.hosts import HOSTS_VARIABLE, LOOPBACK, HostCheck, parse_hosts
@@ -48,9 +47,9 @@ async def serve(
     service = Service(config, read_only=read_only, engine="lasting", real_prices=True)
     async with service, open_endpoints(service, lanes) as endpoints:
         mcp = [Route(path, partial(guard, app, pass_if_small), methods=methods) for path, app, methods in endpoints]
-        api = partial(guard, rest.build_app(service, lanes), pass_in_turn)
-        routes = [*(Route(path, api) for path in rest.PATHS), *mcp, *health.routes(service)]
-        app = HostCheck(Router([*routes, Mount("/", build_app(service))]), names)
+        api = partial(guard, rest.RestApi(service, lanes), pass_in_turn)
+        others = Router([*mcp, *health.routes(service), Mount("/", build_app(service))])
+        app = HostCheck(rest.before(others, api), names)
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
