@@ -51,3 +51,19 @@ def test_an_error_while_closing_names_the_run_that_was_started(stage):
         started = client.execute(intent(send_trx(HOLDER, "5 TRX")), wait=False)
         rename(stage, "runs", "hidden")
     assert (raised.value.plan_id, raised.value.retryable) == (started.plan_id, False)
+
+
+def test_a_tables_names_reach_the_reports_but_neither_the_chain_nor_the_hash(stage, client):
+    def table(name):
+        path = stage.home / "payouts.csv"
+        path.write_text(f"Name,Wallet,Amount,Token\n{name},{HOLDER},5,USDT\n")
+        return str(path)
+
+    done = stage.run("execute", table("Zoë Müller"), "--yes", "--idempotency-key", "march")
+    assert done.returncode == 0 and done.stdout.count("for «Zoë Müller»") == 2  # In the review, and in the report.
+    (step,) = client.status(idempotency_key="march").execution.steps
+    assert step.label == client.history().payments[0].label == "Zoë Müller"
+    renamed = intent(send_usdt(HOLDER, "5 USDT", label="Z. Müller"), idempotency_key="march")
+    assert client.execute(renamed).execution.steps[0].tx_hash == step.tx_hash
+    (entry,) = stage.sandbox.transactions(WALLET)
+    assert "Müller".encode() not in entry.transaction.encode()

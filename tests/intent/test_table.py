@@ -141,6 +141,26 @@ def test_a_note_is_never_published_as_a_memo(header):
     assert "Ignored column C" in table.warnings[0] and 'called "memo"' in table.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "label"),
+    [
+        ("Name,wallet,amount", "Zoë  Müller,@A,5", "Zoë Müller"),
+        ("Recipient,Wallet,Amount", "Ali Khan,@A,5", "Ali Khan"),
+        ("Company,Payee's name,address,amount", "Acme,Ali,@A,5", "Ali"),
+        ("First name,LastName,to,amount", "Ali,Khan,@A,5", "Ali Khan"),
+        ("Employee,Employee name,to,amount", "1041,Ali,@A,5", "Ali"),
+        ("name,recipient,amount,label", "Ali,@A,5,Rent", "Rent"),
+        ("name,to,amount", f"{'é' * 900},@A,5", f"{'é' * 199}…"),
+        ("Token name,Project name,Sender name,to,amount", "USDT,Apollo,Bo,@A,5", None),
+        ("payee,amount", "@A,5", None),
+    ],
+)
+def test_a_column_of_names_becomes_a_private_label(header, cells, label):
+    table = read(f"{header}\n{cells}\n")
+    params = {"to": A, "contract_address": "USDT", "amount": "5 USDT"} | ({"label": label} if label else {})
+    assert [step["params"] for step in table.intent["steps"]] == [params]
+
+
 def test_a_memo_and_a_reference_keep_their_text():
     table = read("Invoice No.;to;amount;Memo\n007;@A;5; 👩\u200d💻  café, =1+1 \n")
     params = table.intent["steps"][0]["params"]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -76,6 +77,15 @@ _IN_UNIT = re.compile(r"(?:\b(?i:in) |\()(?!TRON)([A-Z]{3,6})\b")
 _REFERENCE = _vocabulary("reference ref invoice referenz référence referencia")
 _BESIDE_REFERENCE = _vocabulary("no nr num number id code payment payout our internal private")
 _NOTE = _vocabulary("note notes comment comments description remark remarks message purpose details memo")
+_NAME = _vocabulary(
+    "name names fullname firstname lastname surname username vorname nachname nom prénom nombre nome isim имя фио 姓名"
+)
+_PAYEE = _vocabulary(
+    "payee recipient receiver beneficiary employee contractor freelancer vendor supplier customer client affiliate "
+    "partner member person company empfänger destinataire destinatario получатель 收款人"
+)
+_PART_OF_NAME = _vocabulary("first middle last given family firstname lastname surname vorname nachname prénom nom")
+_BESIDE_NAME = _vocabulary("full legal display account holder user contact s of the completo complet")
 _TOTAL = _vocabulary("total totals subtotal sum summe gesamt gesamtsumme totale totaal toplam итого всего 合计 总计")
 _BESIDE_TOTAL = _vocabulary("grand sub amount payout payouts payments to pay due in")
 RECIPIENT_WORD, AMOUNT_WORD = (f"(?:{'|'.join(sorted(words))})(?![a-z])" for words in (_RECIPIENT, _AMOUNT))
@@ -119,6 +129,16 @@ def read_heading(text: str, tokens: Tokens) -> Heading:
         (Role.LABEL, _LABEL),
     )
     return Heading(next((role for role, names in hints if words & names), Role.UNKNOWN))
+
+
+def name_columns(headers: Mapping[int, str]) -> list[int]:
+    """The one that most surely holds the payees' names, or those that each hold a part, as "First name" does."""
+    words = {column: set(_words(text[:80])) - {"optional", "required"} for column, text in headers.items()}
+    allowed = _NAME | _PAYEE | _PART_OF_NAME | _BESIDE_NAME
+    names = [column for column, own in words.items() if own & (_NAME | _PAYEE) and own <= allowed]
+    parts = [column for column in names if words[column] & _PART_OF_NAME]
+    labels = [column for column, own in words.items() if own == {"label"}]
+    return labels[:1] or (parts if len(parts) > 1 else sorted(names, key=lambda c: not words[c] & _NAME)[:1])
 
 
 def speaks_of_tokens(text: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tronplan.errors import InputError
 from tronplan.intent.table import numbers
-from tronplan.intent.table.headers import Heading, Role, read_heading
+from tronplan.intent.table.headers import Heading, Role, name_columns, read_heading
 from tronplan.intent.table.sheet import Cell, Row, Sheet, by_column, column_letter, listed
 from tronplan.intent.table.tokens import Tokens, on_other_chain
 from tronplan.tron.text import quoted
@@ -28,6 +28,7 @@ class Layout:
     tokens: Sequence[int]
     memo: int | None = None
     reference: int | None = None
+    names: Sequence[int] = ()  # Together they hold the payee's name.
 
     @property
     def header_token(self) -> str | None:
@@ -37,7 +38,7 @@ class Layout:
         return self.headings[column].role if column in self.headings else None
 
     def unused_columns(self) -> list[int]:
-        used = {self.recipient, self.amount, self.memo, self.reference, *self.tokens}
+        used = {self.recipient, self.amount, self.memo, self.reference, *self.tokens, *self.names}
         return sorted({column for row in self.body if row[self.recipient].like_address for column in row.cells} - used)
 
 
@@ -127,6 +128,8 @@ def _from_header(
         )
     memos = called(Role.MEMO)
     references = sorted(called(Role.REFERENCE), key=lambda column: "ref" not in header[column].text.lower())
+    with_words = holding(list(headings), lambda cell: any(map(str.isalpha, cell.text)))
+    free = [column for column in with_words if column != amount and not mostly(cells[column], is_payee)]
     return Layout(
         above,
         header,
@@ -137,6 +140,7 @@ def _from_header(
         tokens=called(Role.TOKEN),
         memo=only(memos, "memo") if memos else None,
         reference=references[0] if references else None,
+        names=name_columns({column: header[column].text for column in free if column not in recipients}),
     )
 
 

@@ -18,9 +18,10 @@ from tronplan.intent.table.tokens import Tokens
 from tronplan.intent.table.totals import Payment, Total, mismatches
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
-from tronplan.tron.text import quoted
+from tronplan.tron.text import clean, quoted
 
 _MAX_IN_FLIGHT = 100
+_LONGEST_NAME = 200
 _MAX_REPEAT_WARNINGS = 20
 _PAID_MARKS = ("yes", "unknown", "true", "paid")  # As in our own report, or a list that is ticked off.
 _ADDRESS_WITHIN = re.compile(r"\bT[0-9A-Za-z]{33}\b")
@@ -120,7 +121,8 @@ class PaymentReader:
             self._report(row, "amount", message)
         if len(self._problems) == known_problems:
             memo, reference = row[layout.memo].written, row[layout.reference].written
-            self._payments.append(Payment(row.number, to, amount, token, memo, reference))
+            name = " ".join(row[column].written for column in layout.names if not row[column].broken)
+            self._payments.append(Payment(row.number, to, amount, token, memo, reference, clean(name, _LONGEST_NAME)))
 
     def _is_shifted(self, row: Row) -> bool:
         header = self._layout.header
@@ -224,6 +226,7 @@ def _step(payment: Payment) -> dict[str, Any]:
         "amount": f"{payment.amount} {payment.token}",
         "memo": payment.memo,
         "reference": payment.reference,
+        "label": payment.label,
     }
     return {
         "action": "transfer_trx" if is_trx else "transfer_trc20",

@@ -18,6 +18,7 @@ class Payment(NamedTuple):
     token: str
     memo: str
     reference: str
+    label: str
 
 
 class Total(NamedTuple):
