@@ -4,6 +4,7 @@ Each method is written once, for `AsyncClient`, and runs on the library's own ev
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from datetime import date
 from functools import wraps
@@ -16,10 +17,10 @@ from tronplan.keys.signer import Signer
 from tronplan.model.history import Direction, History
 from tronplan.model.results import Prices, SimulationResult
 from tronplan.model.rule_results import RuleList, RuleResult
-from tronplan.operations import automation, plans
+from tronplan.operations import automation, contracts, deliveries, holdings, plans, quotes, reads
 from tronplan.operations.history import get_history
-from tronplan.operations.operation import Operation
-from tronplan.operations.prices import get_prices
+from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation
+from tronplan.operations.prices import get_best_price, get_prices
 from tronplan.operations.service import Service
 from tronplan.plans import waiting
 from tronplan.plans.status import Report
@@ -45,6 +46,19 @@ def _blocking(method: Method[P, T]) -> Callable[Concatenate[Any, P], T]:
         return loop.submit(inner(self, *arguments, **options)).result()
 
     return call
+
+
+def _read(tool: Operation[T], *positional: str) -> Method[..., T]:
+    """A method that is the tool, with the same arguments. Those named here may also be given in this order."""
+
+    async def call(self: "_BaseClient", /, *values: object, **arguments: object) -> T:
+        if len(values) > len(positional) or arguments.keys() & positional[: len(values)]:
+            raise TypeError(f"{tool.name}() takes only {', '.join(positional)} by position, and each argument once")
+        caller = Caller("program", deadline=time.monotonic() + WAIT_SECONDS)
+        return await tool(await self._open(), dict(zip(positional, values, strict=False)) | arguments, caller)
+
+    call.__name__, call.__qualname__, call.__doc__ = tool.name, tool.name, tool.description
+    return _on_loop(call)
 
 
 class _BaseClient:
@@ -216,6 +230,20 @@ class AsyncClient(_BaseClient):
         """For good."""
         return await self._ask(automation.cancel_monitor, monitor_id=monitor_id)
 
+    list_intents = _read(plans.list_intents, "status")
+    get_best_price = _read(get_best_price, "amount")
+    get_swap_quote = _read(quotes.get_swap_quote, "from_token", "to_token", "amount")
+    estimate_transaction_cost = _read(quotes.estimate_transaction_cost, "operation")
+    check_address_resources = _read(reads.check_address_resources, "address")
+    get_trx_balance = _read(reads.get_trx_balance, "address")
+    get_trc20_balance = _read(reads.get_trc20_balance, "address", "token")
+    get_transaction = _read(reads.get_transaction, "tx_hash")
+    get_portfolio = _read(holdings.get_portfolio, "address")
+    get_allowances = _read(holdings.get_allowances, "address")
+    describe_contract = _read(contracts.describe_contract, "contract_address")
+    read_contract = _read(contracts.read_contract, "contract_address", "function_selector", "parameters")
+    wait_for_delegation = _read(deliveries.wait_for_delegation, "order_id")
+
 
 class Client(_BaseClient):
     """Simulates and executes intents. Leaving its `with` block waits for the runs that it started."""
@@ -241,3 +269,16 @@ class Client(_BaseClient):
     pause_standing_order = _blocking(AsyncClient.pause_standing_order)
     cancel_standing_order = _blocking(AsyncClient.cancel_standing_order)
     cancel_monitor = _blocking(AsyncClient.cancel_monitor)
+    list_intents = _blocking(AsyncClient.list_intents)
+    get_best_price = _blocking(AsyncClient.get_best_price)
+    get_swap_quote = _blocking(AsyncClient.get_swap_quote)
+    estimate_transaction_cost = _blocking(AsyncClient.estimate_transaction_cost)
+    check_address_resources = _blocking(AsyncClient.check_address_resources)
+    get_trx_balance = _blocking(AsyncClient.get_trx_balance)
+    get_trc20_balance = _blocking(AsyncClient.get_trc20_balance)
+    get_transaction = _blocking(AsyncClient.get_transaction)
+    get_portfolio = _blocking(AsyncClient.get_portfolio)
+    get_allowances = _blocking(AsyncClient.get_allowances)
+    describe_contract = _blocking(AsyncClient.describe_contract)
+    read_contract = _blocking(AsyncClient.read_contract)
+    wait_for_delegation = _blocking(AsyncClient.wait_for_delegation)
