@@ -2,8 +2,10 @@
 
 import html
 import re
+import socket
 from contextlib import contextmanager
 
+import uvicorn
 from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient
 
@@ -36,6 +38,14 @@ def buttons(response):
     return {label: html.unescape(action) for action, label in forms}
 
 
+def sign_in(page, url):
+    """In a browser."""
+    page.goto(url)
+    page.get_by_label("Operator's password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_url(url)
+
+
 class Visitor(TestClient):
     def sign_in(self, password=PASSWORD, headers=None, **fields):
         form = {"form_token": form_token(self.get("/login")), "password": password, **fields}
@@ -43,6 +53,9 @@ class Visitor(TestClient):
 
     def press(self, page, label):
         return self.post(buttons(page)[label], data={"form_token": form_token(page)})
+
+    def press_at(self, action, **fields):
+        return self.post(action, data={"form_token": form_token(self.get("/runs")), **fields})
 
 
 class Site:
@@ -54,6 +67,18 @@ class Site:
         visitor = Visitor(self._app, base_url=url, client=(address, 1))
         visitor.portal = self._portal  # The service stays on the loop that opened it.
         return visitor
+
+    @contextmanager
+    def served(self):
+        """Its address on loopback, for a browser. This costs far less than a process of `tronplan serve`."""
+        server = uvicorn.Server(uvicorn.Config(self._app, lifespan="off", log_config=None))
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            serving = self._portal.start_task_soon(server.serve, [listener])
+            try:
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            finally:
+                server.should_exit = True
+                serving.result()
 
     def operator(self):
         visitor = self.visitor()

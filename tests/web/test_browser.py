@@ -3,32 +3,17 @@
 import http.server
 import os
 import re
-import shutil
 import subprocess
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.stage import COMMAND, HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
-from tests.web.site import PASSWORD, POLICY, open_site
+from tests.web.site import PASSWORD, POLICY, open_site, sign_in
 from tronplan.config.sandbox_accounts import USDT
 
-WAIT_MS = 60_000
 MARKUP = '"><script>document.title="run"</script><img src=//127.0.0.1:1/x>{{7*7}}'
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=WAIT_MS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        context = browser.new_context()
-        context.set_default_timeout(WAIT_MS)
-        yield context.new_page()
-        browser.close()
 
 
 @pytest.fixture
@@ -72,13 +57,6 @@ def other_site():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield publish
         server.shutdown()
-
-
-def sign_in(page, url):
-    page.goto(url)
-    page.get_by_label("Operator's password").fill(PASSWORD)
-    page.get_by_role("button", name="Sign in").click()
-    page.wait_for_url(url)
 
 
 def test_approving_pays_once_and_rejecting_or_a_forged_form_pays_nothing(page, url, agent, stage, other_site):

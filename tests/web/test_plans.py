@@ -33,7 +33,10 @@ def test_the_review_shows_the_effects_however_the_steps_spell_them(site):
     def usdt(units):
         return f"{units // 10**6:,}.{units % 10**6:06d}".rstrip("0") + " USDT"
 
-    assert words(page, "leaving") == f"Leaves the wallet 1,500.5 TRX {usdt(held)} From {WALLET} Comes back {bought}"
+    assert words(page, "leaving") == (
+        f"Leaves the wallet 1,500.5 TRX {usdt(held)} Comes back {bought} "
+        f"Plus fees {simulation.total_cost_trx} TRX From {WALLET}"
+    )
     assert words(page, "recipients") == (
         f"Goes to 2 recipients {HOLDER} in 3 steps {usdt(held - 700_000_000)} "
         f"{NON_HOLDER} 700 USDT {HOLDER} 65,000 energy"
@@ -85,17 +88,21 @@ def test_approval_covers_one_plan_and_its_twin_is_not_paid_again(stage):
     stage.configure(POLICY)
     file = stage.home / "config.toml"
     file.write_text(
-        file.read_text().replace("router =", 'explorer = "https://explorer.invalid/#/transaction/"\nrouter =')
+        file.read_text().replace("\nrouter =", '\nexplorer = "https://explorer.invalid/#/transaction/"\nrouter =')
     )
     with open_site() as site:
         plan, twin, operator = site.plan(PAYMENT), site.plan(PAYMENT), site.operator()
+        old_tab = operator.get(twin)
 
         assert operator.press(operator.get(plan), "Approve and run").url.path == plan
         site.finish(plan)
-        refusal = operator.press(operator.get(twin), "Approve and run")
+        refusal = operator.press(old_tab, "Approve and run")
 
         assert refusal.status_code == 409
         assert f'href="{plan}"' in refusal.text
+        assert "The same steps have just run" in words(operator.get(twin))
+        assert list(buttons(operator.get(twin))) == ["Sign out", "Reject"]
+        assert "`" not in words(refusal) + words(operator.get(twin))
         (sent,) = stage.chain.transactions_from(WALLET)
         assert f'href="https://explorer.invalid/#/transaction/{sent.transaction.txid.hex()}"' in operator.get(plan).text
         assert twin in operator.get("/").text
@@ -108,11 +115,13 @@ def test_approval_does_not_lift_a_limit_that_is_set_meanwhile(site, stage):
     stage.configure(POLICY + 'max_per_day = ["7 TRX"]')
     with open_site() as stricter:
         operator = stricter.operator()
+        page = operator.get(plan)
 
-        refusal = operator.press(operator.get(plan), "Approve and run")
+        refusal = operator.post(f"{plan}/approve", data={"form_token": form_token(page)})
 
     assert refusal.status_code == 409
     assert "max_per_day is 7 TRX" in words(refusal)
+    assert "max_per_day is 7 TRX" in words(page)
     assert site.status(plan).status == "needs_approval"
 
 
@@ -154,18 +163,3 @@ def test_another_networks_plan_is_not_shown_under_this_ones_banner(site):
 
         assert "belongs to local-sandbox, not to sandbox" in words(operator.get(plan))
         assert "Nothing is waiting" in words(operator.get("/"))
-
-
-def test_a_run_can_be_stopped_between_steps(site, stage):
-    plan, operator = site.plan(intent(send_trx(HOLDER, "10 TRX"), send_trx(NON_HOLDER, "10 TRX"))), site.operator()
-    stage.sandbox.miss_slots(10_000)
-    operator.press(operator.get(plan), "Approve and run")
-    stage.chain.wait_until(lambda: "Sent" in words(operator.get(plan), "steps"), "the first step to be sent")
-    assert "In progress 1" in words(operator.get("/"))
-
-    operator.press(operator.get(plan), "Yes, stop it")
-    stage.sandbox.miss_slots(0)
-
-    assert site.finish(plan).status == "cancelled"
-    assert "1 of 2 steps completed" in words(operator.get(plan), "progress")
-    assert len(stage.chain.transactions_from(WALLET)) == 1

@@ -18,6 +18,8 @@ from tronplan.operations.arguments import Limit, Offset, PlanRequest
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.service import Service
 from tronplan.planner.costs import worst_case_sun
+from tronplan.plans import job
+from tronplan.plans.obstacles import obstacle
 from tronplan.runtime.runtime import Runtime
 from tronplan.store import listings
 from tronplan.store.listings import Listing
@@ -40,17 +42,15 @@ class Review:
     """A plan's simulated effects. What comes back is never netted against what leaves: it may be worthless."""
 
     created_at: datetime
-    approved_at: datetime | None
     rejected_at: datetime | None
-    cost_sun: int
-    burn_only_sun: int
+    is_withdrawn: bool  # Rejected, or cancelled by its maker, before it started.
+    obstacle: str | None  # Why it could not start if it were approved now.
     worst_case_sun: int
     leaving: list[str]
     arriving: list[str]
     recipients: list[Recipient]  # By asset, the largest first, so that a long plan cannot bury one.
     recipient_count: int
     call_data: dict[int, str]  # In hex, by step.
-    output_symbols: dict[int, str]  # Of what each swap buys, by step.
     cautions: list[str]  # For whoever approves, beside the plan's own warnings.
 
 
@@ -82,7 +82,17 @@ def require_own_network(runtime: Runtime, record_id: str, network: str) -> None:
 async def review_plan(service: Service, request: PlanRequest, caller: Caller) -> Review:
     stored = await service.runtime.store.plans.get(request.plan_id)
     require_own_network(service.runtime, request.plan_id, stored.plan.network)
-    return await asyncio.to_thread(_review, stored)
+    run = await service.runtime.store.runs.get(request.plan_id)
+    could_start = run is None and stored.status in ("ready_to_execute", "needs_approval")
+    reason = await obstacle(service.runtime, stored, None) if could_start else None
+    return await asyncio.to_thread(_review, stored, bool(run and run.withdrawn), reason)
+
+
+@operation("Show a run with its resumes", "local")
+async def get_job(service: Service, request: PlanRequest, caller: Caller) -> job.Job:
+    whole = await job.load(service.runtime, request.plan_id)
+    require_own_network(service.runtime, request.plan_id, whole.first.network)
+    return whole
 
 
 class RunListRequest(Request):
@@ -119,7 +129,7 @@ async def get_savings(service: Service, request: SavingsRequest, caller: Caller)
     return savings
 
 
-def _review(stored: StoredPlan) -> Review:
+def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Review:
     plan = stored.plan
     sender, numbered = plan.intent.sender, list(enumerate(plan.intent.steps, 1))
     leaving: Counter[Asset] = Counter()
@@ -130,10 +140,9 @@ def _review(stored: StoredPlan) -> Review:
     recipients = _recipients(plan)
     return Review(
         created_at=moment(stored.created_ms),
-        approved_at=moment(stored.approved_ms) if stored.approved_ms else None,
         rejected_at=moment(stored.rejected_ms) if stored.rejected_ms else None,
-        cost_sun=plan.cost_sun,
-        burn_only_sun=plan.burn_only_sun,
+        is_withdrawn=is_withdrawn,
+        obstacle=reason,
         worst_case_sun=worst_case_sun(plan),
         leaving=_in_words(plan, leaving),
         arriving=_in_words(plan, arriving),
@@ -142,7 +151,6 @@ def _review(stored: StoredPlan) -> Review:
         call_data={
             n: call.data.hex() for n, step in numbered if step.raw_call and (call := plan.as_simulated(n).raw_call)
         },
-        output_symbols={n: plan.tokens[step.output_asset].symbol for n, step in numbered if step.output_asset},
         cautions=list(_cautions(plan)),
     )
 

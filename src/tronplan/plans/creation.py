@@ -13,7 +13,7 @@ from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult, TraceFrame
 from tronplan.model.run import StoredPlan
 from tronplan.planner.report import label, simulation_result
-from tronplan.plans import totals
+from tronplan.plans import job, totals
 from tronplan.plans.contacts import of_first_call, with_contact_names
 from tronplan.plans.duplicates import check_repeated_rows, steps_hash, with_repeats
 from tronplan.plans.lookalikes import with_lookalikes
@@ -93,8 +93,13 @@ async def keep(
     )
     first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
     summary = first + (f", and {more:,} more" if more else "")
-    await store.plans.add(stored, document, summary, digest, totals.headline(plan))
+    await store.plans.add(stored, document, summary, digest, await _headline(runtime, plan))
     return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
+
+
+async def _headline(runtime: Runtime, plan: Plan) -> str | None:
+    earlier = (await job.load(runtime, plan.resumes)).steps if plan.resumes else []
+    return totals.headline(plan, [(step.plan, step.outflows) for step in earlier if step.paid == "yes"])
 
 
 async def _judge(runtime: Runtime, plan: Plan) -> tuple[PlanStatus, Failure | None]:

@@ -1,7 +1,8 @@
 """Plans the rest of a stopped run: its steps that are proved not done, changed or skipped as asked."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -71,7 +72,10 @@ async def prepare(
     key = plan.intent.key or (named.key if named and named.address == plan.intent.sender else None)
     if unclear := contacts.changed(plan.intent.contacts, runtime.names, within=changes or {}):
         raise InputError(f"The contact {unclear[0]} has changed since {plan_id} was made, so give the address itself.")
-    intent = await creation.parse(runtime, document, key=key, contacts=plan.intent.contacts)
+    try:
+        intent = await creation.parse(runtime, document, key=key, contacts=plan.intent.contacts)
+    except InputError as error:
+        raise _by_old_numbers(error, numbers) from None
     has_skipped = plan.has_skipped or bool(set(skip) - progress.completed)
     return await creation.simulate(
         runtime, document, intent, resumes=plan_id, resumed_steps=numbers, has_skipped=has_skipped
@@ -139,6 +143,12 @@ def _continuation(
     if intent.max_cost_sun is not None:  # A cap that the user chose holds for the whole job.
         options["max_cost_trx"] = to_whole(max(0, intent.max_cost_sun - progress.spent_sun), TRX_DECIMALS)
     return {"steps": steps, **options}, tuple(kept)
+
+
+def _by_old_numbers(error: InputError, numbers: Sequence[int]) -> InputError:
+    """A mistake is named by the number under which the change was asked for."""
+    problems = [replace(each, step=numbers[each.step - 1]) if each.step else each for each in error.problems]
+    return InputError.of(problems) if problems else error
 
 
 def _spellings(request: type[Request]) -> dict[str, set[str]]:

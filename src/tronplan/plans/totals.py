@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from tronplan.model.intent import Asset
-from tronplan.model.plan import Forecast, Plan
+from tronplan.model.plan import Forecast, Plan, Token
 from tronplan.tron.text import counted
 
 Outflows = Mapping[Asset, int]
@@ -17,15 +17,16 @@ def outflows(plan: Plan, forecasts: Sequence[Forecast]) -> list[Outflows]:
     for step, forecast in zip_longest(plan.intent.steps, forecasts):
         if forecast and not forecast.failure:
             found.append(forecast.outflows(plan.intent.sender))
+        elif step.spends_amount and isinstance(step.amount, int) and step.amount:
+            found.append({step.asset: step.amount})
         else:
-            is_fixed = step.spends_amount and isinstance(step.amount, int) and step.amount
-            found.append({step.asset: step.amount} if is_fixed else {})
+            found.append({})
     return found
 
 
 def in_words(amounts: Iterable[tuple[Plan, Outflows]]) -> list[str]:
     """One sum for each asset, in whole tokens. The amounts come with the plan that knows their tokens."""
-    sums, tokens = Counter[Asset](), {}
+    sums, tokens = Counter[Asset](), dict[Asset, Token]()
     for plan, each in amounts:
         sums.update(each)
         tokens |= {asset: plan.token(asset) for asset in each}

@@ -24,9 +24,10 @@ from tronplan.operations.service import Service
 from tronplan.web.gate import Endpoint, Gate
 from tronplan.web.login import Login
 from tronplan.web.pages import Pages
+from tronplan.web.plan_pages import PlanPages
 from tronplan.web.rendering import HEADERS, ProtectiveHeaders, Renderer
 
-MAX_FORM_BYTES = 16 * 1024
+MAX_FORM_BYTES = 32 * 1024
 
 _STATUS_CODES = {"NOT_FOUND": 404, "UNAUTHORIZED": 403, "NODE_UNAVAILABLE": 503, "DATABASE_UNAVAILABLE": 503}
 
@@ -35,18 +36,21 @@ def build_app(service: Service) -> Starlette:
     """Raises ConfigError if the password is one that cannot protect the page."""
     login = Login(service.runtime.config)
     render = Renderer(service.runtime, login)
-    gate, pages = Gate(login, render), Pages(service, render)
+    gate, pages, plan_pages = Gate(login, render), Pages(service, render), PlanPages(service, render)
     views = {
         "/": pages.home,
-        "/runs": pages.runs,
-        "/plans/{id}": pages.plan,
+        "/runs": plan_pages.runs,
+        "/plans/{id}": plan_pages.plan,
+        "/plans/{id}/resume": plan_pages.resume_form,
+        "/plans/{id}/report.csv": plan_pages.report,
         "/rules": pages.rules,
         "/rules/{id}": pages.rule,
         "/savings": pages.savings,
     }
     actions: dict[str, Endpoint] = {
-        "/plans/{id}/approve": pages.approve_plan,
-        "/plans/{id}/cancel": pages.cancel_plan,
+        "/plans/{id}/approve": plan_pages.approve,
+        "/plans/{id}/cancel": plan_pages.cancel,
+        "/plans/{id}/resume": plan_pages.resume,
         "/rules/{id}/approve": partial(pages.change_rule, approve_rule),
         "/rules/{id}/pause": partial(pages.change_rule, pause_standing_order),
         "/rules/{id}/resume": partial(pages.change_rule, pause_standing_order, paused=False),
@@ -64,8 +68,8 @@ def build_app(service: Service) -> Starlette:
             response.headers.update(error.headers or {})
             return response
         if not isinstance(error, Error):
-            lines = ("The server's log has the cause.", Error.default_remedy)
-            response = render.problem(request, 500, "Something went wrong", *lines)
+            cause = "The server's log has the cause."
+            response = render.problem(request, 500, "Something went wrong", cause, Error.default_remedy)
             response.headers.update(HEADERS)  # This response is made outside all middleware.
             return response
         if isinstance(error, ChangedMeanwhile):

@@ -9,8 +9,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tronplan.model.clock import moment
 from tronplan.runtime.runtime import Runtime
-from tronplan.web import wording
+from tronplan.web import advice, wording
 from tronplan.web.login import Login
 
 HEADERS = {
@@ -35,8 +36,10 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._templates.filters |= dict(inspect.getmembers(wording, inspect.isfunction))
+        for module in (wording, advice):
+            self._templates.filters |= dict(inspect.getmembers(module, inspect.isfunction))
         self._templates.filters["number"] = "{:,}".format
+        self._templates.filters["moment"] = moment
         self._templates.globals |= {
             "network": runtime.network_name,
             "network_note": runtime.network.note,
@@ -48,9 +51,15 @@ class Renderer:
         return HTMLResponse(text, status_code)
 
     def problem(
-        self, request: Request, status_code: int, title: str, *lines: str, plan_id: str | None = None
+        self,
+        request: Request,
+        status_code: int,
+        title: str,
+        cause: str = "",
+        remedy: str | None = None,
+        plan_id: str | None = None,
     ) -> HTMLResponse:
-        return self(request, "problem.html", status_code, title=title, lines=lines, plan_id=plan_id)
+        return self(request, "problem.html", status_code, title=title, cause=cause, remedy=remedy, plan_id=plan_id)
 
 
 class ProtectiveHeaders:

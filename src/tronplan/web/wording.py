@@ -1,6 +1,7 @@
 """How amounts, times and statuses read on the page. Each is a filter, whose plain text the templates escape."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from tronplan.model.clock import now_ms
@@ -8,7 +9,8 @@ from tronplan.model.rule_results import RuleSummary
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import clean, counted
 
-_ADDRESS = re.compile(r"\b(T[1-9A-HJ-NP-Za-km-z]{33})\b")
+_ADDRESS_OR_PLAN = re.compile(r"\b(T[1-9A-HJ-NP-Za-km-z]{33}|plan_[0-9a-f]{20})\b")
+_STEP = re.compile(r"\b([Ss]tep) ([1-9][0-9]{0,5})\b")
 _AMOUNT = re.compile(r"(?<![\w.,])[0-9]{4,80}(?=(?:\.[0-9]+)? [A-Za-z])")
 
 # A status that is not here reads as it is spelled, in no colour.
@@ -17,6 +19,7 @@ _STATUSES = {
     "ready_to_execute": ("Simulated, not run", "plain"),
     "simulation_failed": ("Simulation failed", "bad"),
     "refused": ("Will not run", "bad"),
+    "cannot_start": ("Cannot start", "bad"),
     "queued": ("Queued", "busy"),
     "running": ("Running", "busy"),
     "stopping": ("Stopping", "warn"),
@@ -26,6 +29,9 @@ _STATUSES = {
     "failed": ("Failed", "bad"),
     "outcome_unknown": ("Outcome unknown", "warn"),
     "sent": ("Sent", "busy"),
+    "paid": ("Paid", "good"),
+    "maybe_paid": ("May be paid", "warn"),
+    "pending": ("Waiting", "plain"),
     "completed": ("Completed", "good"),
     "placed": ("Placed", "busy"),
     "delivered": ("Delivered", "good"),
@@ -71,8 +77,8 @@ def visible(text: str) -> str:
 
 
 def pieces(text: str) -> list[str]:
-    """Words and addresses by turns, words first."""
-    return _ADDRESS.split(visible(text))
+    """Words by turns with addresses or ids of plans, words first."""
+    return _ADDRESS_OR_PLAN.split(visible(text))
 
 
 def sentence(text: str) -> str:
@@ -82,6 +88,11 @@ def sentence(text: str) -> str:
 def grouped(text: str) -> str:
     """With commas in each amount, as in 12,500.25 USDT. No digit is dropped."""
     return _AMOUNT.sub(lambda match: f"{int(match[0]):,}", text)
+
+
+def renumbered(text: str, numbers: Sequence[int]) -> str:
+    """A resume counts its steps from 1. `numbers` are those that they have in its job, by which the page goes."""
+    return _STEP.sub(lambda m: f"{m[1]} {numbers[int(m[2]) - 1]}" if int(m[2]) <= len(numbers) else m[0], text)
 
 
 def trx(sun: int) -> str:

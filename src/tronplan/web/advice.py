@@ -1,0 +1,36 @@
+"""Messages are written for someone with a terminal. These filters make them fit someone who has only the page."""
+
+import re
+
+# A message may quote a stranger, so nothing but these exact words is ever taken out of one.
+_REWORDED = {
+    "To repeat them, set `again`.": "Approve only if they should be paid again.",
+    "To really repeat the steps, set `again`.": "A repeat has to come from whoever made the plan.",
+    "To really pay these rows again, set `again`.": "A repeat has to come from whoever made the plan.",
+    "; `tronplan prices` and `tronplan doctor` show more.": ". Savings shows the providers' prices.",
+    "; `tronplan doctor` checks them.": ".",
+    "; `tronplan doctor` checks it.": ", on the server.",
+    "; if it lasts, run `tronplan doctor`.": " in a minute.",
+    " (`tronplan doctor` prints a starter)": "",
+    " (`tronplan wallet show` names it)": "",
+    "Start `tronplan worker`.": "Nothing was spent. Try again once a worker that has the key is running.",
+    "Only the operator can change the policy, in the configuration.": "The policy is set on the server, not here.",
+    "Simulate it again.": "Whoever made it can send it again.",
+    "Simulate it again here.": "Whoever made it can send it again.",
+    "max_cost_trx of": "cap on fees of",
+    "Raise max_cost_trx": "Raise the cap on fees",
+}
+_OFF_THE_PAGE = re.compile(r"`|simulate again|TRONPLAN_|Resume plan_")
+_BETWEEN_SENTENCES = re.compile(r"(?<=\.) ")
+
+
+def reworded(message: str) -> str:
+    for words, on_the_page in _REWORDED.items():
+        message = message.replace(words, on_the_page)
+    return message
+
+
+def advice(remedy: str | None) -> str:
+    """Without the sentences that ask for a command or an option. The page has a button or a link in their place."""
+    sentences = _BETWEEN_SENTENCES.split(reworded(remedy or ""))
+    return " ".join(sentence for sentence in sentences if not _OFF_THE_PAGE.search(sentence))

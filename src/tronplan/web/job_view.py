@@ -1,0 +1,97 @@
+"""A job as its page tells it: how it stands, and what is paid and what is owed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+from tronplan.model.results import ExecutedStep, SimulationResult, StepLabel
+from tronplan.operations.seen import plan_state
+from tronplan.plans.job import Job, JobRun, JobStep
+from tronplan.plans.totals import in_words
+
+Standing = Literal["paid", "sent", "maybe_paid", "owed", "left_out"]
+
+
+@dataclass(frozen=True)
+class Row:
+    of: JobStep
+    step: ExecutedStep
+    run: JobRun  # The last that holds it.
+    standing: Standing
+
+    @property
+    def state(self) -> str:
+        if self.standing == "owed":
+            return "not_sent" if self.step.status == "skipped" else self.step.status
+        return "completed" if self.standing == "paid" and not self.of.step.payee else self.standing
+
+
+@dataclass(frozen=True)
+class Total:
+    amounts: list[str]
+    step_count: int
+
+
+class JobView:
+    def __init__(self, job: Job) -> None:
+        self.runs, self.latest = job.runs, job.runs[-1]
+        self.seen = plan_state(self.latest.run)
+        runs = {each.run.id: each for each in job.runs}
+        self.rows = [
+            Row(each, step, runs[each.plan.id], self._standing(each, step))
+            for each in job.steps
+            if isinstance(step := each.report, ExecutedStep)
+        ]
+
+    def _standing(self, each: JobStep, step: ExecutedStep) -> Standing:
+        if each.paid == "yes":
+            return "paid"
+        is_in_latest = each.plan.id == self.latest.run.id
+        if is_in_latest and self.seen == "going":
+            return "sent" if step.status == "sent" else "owed"
+        return "maybe_paid" if each.paid == "unknown" else "owed" if is_in_latest else "left_out"
+
+    @cached_property
+    def totals(self) -> dict[Standing, Total]:
+        groups = {each: [row.of for row in self.rows if row.standing == each] for each in get_args(Standing)}
+        return {
+            standing: Total(in_words((each.plan, each.outflows) for each in steps), len(steps))
+            for standing, steps in groups.items()
+        }
+
+    @property
+    def state(self) -> str:
+        report = self.latest.report
+        if self.latest.run.cancelled and report.status in ("queued", "running"):
+            return "stopping"
+        return "stopped" if report.status == "cancelled" else report.job_status or report.status
+
+    @property
+    def cost_sun(self) -> int:
+        return sum(each.report.execution.total_cost_sun for each in self.runs)
+
+    @property
+    def can_resume(self) -> bool:
+        return self.latest.run.settled and self.totals["owed"].step_count > 0
+
+    @property
+    def unfinished(self) -> list[Row]:
+        """What a resume would take up, those that need a look first."""
+        rows = [row for row in self.rows if row.run is self.latest and row.standing != "paid"]
+        return sorted(rows, key=lambda row: row.state == "not_sent")
+
+    def numbers_in(self, resume: SimulationResult) -> list[int]:
+        """For each step of a resume that has not started, its number in the job."""
+        numbers = next(each.numbers for each in self.runs if each.run.id == resume.resumes)
+        return [numbers[step.resumed_step - 1] for step in resume.simulation.steps if step.resumed_step]
+
+    def changes_in(self, steps: list[StepLabel]) -> list[tuple[Row, StepLabel | None]]:
+        """The rows that a resume with these steps corrects, each with what it becomes, or leaves out."""
+        kept = {step.resumed_step: step for step in steps}
+        pairs = ((row, kept.get(row.step.step)) for row in self.unfinished)
+        return [(row, new) for row, new in pairs if new is None or _is_corrected(row.step, new)]
+
+
+def _is_corrected(old: StepLabel, new: StepLabel) -> bool:
+    """A derived amount was not known before, so it is no correction."""
+    return (old.to, old.token, old.memo) != (new.to, new.token, new.memo) or old.amount not in (None, new.amount)
