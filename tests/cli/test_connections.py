@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse
 from tronplan.node.share import TimeShare, current_share
 from tronplan.operations.tokenless import mark_as_operators
 from tronplan.server import connections
+from tronplan.server.access import TokenGuard
 
 
 async def application(scope, receive, send):
@@ -21,7 +22,8 @@ async def application(scope, receive, send):
 @asynccontextmanager
 async def serving(share):
     options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_keep_alive": 600}
-    server = uvicorn.Server(uvicorn.Config(application, http=connections.connection_class(share), **options))
+    http = connections.connection_class(share, TokenGuard("secret", share).is_shown_in)
+    server = uvicorn.Server(uvicorn.Config(application, http=http, **options))
     opened = []
 
     async def connect():
@@ -40,9 +42,9 @@ async def serving(share):
             await task
 
 
-async def ask(connection, path):
+async def ask(connection, path, headers=""):
     reader, writer = connection
-    writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n".encode())
     await reader.readuntil(b"\r\n\r\n")
     return (await reader.readuntil(b".")).decode()
 
@@ -59,9 +61,12 @@ def test_while_the_share_is_in_debt_only_the_operator_is_read():
             ]
             share.charge(1_000)
             waiting = asyncio.create_task(ask(anyone, "/"))
+            guessing = asyncio.create_task(ask(await connect(), "/", "Authorization: Bearer guess\r\n"))
             for _ in range(20):
+                assert await ask(await connect(), "/operator", "Authorization: Bearer secret\r\n") == "free."
                 assert await ask(operator, "/operator") == "free."
-            assert not waiting.done()
+            assert not waiting.done() and not guessing.done()
+            guessing.cancel()
             waiting.cancel()
 
     asyncio.run(work())
@@ -74,9 +79,9 @@ def test_idle_connections_make_room_for_new_ones_but_the_operators_stays(monkeyp
         async with serving(TimeShare()) as connect:
             operator = await connect()
             await ask(operator, "/operator")
-            oldest, *others = [await connect() for _ in range(3)]
+            oldest, *others = [await connect() for _ in range(4)]
             assert await oldest[0].read() == b""
-            assert [await ask(each, "/") for each in others] == ["charged."] * 2
+            assert [await ask(each, "/") for each in others] == ["charged."] * 3
             assert await ask(operator, "/operator") == "free."
 
     asyncio.run(work())

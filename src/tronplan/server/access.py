@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import math
+import re
 import time
 from collections.abc import Awaitable, Callable
 
@@ -25,6 +26,8 @@ OPEN_RATE_PER_ADDRESS = RateLimitItemPerMinute(120)
 OPEN_RATE_IN_ALL = RateLimitItemPerMinute(600)
 OPEN_AT_ONCE_PER_ADDRESS = 20  # An SSE stream counts for as long as it lasts.
 OPEN_AT_ONCE_IN_ALL = 200
+
+_BEARER = re.compile(rb"\r\nauthorization: *bearer ([^\r]*)\r\n", re.IGNORECASE)
 
 Screen = Callable[[ASGIApp, TimeShare, Scope, Receive, Send], Awaitable[None]]
 
@@ -54,10 +57,17 @@ class TokenGuard:
             finally:
                 self._open_requests.remove(_address(scope))
 
+    def is_shown_in(self, start: bytes) -> bool:
+        """Whether the start of a request, not yet parsed, has the token among its headers."""
+        found = _BEARER.search(start.partition(b"\r\n\r\n")[0] + b"\r\n")
+        return bool(found and self._is_token(found[1]))
+
+    def _is_token(self, given: bytes) -> bool:
+        return hmac.compare_digest(given.strip(), self._token) and bool(self._token)
+
     def _has_token(self, scope: Scope) -> bool:
         scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        matches = hmac.compare_digest(given.strip().encode(), self._token)
-        return bool(self._token) and scheme.lower() == "bearer" and matches
+        return self._is_token(given.encode()) and scheme.lower() == "bearer"
 
     def _refusal(self, scope: Scope) -> Response | None:
         """Of a request that does not have the token."""

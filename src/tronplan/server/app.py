@@ -53,7 +53,7 @@ async def serve(
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
-                http=connection_class(TimeShare()),
+                http=connection_class(TimeShare(), guard.is_shown_in),
                 backlog=BACKLOG,
                 timeout_keep_alive=KEEP_ALIVE_SECONDS,
                 lifespan="off",

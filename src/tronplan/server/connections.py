@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from contextvars import Context
 from typing import Any
 
@@ -10,13 +11,18 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from tronplan.node.share import TimeShare, charging
 from tronplan.operations.tokenless import is_operators
 
-MAX_OPEN_CONNECTIONS = 400  # With the backlog, well under the usual 1,024 files that a process may have open.
+MAX_OPEN_CONNECTIONS = (
+    400  # Without the token. With the backlog, well under the usual 1,024 files that a process may have open.
+)
 BACKLOG = 128  # So many are accepted in one go.
 PIECE_BYTES = 4096
 
 
-def connection_class(share: TimeShare) -> type[asyncio.Protocol]:
-    """What a request then does is charged to `share` too, unless its route has another or finds it the operator's."""
+def connection_class(share: TimeShare, shows_token: Callable[[bytes], bool]) -> type[asyncio.Protocol]:
+    """What a request then does is charged to `share` too, unless its route has another or finds it the operator's.
+
+    `shows_token` glances at a connection's first bytes, so that a client that connects for each request never waits.
+    """
     by_age: dict[Any, None] = {}
 
     class Connection(H11Protocol):
@@ -24,11 +30,13 @@ def connection_class(share: TimeShare) -> type[asyncio.Protocol]:
             super().__init__(*arguments, **options)
             self._unread = bytearray()
             self._reading: asyncio.Task[None] | None = None
+            self._is_new = True
+            self._opens_with_token = False  # Until its first request is answered. It gives no right but to be read.
 
         @property
         def is_operators(self) -> bool:
             """By its latest request, since a proxy sends everyone's over the same connections."""
-            return is_operators(self.scope or {})
+            return self._opens_with_token or is_operators(self.scope or {})
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
@@ -36,9 +44,8 @@ def connection_class(share: TimeShare) -> type[asyncio.Protocol]:
             transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             by_age[self] = None
             if len(by_age) > MAX_OPEN_CONNECTIONS:  # The oldest goes, so that the operator can always connect.
-                # However many the operator has open, some room is left for those whose token is not read yet.
-                oldest, *newer = (each for each in by_age if not each.is_operators)
-                if len(newer) > MAX_OPEN_CONNECTIONS // 4:
+                others = [each for each in by_age if not each.is_operators]
+                for oldest in others[:-MAX_OPEN_CONNECTIONS]:
                     del by_age[oldest]
                     oldest.transport.abort()
 
@@ -48,7 +55,13 @@ def connection_class(share: TimeShare) -> type[asyncio.Protocol]:
                 self._reading.cancel()
             super().connection_lost(exc)
 
+        def on_response_complete(self) -> None:
+            self._opens_with_token = False
+            super().on_response_complete()
+
         def data_received(self, data: bytes) -> None:
+            if self._is_new:
+                self._is_new, self._opens_with_token = False, shows_token(data[:PIECE_BYTES])
             self._unread += data
             self.transport.pause_reading()
             self._reading = self._reading or self.loop.create_task(self._read(), context=Context())
