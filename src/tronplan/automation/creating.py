@@ -49,7 +49,7 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
             action = plan.intent.model_dump(
-                mode="json", exclude={"key": True, "contacts": True, "steps": {"__all__": {"label"}}}
+                mode="json", exclude={"key": True, "contacts": True, "steps": {"__all__": {"label", "is_empty"}}}
             )
             identity |= {"action": action, "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=with_findings(terms, plan))

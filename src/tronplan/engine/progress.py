@@ -71,6 +71,8 @@ class Progress:
         for number in {rental.step for rental in self.run.rentals if rental.explicit}:
             if (need := self.plan.intent.steps[number - 1].rental) and is_whole(self.bought_for(number), need.amount):
                 sent.add(number)
+        if sent or self.run.phase != "ended":  # A run that ends with only empty steps behind it has done nothing.
+            sent |= {number for number, step in enumerate(self.plan.intent.steps, 1) if step.is_empty}
         return sent
 
     def may_be_done(self, number: int) -> bool:

@@ -104,7 +104,7 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
         message=failure.message if failure else None,
         tx_hash=sent.txid.hex() if sent else None,
         block=outcome.block if outcome else None,
-        final=is_final or (step.rental is not None and status == "completed" and progress.run.settled),
+        final=is_final or (attempt is None and status == "completed" and progress.run.settled),
         energy_used=outcome.energy if outcome else 0,
         bandwidth_used=outcome.bandwidth if outcome else 0,
         burn_sun=burn_sun,

@@ -99,6 +99,8 @@ class Step(Record):
     reference: str | None = None
     label: str | None = Field(default=None, exclude_if=lambda label: label is None)  # A name. It is in no hash.
     row: int | None = None  # Of the table that it came from.
+    # Set by the planner on a transfer of "all" when there is none. It is passed over, and is in no hash.
+    is_empty: bool = Field(default=False, exclude_if=lambda is_empty: not is_empty)
     # Only a contract call has one. Its action declares the field again, with None for "from the simulation".
     fee_limit_sun: int | None = Field(default=0, exclude=True)
 

@@ -186,7 +186,11 @@ class Plan(Record):
         """Each step that gives to someone, with its number and those whom it gives to."""
         forecasts = chain(self.forecasts, repeat(Forecast()))
         for number, (step, forecast) in enumerate(zip(self.intent.steps, forecasts, strict=False), 1):
-            if recipients := {step.payee} if step.payee else forecast.recipients(self.intent.sender):
+            if (
+                recipients := {step.payee}
+                if step.payee and not step.is_empty
+                else forecast.recipients(self.intent.sender)
+            ):
                 yield number, step, recipients
 
     def as_simulated(self, number: int) -> Step:

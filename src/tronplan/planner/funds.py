@@ -36,6 +36,9 @@ class Funds:
         self._only_transfers = all(step.is_fixed_transfer for step in self._steps.values())
         # Transfers that share blocks leave the wallet's resources no time to recover.
         self._script = replace(script, trace=False, same_block=self._only_transfers and max_in_flight > 1)
+        if any(step.spends_all for step in script.steps):  # A deposit may give an empty step something to take.
+            steps = [step.model_copy(update={"is_empty": False}) for step in script.steps]
+            self._script = replace(self._script, steps=steps, finds_empty=True)
         self._is_exact = True
 
     async def advise(self, failure: Failure) -> Failure:

@@ -108,6 +108,9 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
     if step.rental:
         return fields | {"summary": described(""), "to": str(to)}
     token = plan.tokens[step.asset]
+    if step.is_empty:
+        summary = f"{described(f'all {token.symbol}')}: there is none, so nothing is sent"
+        return fields | {"summary": summary, "to": str(to), "token": step.asset, "symbol": token.symbol, "amount": "0"}
     amount = step.amount if isinstance(step.amount, int) else amount
     if step.grantee and amount == MAX_UINT256:
         text, number_text = f"unlimited {token.symbol}", "unlimited"

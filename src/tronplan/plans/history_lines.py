@@ -63,7 +63,7 @@ def _happening(progress: Progress, number: int, cost_sun: int) -> tuple[int, dic
         moved = _movements(intent.steps[number - 1], intent.sender, attempt.signing.forecast, outcome)
         time_ms = attempt.fate.block_time_ms or attempt.signing.head_ms
         return time_ms, fields | {"final": attempt.fate.is_proved}, [] if outcome.failure else list(moved)
-    is_bought = number in progress.completed
+    is_bought = number in progress.completed and not intent.steps[number - 1].is_empty
     if not is_bought and not (cost_sun and (run.settled or not progress.may_be_done(number))):
         return None
     fields = {"status": "completed" if is_bought else "not_sent", "tx_hash": None, "block": None, "final": run.settled}

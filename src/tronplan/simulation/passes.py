@@ -114,7 +114,7 @@ class _Pass:
             )
 
     def _forecast(self, step: Step, number: int) -> Forecast:
-        if number in self.script.done:
+        if number in self.script.done or step.is_empty:
             return Forecast()
         rental = step.rental
         payer = (rental.receiver if rental else None) or self.script.sender
@@ -140,7 +140,11 @@ class _Pass:
         def attempt(world: World) -> StepOutcome:
             seen = replace(view, source=world)
             simulation = StepSimulation(step, number, script, world, seen, self.unseen, self.outputs, measured)
-            return simulation.run(), simulation.trial
+            forecast = simulation.run()
+            if self._is_empty(step, forecast, seen):
+                self.result.empty.add(number)
+                return Forecast(), None
+            return forecast, simulation.trial
 
         forecast, trial = self.top_up.run(step, attempt) if self.top_up else attempt(self.world)
         for asset in {*step.assets, *(c.asset for c in forecast.changes), *(g.asset for g in forecast.grants)}:
@@ -163,6 +167,13 @@ class _Pass:
                 self.nothing_rented, trial.transaction, trial.applied, parent_ms, self.fork.chain
             )
         return forecast
+
+    def _is_empty(self, step: Step, forecast: Forecast, view: ForkView) -> bool:
+        """A plan with nothing at all to do still fails."""
+        if not (self.script.finds_empty and step.spends_all and step.payee and forecast.failure):
+            return False
+        has_none = forecast.failure.error == "INSUFFICIENT_BALANCE" and not forecast.amount
+        return has_none and view.balance(step.asset) is not None and len(self.result.empty) + 1 < len(self.script.steps)
 
     def _note_reads(self, step: Step, reads: set[Key]) -> None:
         # A slot that only one transfer reads is its recipient's own, and cannot disagree with any other.

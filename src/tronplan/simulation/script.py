@@ -28,6 +28,7 @@ class Script:
     done: Collection[int] = ()  # Steps that have run, and are passed over.
     same_block: bool = False
     trace: bool = False
+    finds_empty: bool = False  # Only a new plan does. For one that runs, a balance that is gone is a failure.
 
 
 @dataclass
@@ -37,6 +38,7 @@ class SimulatedPass:
     forecasts: list[Forecast] = field(default_factory=list)
     operations: dict[int, Operation] = field(default_factory=dict)
     traces: dict[int, TraceFrame] = field(default_factory=dict)
+    empty: set[int] = field(default_factory=set)  # Transfers of "all" that found none, and were passed over.
     burn_only_sun: int = 0
     balance_left_sun: int = 0
     loan_burns_sun: list[int] = field(default_factory=list)  # Of each delegation with its return, in order.

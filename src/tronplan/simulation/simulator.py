@@ -129,7 +129,9 @@ class Simulator:
         self.script = replace(self._written, steps=steps)
         if self._problems and not self.fork.misses:
             return SimulatedPass()
-        measured = simulate_pass(self.fork, self.script, Supply(), self.tokens)
+        measured = simulate_pass(self.fork, replace(self.script, finds_empty=self._advise), Supply(), self.tokens)
+        for number in measured.empty:
+            steps[number - first] = steps[number - first].model_copy(update={"is_empty": True})
         if self._advise:
             with self.fork.recording() as advice_reads:
                 self.hazards = list(recipient_hazards(steps, self.view()))
