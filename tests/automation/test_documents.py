@@ -39,7 +39,7 @@ def test_the_schemas_offer_the_fields_of_every_type_and_only_their_first_spellin
     assert trigger.keys() == {"type", "cron", "timezone", "threshold_sun", "resource_type", "threshold", "address"}
     assert trigger["threshold_sun"] == {"type": "number", "description": "price_*: sun for one unit"}
     assert monitor["properties"]["constraints"] == order["properties"]["constraints"]
-    assert not re.search(r'\$ref|anyOf|"title"|"null"', json.dumps([order, monitor]))
+    assert not re.search(r'\$ref|"title"|"null"', json.dumps([order, monitor]))
 
 
 def described(description):

@@ -82,9 +82,9 @@ def test_an_output_must_exist_and_be_of_the_steps_token(before, words):
 def test_all_mistakes_come_together_and_nothing_is_spent(stage, client):
     steps = [send_usdt(TYPO, "1.5"), send_usdt(TO, "1 USDT"), send_usdt(TO, "1.0000001 USDT"), step("fly")]
     with pytest.raises(tronplan.Error) as raised:
-        client.execute(intent(*steps, dryRun=True))
+        client.execute(intent(*steps, dry_rum=True))
     places = [(problem.step, problem.field) for problem in raised.value.problems]
-    assert places == [(None, "dryRun"), (1, "to"), (1, "amount"), (3, "amount"), (4, "action")]
+    assert places == [(None, "dry_rum"), (1, "to"), (1, "amount"), (3, "amount"), (4, "action")]
     assert raised.value.error == "VALIDATION_ERROR" and "step 3, amount" in raised.value.message
     assert stage.chain.transactions_from(WALLET) == []
 

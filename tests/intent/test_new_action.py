@@ -91,6 +91,7 @@ def test_the_policy_judges_them_and_holds_back_what_it_cannot_measure(own_action
 MAY_NAME = {
     "intent/merx.py": None,  # Any.
     "intent/table/payments.py": {"transfer_trx", "transfer_trc20"},
+    "intent/tidy.py": {"transfer_trx", "transfer_trc20"},
     "cli/demo.py": {"swap", "transfer_trc20"},
     "operations/quotes.py": {"swap"},
     "operations/single_action.py": {"approve", "buy_energy"},

@@ -58,7 +58,7 @@ def test_a_spelling_is_taken_where_its_unit_is_certain(agent):
         ("execute_swap", buy | {"amount_trx": "much"}, "amount_trx"),
         ("execute_swap", buy | {"amount": "1 TRX", "amount_trx": 2}, "amount_trx"),
         ("execute_swap", SELL | {"amount_trx": 2}, "amount_trx"),
-        ("transfer_trc20", {"to": PAYEE, "amount": "2 USDT"}, "token"),
+        ("transfer_trc20", {"to": PAYEE, "amount": "all"}, "token"),
         ("transfer_trc20", {"to": PAYEE, "token": "DOGE", "amount": "2 DOGE"}, "token"),
         ("approve_trc20", {"spender": VAULT, "token": "USDT", "token_address": WTRX, "amount": 0}, "token_address"),
     ]:
@@ -83,8 +83,8 @@ def test_a_bare_amount_is_refused_with_both_readings(stage, agent):
         assert all(reading in error["message"] for reading in readings), error
     assert agent.error("execute_swap", **SELL | {"amount": "1" * 81})["error"] == "INVALID_AMOUNT"
     assert agent.error("transfer_trc20", to=PAYEE, contract_address=USDT, amount="0" * 170 + "5")["problems"]
-    error = agent.error("transfer_trc20", to="0x12", token="USDT", amount="5", dryRun=True, mem="x")
-    assert {problem["field"] for problem in error["problems"]} == {"to", "amount", "dryRun", "mem"}
+    error = agent.error("transfer_trc20", to="0x12", token="USDT", amount="5", dry_rum=True, mem="x")
+    assert {problem["field"] for problem in error["problems"]} == {"to", "amount", "dry_rum", "mem"}
     assert "did you mean dry_run" in error["message"]
     assert "only one" in agent.error("execute_swap", **SELL, amount_base_units="5")["message"]
     assert stage.chain.transactions_from(WALLET) == []

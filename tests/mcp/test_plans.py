@@ -32,12 +32,12 @@ def test_a_plan_is_shown_then_confirmed_and_runs_once(stage, agent):
     assert [each["plan_id"] for each in listed] == [plan["plan_id"]]
 
 
-def test_all_mistakes_are_reported_together_and_nothing_is_coerced(stage, agent):
+def test_all_mistakes_are_reported_together(stage, agent):
     steps = [send_trx(str(HOLDER)[:-1] + "x", "1 TRX"), send_usdt(HOLDER, 1.0), step("swop")]
-    error = agent.error("execute_intent", steps=steps, auto_execute="true", dryRun=True)
+    error = agent.error("execute_intent", steps=steps, auto_execute="maybe", dry_rum=True)
     assert [(problem.get("step"), problem["field"]) for problem in error["problems"]] == [
         (None, "auto_execute"),
-        (None, "dryRun"),
+        (None, "dry_rum"),
         (1, "to"),
         (2, "amount"),
         (3, "action"),
@@ -111,7 +111,7 @@ def test_a_stopped_run_is_resumed_with_changes_and_a_plan_is_withdrawn(stage, ag
     assert (stopped["status"], stopped["error"]) == ("failed", "SLIPPAGE_EXCEEDED")
 
     arguments = {"plan_id": plan["plan_id"], "skip": [3], "changes": {"1": {"amount": "40 TRX"}}}
-    assert agent.error("resume_intent", **arguments | {"skip": 3})["problems"][0]["field"] == "skip"
+    assert agent.error("resume_intent", **arguments | {"skip": "last"})["problems"][0]["field"] == "skip"
     assert agent.call("resume_intent", **arguments)["status"] == "ready_to_execute"
     assert stage.chain.transactions_from(WALLET) == []
     run = agent.run("resume_intent", **arguments)

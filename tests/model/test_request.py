@@ -122,7 +122,7 @@ def test_read_gives_a_request_unless_a_required_field_has_no_value():
     ("change", "field", "message"),
     [
         ({"base_units": 1}, "base_units", "give only one of amount and base_units"),
-        ({"rental": {"resource_type": "energy", "resource": "energy"}}, "rental.resource", "give only one of"),
+        ({"rental": {"resource_type": "energy", "resource": "bandwidth"}}, "rental.resource", "give only one of"),
         ({"again": "yes"}, "again", "must be true or false, not 'yes'"),
         ({"deadline": True}, "deadline", "must be a whole number from 5 to 60, not True"),
         ({"amount": "NaN"}, "amount", "must be a number from 0.000001 to 1000000"),
@@ -132,7 +132,7 @@ def test_read_gives_a_request_unless_a_required_field_has_no_value():
         ({"rental": {"resource": "energy", "duration_sec": 1}}, "rental.duration_sec", "must be a number from 180"),
         ({"copies": "T"}, "copies", "Input should be a valid list"),
         ({"copies": ["T"]}, "copies", "'T' is not a TRON address"),
-        ({"sender": str(ALI)}, "sender", "unknown field"),
+        ({"seconds": 5}, "seconds", "unknown field"),
         ({"url": "x"}, "url", "is the operator's to set"),
         ({"a\nb": 1}, "a\\nb", "unknown field; expected one of to, to_address, token, amount, base_units, from"),
     ],

@@ -1,13 +1,12 @@
 """Every spelling that the release accepts keeps its meaning, and every mistake its code, place and message.
 
 A line of documents.jsonl is a tool, its arguments, and what they `mean` or why they are `refused`. A problem is
-[step, field, code, message], and its row if it has one. Whoever improves a message replaces that line with the one
-that the failure prints. Nothing else in a line may change.
+[step, field, code, message], and its row if it has one. Whoever improves a message, or takes what was refused,
+replaces that line with the one that the failure prints. What a line `means` may never change.
 """
 
 import json
 import re
-from unittest.mock import AsyncMock
 
 import pytest
 
@@ -99,8 +98,7 @@ def answered(stage, agent, tool, arguments):
 
 
 @pytest.mark.timeout(480)
-def test_each_document_gets_the_releases_answer(slow_stage, monkeypatch):
-    monkeypatch.setattr("mcp.ClientSession.validate_tool_result", AsyncMock())  # It is slow, and other tests do it.
+def test_each_document_gets_the_releases_answer(slow_stage):
     configure(slow_stage)
     cases, changes = read_cases("documents.jsonl"), []
     with in_process(engine="off") as agent:

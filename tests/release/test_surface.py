@@ -121,16 +121,22 @@ def test_what_a_server_and_the_commands_answer(stage):
         stage.configure(f'{channel}\n[policy]\napproval_above = ["100 TRX"]', top="check_seconds = 1")
         with serving() as url, over_http(url, TOKEN) as agent, httpx2.Client(base_url=url, trust_env=False) as http:
             run = agent.run("execute_intent", **intent(send_trx(HOLDER, "2 TRX")))
-            found = notice_names(stage, agent, receiver) | mcp_names(agent) | http_names(http)
+            found = notice_names(stage, agent, receiver) | mcp_names(agent, http) | http_names(http)
             found |= output_names(run["plan_id"])
     surface.assert_none_has_gone("served", found)
 
 
-def mcp_names(agent):
-    found = {}
+def mcp_names(agent, http):
+    """A model is offered less than a tool takes and gives. The REST API describes all of both."""
+    found, api = {}, http.get("/openapi.json").json()
+    routes = {route["operationId"]: route for path in api["paths"].values() for route in path.values()}
     for name, tool in agent.tools().items():
-        found[f"tool {name}"] = schema_names(tool.input_schema)
-        found[f"tool {name} result"] = schema_names(tool.output_schema)
+        route, shared = routes[name], {"$defs": api["components"]["schemas"]}
+        bodies = [route.get("requestBody", {}), route["responses"]["200"], route["responses"]["400"]]
+        request, *results = (body.get("content", {}).get("application/json", {}).get("schema", {}) for body in bodies)
+        query = {"properties": {each["name"]: each.get("schema") for each in route["parameters"]}}
+        found[f"tool {name}"] = schema_names({"anyOf": [tool.input_schema, request, query]})
+        found[f"tool {name} result"] = schema_names({"anyOf": results} | shared)
     for prompt in agent.ask("list_prompts").prompts:
         found[f"prompt {prompt.name}"] = [argument.name for argument in prompt.arguments]
     for resource in agent.ask("list_resources").resources:

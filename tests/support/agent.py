@@ -25,7 +25,7 @@ class Agent:
 
     def __init__(self, portal, client):
         self.portal, self.client = portal, client
-        self.progress = []
+        self.progress, self.text = [], ""
 
     def ask(self, method, *arguments):
         return self.portal.call(getattr(self.client, method), *arguments)
@@ -66,8 +66,18 @@ class Agent:
 
         plain = {name: str(value) if isinstance(value, Address) else value for name, value in arguments.items()}
         result = self.ask("call_tool", tool, plain, None, note)
-        assert [json.loads(part.text) for part in result.content] == [result.structured_content]
+        (self.text,) = (part.text for part in result.content)
+        assert _is_part(json.loads(self.text), result.structured_content)
         return result.is_error, result.structured_content
+
+
+def _is_part(part, whole):
+    if isinstance(part, dict):
+        return all(name in whole and _is_part(value, whole[name]) for name, value in part.items())
+    if isinstance(part, list):
+        rest = iter(whole)
+        return all(any(_is_part(item, other) for other in rest) for item in part)
+    return part == whole
 
 
 @contextmanager
@@ -76,14 +86,14 @@ def _agent(connection):
         yield Agent(portal, client)
 
 
-def in_process(*, read_only=False, is_operator=True, engine="on"):
+def in_process(*, read_only=False, is_operator=True, engine="on", tool_set="all"):
     """A server on the configuration that the environment names, spoken to in JSON-RPC."""
 
     @asynccontextmanager
     async def connection():
         async with (
             Service(load_config(), read_only=read_only, engine=engine, real_prices=True) as service,
-            Client(McpServer(service, lambda _: is_operator).server, mode="legacy") as client,
+            Client(McpServer(service, lambda _: is_operator, tool_set=tool_set).server, mode="legacy") as client,
         ):
             yield client
 

@@ -9,6 +9,7 @@ from tronplan.errors import InputError
 from tronplan.model.intent import MILLION, Amount, Asset, OutputShare, Whole
 from tronplan.model.names import Names
 from tronplan.model.request import Reading, ReadWith, Schema, integer, scaled
+from tronplan.model.spelling import same_word, without_unit
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX, TRX_DECIMALS, to_base_units
 
@@ -43,6 +44,18 @@ class IntentContext:
 StepReading = Reading[IntentContext]
 
 
+def unit_of(value: object) -> str | None:
+    """The token that an amount such as "25 USDT" names."""
+    match = _number_and_unit(value.strip()[:200]) if isinstance(value, str) else None
+    return match[2] if match and not _NUMBER.fullmatch(match[0]) else None
+
+
+def _number_and_unit(written: str) -> re.Match[str] | None:
+    """Also of "USDT 25"."""
+    unit, _, number = written.partition(" ")
+    return _WITH_UNIT.fullmatch(f"{number} {unit}" if unit.isalpha() else written)
+
+
 def read_token_amount(value: object, reading: StepReading, *, zero: bool = False) -> Amount:
     """Of the step's `asset`. Beside `token`, MERX means whole tokens by a bare number, so there it is refused."""
     bare = not reading.has("token") or (zero and str(value) == "0")
@@ -58,7 +71,7 @@ def parse_amount(value: object, reading: StepReading, asset: Asset | None, *, ba
     context = reading.context
     if isinstance(value, str):
         value = value.strip()
-    if value == "all":
+    if same_word(value, ["all"]):
         return "all"
     if share := read_share(value, step := reading.step or 1, context.approvals if step > 1 else ()):
         written = value if isinstance(value, str) else f"from_step {share.from_step}"
@@ -73,8 +86,9 @@ def parse_amount(value: object, reading: StepReading, asset: Asset | None, *, ba
         if not (bare and written.isdecimal()):
             raise _ambiguous(written, symbol, asset)
         return in_range(int(written), asset, zero=zero)
-    if not (match := _WITH_UNIT.fullmatch(written)):
-        raise _invalid(f'{written!r:.60} is not an amount; write it like "1.5 {symbol}", or in base units')
+    if not (match := _number_and_unit(written)):
+        forms = f'"1.5 {symbol}", or "all" for the whole balance'
+        raise _invalid(f"{written!r:.60} is not an amount; write it like {forms}")
     number, unit = match.groups()
     if asset and unit != asset and unit.upper() != symbol.upper():
         raise _invalid(f"{written!r} is in {unit}, but this step's token is {symbol}")
@@ -133,9 +147,8 @@ def read_share(value: object, step: int, approvals: Collection[int]) -> OutputSh
         raise _invalid('a share of an output is written {"from_step": 1, "percent": 60}')
     try:
         from_step = integer(1, MILLION)(value["from_step"])
-        return OutputShare(
-            from_step=from_step, millionths=scaled(MILLION // 100, 1, MILLION)(value.get("percent", 100))
-        )
+        percent = without_unit(value.get("percent", 100), "percent")
+        return OutputShare(from_step=from_step, millionths=scaled(MILLION // 100, 1, MILLION)(percent))
     except InputError as error:
         raise _invalid(f"from_step is a step's number and percent a share of its output: {error}") from None
 

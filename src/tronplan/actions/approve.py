@@ -6,9 +6,11 @@ from typing import Annotated
 from tronplan.actions.amounts import AMOUNT_SCHEMA, StepReading, read_token_amount
 from tronplan.actions.common import FeeLimit, Label, Memo, Reference, TokenName
 from tronplan.actions.diagnosis import StepFailed
+from tronplan.errors import InputError
 from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import ReadWith, Request, Spelt
+from tronplan.model.spelling import same_word
 from tronplan.model.view import Prepared, View
 from tronplan.tron import transaction, trc20
 from tronplan.tron.address import Address
@@ -17,11 +19,15 @@ from tronplan.tron.chain import Receipt
 
 
 def _read_spender(value: object, reading: StepReading) -> Address:
-    return reading.context.names.require_router() if value == "router" else reading.context.names.address(value)
+    names = reading.context.names
+    return names.require_router() if same_word(value, ["router"]) else names.address(value)
 
 
 def _read_allowance(value: object, reading: StepReading) -> Amount:
-    return MAX_UINT256 if value == "unlimited" else read_token_amount(value, reading, zero=True)
+    if same_word(value, ("max", "maximum")):
+        message = 'is ambiguous: write "unlimited" for no limit, or "all" for the balance of today'
+        raise InputError(f"{value!r} {message}", code="INVALID_AMOUNT")
+    return MAX_UINT256 if same_word(value, ["unlimited"]) else read_token_amount(value, reading, zero=True)
 
 
 class ApproveRequest(Request):

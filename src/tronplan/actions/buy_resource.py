@@ -11,6 +11,7 @@ from tronplan.model.intent import Amount, Asset, Step
 from tronplan.model.market import HOUR_SECONDS, Need
 from tronplan.model.plan import Token
 from tronplan.model.request import READ_IF_ABSENT, ReadWith, Request, Spelt, resource_units, term
+from tronplan.model.spelling import without_unit
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.transaction import Resource
@@ -22,7 +23,7 @@ MAX_TERM_SECONDS = 30 * 24 * HOUR_SECONDS
 def _read_units(value: object, reading: StepReading) -> Any:
     if reading.earlier["resource"] == "bandwidth" and reading.has("energy_amount"):
         reading.note("energy_amount", "is for energy; use amount")
-    return resource_units(value)
+    return resource_units(without_unit(value, reading.earlier["resource"] or ""))
 
 
 def _read_target(value: object, reading: StepReading) -> Address | None:

@@ -1,7 +1,8 @@
 """Call any function of any contract."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, NamedTuple, Self
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from tronplan.model.intent import Amount, Argument, Asset, OutputShare, RawCall,
 from tronplan.model.names import Names
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import READ_IF_ABSENT, Read, ReadWith, Request, Spelt, text
+from tronplan.model.spelling import as_typed
 from tronplan.model.view import Prepared, View
 from tronplan.tron import abi, transaction, trc20
 from tronplan.tron.address import Address
@@ -54,6 +56,14 @@ def _read_arguments(value: object, reading: StepReading) -> Encoded:
     return Encoded(abi.parse_hex(value)) if reading.name == "parameter" else encode(function.types, value, reading)
 
 
+def _with_json_read(parameter: object) -> object:
+    """A model is offered only text for a value, so it writes a list as JSON."""
+    if isinstance(parameter, Mapping) and "value" in parameter and str(parameter.get("type")).strip() != "string":
+        with suppress(InputError):  # Then it is no value of its type, and is refused as such.
+            return {**parameter, "value": as_typed(parameter["value"], {"type": "object"})}
+    return parameter
+
+
 class ContractRequest(Request):
     """Its context has `names`."""
 
@@ -80,6 +90,13 @@ class CalldataRequest(ContractRequest):
         ReadWith(_read_arguments, _PARAMETERS_SCHEMA),
         'Arrays and tuples are lists, bytes are hex. An integer may be "250 USDT" or an output, as an amount may',
     ] = READ_IF_ABSENT
+
+    @classmethod
+    def respelt(cls, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        document = super().respelt(document)
+        if not isinstance(parameters := document.get("parameters"), list):
+            return document
+        return {**document, "parameters": [_with_json_read(parameter) for parameter in parameters]}
 
     @property
     def calldata(self) -> bytes:

@@ -20,6 +20,8 @@ def _read_recipient(value: object, reading: StepReading) -> Address:
 
 
 class TransferTrxRequest(Request):
+    refused = dict.fromkeys(("token", "contract_address", "token_address"), "a token is sent with transfer_trc20")
+
     to: Annotated[Recipient, ReadWith(_read_recipient)]
     amount: Annotated[
         Amount,
@@ -34,7 +36,7 @@ class TransferTrxRequest(Request):
 
 class TransferTrx(Step):
     request = TransferTrxRequest
-    tool = ("transfer_trx", "Send TRX", "Use for one TRX payment. Give one of amount, amount_trx and amount_sun.")
+    tool = ("transfer_trx", "Send TRX", "Use for one TRX payment.")
 
     action: str = "transfer_trx"
     to: Address

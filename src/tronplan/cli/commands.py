@@ -1,7 +1,7 @@
 """Each command's arguments and help."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -14,6 +14,7 @@ Token = Annotated[str | None, Option("--token", metavar="TOKEN", help="For the r
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. This is never an approval.")]
 InFull = Annotated[bool, Option("--full", help="List every step of a long plan.")]
 ReadOnly = Annotated[bool, Option("--read-only", help="Offer nothing that spends.")]
+Tools = Annotated[Literal["all", "core"], Option("--tools", help="Which MCP tools to list; core is a third as long.")]
 PlanId = Annotated[str, Argument(metavar="PLAN_ID", help="As `tronplan status` lists it.")]
 WalletName = Annotated[str, Argument(metavar="NAME", help="What an intent calls it in `from`.")]
 Network = Annotated[str | None, Option("--network", metavar="NAME", help="Another than the configured one.")]
@@ -181,21 +182,22 @@ def doctor(network: Network = None) -> None:
     cli.doctor.run(network)
 
 
-def mcp(read_only: ReadOnly = False) -> None:
+def mcp(read_only: ReadOnly = False, tools: Tools = "all") -> None:
     """Serve MCP on standard input and output."""
     from tronplan.config.loading import load_config
     from tronplan.mcp import stdio
 
-    stdio.run(load_config(), read_only=read_only)
+    stdio.run(load_config(), read_only=read_only, tool_set=tools)
 
 
 def serve(
     host: Annotated[str, Option("--host", metavar="HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option("--port", min=0, max=MAX_PORT, metavar="PORT")] = DEFAULT_PORT,
     read_only: ReadOnly = False,
+    tools: Tools = "all",
 ) -> None:
     """Serve MCP, the REST API and the web page over HTTP, with a worker."""
-    cli.serve.run(host=host, port=port, read_only=read_only)
+    cli.serve.run(host=host, port=port, read_only=read_only, tool_set=tools)
 
 
 def worker() -> None:

@@ -2,14 +2,17 @@
 
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tronplan.config.loading import Config
 from tronplan.errors import InputError
 from tronplan.intent.limits import MAX_INTENT_BYTES, load_json
+from tronplan.intent.parse import tidy_intent
 from tronplan.intent.table import Table, read_table
 from tronplan.intent.table.sheet import ADDRESS_SHAPE, MAX_FILE_BYTES
+from tronplan.model import json_text
 from tronplan.tron.text import quoted
 
 _SPREADSHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
@@ -41,7 +44,7 @@ def read_intent(name: str, token: str | None, config: Config) -> Table:
                 error.remedy += " This is not JSON, so it was read as a payout table, like a file that ends in .csv."
             raise
     try:
-        document = _load(name, data)
+        document = tidy_intent(_load(name, data))
     except InputError as error:
         if is_json or "not JSON" not in error.message:
             raise
@@ -56,13 +59,16 @@ def read_intent(name: str, token: str | None, config: Config) -> Table:
 
 
 def _table_suffix(suffix: str, data: bytes) -> str | None:
-    """Standard input, and a name that does not tell, such as .txt, may hold either: JSON starts with a bracket."""
+    """Standard input, and a name that does not tell, such as .txt, may hold either: JSON has a bracket first."""
     if suffix in _SPREADSHEETS:
         return suffix
     if suffix == ".json" or data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in b"{[":
         return None
     if data.startswith(b"PK\3\4"):
         return ".xlsx"
+    with suppress(UnicodeError):
+        if json_text.holds_json(json_text.decoded(data)):
+            return None
     return ".txt" if suffix == ".txt" or re.search(ADDRESS_SHAPE.pattern.encode(), data) else None
 
 

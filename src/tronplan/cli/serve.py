@@ -5,6 +5,7 @@ import socket
 
 from tronplan.cli import output
 from tronplan.config.loading import Config, load_config
+from tronplan.mcp.catalog import ToolSet
 from tronplan.node.share import MeteredLoop
 from tronplan.server.access import TOKEN_VARIABLE
 from tronplan.server.app import listen, serve
@@ -13,11 +14,13 @@ from tronplan.server.hosts import LOOPBACK
 STRONG_TOKEN_LENGTH = 20
 
 
-def run(*, host: str, port: int, read_only: bool) -> None:
+def run(*, host: str, port: int, read_only: bool, tool_set: ToolSet) -> None:
     config = load_config()
     output.start_logging()
     with listen(host, port) as listener, asyncio.Runner(loop_factory=MeteredLoop) as runner:
-        runner.run(serve(config, listener, host, lambda: _announce(config, listener), read_only=read_only))
+        runner.run(
+            serve(config, listener, host, lambda: _announce(config, listener), read_only=read_only, tool_set=tool_set)
+        )
 
 
 def _announce(config: Config, listener: socket.socket) -> None:

@@ -13,8 +13,10 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tronplan.client import loop
 from tronplan.config.loading import ConfigSource, load_config
+from tronplan.intent.parse import tidy_intent
 from tronplan.keys.signer import Signer
 from tronplan.model.history import Direction, History
+from tronplan.model.json_text import holds_json
 from tronplan.model.results import Prices, SimulationResult
 from tronplan.model.rule_results import RuleList, RuleResult
 from tronplan.operations import automation, contracts, deliveries, holdings, plans, quotes, reads
@@ -121,10 +123,11 @@ class AsyncClient(_BaseClient):
         self, intent_or_plan_id: Json | str, wait: bool = True, *, timeout: float | None = None, again: bool = False
     ) -> Report:
         """Run a plan, once. One that may not run comes back as its simulation, with `error` and `message`."""
-        if isinstance(what := intent_or_plan_id, str):
+        if isinstance(what := intent_or_plan_id, str) and not holds_json(what):
             report = await self._ask(plans.confirm_intent, plan_id=what, again=bool(again))
         else:
-            intent = {**what, "again": True} if again and isinstance(what, Mapping) else what
+            tidy = tidy_intent(what) if again else what
+            intent = {**tidy, "again": True} if again and isinstance(tidy, Mapping) else tidy
             report = await plans.execute_intent(await self._open(), intent, start=True)
         return await self._waited(report, wait, timeout)
 

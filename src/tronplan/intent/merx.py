@@ -6,7 +6,9 @@ takes a bare number only under a name that states its unit.
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import ConfigDict, create_model
@@ -14,8 +16,23 @@ from pydantic import ConfigDict, create_model
 from tronplan.actions.amounts import whole_trx
 from tronplan.errors import InputError, Problem
 from tronplan.intent.limits import check_size
+from tronplan.intent.parse import IntentRequest
+from tronplan.intent.tidy import TRANSFERS, tidy_params
 from tronplan.model.intent import ACTIONS
-from tronplan.model.request import HIDDEN, Read, Reading, ReadWith, Request, Spelt, integer, one_of, scaled
+from tronplan.model.request import (
+    HIDDEN,
+    MAX_RESPELT,
+    Read,
+    Reading,
+    ReadWith,
+    Request,
+    Spelt,
+    integer,
+    one_of,
+    resource_units,
+    scaled,
+)
+from tronplan.model.spelling import field_meant, mistyped, same_word, without_unit
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX, TRX_DECIMALS, to_whole
 from tronplan.tron.crypto import keccak
@@ -26,14 +43,16 @@ TOOL_NAMES = {"simulate": "simulate_intent", "get_account_info": "check_address_
 TOOL_REPLACEMENTS = {
     **dict.fromkeys(("get_order", "get_order_status"), "wait_for_delegation"),
     "list_orders": "list_intents",
+    **dict.fromkeys(TRANSFERS, "transfer_trc20 for a token such as USDT, or transfer_trx for TRX"),
+    "swap": "execute_swap",
+    "get_balance": "get_trc20_balance for a token such as USDT, or get_trx_balance for TRX",
     **dict.fromkeys(("estimate_contract_call", "calculate_savings"), "estimate_transaction_cost"),
     **dict.fromkeys(("compare_providers", "analyze_prices", "list_providers"), "get_prices"),
 }
 OPTIONS = ("from", "resource_strategy", "max_cost_trx", "auto_execute", "dry_run", "idempotency_key", "again")
 NEWCOMER = Address.from_word(int.from_bytes(keccak(b"tronplan: an address that nobody has paid")))
 
-# In lower case with no underscores, so that a misspelt option is refused among the options, and its name offered.
-_OPTION_FORMS = {name.replace("_", "") for name in (*OPTIONS, "strategy", "confirmation")}
+_OPTIONS_TAKEN = (*OPTIONS, "strategy", "confirmation")
 _TOKEN_NAMES = ("token", "contract_address", "token_address")
 _BARE = re.compile(r"[0-9]+|[0-9]*\.[0-9]+")
 
@@ -81,12 +100,14 @@ class _OrderArguments(ToolArguments):
     def amend(self, params: Document, options: Document, problems: list[Problem]) -> None:
         if "energy_amount" in params:
             params.setdefault("resource_type", "energy")
-        units = str(params.get("amount") or params.get("energy_amount"))
         if self.max_price_millisun and options.get("max_cost_trx") is not None:
             message = "give only one of max_price_sun and max_cost_trx"
             problems.append(Problem("VALIDATION_ERROR", message, 1, "max_price_sun"))
-        elif self.max_price_millisun and re.fullmatch(r"[0-9]{1,80}", units):  # The parser refuses any other amount.
-            options["max_cost_trx"] = to_whole(self.max_price_millisun * int(units) // 1_000, TRX_DECIMALS)
+        elif self.max_price_millisun:
+            written = params.get("amount") or params.get("energy_amount")
+            with suppress(InputError):  # The parser refuses that amount too.
+                units = resource_units(without_unit(written, str(params.get("resource_type")).lower()))
+                options["max_cost_trx"] = to_whole(self.max_price_millisun * units // 1_000, TRX_DECIMALS)
 
 
 _OWN_ARGUMENTS: dict[str, type[ToolArguments]] = {"swap": _SwapArguments, "buy_resource": _OrderArguments}
@@ -113,15 +134,21 @@ def tool_arguments(action: str) -> type[ToolArguments]:
 def split(arguments: Mapping[str, Any]) -> tuple[Document, Document]:
     """The action's own parameters, and the options of the intent."""
     check_size(arguments)
-    params, options = {}, {}
-    for name, value in arguments.items():
-        if name == "from_address" and "from" not in arguments:
-            options["from"] = value
-        elif name.lower().replace("_", "") in _OPTION_FORMS:
-            options[name] = value
-        else:
-            params[name] = value
-    return params, options
+    # A mistyped option is refused among the options, so that its name is offered.
+    names = islice(arguments, MAX_RESPELT)
+    options = {n: arguments[n] for n in names if field_meant(n, _OPTIONS_TAKEN) or mistyped(n, _OPTIONS_TAKEN)}
+    params = {name: value for name, value in arguments.items() if name not in options}
+    return params, dict(IntentRequest.respelt(options))
+
+
+def tidy_arguments(action: str, params: Mapping[str, Any]) -> Document:
+    """It comes before all else, so that a bare amount is found under any name."""
+    return dict(tidy_params(_all_arguments(action), params))
+
+
+@cache
+def _all_arguments(action: str) -> type[Request]:
+    return create_model("Arguments", __base__=(tool_arguments(action), ACTIONS[action].request))
 
 
 def bare_amount(action: str, params: Document) -> BareAmount | None:
@@ -159,15 +186,15 @@ class _Estimated(Request):
 
 def estimated_action(arguments: Mapping[str, Any]) -> tuple[str, Document, list[str]]:
     """The action, its arguments and any warning. What is left out is filled in with the dearest ordinary case."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    if given.keys() & {"function", "function_selector", "data"} and not given.get("transaction_type"):
+    given = {name: value for name, value in _Estimated.respelt(arguments).items() if value is not None}
+    if any(field_meant(name, ("function_selector", "data")) for name in given) and not given.get("transaction_type"):
         given["operation"] = given.get("operation") or "call_contract"
     request = _Estimated.parse(given)
     action, params = _ESTIMATE_NAMES.get(request.operation, request.operation), dict(request.model_extra or {})
     for other, name in ESTIMATED[action].items():
-        if other in params and name not in params:
-            params[name] = params.pop(other)
-    warnings = []
+        if (written := same_word(other, params)) and name not in params:
+            params[name] = params.pop(written)
+    params, warnings = tidy_arguments(action, params), []
     if "token" in _spellings(action, "asset") and not params.keys() & _TOKEN_NAMES:
         params["token"] = "USDT"
     if names := _spellings(action, "to") or _spellings(action, "spender"):

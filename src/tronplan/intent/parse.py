@@ -7,9 +7,12 @@ from typing import Annotated, Any
 from tronplan.actions.amounts import IntentContext, whole_trx
 from tronplan.errors import InputError, Problem
 from tronplan.intent.limits import MAX_STEPS, check_size
+from tronplan.intent.tidy import TRANSFERS, tidy_step, with_params
+from tronplan.model import json_text
 from tronplan.model.intent import ACTIONS, Confirmation, Intent, Step, Strategy
 from tronplan.model.names import Names
-from tronplan.model.request import READ_IF_ABSENT, Read, Reading, ReadWith, Request, Schema, Spelt, integer, suggestion
+from tronplan.model.request import READ_IF_ABSENT, Read, Reading, ReadWith, Request, Schema, Spelt, integer
+from tronplan.model.spelling import same_word, suggestion
 from tronplan.tron.address import Address
 
 MAX_IN_FLIGHT = 1_000
@@ -35,14 +38,6 @@ def idempotency_key(value: object) -> str:
 
 
 _KEY = Read(idempotency_key)
-
-
-def with_params(entry: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A step with its parameters under `params`. MERX also allows them beside `action`."""
-    if "params" in entry:
-        return entry
-    own = {name: entry[name] for name in ("action", "row") if name in entry}
-    return own | {"params": {name: value for name, value in entry.items() if name not in own}}
 
 
 def _non_empty_list(value: object) -> list[Any]:
@@ -93,10 +88,34 @@ class IntentRequest(Request):
     steps: Annotated[list[Any], Read(_non_empty_list, _steps_schema)]
 
 
+def tidy_intent(document: object) -> Any:
+    """In our own spelling, so that what is stored, and all who read it later, need to know no other."""
+    check_size(document)
+    document = _loaded(document)
+    if isinstance(document, list) and document and all(isinstance(s, Mapping) and "action" in s for s in document):
+        document = {"steps": document}
+    if not isinstance(document, Mapping):
+        return document
+    inner = _loaded(document.get("intent"))
+    if isinstance(inner, Mapping) and not inner.keys() & document.keys():
+        document = {**{name: value for name, value in document.items() if name != "intent"}, **inner}
+    tidy = dict(IntentRequest.respelt(document))
+    if isinstance(steps := tidy.get("steps"), Mapping) and "action" in steps:
+        tidy["steps"] = [steps]
+    if isinstance(tidy.get("steps"), list | tuple) and len(tidy["steps"]) <= MAX_STEPS:
+        tidy["steps"] = [tidy_step(step) for step in tidy["steps"]]
+    if tidy != document:
+        check_size(tidy)
+    return tidy
+
+
+def _loaded(value: object) -> object:
+    return json_text.load(value) if isinstance(value, str) and json_text.holds_json(value) else value
+
+
 def parse_intent(document: object, names: Names, find_sender: Callable[[object], Address]) -> Parsed:
     """`find_sender` is given the `from` field, or None."""
-    check_size(document)
-    if not isinstance(document, Mapping):
+    if not isinstance(document := tidy_intent(document), Mapping):
         raise InputError('An intent is a JSON object, such as {"steps": [{"action": …, "params": {…}}]}.')
     problems: list[Problem] = []
     if (request := IntentRequest.read(document, lambda who: names.contact(who) or find_sender(who), problems)) is None:
@@ -123,6 +142,8 @@ def _read_action(name: object) -> tuple[type[Step], Mapping[str, str]]:
     for own_name, action in ACTIONS.items():
         if isinstance(name, str) and (name == own_name or name in action.aliases):
             return action, action.aliases.get(name, {})
+    if same_word(name, TRANSFERS):
+        raise InputError(f'{name!r} does not say what is sent; write the amount with its unit, such as "25 USDT"')
     raise InputError(f"unknown action {name!r:.60}{suggestion(name, ACTIONS)}")
 
 
@@ -135,7 +156,7 @@ def _read_params(value: object) -> object:
 class _Entry(Request):
     row: Annotated[int | None, ReadWith(_read_row)] = None
     action: Annotated[tuple[type[Step], Mapping[str, str]], Read(_read_action)]
-    params: Annotated[Mapping[str, Any] | None, Read(_read_params)] = READ_IF_ABSENT
+    params: Annotated[Mapping[str, Any] | None, Read(_read_params, "object")] = READ_IF_ABSENT
 
 
 def _step(written: object, number: int, context: IntentContext, problems: list[Problem]) -> Step | None:

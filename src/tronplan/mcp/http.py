@@ -10,6 +10,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tronplan.intent.limits import MAX_INTENT_BYTES
+from tronplan.mcp.catalog import ToolSet
 from tronplan.mcp.server import Context, McpServer
 from tronplan.operations.service import Service
 from tronplan.operations.tokenless import Lanes
@@ -21,9 +22,11 @@ OPERATOR = AuthenticatedUser(AccessToken(token="", client_id="operator", scopes=
 
 
 @asynccontextmanager
-async def open_endpoints(service: Service, lanes: Lanes) -> AsyncIterator[list[tuple[str, ASGIApp, list[str] | None]]]:
+async def open_endpoints(
+    service: Service, lanes: Lanes, tool_set: ToolSet
+) -> AsyncIterator[list[tuple[str, ASGIApp, list[str] | None]]]:
     """Each with its path and methods. Whoever mounts them checks the token, the host and the rate."""
-    server = McpServer(service, _is_operator, lanes).server
+    server = McpServer(service, _is_operator, lanes, tool_set).server
     # With no sessions, each request is judged by its own token, and any of several servers can answer it.
     streamable = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_BODY_BYTES)
     sse = SseServerTransport("/mcp/messages", max_request_body_size=MAX_BODY_BYTES)

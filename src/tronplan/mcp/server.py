@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -17,11 +16,12 @@ from mcp.shared.exceptions import MCPError
 
 from tronplan.errors import Error, InputError
 from tronplan.intent.merx import TOOL_NAMES, TOOL_REPLACEMENTS
-from tronplan.mcp.catalog import described
+from tronplan.mcp.catalog import ToolSet, described, listed
 from tronplan.mcp.prompts import PROMPTS
 from tronplan.mcp.resources import RESOURCES
-from tronplan.model.request import suggestion
+from tronplan.mcp.text import as_text
 from tronplan.model.results import Result
+from tronplan.model.spelling import mistyped, suggestion
 from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation, Role
 from tronplan.operations.paging import abridged, fault, fence_names
 from tronplan.operations.reads import heading
@@ -34,8 +34,8 @@ JSON = "application/json"
 
 INSTRUCTIONS = """\
 tronplan simulates a whole TRON plan, rents its energy in one order, and executes each step at most once.
-Use execute_intent for two or more operations or for steps that depend on each other, and a single-action tool when \
-you must decide in between. Either gives a simulation and a plan_id: show it to the user, then call confirm_intent.
+Put all the steps of a job in one execute_intent, unless you must decide in between. It gives a simulation \
+and a plan_id: show it to the user, then call confirm_intent.
 Write amounts with their unit: "100 USDT", "1.5 TRX".
 After a timeout, or while a status is queued, running or outcome_unknown, never send the steps again: call get_intent. \
 Continue a run that stopped part-way with resume_intent.
@@ -50,7 +50,14 @@ _log = logging.getLogger("tronplan.mcp")
 class McpServer:
     """`is_operator` tells whether a request may see the operator's records and spend."""
 
-    def __init__(self, service: Service, is_operator: Callable[[Context], bool], lanes: Lanes | None = None) -> None:
+    def __init__(
+        self,
+        service: Service,
+        is_operator: Callable[[Context], bool],
+        lanes: Lanes | None = None,
+        tool_set: ToolSet = "all",
+    ) -> None:
+        self._tool_set = tool_set
         self._service, self._is_operator, self._lanes = service, is_operator, lanes or Lanes()
         self._unanswered_spending = 0
         self.server: Server[Any] = Server(
@@ -76,9 +83,7 @@ class McpServer:
         return "agent" if self._is_operator(context) else "anyone"
 
     async def _list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        runtime, caller = self._service.runtime, Caller(self._role(context))
-        offered = [described(name) for name, tool in TOOLS.items() if not tool.refusal(runtime, caller)]
-        return types.ListToolsResult(tools=offered)
+        return types.ListToolsResult(tools=listed(self._service.runtime, Caller(self._role(context)), self._tool_set))
 
     async def _call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -126,7 +131,7 @@ class McpServer:
             if (resource := RESOURCES.get(request.uri)) is None:
                 raise _unknown("resource", request.uri, suggestion(request.uri, RESOURCES))
             async with self._lanes.turn(resource.lane, is_operator=caller.is_operator):
-                text = _as_text(heading(service.runtime) | await resource(service, {}, caller))
+                text = as_text(heading(service.runtime) | await resource(service, {}, caller))
         contents = types.TextResourceContents(uri=request.uri, mime_type=JSON, text=text)
         return types.ReadResourceResult(contents=[contents])
 
@@ -166,7 +171,7 @@ def _unknown_tool(name: str) -> InputError:
         return _unknown("tool", name, f"; use {TOOL_REPLACEMENTS[name]}.")
     if name.startswith("approv") and not name.endswith(("token", "20")):
         return _unknown("tool", name, ". Only a person can approve a plan; approve_trc20 sets a token allowance.")
-    return _unknown("tool", name, suggestion(name, TOOLS))
+    return _unknown("tool", name, f"; did you mean {meant}?" if (meant := mistyped(name, TOOLS)) else ".")
 
 
 async def _relay_progress(news: "asyncio.Queue[str | None]", context: Context) -> None:
@@ -181,9 +186,5 @@ async def _relay_progress(news: "asyncio.Queue[str | None]", context: Context) -
 
 
 def _answer(document: dict[str, Any], *, is_error: bool = False) -> types.CallToolResult:
-    content = types.TextContent(text=_as_text(document))
+    content = types.TextContent(text=as_text(document))
     return types.CallToolResult(content=[content], structured_content=document, is_error=is_error)
-
-
-def _as_text(document: dict[str, Any]) -> str:
-    return json.dumps(document, ensure_ascii=False, separators=(",", ":"))

@@ -9,11 +9,14 @@
 Fields are read in the order of their declaration, a base's first, and every mistake is noted. Null means absent.
 A bool, an Address and a Literal need no `Read`. Any other type without one, such as a list or a nested Request, is
 pydantic's to check. With `extra="allow"`, unknown fields are kept in `model_extra`, and are not refused.
+
+Before any of that, an object is respelt by the rules of `spelling.py`. Code that reads a user's document by itself must
+call `respelt` first.
 """
 
-import difflib
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
@@ -26,6 +29,7 @@ from pydantic_core import core_schema
 
 from tronplan.errors import InputError, Problem
 from tronplan.model.market import HOUR_SECONDS
+from tronplan.model.spelling import as_typed, field_meant, has_unit, suggestion, without_unit
 from tronplan.tron.address import Address
 
 MAX_UNITS = 100_000_000_000
@@ -33,6 +37,7 @@ MIN_TERM_SECONDS = 180
 MAX_TERM_SECONDS = 30 * 24 * HOUR_SECONDS
 MAX_UNKNOWN_NAMED = 20  # In one object.
 MAX_PROBLEMS_IN_FULL = 500
+MAX_RESPELT = 60  # Names in one object. No request has so many fields.
 
 HIDDEN = cast(Any, SkipJsonSchema)()  # In `Annotated`: the field is taken, but the schema does not offer it.
 READ_IF_ABSENT: Any = Field(None, validate_default=True)  # As a default: the field's `Read` is given None.
@@ -102,6 +107,10 @@ class Read:
 
     __get_pydantic_json_schema__ = schema
 
+    @property
+    def is_text(self) -> bool:
+        return self._schema == {"type": "string"}
+
 
 class ReadWith(Read):
     """Its function is given the `Reading` as well."""
@@ -145,6 +154,29 @@ class Request(BaseModel):
         request = outside.nested(cls, document)
         return request if outside.is_whole else None
 
+    @classmethod
+    def spellings(cls) -> Mapping[str, str]:
+        """By each name that it takes, its field."""
+        return _fields_by_spelling(cls)
+
+    @classmethod
+    def respelt(cls, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """With our names and types wherever only one is possible. What is wrong or conflicts is left as it is."""
+        known, result = _known(cls), dict(document)
+        for name in [] if document.keys() <= known.keys() else list(document)[:MAX_RESPELT]:
+            if name in known or name in cls.refused or not (ours := field_meant(name, known)):
+                continue
+            rivals = (result.get(other) for other in _spellings(cls)[known[ours][0]].names)
+            if (value := result[name]) is None:
+                del result[name]
+            elif all(rival is None or rival == value for rival in rivals):
+                result[ours] = result.pop(name)
+        for name, read in _loosely_written(cls).items():
+            if (value := result.get(name)) is not None and not isinstance(value, list | Mapping):
+                with suppress(InputError):  # Its field reads it again, and reports where it stands.
+                    result[name] = as_typed(without_unit(value, name), read.schema())
+        return result
+
     def check(self, reading: Reading[Any]) -> None:
         """Note the mistakes that span fields. It runs even if fields are wrong: a required one is then None."""
 
@@ -162,6 +194,7 @@ class Request(BaseModel):
         if not isinstance(document, Mapping):
             reading.note(None, "must be an object")
             document, reading.problems = {}, []  # What it then lacks is no further mistake.
+        document = cls.respelt(document)
         reading.written = written = {name: value for name, value in document.items() if value is not None}
         known, values = _known(cls), dict.fromkeys(_required(cls))
         for name, (key, first) in known.items():
@@ -189,10 +222,12 @@ class Request(BaseModel):
         used = reading.used.get(spelt.names[0], [])
         reading.name, reading.earlier = (used or spelt.names)[0], info.data
         try:
-            if len(used) > 1:
+            if any((reading.written[n], spelt.reads.get(n)) != (value, spelt.reads.get(used[0])) for n in used[1:]):
                 reading.note(used[1], f"give only one of {' and '.join(used)}")
             if not used and key in _required(cls):
                 raise InputError("is required")
+            if isinstance(value, str) and (loose := _loosely_written(cls).get(reading.name)):
+                as_typed(value, loose.schema())  # Malformed JSON is told as such.
             return read(value, reading) if (read := spelt.reads.get(reading.name)) else handler(value)
         except InputError as error:
             reading.note(reading.name, error.message, error.error)
@@ -207,10 +242,17 @@ class Request(BaseModel):
         is_brief = len(reading.problems) >= MAX_PROBLEMS_IN_FULL
         named = unknown[: 1 if is_brief else MAX_UNKNOWN_NAMED]
         for name in named:
-            hint = "" if is_brief else suggestion(name, _known(cls))
-            reading.note(repr(name)[1:-1][:60], cls.refused.get(name, f"unknown field{hint}"))
+            message = cls.refused.get(name) or ("unknown field" if is_brief else cls._why_unknown(name, reading))
+            reading.note(repr(name)[1:-1][:60], message)
         if more := len(unknown) - len(named):
             reading.note(None, f"and {more:,} more unknown field{'s' * (more > 1)}")
+
+    @classmethod
+    def _why_unknown(cls, name: str, reading: Reading[Any]) -> str:
+        known = _known(cls)
+        if (ours := field_meant(name, known)) and (used := reading.used.get(known[ours][1])):
+            return f"means the same as {used[0]}, but has another value; give only one"
+        return f"unknown field{suggestion(name, known)}"
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core: Any, handler: Any) -> Schema:
@@ -243,6 +285,27 @@ def _spellings(model: type[Request]) -> dict[str, Spelt]:
 def _known(model: type[Request]) -> dict[str, tuple[str, str]]:
     """By spelling: its field, and that field's first spelling."""
     return {name: (key, spelt.names[0]) for key, spelt in _spellings(model).items() for name in spelt.names}
+
+
+@cache
+def _fields_by_spelling(model: type[Request]) -> dict[str, str]:
+    return {name: key for name, (key, _) in _known(model).items()}
+
+
+@cache
+def _loosely_written(model: type[Request]) -> dict[str, Read]:
+    """By spelling, the `Read` of each field that is not plain text, and so may be written in another type.
+
+    One that counts TRX reads every form itself, and may share the `Read` of a list.
+    """
+    found: dict[str, Read] = {}
+    for key, spelt in _spellings(model).items():
+        info = model.model_fields[key]
+        is_nested = isinstance(info.annotation, type) and issubclass(info.annotation, Request)
+        own = next((m for m in reversed(info.metadata) if isinstance(m, Read)), _NESTED if is_nested else None)
+        reads = {name: spelt.reads.get(name, own) for name in spelt.names if not name.endswith("_trx")}
+        found |= {name: read for name, read in reads.items() if read and (has_unit(name) or not read.is_text)}
+    return found
 
 
 @cache
@@ -279,14 +342,18 @@ def _compact(schema: Any, definitions: Schema) -> Any:
     }
 
 
-def suggestion(word: object, choices: Collection[str]) -> str:
-    close = difflib.get_close_matches(str(word)[:60].lower(), choices, 1)
-    return f"; did you mean {close[0]}?" if close else f"; expected one of {', '.join(choices) or 'none'}"
+def one_object(models: Iterable[type[Request]], description: str | None = None) -> Schema:
+    """The schema of a value that may be any of the models. With a description, it has only the fields named there."""
+    fields = {name: each for model in models for name, each in model.json_schema().get("properties", {}).items()}
+    named = fields if description is None else re.findall(r"\w+", description)
+    return {"type": "object", "properties": {name: each for name, each in fields.items() if name in named}}
 
 
 def integer(lowest: int, highest: int, code: str | None = None) -> Read:
     def read(value: object) -> int:
-        if isinstance(value, str) and re.fullmatch(r"[0-9]{1,80}", value):
+        if isinstance(value, str) and re.fullmatch(r" ?[0-9]{1,80} ?", value):
+            value = int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # Some clients have no integers.
             value = int(value)
         if not isinstance(value, int) or isinstance(value, bool) or not lowest <= value <= highest:
             raise InputError(f"must be a whole number from {lowest:,} to {highest:,}, not {value!r:.60}", code=code)
@@ -348,6 +415,7 @@ def _address(value: object, reading: Reading[Any]) -> Address:
     return reading.context.names.address(value) if hasattr(reading.context, "names") else Address.parse(value)
 
 
+_NESTED = Read(dict, "object")
 boolean = Read(_boolean, "boolean")
 address = ReadWith(_address)
 resource_units = integer(1, MAX_UNITS, "INVALID_AMOUNT")

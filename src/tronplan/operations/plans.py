@@ -1,5 +1,6 @@
 """All that can be done with a plan."""
 
+import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -8,7 +9,7 @@ from pydantic import TypeAdapter
 from tronplan.errors import InputError, Problem
 from tronplan.intent import merx
 from tronplan.intent.limits import MAX_STEPS
-from tronplan.intent.parse import MAX_KEY_LENGTH, IntentRequest
+from tronplan.intent.parse import MAX_KEY_LENGTH, IntentRequest, tidy_intent
 from tronplan.intent.parse import idempotency_key as read_key
 from tronplan.model.plan import PlanStatus
 from tronplan.model.request import HIDDEN, Read, Reading, ReadWith, Request, Spelt, integer, text
@@ -29,7 +30,7 @@ from tronplan.store import listings
 
 MAX_LISTED, MAX_LISTED_LOCALLY = 100, 10_000
 
-_OBVIOUS = ("to", "reference", "label", "fee_limit_sun", "token_address", "target_address", "from_token")
+_OBVIOUS = ("to", "reference", "label", "contract_address", "target_address", "from_token")
 _OPTIONS = (*merx.OPTIONS, "confirmation", "max_in_flight")
 _step_number = integer(1, MAX_STEPS)
 
@@ -41,10 +42,10 @@ class SimulationRequest(IntentRequest):
 
 @operation("Plan and execute several steps", "spending", "spends", document=IntentRequest, undescribed=_OBVIOUS)
 async def execute_intent(service: Service, document: object, caller: Caller, **options: Any) -> Report:
-    """Use for two or more operations, or for steps that depend on each other (swap, then send the proceeds with amount
-    use_previous_output). Use a single-action tool if you must decide between steps. Simulates each step on the state
-    that the earlier ones leave, and prices one energy order for all. Returns the simulation and a plan_id, and spends
-    nothing until confirm_intent, unless auto_execute is true. Set idempotency_key to make a retry safe."""
+    """Use for one or more payments, swaps, approvals or contract calls, also if they depend on each other (swap, then
+    send the proceeds). A swap from a token needs an approve step for "router" before it. Simulates each step on the
+    state that the earlier ones leave, and prices one energy order for all. Returns the simulation and a plan_id, and
+    spends nothing until confirm_intent, unless auto_execute is true. Set idempotency_key to make a retry safe."""
     if not caller.is_local and isinstance(document, Mapping) and "plan_id" in document:
         raise InputError("execute_intent makes a new plan, and takes no plan_id.", remedy="Call confirm_intent.")
     return await submit(service, document, caller, **options)
@@ -57,6 +58,7 @@ async def simulate_intent(
     """Use to see what steps would do and cost, or why they would fail. Never spends. Gives each step's energy,
     bandwidth, cost and balance changes, the policy's verdict, and a plan_id for confirm_intent. `from` may be any
     address."""
+    document = await asyncio.to_thread(tidy_intent, document)
     intent = await creation.parse(service.runtime, document, problems)
     return paged(await creation.simulate(service.runtime, document, intent, **options), caller)
 
@@ -154,7 +156,7 @@ class ResumeRequest(PlanRequest):
         list[int], Read(_step_numbers, TypeAdapter(list[int]).json_schema), "Step numbers to leave out"
     ] = []
     changes: Annotated[
-        dict[int, Any], Read(_changes, "object"), 'New params by step number: {"2": {"amount": "5 USDT"}}'
+        dict[int, Any], Read(_changes, "object"), 'New params by step number, as JSON: {"2": {"amount": "5 USDT"}}'
     ] = {}
     # The new intent's parser checks it.
     max_cost_trx: Annotated[str | float | None, Read(lambda value: value, "number"), "Cap on rent plus burn"] = None
@@ -212,7 +214,7 @@ async def submit(
 
     `start` overrides its auto_execute. `problems` and `warnings` are those of the table that it came from.
     """
-    runtime = service.runtime
+    runtime, document = service.runtime, await asyncio.to_thread(tidy_intent, document)
     intent = await creation.parse(runtime, document, problems)
     if run_id := await run_with_key(runtime, intent):
         report = await job_status(runtime, run_id)

@@ -51,6 +51,7 @@ class _EstimateRequest(Request):
     to: Annotated[str | None, "The recipient or spender"] = None
     token: Annotated[TokenName, "Default: USDT"] = "USDT"
     amount: Annotated[str | None, 'With its symbol: "100 USDT"'] = None
+    call_value: Annotated[str | None, 'With its unit: "1.5 TRX"'] = None
     call_value_trx: float | None = None
 
 
@@ -71,6 +72,7 @@ async def get_swap_quote(service: Service, arguments: Mapping[str, Any], caller:
     """Use to see what a swap on SunSwap V2 would give now, with its route and price impact. With a sender that can
     make it, also its energy and cost."""
     runtime = service.runtime.for_caller(caller.is_operator)
+    arguments = _SenderRequest.respelt(arguments)
     names_sender = any(arguments.get(name) is not None for name in _SENDER)
     has_sender = names_sender or (caller.is_operator and runtime.wallets.default)
     arguments = _with_sender(service, arguments if has_sender else {**arguments, "from": str(ZERO_ADDRESS)}, caller)

@@ -65,6 +65,7 @@ GENERATED = [action_operation(action) for action in ACTIONS]
 async def one_step(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> tuple[Document, Intent]:
     """Raises every mistake in `arguments` together."""
     (params, options), problems = merx.split(arguments), []
+    params = merx.tidy_arguments(action, params)
     if bare := merx.bare_amount(action, params):
         problems.append(Problem("INVALID_AMOUNT", await _both_readings(runtime, bare), 1, bare.name))
         params[bare.name] = "all"  # So that the parser looks for other mistakes, and does not report this one again.
@@ -144,6 +145,11 @@ async def _approvals_needed(runtime: Runtime, sender: Address, router: Address, 
 
 
 class EnsureRequest(Request):
+    refused = dict.fromkeys(
+        ("account", "owner", "owner_address", "wallet", "wallet_address"),
+        "could be who pays or who gets it; use from or target_address",
+    )
+
     target: Annotated[Address | None, Spelt("target_address", "address"), "Default: the sender"] = None
     energy: Annotated[int, Spelt("energy_minimum", "energy_needed", "energy"), _level] = 0
     bandwidth: Annotated[int, Spelt("bandwidth_minimum", "bandwidth_needed", "bandwidth"), _level] = 0

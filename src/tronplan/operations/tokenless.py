@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from tronplan.errors import Error, InputError
-from tronplan.intent.limits import MAX_NESTING
+from tronplan.model.json_text import MAX_NESTING
 from tronplan.node.share import TimeShare, charging, current_share
 from tronplan.node.transport import Pacer
 from tronplan.operations.operation import Lane

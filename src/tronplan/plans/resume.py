@@ -10,10 +10,9 @@ from tronplan.actions.amounts import read_share, share_of_output
 from tronplan.engine.checks import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
 from tronplan.errors import InputError, Problem, Refused
-from tronplan.intent.parse import with_params
+from tronplan.intent.tidy import with_params
 from tronplan.model.names import Names
 from tronplan.model.plan import Plan
-from tronplan.model.request import Request, Spelt
 from tronplan.model.run import Run
 from tronplan.plans import contacts, creation
 from tronplan.plans.status import Report, job_status, reconciled, report_of
@@ -119,10 +118,12 @@ def _continuation(
     steps = []
     for number in kept:
         entry = with_params(document["steps"][number - 1])
-        spellings, change = _spellings(plan.intent.steps[number - 1].request), changes.get(number, {})
-        replaced = {name for names in spellings.values() if names & change.keys() for name in names}
-        params = {name: value for name, value in entry["params"].items() if name not in replaced} | dict(change)
-        for name in params.keys() & {*spellings.get("amount", ()), "parameters"}:
+        request = plan.intent.steps[number - 1].request
+        fields, change = request.spellings(), request.respelt(changes.get(number, {}))
+        replaced = {fields[name] for name in change if name in fields}
+        params = {name: value for name, value in entry["params"].items() if fields.get(name) not in replaced}
+        params |= change
+        for name in [each for each in params if fields.get(each) == "amount" or each == "parameters"]:
             carry = partial(_carried_over, number, name == "parameters", progress, new_numbers, names)
             try:
                 params[name] = _each_share(params[name], carry)
@@ -149,14 +150,6 @@ def _by_old_numbers(error: InputError, numbers: Sequence[int]) -> InputError:
     """A mistake is named by the number under which the change was asked for."""
     problems = [replace(each, step=numbers[each.step - 1]) if each.step else each for each in error.problems]
     return InputError.of(problems) if problems else error
-
-
-def _spellings(request: type[Request]) -> dict[str, set[str]]:
-    """By field, the names under which it may be written."""
-    return {
-        key: set(next((each.names for each in field.metadata if isinstance(each, Spelt)), [key]))
-        for key, field in request.model_fields.items()
-    }
 
 
 def _each_share(value: object, carry: Callable[[object], object]) -> object:

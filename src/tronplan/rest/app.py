@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
 from tronplan.errors import Error
-from tronplan.model.request import suggestion
+from tronplan.model.spelling import suggestion
 from tronplan.operations.operation import Caller, Operation, Role
 from tronplan.operations.paging import abridged, fault, fence_names
 from tronplan.operations.plans import execute_intent, simulate_intent

@@ -11,6 +11,7 @@ from starlette.routing import Mount, Route, Router
 
 from tronplan.config.loading import Config
 from tronplan.errors import InputError
+from tronplan.mcp.catalog import ToolSet
 from tronplan.mcp.http import open_endpoints
 from tronplan.node.share import TimeShare
 from tronplan.operations.service import Service
@@ -38,14 +39,20 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def serve(
-    config: Config, listener: socket.socket, host: str, on_ready: Callable[[], None], *, read_only: bool
+    config: Config,
+    listener: socket.socket,
+    host: str,
+    on_ready: Callable[[], None],
+    *,
+    read_only: bool,
+    tool_set: ToolSet,
 ) -> None:
     """Until a signal stops it. It must run on a `MeteredLoop`."""
     names = parse_hosts(config.secret(HOSTS_VARIABLE)) | ({host.lower()} - LOOPBACK)
     lanes = Lanes()
     guard = TokenGuard(config.secret(TOKEN_VARIABLE), lanes.share)
     service = Service(config, read_only=read_only, engine="lasting", real_prices=True)
-    async with service, open_endpoints(service, lanes) as endpoints:
+    async with service, open_endpoints(service, lanes, tool_set) as endpoints:
         mcp = [Route(path, partial(guard, app, pass_if_small), methods=methods) for path, app, methods in endpoints]
         api = partial(guard, rest.RestApi(service, lanes), pass_in_turn)
         others = Router([*mcp, *health.routes(service), Mount("/", build_app(service))])

@@ -8,8 +8,9 @@ from tronplan.errors import InputError
 from tronplan.intent.limits import check_size
 from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.market import HOUR_SECONDS
-from tronplan.model.request import Read, Reading, ReadWith, Spelt, resource_units, scaled, suggestion, term, text
+from tronplan.model.request import Read, Reading, ReadWith, Spelt, resource_units, scaled, term, text
 from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Ensure
+from tronplan.model.spelling import suggestion
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.text import clean

@@ -17,7 +17,9 @@ from tronplan.model.request import (
     READ_IF_ABSENT,
     Reading,
     ReadWith,
+    Schema,
     Spelt,
+    one_object,
     one_of,
     resource_units,
     scaled,
@@ -104,9 +106,14 @@ MONITORS: dict[str, type[Section]] = {
 
 def _config(value: object, reading: Reading[RuleScope]) -> Section:
     model = MONITORS.get(reading.earlier["monitor_type"], UnknownSection)
-    if model is BalanceConfig and isinstance(value, Mapping) and str(value.get("action")).lower() == "ensure_resources":
+    action = BalanceConfig.respelt(value).get("action") if isinstance(value, Mapping) else None
+    if model is BalanceConfig and str(action).lower() == "ensure_resources":
         model = TopUpConfig
     return reading.nested(model, value)
+
+
+def _config_schema() -> Schema:
+    return one_object([TopUpConfig, *MONITORS.values()], _CONFIG)
 
 
 def _constraints(value: object, reading: Reading[RuleScope]) -> Expiry:
@@ -123,7 +130,7 @@ class MonitorRequest(Section):
     wallet: From = READ_IF_ABSENT
     monitor_type: Annotated[str, Spelt("monitor_type", "type"), one_of(*MONITORS)]
     target_address: Annotated[Address | None, HIDDEN] = None
-    config: Annotated[Config, Spelt("config", "params"), ReadWith(_config, "object"), _CONFIG] = EMPTY_IF_ABSENT
+    config: Annotated[Config, Spelt("config", "params"), ReadWith(_config, _config_schema), _CONFIG] = EMPTY_IF_ABSENT
     channels: Channels = ()
     notifications: Annotated[Notifications, Spelt("notifications", "notify"), HIDDEN] = EMPTY_IF_ABSENT
     constraints: Annotated[Expiry, ReadWith(_constraints, Limits.json_schema)] = EMPTY_IF_ABSENT

@@ -9,9 +9,18 @@ from tronplan.automation.parse.conditions import BalanceTrigger, PriceTrigger, S
 from tronplan.automation.parse.limits import Limits
 from tronplan.automation.parse.section import RuleScope, Section, UnknownSection
 from tronplan.errors import InputError, Problem
-from tronplan.intent.parse import parse_intent
+from tronplan.intent.parse import IntentRequest, parse_intent, tidy_intent
 from tronplan.model.intent import Step
-from tronplan.model.request import EMPTY_IF_ABSENT, READ_IF_ABSENT, Reading, ReadWith, Spelt, one_of, resource_units
+from tronplan.model.request import (
+    EMPTY_IF_ABSENT,
+    READ_IF_ABSENT,
+    Reading,
+    ReadWith,
+    Spelt,
+    one_object,
+    one_of,
+    resource_units,
+)
 from tronplan.model.rule import Action, Balance, Buy, Condition, Ensure, Execute, Price, Schedule, Terms
 from tronplan.tron.address import Address
 
@@ -29,6 +38,10 @@ class IntentParams(Section, extra="allow"):
 
     _document: dict[str, Any]
     _steps: list[Step]
+
+    @classmethod
+    def respelt(cls, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        return dict(tidy_intent(document))
 
     def check(self, reading: Reading[RuleScope]) -> None:
         wallet, self._document = reading.root.earlier["wallet"], dict(self.model_extra or {})
@@ -78,16 +91,18 @@ ACTIONS: dict[str, type[Section]] = {
 
 def _trigger(value: object, reading: Reading[RuleScope]) -> Trigger:
     """If its type is wrong, nothing can be said of its other fields."""
-    kind = value.get("type") if isinstance(value, Mapping) else None
+    kind = Trigger.respelt(value).get("type") if isinstance(value, Mapping) else None
     if model := TRIGGERS.get(str(kind).lower()):
         return reading.nested(model, value)
     return reading.nested(Trigger, {"type": kind} if isinstance(value, Mapping) else value)
 
 
 def _trigger_schema() -> dict[str, Any]:
-    """One object with the fields of every type, which is shorter than a choice of three."""
-    properties = {k: v for model in TRIGGERS.values() for k, v in model.json_schema()["properties"].items()}
-    return {"type": "object", "properties": properties, "required": ["type"]}
+    return one_object(TRIGGERS.values()) | {"required": ["type"]}
+
+
+def _params_schema() -> dict[str, Any]:
+    return one_object([IntentRequest, *ACTIONS.values()], _PARAMS)
 
 
 def _params(value: object, reading: Reading[RuleScope]) -> Section:
@@ -99,7 +114,7 @@ def _params(value: object, reading: Reading[RuleScope]) -> Section:
 
 class OrderAction(Section):
     type: Annotated[str, one_of(*ACTIONS)]
-    params: Annotated[Section | None, ReadWith(_params, "object"), _PARAMS] = READ_IF_ABSENT
+    params: Annotated[Section | None, ReadWith(_params, _params_schema), _PARAMS] = READ_IF_ABSENT
 
 
 class StandingOrderRequest(Section):
