@@ -1,12 +1,13 @@
 """The history of payments, as users get it. A promise like `results`, and a payment is stored too: only add to it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import Field
 
+from tronplan.model.plan import Token
 from tronplan.model.results import NetworkResult, Result
 from tronplan.tron.amounts import to_whole
 
@@ -42,6 +43,10 @@ class Payment(Result):
     def whole_amount(self) -> str:
         return to_whole(int(self.amount), self.decimals or 0)
 
+    @property
+    def amount_text(self) -> str:
+        return Token(symbol=self.symbol, decimals=self.decimals).text(int(self.amount))
+
 
 class TokenTotal(Result):
     token: str
@@ -74,6 +79,13 @@ class Totals(Result):
         ]
         tokens.sort(key=lambda total: total.symbol)
         return cls(count=len(payments), cost_sun=sum(payment.cost_sun for payment in payments), tokens=tokens)
+
+    def in_words(self) -> Iterator[tuple[str, str]]:
+        """Such as ("Out", "12.5 USDT"), for each sum that is not zero."""
+        for total in self.tokens:
+            token = Token(symbol=total.symbol, decimals=total.decimals)
+            sums = (("Out", total.amount_out), ("In", total.amount_in))
+            yield from ((name, token.text(int(amount))) for name, amount in sums if amount != "0")
 
 
 class History(NetworkResult):

@@ -16,6 +16,7 @@ from tronplan.operations.arguments import MAX_PAGE, Limit, read_account, record_
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.service import Service
 from tronplan.plans import history
+from tronplan.plans.spreadsheet import HISTORY_COLUMNS, csv_text, history_cells
 from tronplan.store.history import SORT_KEY_PATTERN, Filter
 from tronplan.tron.address import Address
 
@@ -85,9 +86,16 @@ async def get_history(service: Service, request: HistoryRequest, caller: Caller)
 
 
 async def all_pages(service: Service, arguments: Mapping[str, object], caller: Caller) -> AsyncIterator[History]:
-    """For an export."""
     page = await get_history(service, {**arguments, "limit": MAX_PAGE}, caller)
     yield page
     while page.next:
         page = await get_history(service, {**arguments, "limit": MAX_PAGE, "cursor": page.next}, caller)
         yield page
+
+
+async def csv_pieces(service: Service, arguments: Mapping[str, object], caller: Caller) -> AsyncIterator[str]:
+    """A piece for each page, so that memory does not grow with the export."""
+    heading = csv_text([HISTORY_COLUMNS])
+    async for page in all_pages(service, arguments, caller):
+        yield heading + csv_text(map(history_cells, page.payments))
+        heading = ""

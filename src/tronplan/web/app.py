@@ -21,6 +21,7 @@ from tronplan.operations.automation import (
 )
 from tronplan.operations.seen import ChangedMeanwhile
 from tronplan.operations.service import Service
+from tronplan.web import history
 from tronplan.web.gate import Endpoint, Gate
 from tronplan.web.login import Login
 from tronplan.web.pages import Pages
@@ -43,6 +44,8 @@ def build_app(service: Service) -> Starlette:
         "/plans/{id}": plan_pages.plan,
         "/plans/{id}/resume": plan_pages.resume_form,
         "/plans/{id}/report.csv": plan_pages.report,
+        "/history": partial(history.page, service, render),
+        "/history.csv": partial(history.download, service),
         "/rules": pages.rules,
         "/rules/{id}": pages.rule,
         "/savings": pages.savings,

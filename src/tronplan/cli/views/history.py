@@ -1,14 +1,11 @@
 """A page of the history."""
 
-from collections.abc import Iterator
-
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tronplan.cli.output import Lines
 from tronplan.cli.views import components
-from tronplan.model.history import History, Payment, Totals
-from tronplan.model.plan import Token
+from tronplan.model.history import History, Payment
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import counted, quoted
 
@@ -20,7 +17,9 @@ def history_view(history: History) -> RenderableType:
     table = components.table("Time (UTC)", "Payment", "Cost TRX", numbers=["Cost TRX"])
     for payment in history.payments:
         table.add_row(f"{payment.time:%Y-%m-%d %H:%M:%S}", _payment_text(payment), components.trx(payment.cost_sun))
-    parts = [heading, components.section(table), components.section(components.facts(_totals(history.totals)))]
+    totals = history.totals
+    sums = [("Listed", counted(totals.count, "line")), *totals.in_words(), ("Cost", trx_text(totals.cost_sun))]
+    parts = [heading, components.section(table), components.section(components.facts(sums))]
     if history.next:
         more = f"There are older payments, which these totals leave out. Add --all, or --cursor {history.next}"
         parts.append(components.section(Lines(more, "dim")))
@@ -28,7 +27,7 @@ def history_view(history: History) -> RenderableType:
 
 
 def _payment_text(payment: Payment) -> Text:
-    what = Text(f"{payment.whole_amount} {payment.symbol}" if payment.amount != "0" else payment.action or "", "bold")
+    what = Text(payment.amount_text if payment.amount != "0" else f"fees only, for {payment.action}", "bold")
     if payment.status != "completed":
         what.append(", ").append(components.status_text(payment.status))
     if not payment.final:
@@ -38,12 +37,3 @@ def _payment_text(payment: Payment) -> Text:
     notes = [f"{name} {quoted(text, components.LONGEST_TEXT)}" for name, text in names if text]
     notes += [f"{payment.plan_id}, step {payment.step}"] if payment.plan_id else []
     return Text("\n").join([what, *map(Text, filter(None, [party])), *(Text(note, "dim") for note in notes)])
-
-
-def _totals(totals: Totals) -> Iterator[tuple[str, RenderableType]]:
-    yield "Listed", counted(totals.count, "line")
-    for total in totals.tokens:
-        token = Token(symbol=total.symbol, decimals=total.decimals)
-        sums = (("Out", total.amount_out), ("In", total.amount_in))
-        yield from ((name, token.text(int(amount))) for name, amount in sums if amount != "0")
-    yield "Cost", Text(trx_text(totals.cost_sun), "bold")
