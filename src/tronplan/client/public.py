@@ -55,7 +55,7 @@ def _read(tool: Operation[T], *positional: str) -> Method[..., T]:
 
     async def call(self: "_BaseClient", /, *values: object, **arguments: object) -> T:
         if len(values) > len(positional) or arguments.keys() & positional[: len(values)]:
-            raise TypeError(f"{tool.name}() takes only {', '.join(positional)} by position, and each argument once")
+            raise TypeError(f"{tool.name}() takes only {list(positional)} by position, and each argument once")
         caller = Caller("program", deadline=time.monotonic() + WAIT_SECONDS)
         return await tool(await self._open(), dict(zip(positional, values, strict=False)) | arguments, caller)
 
@@ -234,6 +234,7 @@ class AsyncClient(_BaseClient):
         return await self._ask(automation.cancel_monitor, monitor_id=monitor_id)
 
     list_intents = _read(plans.list_intents, "status")
+    list_contacts = _read(reads.list_contacts)
     get_best_price = _read(get_best_price, "amount")
     get_swap_quote = _read(quotes.get_swap_quote, "from_token", "to_token", "amount")
     estimate_transaction_cost = _read(quotes.estimate_transaction_cost, "operation")
@@ -273,6 +274,7 @@ class Client(_BaseClient):
     cancel_standing_order = _blocking(AsyncClient.cancel_standing_order)
     cancel_monitor = _blocking(AsyncClient.cancel_monitor)
     list_intents = _blocking(AsyncClient.list_intents)
+    list_contacts = _blocking(AsyncClient.list_contacts)
     get_best_price = _blocking(AsyncClient.get_best_price)
     get_swap_quote = _blocking(AsyncClient.get_swap_quote)
     estimate_transaction_cost = _blocking(AsyncClient.estimate_transaction_cost)
