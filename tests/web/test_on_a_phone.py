@@ -66,7 +66,7 @@ def test_a_stopped_run_is_resumed_with_corrections_and_no_row_is_paid_twice(phon
     phone.get_by_role("link", name="Unpaid 5").click()
     expect(phone.locator("#steps .ordinal")).to_have_text(list("23456"))
     with phone.expect_download() as download:
-        phone.get_by_role("link", name="Unpaid rows as CSV").click()
+        phone.get_by_role("link", name="proved unpaid").click()
     unpaid = list(csv.DictReader(Path(download.value.path()).read_text().splitlines()))
     assert [(row["recipient"], row["amount"]) for row in unpaid] == [(str(payees[n]), str(n + 1)) for n in range(1, 6)]
 
@@ -154,7 +154,7 @@ def test_a_long_plan_has_its_total_hazards_and_decision_first_and_can_be_searche
     assert tops[0] < tops[1] < approve < min(tops[2], 2 * 640)
     says(phone, "#warnings", "its reference 'INV-0' stands in step 1 too")
     says(phone, "#warnings", "Step 300")
-    says(phone, "#warnings", "148 more like these")
+    says(phone, "#warnings", "148 more warnings")
     assert "`" not in phone.locator("main").text_content()
     for text, found in (("zoË 212", ["213"]), (str(stranger(280))[-12:], ["281"]), (" inv-149 ", ["150"]), ("<b>", [])):
         phone.get_by_role("searchbox").fill(text)

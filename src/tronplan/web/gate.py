@@ -14,7 +14,7 @@ from tronplan.web.rendering import Renderer
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-_OWN_PAGE = re.compile(r"/(runs|history|rules|savings|(plans|rules)/[a-z0-9_]{1,60})")
+_OWN_PAGE = re.compile(r"/(runs|history|rules|savings|(plans|rules)/[a-z0-9_]{1,60}(/resume)?)")
 
 
 def redirect(path: str) -> Response:

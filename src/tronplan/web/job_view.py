@@ -23,7 +23,8 @@ class Row:
     def state(self) -> str:
         if self.standing == "owed":
             return "not_sent" if self.step.status == "skipped" else self.step.status
-        return "completed" if self.standing == "paid" and not self.of.step.payee else self.standing
+        is_payment = self.of.step.payee and self.step.tx_hash
+        return "completed" if self.standing == "paid" and not is_payment else self.standing
 
 
 @dataclass(frozen=True)
