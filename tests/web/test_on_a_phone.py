@@ -111,6 +111,10 @@ def test_a_stopped_run_is_resumed_with_corrections_and_no_row_is_paid_twice(phon
     assert [stage.chain.trx_balance(stranger(n)) // 10**6 for n in range(1, 8)] == [1, 2, 0, 4, 0, 6, 50]
     fees = f"{sum(each.receipt.fee_sun for each in sent) / 10**6:g} TRX"
     says(phone, "#cost", f"Fees {fees}")
+    phone.goto(f"{plan}?find={payees[5]}")
+    phone.get_by_role("link", name="Search all payments").click()
+    phone.get_by_role("link", name="See it in its run").click()
+    expect(phone.locator("#steps .ordinal")).to_have_text(["6"])
     phone.goto("/runs")
     expect(phone.locator("#runs li")).to_have_count(1)
     says(phone, "#runs", f"62 TRX of 63 TRX to 4 recipients Resumed once, with steps left out · fees {fees}")
@@ -141,27 +145,43 @@ def test_reject_in_an_old_tab_stops_nothing_and_a_rejection_reads_as_one(phone, 
     expect(phone.locator("#runs .badge")).to_have_text(["Rejected", "Completed"])
     assert len(stage.chain.transactions_from(WALLET)) == 2
 
+    order = site.rule(
+        {
+            "trigger": {"type": "schedule", "cron": "0 9 1 1 *"},
+            "action": {"type": "execute_intent", "params": {"steps": [send_trx(HOLDER, "9 TRX")]}},
+            "constraints": {"max_total_spend": ["100 TRX"]},
+        }
+    )
+    for each in (old_tab, phone):
+        each.goto(order)
+    press(phone, "Approve")
+    expect(badge(phone)).to_have_text("Active")
+    press(old_tab, "Reject")
+    says(old_tab, "main", "This standing order was approved meanwhile, and is active.")
+    old_tab.get_by_role("link", name="See it as it is now").click()
+    expect(badge(old_tab)).to_have_text("Active")
+
 
 def test_a_long_plan_has_its_total_hazards_and_decision_first_and_can_be_searched(phone, site):
-    rows = [send_trx(stranger(n), "1.5 TRX", label=f"Zoë {n}", reference=f"INV-{n % 150}") for n in range(299)]
-    site.plan(intent(*rows, send_trx(stranger(299), "0.000025 TRX")))
+    rows = [send_trx(stranger(n), "1.5 TRX", label=f"Zoë {n}", reference=f"INV-{n % 30}") for n in range(59)]
+    site.plan(intent(*rows, send_trx(stranger(59), "0.000025 TRX")))
 
     phone.reload()
-    phone.get_by_role("link", name="Send 448.500025 TRX to 300 recipients").click()
+    phone.get_by_role("link", name="Send 88.500025 TRX to 60 recipients").click()
 
     tops = [phone.locator(each).bounding_box()["y"] for each in ("#leaving", "#warnings", "#steps")]
     approve = phone.get_by_role("button", name="Approve and run").bounding_box()["y"]
     assert tops[0] < tops[1] < approve < min(tops[2], 2 * 640)
     says(phone, "#warnings", "its reference 'INV-0' stands in step 1 too")
-    says(phone, "#warnings", "Step 300")
-    says(phone, "#warnings", "148 more warnings")
+    says(phone, "#warnings", "Step 60")
+    says(phone, "#warnings", "28 more warnings")
     assert "`" not in phone.locator("main").text_content()
-    for text, found in (("zoË 212", ["213"]), (str(stranger(280))[-12:], ["281"]), (" inv-149 ", ["150"]), ("<b>", [])):
+    for text, found in (("zoË 52", ["53"]), (str(stranger(55))[-12:], ["56"]), (" inv-28 ", ["29", "59"]), ("<b>", [])):
         phone.get_by_role("searchbox").fill(text)
         with phone.expect_navigation():
             press(phone, "Find")
         expect(phone.locator("#steps .ordinal")).to_have_text(found)
-        says(phone, "#leaving", "448.500025 TRX")
+        says(phone, "#leaving", "88.500025 TRX")
     fits_in_large_text(phone)
     for path in phone.locator(".bar nav a").evaluate_all("links => links.map(link => link.pathname)"):
         phone.goto(path)

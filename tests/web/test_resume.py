@@ -85,7 +85,7 @@ def test_a_row_that_another_payout_has_paid_is_left_out_whatever_the_form_says(s
     assert "May be paid 6 TRX in 1 step Owed 7 TRX in 1 step" in words(page, "progress")
     assert f'href="{other}">Another payout' in page.text
     for show, expected in (("all", [("2", "unknown", ""), ("3", "no", "'=1+1")]), ("unpaid", [("3", "no", "'=1+1")])):
-        rows = csv.DictReader(operator.get(f"{plan}/report.csv?show={show}").text.splitlines())
+        rows = csv.DictReader(operator.get(f"{plan}/report.csv?show={show}").content.decode("utf-8-sig").splitlines())
         assert [(row["row"], row["paid"], row["label"]) for row in rows] == expected
     run_to_its_end(site, operator, review(operator, plan, **{"amount.1": "6"}))
 

@@ -16,6 +16,7 @@ from tronplan.plans.payouts import Payout
 from tronplan.plans.spreadsheet import csv_text
 from tronplan.web.asking import Asking
 from tronplan.web.gate import redirect
+from tronplan.web.history import BYTE_ORDER_MARK
 from tronplan.web.job_view import JobView, Row
 from tronplan.web.paging import Page
 from tronplan.web.resume_form import Draft
@@ -138,7 +139,9 @@ class PlanPages(Asking):
         overview.require_own_network(self._service.runtime, plan_id, result.network)
         rows = (row.as_json().values() for row in result.rows if row.paid in wanted)
         headers = {"content-disposition": f'attachment; filename="{result.plan_id}-{shown}.csv"'}
-        return Response(csv_text([Payout.model_fields, *rows]), headers=headers, media_type="text/csv")
+        return Response(
+            BYTE_ORDER_MARK + csv_text([Payout.model_fields, *rows]), headers=headers, media_type="text/csv"
+        )
 
 
 def _complaints(refusal: InputError | SimulationResult | None) -> dict[int | None, list[str]]:
