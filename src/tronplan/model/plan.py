@@ -118,6 +118,7 @@ class Forecast(Record):
     grants: tuple[Grant, ...] = ()
     # Contracts that moved something of the operator's which is not a TRC-20, or the sender if the step staked.
     unmeasured: tuple[Address, ...] = ()
+    missing_function: str | None = None  # In words, if the call succeeded only by way of a fallback.
     inexact: str | None = None
     failure: Failure | None = None
 

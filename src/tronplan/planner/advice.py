@@ -22,6 +22,8 @@ def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fo
     if fork.head.time_ms < fork.cycle_ends_ms <= ends_ms and any(forecast.energy for forecast in forecasts):
         yield "The network's maintenance may fall within this run, and energy factors can change then."
     for number, (step, forecast) in enumerate(zip(steps, forecasts, strict=False), 1):
+        if forecast.missing_function and step.raw_call and step.raw_call.signature:
+            yield f"{place(number, step)}: its contract's fallback takes the call, since {forecast.missing_function}."
         if step.payee == ZERO_ADDRESS:
             yield f"{place(number, step)}: {step.payee} is the zero address, from which nothing comes back."
         if step.grantee and forecast.amount == MAX_UINT256:

@@ -266,10 +266,13 @@ class StepSimulation:
             return failures.out_of_energy(trial.transaction.raw.fee_limit, needed, self.chain.energy_price_sun)
         if self.step.raw_call and not trial.dry:
             self._diagnose_token_calls(trial)
-            trace, signature = trial.applied.trace, self.step.raw_call.signature
-            if trace and not trace.output and (missing := dispatch.missing_function(trace, self.world, signature)):
+            if not receipt.return_data and (missing := self._missing_function(trial)):
                 return StepFailed("SIMULATION_REVERT", missing, dispatch.REMEDY)
         return failures.vm_failure(trial.applied, self.world)
+
+    def _missing_function(self, trial: Trial) -> str | None:
+        call, trace = self.step.raw_call, trial.applied.trace
+        return dispatch.missing_function(trace, self.world, call.signature) if call and trace else None
 
     def _diagnose_token_calls(self, trial: Trial) -> None:
         """A contract that pulls the sender's tokens usually reverts with no word of the allowance that it lacks."""
@@ -294,6 +297,7 @@ class StepSimulation:
         if not inexact and self.unseen.first_dry_step:
             inexact = f"it follows step {self.unseen.first_dry_step}, which is not exact"
         fee_limit_sun = self._final_fee_limit_sun(trial, exact=not inexact)
+        moved["missing_function"] = self._missing_function(trial)
         forecast = Forecast(**self._figures(), **moved, fee_limit_sun=fee_limit_sun, inexact=inexact or None)
         fields = delivery.measured(trial, forecast, reported)
         return forecast.model_copy(update=fields) if fields else forecast
