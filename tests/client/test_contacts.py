@@ -75,7 +75,9 @@ def test_a_changed_contact_redirects_no_plan_retry_or_resume(stage):
 def test_a_rule_keeps_the_address_that_it_was_made_with(stage):
     with opened(stage) as office:
         office.configure(book())
-        rule = office.client.create_standing_order(order(EVERY_SECOND, send_trx("ali", "3 TRX"), max_executions=1))
+        rule = office.client.create_standing_order(
+            order(EVERY_SECOND, json.dumps(send_trx("ali", "3 TRX")), max_executions=1)
+        )
         watch = office.client.create_monitor(monitor("balance_threshold", address="ali", above="1 TRX"))
         assert f"{ALI} (Ali)" in json.dumps(rule.as_json()) and str(ALI) in json.dumps(watch.as_json())
         office.configure(book(ali=OTHER))
@@ -89,6 +91,7 @@ def test_a_rule_keeps_the_address_that_it_was_made_with(stage):
     [
         ("recipient,amount\nAli,5\nzoë & co,6", ["Ali", "zoë & co"]),
         (f"payee;amount\nali;5\n{OTHER};6\nTotal;11", ["ali", str(OTHER)]),
+        ("Name,Amount\nAli,5\nBo,6", ["Ali", None]),
         ("ali,5\nvault,6", ["ali", "vault"]),
         ("5\tali\n6\tvault", ["ali", "vault"]),
         (f"ali,5\n{OTHER},6", ["ali", str(OTHER)]),

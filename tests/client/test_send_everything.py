@@ -22,7 +22,7 @@ def test_everything_is_sent_whichever_balances_are_zero(stage, client):
     assert len(chain.transactions_from(WALLET)) == len(client.history().payments) == sent
     assert client.execute(everything).plan_id == run.plan_id
     again = client.simulate(intent(*everything["steps"]))
-    assert (again.status, again.error) == ("simulation_failed", "INSUFFICIENT_BALANCE")
+    assert (again.status, again.error) == ("simulation_failed", "INSUFFICIENT_BALANCE") and "Add" not in again.remedy
 
 
 def test_a_balance_that_goes_after_planning_stops_the_run_and_nothing_counts_as_done(stage):

@@ -234,7 +234,6 @@ class AsyncClient(_BaseClient):
         return await self._ask(automation.cancel_monitor, monitor_id=monitor_id)
 
     list_intents = _read(plans.list_intents, "status")
-    list_contacts = _read(reads.list_contacts)
     get_best_price = _read(get_best_price, "amount")
     get_swap_quote = _read(quotes.get_swap_quote, "from_token", "to_token", "amount")
     estimate_transaction_cost = _read(quotes.estimate_transaction_cost, "operation")
@@ -275,7 +274,6 @@ class Client(_BaseClient):
     cancel_standing_order = _blocking(AsyncClient.cancel_standing_order)
     cancel_monitor = _blocking(AsyncClient.cancel_monitor)
     list_intents = _blocking(AsyncClient.list_intents)
-    list_contacts = _blocking(AsyncClient.list_contacts)
     get_best_price = _blocking(AsyncClient.get_best_price)
     get_swap_quote = _blocking(AsyncClient.get_swap_quote)
     estimate_transaction_cost = _blocking(AsyncClient.estimate_transaction_cost)

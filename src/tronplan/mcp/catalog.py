@@ -16,7 +16,7 @@ ToolSet = Literal["all", "core"]
 # Enough to make and follow any plan, and to answer the everyday questions.
 CORE = (
     *("execute_intent", "confirm_intent", "get_intent", "list_intents", "resume_intent", "cancel_intent"),
-    *("get_portfolio", "get_allowances", "describe_contract", "read_contract"),
+    *("get_portfolio", "get_allowances", "list_contacts", "describe_contract", "read_contract"),
 )
 
 

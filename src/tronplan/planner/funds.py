@@ -9,6 +9,7 @@ from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import Buyer
 from tronplan.planner.shortfall import Stock, use
+from tronplan.simulation.failures import NOTHING_TO_SEND
 from tronplan.simulation.passes import simulate_pass
 from tronplan.simulation.script import Script, Supply
 from tronplan.simulation.view import ForkView
@@ -24,7 +25,7 @@ def may_lack_funds(failure: Failure, steps: Sequence[Step]) -> bool:
         return not (step and step.rental)
     if failure.error == "SIMULATION_REVERT":
         return bool(step and step.raw_call and step.raw_call.data[:4] == trc20.TRANSFER)
-    return failure.error == "INSUFFICIENT_BALANCE"
+    return failure.error == "INSUFFICIENT_BALANCE" and failure.remedy != NOTHING_TO_SEND
 
 
 class Funds:

@@ -157,7 +157,11 @@ def _each_share(value: object, carry: Callable[[object], object]) -> object:
     if isinstance(value, list | tuple):
         return [_each_share(item, carry) for item in value]
     if isinstance(value, Mapping) and "value" in value:
-        return {**value, "value": _each_share(value["value"], carry)}
+        return (
+            value
+            if str(value.get("type")).startswith("string")
+            else {**value, "value": _each_share(value["value"], carry)}
+        )
     return carry(value)
 
 

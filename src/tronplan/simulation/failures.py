@@ -15,6 +15,8 @@ from tronplan.tron.reverts import explain_revert
 from tronplan.tron.text import clean
 from tronplan.tvm.trace import CallTrace
 
+NOTHING_TO_SEND = "There is none of it to send."
+
 
 def short_of_trx(view: ForkView, amount_sun: int, fees_sun: int, fees_for: str) -> StepFailed:
     held_sun, needed_sun = view.source.balance(view.sender), amount_sun + fees_sun

@@ -126,7 +126,8 @@ class StepSimulation:
             amount = self._all_trx() if asset == TRX else self.view.balance(asset) or 0
             if amount <= 0 and self.fork.misses == 0 and self.step.spends_amount:
                 held = "no TRX beyond the fees" if asset == TRX else f"no {symbol}"
-                raise StepFailed("INSUFFICIENT_BALANCE", self.view.holding(held))
+                remedy = failures.NOTHING_TO_SEND if self.step.is_token_transfer else None
+                raise StepFailed("INSUFFICIENT_BALANCE", self.view.holding(held), remedy)
         amount = amount if self.fork.misses == 0 else max(1, amount)
         return min(amount, MAX_SUN if asset == TRX else MAX_UINT256)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from tronplan.errors import InputError
-from tronplan.intent.table.headers import says_total
+from tronplan.intent.table.headers import name_columns, says_total
 from tronplan.intent.table.layout import find_layout
 from tronplan.intent.table.sheet import Cell, Row, Sheet
 from tronplan.intent.table.tokens import Tokens
@@ -12,7 +12,10 @@ from tronplan.model.names import Names
 
 
 def with_addresses(sheet: Sheet, tokens: Tokens, names: Names) -> tuple[Sheet, dict[int, str]]:
-    """The sheet with addresses in place of those names, and the name that each such row had."""
+    """The sheet with addresses in place of those names, and the name that each such row had.
+
+    In a table with no address at all, a column of contacts that is called "name" is that of the recipients.
+    """
     if not names.contacts:
         return sheet, {}
     column, rows = _recipients(sheet, tokens, names)
@@ -20,9 +23,12 @@ def with_addresses(sheet: Sheet, tokens: Tokens, names: Names) -> tuple[Sheet, d
     written = {number: text for number, text in texts if names.contact(text) and not says_total(text, tokens)}
 
     def addressed(row: Row) -> Row:
-        if column is None or row.number not in written:
+        if column is None or not written:
             return row
-        return replace(row, cells=row.cells | {column: Cell.of(str(names.contact(written[row.number])))})
+        if row.number in written:
+            return replace(row, cells=row.cells | {column: Cell.of(str(names.contact(written[row.number])))})
+        is_above_names = rows is sheet.rows and row.number < min(written) and name_columns({column: row[column].text})
+        return replace(row, cells=row.cells | {column: Cell.of("recipient")}) if is_above_names else row
 
     return replace(sheet, rows=list(map(addressed, sheet.rows))), written
 
