@@ -16,6 +16,7 @@ from tests.support.clock import StoppedClock
 from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt
 from tronplan.model.clock import DAY_MS, now_ms
 from tronplan.model.run import Rental
+from tronplan.operations.attention import get_overview
 from tronplan.operations.health import Health
 from tronplan.store import spending, tables
 from tronplan.store.store import Store
@@ -65,6 +66,7 @@ def test_no_statement_of_a_payment_or_an_idle_worker_reads_the_history(stage, ur
             table = pay_in_every_way(stage, office.client, "second")[1]
             office.until(lambda: office.client.get_rule(rule.id).condition_holds is not None, "a reading")
             assert run(Health(service).vitals()).counts.runs["all_steps_completed"] == 3 * (COPIES + 2)
+            assert len(run(get_overview(service, {})).recent) == 8
             for wanted in HISTORY_FILTERS:
                 assert office.client.history(limit=5, **wanted).payments or wanted == {"direction": "in"}
             assert len(office.client.history(limit=5, cursor=deep, address=str(HOLDER)).payments) == 5
