@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import costs, interpreter, limits, runs, simulation, stored_runs
+from bench import costs, interpreter, limits, overview, runs, simulation, stored_runs
 
 SECTIONS = {
     "requests": simulation.requests,
@@ -16,6 +16,7 @@ SECTIONS = {
     "costs": costs.strategies,
     "payout": runs.payout,
     "history": stored_runs.history_pages,
+    "overview": overview.overview,
 }
 
 
