@@ -161,7 +161,7 @@ def test_stopped_runs_setbacks_and_plans_that_cannot_start_are_explained_and_can
     expect(phone.locator("#stopped li")).to_have_count(2)
     dismiss_all = phone.locator("#stopped details form").get_attribute("action")
     unseen = stopped("5 TRX")
-    site.operator().press_at(dismiss_all)
+    (operator := site.operator()).press_at(dismiss_all)
     look(phone, "/")
     expect(phone.locator("#stopped a.cover")).to_have_attribute("href", unseen)
     press(phone, "Dismiss", "#stopped")
@@ -169,6 +169,7 @@ def test_stopped_runs_setbacks_and_plans_that_cannot_start_are_explained_and_can
     site.finish(f"/plans/{ahead}")
 
     paid, twin, left = (site.plan(intent(send_trx(HOLDER, f"{n} TRX"))) for n in (60, 60, 70))
+    office.until(lambda: "Delivered" in operator.get(paid).text, "its notice, on its page")
     look(phone, paid)
     press(phone, "Approve and run")
     site.finish(paid)
@@ -176,7 +177,7 @@ def test_stopped_runs_setbacks_and_plans_that_cannot_start_are_explained_and_can
     expect(phone.locator("#plans a.cover")).to_have_attribute("href", left)
     expect(row(phone, twin)).to_contain_text(f"The same steps have just run as {paid[7:]}")
     look(phone, twin)
-    expect(phone.locator("#decision")).to_contain_text("The same steps have just run")
+    expect(phone.locator(".notice.bad")).to_contain_text("The same steps have just run")
     press(phone, "Reject")
 
     failing = site.rule(order(EVERY_SECOND, send_usdt(HOLDER, "6 USDT"), total=["100 TRX", "60 USDT"]))
@@ -225,6 +226,7 @@ def test_an_approver_sees_the_schedule_in_words_what_a_call_pays_and_every_limit
     assert len(firings) == 3 and all(each.startswith("Mon ") and each.endswith(":09:00 JST") for each in firings)
     for limit in ("5,000 USDT in all", "600 USDT a day", "2 times in 24 hours", "once in 30 min", "at most 80 TRX"):
         expect(phone.locator("#budget")).to_contain_text(limit)
+    expect(phone.locator("#warnings")).to_contain_text("29 more like these")
     expect(phone.locator("#steps li").first).to_contain_text(f"Pays 250 USDT to {HOLDER}")
     expect(phone.locator("#steps li").nth(1)).to_contain_text("Public memo Rent 0")
     assert top(phone, "#budget") < top(phone, "#decision button") < min(top(phone, "#steps"), 2 * 640)

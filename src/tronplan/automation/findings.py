@@ -40,7 +40,7 @@ def _trial(plan: Plan) -> Trial:
         leaving=leaving,
         cost_sun=plan.cost_sun,
         max_cost_sun=plan.intent.max_cost_sun,
-        hazards=tuple(hazard.message for hazard in plan.hazards),
+        hazards=plan.hazards,
     )
 
 

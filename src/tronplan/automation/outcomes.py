@@ -61,13 +61,13 @@ def failed(rule: Rule, message: str, plan_id: str | None) -> Rule:
     rule = rule.having(failures=rule.state.failures + 1).noting("failed", message, plan_id)
     if rule.status == "active" and rule.state.failures >= FAILURES_TO_PAUSE:
         last = message.removesuffix(".")
-        return _paused(rule, f"{rule.state.failures} firings in a row failed. The last: {last}. Mend the cause first.")
+        return _paused(rule, f"{rule.state.failures} firings in a row failed. The last: {last}. Mend the cause")
     return rule
 
 
 def _paused(rule: Rule, cause_and_cure: str) -> Rule:
     group = "monitors" if rule.terms.kind == "monitor" else "orders"
-    return rule.becoming("paused", f"{cause_and_cure} To let it go on, run `tronplan {group} unpause {rule.id}`.")
+    return rule.becoming("paused", f"{cause_and_cure}, then run `tronplan {group} unpause {rule.id}`.")
 
 
 def _reason_to_pause(rule: Rule, report: ExecutionResult) -> str | None:
@@ -75,10 +75,10 @@ def _reason_to_pause(rule: Rule, report: ExecutionResult) -> str | None:
     if rule.terms.is_sweep and 0 < report.execution.completed_steps < report.execution.step_count:
         return (
             f"{report.plan_id} stopped part-way, and firing again would repeat the steps that it did. "
-            f"Resume that run first. The command for that is `tronplan resume {report.plan_id}`."
+            f"First finish it with `tronplan resume {report.plan_id}`"
         )
     if rule.terms.repeats and report.status == "cancelled":
-        return f"{report.plan_id} was cancelled, and the rule would only fire again."
+        return f"{report.plan_id} was cancelled, and the rule would only fire again. If it should go on"
     return None
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tronplan.model.base import Record
 from tronplan.model.intent import Asset, SigningKey, key_id
-from tronplan.model.plan import Token
+from tronplan.model.plan import Hazard, Token
 from tronplan.model.rule_results import RuleKind, RuleStatus, RuleTrouble, TroubleCause
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
@@ -113,7 +113,7 @@ class Trial(Record):
     leaving: dict[Asset, int]  # Fees apart.
     cost_sun: int
     max_cost_sun: int | None  # If the intent states one.
-    hazards: tuple[str, ...]
+    hazards: tuple[Hazard, ...]
 
 
 class Terms(Record):

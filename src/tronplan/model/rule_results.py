@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from tronplan.model.plan import Hazard
 from tronplan.model.results import NetworkResult, Omissible, Result, RunStatus
 
 RuleKind = Literal["standing_order", "monitor"]
@@ -123,6 +124,7 @@ class RuleResult(RuleSummary, NetworkResult):
     steps: list[str]  # What one firing does, a line for each step.
     step_details: list[RuleStep] = []  # The steps of which there is more to say than their line.
     each_firing: Omissible[str] = None  # What left the wallet in all, and the fees, when the rule was made.
+    hazards: list[Hazard] = []  # Found when the rule was made. While it waits for approval, `warnings` has them too.
     limits: list[str] = []  # All but the budgets, in words.
     runs_in_progress: list[RunInProgress] = []  # Pausing or cancelling the rule does not stop these.
     notices: list[NoticeDelivery] = []  # The newest first.

@@ -7,9 +7,9 @@ from typing import Annotated
 from tronplan.errors import Error
 from tronplan.model.request import Request, integer
 from tronplan.model.rule import Rule
-from tronplan.model.rule_results import FailingChannel, RuleSummary
+from tronplan.model.rule_results import FailingChannel, NoticeDelivery, RuleSummary
 from tronplan.node.clocks import WARNING_GAP_MS, time_gap
-from tronplan.operations.arguments import Limit, Offset, record_id
+from tronplan.operations.arguments import Limit, Offset, PlanRequest, record_id
 from tronplan.operations.automation import NO_WORKER, summaries
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.service import Service
@@ -96,6 +96,11 @@ async def get_overview(service: Service, request: OverviewRequest, caller: Calle
         waiting_count=undecided.total - len(undecided.entries) + len(waiting) + waiting_rules.total,
         recent=await attention.recent(*place, RUNS_SHOWN),
     )
+
+
+@operation("Show how the notices about a plan were delivered", "local")
+async def list_plan_notices(service: Service, request: PlanRequest, caller: Caller) -> list[NoticeDelivery]:
+    return await service.runtime.store.channels.deliveries(request.plan_id)
 
 
 class DismissRunsRequest(Request):

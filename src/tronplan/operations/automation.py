@@ -27,7 +27,7 @@ from tronplan.runtime.runtime import Runtime
 
 HISTORY_SHOWN = 50
 
-NO_WORKER = "No lasting worker is running, so nothing fires. Start `tronplan worker` or `tronplan serve`."
+NO_WORKER = "No lasting worker is running, so nothing fires until you start `tronplan worker` or `tronplan serve`."
 
 
 RuleId = Annotated[str, record_id(100)]
@@ -212,10 +212,10 @@ async def _result(
     settings, store = runtime.config.settings, runtime.store
     network, waits = settings.networks.get(rule.network), rule.status == "needs_approval"
     failing = await store.channels.failing(rule.terms.channels or settings.channels)
+    hazards = list(rule.terms.trial.hazards) if rule.terms.trial else []
     runs = await _runs_in_progress(runtime, rule)
     if rule.status in LIVE_STATUSES:
-        hazards = rule.terms.trial.hazards if rule.terms.trial and waits else ()
-        warnings = [*await _warnings(runtime, rule), *hazards, *warnings]
+        warnings = [*await _warnings(runtime, rule), *(each.message for each in hazards if waits), *warnings]
     warnings = [*(channel.message for channel in failing), *warnings]
     if rule.status != "active":
         going = (run.id for run in runs if not run.cancelled)
@@ -230,6 +230,7 @@ async def _result(
         steps=step_lines(rule.terms),
         step_details=list(step_details(rule.terms)),
         each_firing=each_firing_text(rule.terms),
+        hazards=hazards,
         limits=list(limit_lines(rule.terms)),
         runs_in_progress=[RunInProgress(plan_id=run.id, is_stopping=run.cancelled) for run in runs],
         notices=await store.channels.deliveries(rule.id),

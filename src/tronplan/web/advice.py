@@ -19,6 +19,13 @@ _REWORDED = {
     "Simulate it again here.": "Whoever made it can send it again.",
     "max_cost_trx of": "cap on fees of",
     "Raise max_cost_trx": "Raise the cap on fees",
+    "until you start `tronplan worker` or `tronplan serve`.": "until one is started on the server.",
+    "goes on; cancel that plan to stop it too.": "goes on. You can stop it below.",
+}
+_REWORDED_WITH_ID = {
+    r" Ask the operator to run `tronplan approve \w+`, or to approve it on the web page\.": "",
+    r", then run `tronplan (orders|monitors) unpause \w+`": ", then resume the rule",
+    r" with `tronplan resume \w+`": " on that run's page",
 }
 _OFF_THE_PAGE = re.compile(r"`|simulate again|TRONPLAN_|Resume plan_")
 _BETWEEN_SENTENCES = re.compile(r"(?<=\.) ")
@@ -27,6 +34,8 @@ _BETWEEN_SENTENCES = re.compile(r"(?<=\.) ")
 def reworded(message: str) -> str:
     for words, on_the_page in _REWORDED.items():
         message = message.replace(words, on_the_page)
+    for pattern, on_the_page in _REWORDED_WITH_ID.items():
+        message = re.sub(pattern, on_the_page, message)
     return message
 
 

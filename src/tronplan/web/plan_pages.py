@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from tronplan.errors import InputError
 from tronplan.model.results import ExecutionResult, RunStatus, SimulationResult
-from tronplan.operations import overview, plans
+from tronplan.operations import attention, overview, plans
 from tronplan.operations.overview import STOPPED, UNENDED
 from tronplan.plans.duplicates import repeats_digest
 from tronplan.plans.payouts import Payout
@@ -60,6 +60,7 @@ class PlanPages(Asking):
             shown, is_shown = _shown(request, ROW_FILTERS)
             rows = [row for row in job.rows if is_shown(row) and search.finds(row.step)]
             counts = {name: sum(map(has, job.rows)) for name, has in ROW_FILTERS.items()}
+            context["notices"] = await self._ask(attention.list_plan_notices, plan_id=job.latest.run.id)
             return self._render(request, "run.html", job=job, rows=rows, shown=shown, counts=counts, **context)
         review = await self._ask(overview.review_plan, plan_id=plan_id)
         report = await self._ask(plans.get_intent, plan_id=plan_id)
@@ -73,6 +74,7 @@ class PlanPages(Asking):
             request,
             "plan.html",
             job=job,
+            notices=await self._ask(attention.list_plan_notices, plan_id=plan_id),
             steps=[
                 step
                 for step in report.simulation.steps

@@ -66,11 +66,6 @@ def rule_status(rule: RuleSummary) -> str:
     return "rejected" if rule.rejected_at else rule.status
 
 
-def without_commands(text: str) -> str:
-    """Leaves out each sentence that gives a command, which nobody can run on the page."""
-    return " ".join(each for each in re.split(r"(?<=\.) ", text) if "`tronplan " not in each) or text
-
-
 def visible(text: str) -> str:
     """All of it, but for what could reorder or hide the words around it."""
     return clean(text, len(text) + 1)
