@@ -1,8 +1,9 @@
 import re
 
-from tests.support.stage import HOLDER, WALLET, send_trx
+from tests.support.stage import HOLDER, WALLET, intent, send_trx
 from tests.web.site import POLICY, buttons, form_token, open_site, words
 from tronplan.operations.automation import get_standing_order, pause_standing_order
+from tronplan.operations.plans import confirm_intent
 
 
 def order(amount, name="Payroll"):
@@ -72,3 +73,17 @@ def test_a_read_only_server_changes_no_rule(site):
             assert list(buttons(page)) == ["Sign out"]
             assert operator.post(f"{path}/{action}", data={"form_token": form_token(page)}).status_code == 403
             assert words(operator.get(path), "decision") == words(page, "decision")
+
+
+def test_the_overview_says_when_no_process_can_carry_out_a_run_or_a_rule(stage):
+    stage.sandbox.miss_slots(10_000)
+    with open_site() as site:
+        site.rule(MONITOR)
+        plan = site.plan(intent(send_trx(HOLDER, "1 TRX"), send_trx(HOLDER, "2 TRX")))
+        site.call(confirm_intent, site.service, {"plan_id": plan.removeprefix("/plans/")})
+    with open_site(read_only=True) as viewer:
+        page = viewer.operator().get("/")
+    assert "No running process has the keys" in words(page, "held-up")
+    assert "2 things need you. Worker No lasting worker is running, so nothing fires until one is" in words(
+        page
+    )

@@ -46,6 +46,10 @@ def rule_at(site, path):
     return site.call(get_standing_order, site.service, {"order_id": path.removeprefix("/rules/")})
 
 
+def start(site, *steps):
+    return "/plans/" + site.call(plans.execute_intent, site.service, intent(*steps, auto_execute=True)).plan_id
+
+
 def deliveries(site, path):
     return [notice.status for notice in rule_at(site, path).notices]
 
@@ -83,6 +87,7 @@ def test_a_failing_channel_a_blind_monitor_and_a_dead_node_lead_the_overview_unt
     look(phone, "/")
     expect(phone).to_have_title("(3) Overview · tronplan")
     expect(phone.locator("#channels")).to_contain_text("it answered HTTP 404. Notices given up: 2")
+    expect(row(phone, low)).to_contain_text("is 10,000 TRX, below 10,001 TRX")
     expect(row(phone, low)).to_contain_text("Alerting")
     expect(phone.locator(f'#plans a[href="{renewing}"]')).to_be_visible()
     assert top(phone, "#troubled") < top(phone, "#channels") < top(phone, "#plans") < top(phone, "#recent")
@@ -98,16 +103,24 @@ def test_a_failing_channel_a_blind_monitor_and_a_dead_node_lead_the_overview_unt
     office.until(lambda: deliveries(site, low) == ["delivered"] * 2, "both notices")
     assert [notice["event"] for notice in office.notices(low[7:])[2:]] == ["monitor.alert", "monitor.cleared"]
 
-    node.on("", answer("<html>", 503))
+    def take_it_and_go_down(request):
+        node.on("", answer("<html>", 503))
+        return request.forward()
+
+    node.on("broadcasthex", take_it_and_go_down, times=1)
+    run = start(site, send_trx(NON_HOLDER, "1 TRX"))
+    office.until(lambda: site.status(run).status == "outcome_unknown", "the doubt")
     office.until(lambda: rule_at(site, low).troubles, "three failed readings")
     look(phone, "/")
     expect(phone.locator("main > section").first).to_contain_text("The node is not answering")
+    expect(phone.locator("#unknown a.cover")).to_have_attribute("href", run)
     expect(row(phone, low)).to_contain_text("Blind")
     look(phone, renewing)
     press(phone, "Reject")
 
     node.off()
     office.until(lambda: not rule_at(site, low).troubles, "a good reading")
+    office.until(lambda: site.status(run).status == "all_steps_completed", "the outcome")
     look(phone, "/")
     expect(phone.locator(".heading")).to_contain_text("Nothing needs you.")
 
@@ -143,30 +156,27 @@ def test_a_paused_rules_page_warns_of_its_run_stops_it_and_goes_on_updating(phon
 
 
 def test_stopped_runs_setbacks_and_plans_that_cannot_start_are_explained_and_can_be_put_away(phone, site, office):
-    def start(amount):
-        document = intent(send_trx(NON_HOLDER, amount), send_trx(HOLDER, amount), auto_execute=True)
-        return site.call(plans.execute_intent, site.service, document).plan_id
-
     def stopped(amount):
-        site.call(plans.cancel_intent, site.service, {"plan_id": (plan_id := start(amount))})
-        site.finish(f"/plans/{plan_id}")
-        return f"/plans/{plan_id}"
+        path = start(site, send_trx(HOLDER, amount))
+        site.call(plans.cancel_intent, site.service, {"plan_id": path.removeprefix("/plans/")})
+        site.finish(path)
+        return path
 
     office.stage.sandbox.miss_slots(10_000)
-    ahead = start("1 TRX")  # The next runs wait behind it, so they stop before their first step.
-    first, *_ = [stopped(f"{n} TRX") for n in (2, 3, 4)]
+    ahead = start(site, send_trx(HOLDER, "1 TRX"), send_trx(HOLDER, "2 TRX"))  # The next wait behind it.
+    first, *_ = [stopped(f"{n} TRX") for n in (3, 4)]
     look(phone, "/")
+    dismiss_all = phone.locator("#stopped details form").get_attribute("action")
     with phone.expect_navigation():
         row(phone, first).get_by_role("button", name="Dismiss").click()
-    expect(phone.locator("#stopped li")).to_have_count(2)
-    dismiss_all = phone.locator("#stopped details form").get_attribute("action")
+    expect(phone.locator("#stopped li")).to_have_count(1)
     unseen = stopped("5 TRX")
     (operator := site.operator()).press_at(dismiss_all)
     look(phone, "/")
     expect(phone.locator("#stopped a.cover")).to_have_attribute("href", unseen)
     press(phone, "Dismiss", "#stopped")
     office.stage.sandbox.miss_slots(0)
-    site.finish(f"/plans/{ahead}")
+    site.finish(ahead)
 
     paid, twin, left = (site.plan(intent(send_trx(HOLDER, f"{n} TRX"))) for n in (60, 60, 70))
     office.until(lambda: "Delivered" in operator.get(paid).text, "its notice, on its page")
@@ -212,7 +222,7 @@ def test_an_approver_sees_the_schedule_in_words_what_a_call_pays_and_every_limit
         parameters=[str(HOLDER), 250_000_000],
     )
     limits = {"max_daily_spend": ["600 USDT"], "max_executions_per_day": 2, "min_interval_minutes": 30}
-    others = [send_trx(NON_HOLDER, "1 TRX", memo=f"Rent {n}") for n in range(30)]
+    others = [send_trx(NON_HOLDER, "1 TRX", memo=f"Rent {n}") for n in range(5)]
     hourly = {"type": "schedule", "cron": "0 9 * * * 1", "timezone": "Asia/Tokyo"}
     document = order(hourly, call, *others, total=["900 TRX", "5000 USDT"], **limits)
     document["action"]["params"]["max_cost_trx"] = 80
@@ -220,13 +230,13 @@ def test_an_approver_sees_the_schedule_in_words_what_a_call_pays_and_every_limit
 
     look(phone, path)
     expect(phone.locator(".lead")).to_have_text(
-        "At minute 9 of every hour on Monday (Asia/Tokyo): send 250 USDT and 30 TRX in 31 steps"
+        "At minute 9 of every hour on Monday (Asia/Tokyo): send 250 USDT and 5 TRX in 6 steps"
     )
     firings = phone.locator("#schedule time").all_inner_texts()
     assert len(firings) == 3 and all(each.startswith("Mon ") and each.endswith(":09:00 JST") for each in firings)
     for limit in ("5,000 USDT in all", "600 USDT a day", "2 times in 24 hours", "once in 30 min", "at most 80 TRX"):
         expect(phone.locator("#budget")).to_contain_text(limit)
-    expect(phone.locator("#warnings")).to_contain_text("29 more like these")
+    expect(phone.locator("#warnings")).to_contain_text("4 more like these")
     expect(phone.locator("#steps li").first).to_contain_text(f"Pays 250 USDT to {HOLDER}")
     expect(phone.locator("#steps li").nth(1)).to_contain_text("Public memo Rent 0")
     assert top(phone, "#budget") < top(phone, "#decision button") < min(top(phone, "#steps"), 2 * 640)

@@ -106,7 +106,7 @@ def limit_lines(terms: Terms) -> Iterator[str]:
     if limits.max_executions:
         yield f"It fires at most {counted(limits.max_executions, 'time')} in all"
     elif terms.action:
-        yield "It may fire any number of times, within its budgets"
+        yield "It has no limit on its firings in all"
     if limits.max_executions_per_day:
         yield f"It fires at most {counted(limits.max_executions_per_day, 'time')} in 24 hours"
     if limits.min_interval_ms:

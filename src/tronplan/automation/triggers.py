@@ -49,7 +49,7 @@ def at_reading(rule: Rule, readings: Readings, now_ms: int) -> Rule:
         rule = rule.having(failed_reads=min(failed_reads + 1, FAILED_READS_TO_ALERT))
         if failed_reads + 1 == FAILED_READS_TO_ALERT:
             message = f"{FAILED_READS_TO_ALERT} readings in a row failed, so the rule is blind: {unread.cause}"
-            return rule.noting("unreadable", message)
+            return rule.noting("unreadable", message).having(blindness=message)
         return rule
     if failed_reads == FAILED_READS_TO_ALERT:
         rule = rule.noting("readable", "Readings succeed again.")
@@ -68,6 +68,7 @@ def _alerted(rule: Rule, figures: list[int], now_ms: int) -> Rule:
         holds = condition.holds_at(figure) and (held or not is_cooling)
         holding.append(holds)
         text = _sentence(condition_text(terms, condition, figure)) if holds != held else ""
+        rule = rule.having(alert=text) if holds and not held else rule
         if holds and not held and is_monitor:
             rule = rule.noting("alert", text).having(last_alert_ms=now_ms)
         elif held and not holds:

@@ -161,6 +161,8 @@ class RuleState(Record):
     answered: bool = False  # It has fired since its condition began.
     not_before_ms: int = 0
     last_alert_ms: int = 0
+    alert: str | None = None  # The reading at which its condition last began, in words.
+    blindness: str | None = None  # Why it last became blind.
     last_setback: str | None = None  # So that a condition's retries are not all reported.
     setbacks: dict[TroubleCause, str] = {}  # The latest of each kind that no person has dismissed.
     firing: Firing | None = None
@@ -227,9 +229,9 @@ class Rule:
             found["paused"] = state.reason
         elif self.status == "active":
             if state.failed_reads >= FAILED_READS_TO_ALERT:
-                found["blind"] = "Its readings keep failing, so it cannot tell whether its condition holds."
+                found["blind"] = state.blindness or "Its readings keep failing."
             elif any(state.holding or ()) and (self.terms.kind == "monitor" or not self.terms.action):
-                found["alerting"] = "Its condition held at the last reading."
+                found["alerting"] = f"When it began: {state.alert}" if state.alert else "Its condition holds."
             found |= state.setbacks
         return [RuleTrouble(cause=cause, message=message) for cause, message in found.items()]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from tronplan.errors import Error
@@ -16,7 +17,6 @@ from tronplan.operations.service import Service
 from tronplan.plans.obstacles import obstacle
 from tronplan.runtime.runtime import Runtime
 from tronplan.store import attention
-from tronplan.store.attention import Unended
 from tronplan.store.listings import ListedPlan, Listing
 
 NODE_PATIENCE_SECONDS = 3
@@ -27,6 +27,16 @@ RUNS_SHOWN = 8
 class RulePage:
     rules: list[RuleSummary]
     total: int
+
+
+@dataclass(frozen=True)
+class Unended:
+    """The oldest runs of each kind."""
+
+    unknown: Listing
+    held_up: Listing
+    moving: Listing
+    causes: dict[str, str]  # Why each that is held up cannot move, by its id.
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ async def get_overview(service: Service, request: OverviewRequest, caller: Calle
         node_trouble=node_trouble,
         worker_trouble=worker_trouble,
         failing_channels=await store.channels.failing(runtime.config.settings.channels),
-        unended=await attention.unended(*place, RUNS_SHOWN),
+        unended=await _unended(runtime),
         stopped=stopped,
         last_stop_ms=last_stop_ms,
         troubled_rules=troubled,
@@ -137,7 +147,26 @@ async def _ask_node(runtime: Runtime) -> tuple[int | None, str | None]:
         cause = f"It gave no usable answer in {NODE_PATIENCE_SECONDS} seconds."
     except Error as error:
         cause = error.message
-    return None, f"The node is not answering. {cause} Until it is back, nothing is paid and monitors are blind."
+    return None, f"The node is not answering. Until it is back, nothing is paid and monitors are blind. {cause}"
+
+
+async def _unended(runtime: Runtime) -> Unended:
+    store, network = runtime.store, runtime.network_name
+    runs = await attention.unended(store.database, network)
+    other_keys = {run.key_ids for run in runs if not run.key_ids <= runtime.key_ids}
+    absent_keys = {key_ids for key_ids in other_keys if not await store.workers.holding(key_ids, network)}
+    unknown, moving, causes = [], [], {}
+    for run in runs:
+        if run.status == "outcome_unknown":
+            unknown.append(run.id)
+        elif run.key_ids in absent_keys:
+            causes[run.id] = "No running process has the keys that it needs."
+        elif run.trouble:
+            causes[run.id] = run.trouble.message
+        else:
+            moving.append(run.id)
+    first = partial(attention.first, store.database, limit=RUNS_SHOWN)
+    return Unended(await first(unknown), await first(list(causes)), await first(moving), causes)
 
 
 async def _worker_trouble(runtime: Runtime, chain_id: int) -> str | None:

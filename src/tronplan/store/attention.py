@@ -1,7 +1,7 @@
 """The plans and runs on the overview. Each query leads with an index that leaves out the runs that went well."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -22,12 +22,11 @@ _IS_LEFT_STOPPED = sa.and_(
 )
 
 
-@dataclass(frozen=True)
-class Unended:
-    unknown: Listing
-    held_up: Listing
-    causes: dict[str, str]  # Why each that is held up cannot move, by its id.
-    moving: Listing
+class UnendedRun(NamedTuple):
+    id: str
+    status: str
+    trouble: Failure | None
+    key_ids: frozenset[str]
 
 
 @off_loop
@@ -47,23 +46,19 @@ def dismiss(database: Database, network: str, plan_id: str | None, ended_by_ms: 
 
 
 @off_loop
-def unended(database: Database, network: str, limit: int) -> Unended:
-    """The oldest of each kind."""
-    query = sa.select(*runs.c["id", "status", "trouble"]).where(_IS_UNSETTLED, _is_on(network, runs.c.id))
+def unended(database: Database, network: str) -> list[UnendedRun]:
+    """The oldest first."""
+    query = sa.select(*runs.c["id", "status", "trouble", "key_ids"]).where(_IS_UNSETTLED, _is_on(network, runs.c.id))
     query = query.where(runs.c.status.in_(["queued", "running", "outcome_unknown"])).order_by(runs.c.created_ms)
-    unknown, moving, causes = [], [], {}
-    for row in database.rows(query):
-        if row.status == "outcome_unknown":
-            unknown.append(row.id)
-        elif row.trouble:
-            causes[row.id] = Failure.model_validate_json(row.trouble).message
-        else:
-            moving.append(row.id)
+    return [
+        UnendedRun(run_id, status, Failure.model_validate_json(trouble) if trouble else None, frozenset(keys.split()))
+        for run_id, status, trouble, keys in database.rows(query)
+    ]
 
-    def first(ids: list[str]) -> Listing:
-        return Listing(listed(database, ids[:limit]), len(ids))
 
-    return Unended(first(unknown), first(list(causes)), causes, first(moving))
+@off_loop
+def first(database: Database, plan_ids: Sequence[str], limit: int) -> Listing:
+    return Listing(listed(database, plan_ids[:limit]), len(plan_ids))
 
 
 @off_loop
