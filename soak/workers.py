@@ -25,11 +25,11 @@ def _send_before_storing():
         {"TRON-PRO-API-KEY": config.secret("TRONGRID_API_KEY")},
     )
 
-    async def add_attempts(self, run, attempts):
+    async def add_attempts(self, attempts):
         async with httpx2.AsyncClient(headers=headers, trust_env=False, verify=False) as http:
-            sends = (http.post(url, json={"transaction": attempt.signed.hex()}) for attempt in attempts)
+            sends = (http.post(url, json={"transaction": attempt.signed.hex()}) for _, attempt in attempts)
             await asyncio.gather(*sends, return_exceptions=True)
-        await store(self, run, attempts)
+        await store(self, attempts)
 
     RunStore.add_attempts = add_attempts
 

@@ -13,6 +13,7 @@ from tests.support.proxy import Proxy, rewrite
 from tests.support.stage import HOLDER, WALLET, intent, step
 from tronplan.config.sandbox_accounts import account_key
 from tronplan.engine.credit import UNLISTED, Delivery, closed, credits
+from tronplan.model.run import Share
 from tronplan.store import tables
 from tronplan.store.runs import Overtaken
 from tronplan.store.store import Store
@@ -88,7 +89,7 @@ def test_of_stores_that_credit_one_delegation_at_once_only_one_succeeds(url):
         for each, ours in claims:
             with store.database.write() as connection:
                 connection.execute(tables.runs.insert(), blank | {"id": each.id})
-            assert run(store.rentals.add(each, 1, ours, one_at_a_time=False))
+            assert run(store.rentals.add([(each, Share(0, 1, 1, 1))], 1, ours))
         besides = [run(store.rentals.beside(1, ours)) for _, ours in claims]
         assert [len(each) for each in besides] == [3] * 4 and run(store.rentals.beside(2, rental())) == []
 

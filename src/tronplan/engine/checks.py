@@ -1,6 +1,8 @@
 """What must hold, on fresh state, before anything is bought or signed. A check that fails raises Stop."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from tronplan.engine.progress import Progress
 from tronplan.model.clock import MINUTE_MS
@@ -10,6 +12,7 @@ from tronplan.node.fork import Fork
 from tronplan.planner.planner import over_budget
 from tronplan.policy.policy import at_stake
 from tronplan.runtime.runtime import Runtime
+from tronplan.store.runs import Claim, Note
 from tronplan.tron.address import Address
 
 STALE_AFTER_MS = 15 * MINUTE_MS
@@ -18,21 +21,61 @@ _RESUME = "Resume the run to simulate the rest again, as things stand now."
 
 
 class Stop(Exception):
-    """The run must not go on. Raised only while nothing is signed for the step that it names."""
+    """Runs that must not go on, and steps that are left out. Raised only while nothing is signed for those steps."""
 
-    def __init__(self, failure: Failure) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
+    def __init__(self, failure: Failure | None = None, *wave: Progress) -> None:
+        super().__init__()
+        self.stopped = dict.fromkeys(wave, failure) if failure else {}
+        self.left_out: dict[Progress, dict[int, Failure]] = {}
+
+    def add_step(self, progress: Progress, failure: Failure) -> "Stop":
+        """A failure of the step itself. It stops the run, unless that goes on past such failures."""
+        if progress.goes_on and failure.step:
+            self.left_out.setdefault(progress, {})[failure.step] = failure
+        else:
+            self.stopped.setdefault(progress, failure)
+        return self
+
+    def raise_if_any(self) -> None:
+        if self.stopped or self.left_out:
+            raise self
+
+    def notes(self) -> list[Note]:
+        notes = {p: Note(p.run, "left_out", p.run.left_out | failures) for p, failures in self.left_out.items()}
+        notes |= {p: Note(p.run, "stop", _with_refusal(p, failure)) for p, failure in self.stopped.items()}
+        return list(notes.values())
+
+
+def _with_refusal(progress: Progress, failure: Failure) -> Failure:
+    """The report shows this failure in place of its step's own, so a node's refusal of that step is added."""
+    attempt = progress.latest(failure.step) if failure.step else None
+    if attempt and (fate := attempt.fate).refusal:
+        before = f"before that, the node refused it ({fate.refusal}: {fate.refusal_message})"
+        return failure.model_copy(update={"message": f"{failure.message.rstrip('.')}; {before}"})
+    return failure
+
+
+class Cost(NamedTuple):
+    """What a run will have cost after its next move, and the newest figures of its steps."""
+
+    progress: Progress
+    sun: int
+    fresh: Mapping[int, Forecast]
+    step: int | None = None
 
 
 class NotYet(Exception):
     """Nothing can be decided just now, as when a node is behind. The move is tried again."""
 
 
-def require_not_stale(runtime: Runtime, progress: Progress) -> None:
-    if not progress.is_over and (idle_ms := runtime.clock.now_ms() - progress.run.touched_ms) > STALE_AFTER_MS:
-        message = f"the run stood still for {idle_ms // MINUTE_MS:,} minutes, so the rest of its plan is stale"
-        raise Stop(Failure(error="PLAN_EXPIRED", message=message, remedy="Resume it to plan the rest afresh."))
+def require_not_stale(runtime: Runtime, wave: Iterable[Progress]) -> None:
+    stop, now_ms = Stop(), runtime.clock.now_ms()
+    for progress in wave:
+        if not progress.is_over and (idle_ms := now_ms - progress.run.touched_ms) > STALE_AFTER_MS:
+            message = f"the run stood still for {idle_ms // MINUTE_MS:,} minutes, so the rest of its plan is stale"
+            remedy = "Resume it to plan the rest afresh."
+            stop.stopped[progress] = Failure(error="PLAN_EXPIRED", message=message, remedy=remedy)
+    stop.raise_if_any()
 
 
 def require_caught_up(runtime: Runtime, fork: Fork, sender: Address, signed_ms: int) -> None:
@@ -45,11 +88,20 @@ def require_caught_up(runtime: Runtime, fork: Fork, sender: Address, signed_ms: 
         raise NotYet
 
 
-def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
+def require_within_plans(fresh: Mapping[Progress, Mapping[int, Forecast]]) -> None:
+    stop = Stop()
+    for progress, forecasts in fresh.items():
+        for number, forecast in forecasts.items():
+            if failure := _beyond_plan(progress.plan, number, forecast):
+                stop.add_step(progress, failure)
+    stop.raise_if_any()
+
+
+def _beyond_plan(plan: Plan, number: int, fresh: Forecast) -> Failure | None:
     """A derived amount, and whatever a contract takes, may rise only a little above what was shown and judged."""
     planned, sender, step = plan.forecasts[number - 1], plan.intent.sender, plan.intent.steps[number - 1]
     if step.rental:
-        return
+        return None
     shown = {(change.holder, change.asset): -change.delta for change in planned.changes if change.delta < 0}
     rises = [(step.asset, fresh.amount, planned.amount)]
     rises += [(debit.asset, -debit.delta, shown.get((debit.holder, debit.asset), 0)) for debit in fresh.debits(sender)]
@@ -63,7 +115,7 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
                 f"would now be for {token.text(amount)}, more than {DERIVED_SLACK_PERCENT} % above the "
                 f"{token.text(before)} that was simulated"
             )
-            raise Stop(Failure(error="LIMIT_EXCEEDED", message=message, remedy=_RESUME, step=number))
+            return Failure(error="LIMIT_EXCEEDED", message=message, remedy=_RESUME, step=number)
     if step.is_token_transfer:
         arrives, token = fresh.received(step, sender), plan.tokens[step.asset]
         shown_fee = max(planned.amount - planned.received(step, sender), fresh.amount // MILLION)  # Or rounding.
@@ -72,28 +124,46 @@ def require_within_plan(plan: Plan, number: int, fresh: Forecast) -> None:
                 f"would now deliver {token.text(arrives)} of {token.text(fresh.amount)}: "
                 "the token keeps a fee that the plan did not show"
             )
-            raise Stop(Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number))
+            return Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number)
     strangers = fresh.recipients(sender) - planned.recipients(sender) - set(planned.pools)
     if (strangers and not planned.inexact) or set(fresh.unmeasured) - set(planned.unmeasured):
         message = f"would now give to {min(strangers or fresh.unmeasured)}, which the plan did not show"
-        raise Stop(Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number))
+        return Failure(error="PLAN_CHANGED", message=message, remedy=_RESUME, step=number)
+    return None
 
 
 async def require_affordable(
-    runtime: Runtime, progress: Progress, cost_sun: int, fresh: Mapping[int, Forecast], step: int | None
+    runtime: Runtime, costs: Sequence[Cost], *, tokens: Mapping[Asset, Token] | None = None
 ) -> None:
-    """`cost_sun` is what the run will then have cost. It and the `fresh` figures are reserved against the policy."""
-    plan, run = progress.plan, progress.run
-    if failure := over_budget(cost_sun, plan.max_cost_sun, step):
-        raise Stop(failure)
-    forecasts = [fresh.get(number, each) for number, each in enumerate(progress.forecasts(rest=True), 1)]
-    amounts = at_stake(plan, forecasts, cost_sun)
+    """Each run's cost and fresh figures are held to its cap, and reserved against the policy.
 
-    def judge(spent_today: Mapping[Asset, int]) -> Failure | None:
-        return runtime.policy.judge(plan, spent_today, amounts).blocks(approved=run.approved)
+    As runs open, `tokens` are those of the new simulation. All that it shows is then judged, whatever was reserved.
+    """
+    stop, claims = Stop(), []
+    for progress, cost_sun, fresh, step in costs:
+        plan, run = progress.plan, progress.run
+        forecasts = tuple(fresh.get(number, each) for number, each in enumerate(progress.forecasts(rest=True), 1))
+        amounts = at_stake(plan, forecasts, cost_sun)
+        if tokens:
+            plan = plan.model_copy(update={"forecasts": forecasts, "tokens": {**plan.tokens, **tokens}})
+        if failure := over_budget(cost_sun, plan.max_cost_sun, step):
+            stop.stopped[progress] = failure
+        elif failure := over_caps(plan, amounts, run.caps):
+            stop.stopped[progress] = failure.model_copy(update={"step": step, "remedy": _RESUME})
+        else:
+            claims.append(Claim(run, amounts, partial(_objection, runtime, plan, amounts, run.approved)))
+    objections = await runtime.store.runs.reserve(costs[0].progress.plan.chain_id, claims, judge_all=bool(tokens))
+    remedy = "Nothing was spent. Resume the run to plan it again." if tokens else _RESUME
+    for progress, _, _, step in costs:
+        if objection := objections.get(progress.run.id):
+            stop.stopped[progress] = objection.model_copy(update={"step": step, "remedy": remedy})
+    stop.raise_if_any()
 
-    if objection := over_caps(plan, amounts, run.caps) or await runtime.store.runs.reserve(run, amounts, judge):
-        raise Stop(objection.model_copy(update={"step": step, "remedy": _RESUME}))
+
+def _objection(
+    runtime: Runtime, plan: Plan, amounts: Mapping[Asset, int], approved: bool, spent_today: Mapping[Asset, int]
+) -> Failure | None:
+    return runtime.policy.judge(plan, spent_today, amounts).blocks(approved=approved)
 
 
 def over_caps(plan: Plan, amounts: Mapping[Asset, int], caps: Mapping[Asset, int] | None) -> Failure | None:

@@ -5,15 +5,16 @@ broadcast, an empty reply and the local clock prove nothing. What is kept here o
 """
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from typing import Literal, TypeVar
 
 from tronplan.engine import receipts
 from tronplan.errors import NodeUnavailable
-from tronplan.model.clock import Clock
 from tronplan.model.plan import Plan
 from tronplan.model.run import Attempt, Fate
-from tronplan.node.api import Broadcast, Node
+from tronplan.node.api import Broadcast
+from tronplan.node.heads import Heads
+from tronplan.runtime.runtime import Runtime
 from tronplan.tron.chain import Block, Receipt
 from tronplan.tron.transaction import Transaction
 
@@ -58,8 +59,12 @@ def _with_answer(fate: Fate, reply: Broadcast) -> Fate:
 
 
 class Follower:
-    def __init__(self, node: Node, clock: Clock, plan: Plan, *, may_send: bool = True) -> None:
-        self._node, self._clock, self._plan, self._may_send = node, clock, plan, may_send
+    """For all the runs of an account, so that each block is read once however many transactions it holds."""
+
+    def __init__(self, runtime: Runtime, heads: Heads, chain_id: int) -> None:
+        self._node, self._clock, self._may_send = runtime.node, runtime.clock, not runtime.read_only
+        self._heads, self._chain_id = heads, chain_id
+        self._plans: Mapping[bytes, Plan] = {}
         self.head: Block | None = None
         self._looks_at_head = 0
         self._sent_at_block: dict[bytes, int] = {}
@@ -70,17 +75,18 @@ class Follower:
         self._solid_blocks: dict[int, tuple[Block, frozenset[bytes]]] = {}
         self._unsaved: dict[bytes, Fate] = {}
 
-    async def follow(self, attempts: Sequence[Attempt]) -> dict[bytes, Fate]:
+    async def follow(self, attempts: Sequence[Attempt], plans: Mapping[bytes, Plan]) -> dict[bytes, Fate]:
         """The fates of those that have changed. If the node fails part-way, `learned` still has some."""
-        self._unsaved = {attempt.txid: attempt.fate for attempt in attempts}
+        self._plans, self._unsaved = plans, {attempt.txid: attempt.fate for attempt in attempts}
         pending = self._in_state(attempts, "pending")
+        self._forget_all_but(pending)
         for attempt in (attempt for attempt in pending if attempt.txid in self._refusals):
             self._unsaved[attempt.txid] = _with_answer(attempt.fate, self._refusals[attempt.txid])
         unsent = [attempt for attempt in pending if attempt.txid not in self._sent_at_block]
         await self._send(unsent)
         if any(self._unsaved[attempt.txid].refusal != attempt.fate.refusal for attempt in pending):
             return self.learned(attempts)  # Store the refusal at once: the node will not repeat it.
-        previous, head = self.head, await self._node.head()
+        previous, head = self.head, await self._heads.newest()
         # Under a rate limit sending can take several blocks, so the wait for a receipt is counted from here.
         self._sent_at_block |= {attempt.txid: head.number for attempt in unsent if attempt.txid in self._taken}
         is_new = previous is None or (head.id != previous.id and head.number >= previous.number)
@@ -107,11 +113,21 @@ class Follower:
         if node_lost:
             for attempt in self._in_state(attempts, "pending"):
                 self._change(attempt, in_doubt=True)
-        return {a.txid: self._unsaved[a.txid] for a in attempts if self._unsaved[a.txid] != a.fate}
+        touched = (attempt for attempt in attempts if self._unsaved[attempt.txid] is not attempt.fate)
+        return {a.txid: self._unsaved[a.txid] for a in touched if self._unsaved[a.txid] != a.fate}
 
     def forget_head(self) -> None:
-        """After findings could not be stored: look at everything again."""
+        """After findings could not be stored, or with transactions that others have sent: look at everything again."""
         self.head, self._scanned_block = None, 0
+
+    def _forget_all_but(self, pending: Sequence[Attempt]) -> None:
+        txids = {attempt.txid for attempt in pending}
+        self._taken &= txids
+        for by_txid in (self._sent_at_block, self._watched_since, self._refusals):
+            for txid in by_txid.keys() - txids:
+                del by_txid[txid]
+        if not pending:
+            self._solid_blocks.clear()
 
     def _in_state(self, attempts: Iterable[Attempt], state: str) -> list[Attempt]:
         return [attempt for attempt in attempts if self._unsaved[attempt.txid].state == state]
@@ -161,7 +177,7 @@ class Follower:
         for receipt in found:
             attempt = by_id[receipt.txid]
             self._refusals.pop(attempt.txid, None)
-            fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plan, attempt, receipt)
+            fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plans[attempt.txid], attempt, receipt)
             replaced = fate.replaced or (fate.outcome if fate.outcome != outcome else None)
             landed = Fate(state=state, outcome=outcome, block_time_ms=receipt.block_time_ms, replaced=replaced)
             self._unsaved[attempt.txid] = landed
@@ -205,7 +221,7 @@ class Follower:
         if len(seen) == len(group):
             return
         # No receipt may only mean a node that lags. A block at that height without the transaction means a fork.
-        if (await self._node.genesis_id())[-4:] != self._plan.chain_id.to_bytes(4):
+        if (await self._node.genesis_id())[-4:] != self._chain_id.to_bytes(4):
             raise WrongChain
         if (contents := await self._node.block_contents(number, solid=solid)) is None:
             return
@@ -221,7 +237,7 @@ class Follower:
         expired = [a for a in self._in_state(attempts, "pending") if head.time_ms >= a.signing.expires_ms]
         if not expired and all(number >= head.number for number, _ in self._by_block(included)):
             return
-        solid = await self._node.head(solid=True)
+        solid = await self._heads.solidified()
         self._node.observe_pace(solid, head)
         due = [(number, group) for number, group in self._by_block(included) if number <= solid.number]
         await _each(self._recheck(number, group, solid=True) for number, group in due)

@@ -1,56 +1,118 @@
-"""The start of a run: every step is simulated again, on fresh state, before anything is bought or sent."""
+"""The start of a wave: every step is simulated again, on fresh state, before anything is bought or sent."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from tronplan.engine import checks
-from tronplan.engine.checks import Stop
+from tronplan.engine.checks import Cost, Stop
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.progress import Progress
-from tronplan.model.plan import Failure
+from tronplan.engine.wave import Wave, as_one, reread, spans
+from tronplan.model.plan import Failure, Forecast
 from tronplan.model.run import Opening
 from tronplan.node.clocks import old_head
+from tronplan.node.fork import Fork
+from tronplan.planner.costs import step_costs_sun
+from tronplan.planner.planner import Planned
 from tronplan.planner.shortfall import Stock
 from tronplan.runtime.runtime import Runtime
+from tronplan.simulation.simulator import contracts_of
+from tronplan.store.runs import Note
 from tronplan.tron.amounts import SUN_PER_TRX
 
 
-async def open_run(runtime: Runtime, progress: Progress) -> None:
-    plan, node = progress.plan, runtime.node
-    trace = await runtime.store.runs.trace(plan.chain_id, str(plan.intent.sender))
-    intent = plan.intent.model_copy(update={"max_cost_sun": plan.max_cost_sun})
-    wallet = runtime.wallet(intent.key_id)
-    routes = {number: forecast.route for number, forecast in enumerate(plan.forecasts, 1) if forecast.route}
+async def fresh_fork(runtime: Runtime, wave: Wave) -> Fork:
+    """It trusts nothing cached, and shows all that the wallet has sent."""
+    plan, node, intent = wave[0].plan, runtime.node, as_one(wave)
+    trace = await runtime.store.lines.trace(plan.chain_id, str(intent.sender))
     # Nothing can be signed without the solidified service, so it must answer before anything is bought.
-    planned, solid, _ = await asyncio.gather(
-        runtime.planner.plan(intent, permission_id=wallet.permission_id, routes=routes, at_least=trace.block),
+    fork, solid, _ = await asyncio.gather(
+        Fork.open(node, runtime.cache, intent.sender, contracts_of(intent.steps), fresh=True, at_least=trace.block),
         node.head(solid=True),
-        wallet.unlock(),
+        runtime.wallet(intent.key_id).unlock(),
     )
-    fresh, fork = planned.plan, planned.fork
-    if fresh.chain_id != plan.chain_id:
+    if fork.chain.chain_id != plan.chain_id:
         raise WrongChain
     node.observe_pace(solid, fork.head)
     if gap := await old_head(node, fork.head):
-        raise Stop(Failure(error=gap.code, message=gap.message, remedy=f"{gap.remedy}, then resume."))
+        raise Stop(Failure(error=gap.code, message=gap.message, remedy=f"{gap.remedy}, then resume."), *wave)
     checks.require_caught_up(runtime, fork, intent.sender, trace.signed_ms)
-    if fresh.failure:
-        raise Stop(fresh.failure)
-    account = fork.account(intent.sender)
+    return fork
+
+
+async def open_wave(runtime: Runtime, wave: Wave, fork: Fork, *, is_behind: bool = False) -> list[Progress]:
+    """The runs that may go on, opened. Each of the others is stopped alone, and what is left is simulated again.
+
+    A wave that `is_behind` another is simulated on what that one leaves.
+    """
+    while wave := [progress for progress in wave if not progress.is_over]:
+        planned = await _plan(runtime, wave, fork, is_wave=is_behind or len(wave) > 1)
+        try:
+            notes = await _openings(runtime, wave, planned)
+        except Stop as stop:
+            await runtime.store.runs.note(stop.notes())
+            wave = await reread(runtime, wave)
+        else:
+            await runtime.store.runs.note(notes)
+            return await reread(runtime, wave)
+    return []
+
+
+async def _plan(runtime: Runtime, wave: Wave, fork: Fork, *, is_wave: bool) -> Planned:
+    intent, failed = as_one(wave), dict[int, Failure]()
+    for progress, (start, _) in zip(wave, _spans(wave), strict=True):
+        failed |= {start + n: each.model_copy(update={"step": start + n}) for n, each in progress.failures.items()}
+    routes = {number: forecast.route for number, forecast in enumerate(wave[0].plan.forecasts, 1) if forecast.route}
+    permission_id = runtime.wallet(intent.key_id).permission_id
+    script = runtime.planner.script(intent, permission_id, routes=routes, failed=failed, is_wave=is_wave)
+    return await runtime.planner.plan_again(intent, replace(script, same_block=is_wave), fork)
+
+
+def _spans(wave: Wave) -> list[tuple[int, int]]:
+    return spans(len(progress.plan.intent.steps) for progress in wave)
+
+
+async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note]:
+    fresh, fork, sender = planned.plan, planned.fork, planned.plan.intent.sender
+    own = {progress: fresh.forecasts[start:end] for progress, (start, end) in zip(wave, _spans(wave), strict=True)}
+    if len(wave) == 1 and fresh.failure and not wave[0].goes_on:
+        raise Stop(fresh.failure, *wave)
+    _require_passing(own)
+    account, wallet = fork.account(sender), runtime.wallet(fresh.intent.key_id)
     if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
-        raise Stop(refusal)
-    for number, forecast in enumerate(fresh.forecasts, 1):
-        checks.require_within_plan(plan, number, forecast)
-    spent_today = await runtime.store.runs.spent_today(plan.chain_id, but=plan.id)
-    if objection := runtime.policy.judge(fresh, spent_today).blocks(approved=progress.run.approved):
-        raise Stop(objection.model_copy(update={"remedy": "Nothing was spent. Resume the run to plan it again."}))
-    await checks.require_affordable(runtime, progress, fresh.cost_sun, dict(enumerate(fresh.forecasts, 1)), None)
-    held, pool = Stock.of(fork, intent.sender).energy, fork.pool("energy")
+        raise Stop(refusal, *wave)
+    passing = {p: {n: each for n, each in enumerate(own[p], 1) if not each.failure} for p in wave}
+    checks.require_within_plans(passing)
+    costs_sun = step_costs_sun(fresh.forecasts, fresh.orders)
+    costs = [Cost(p, sum(costs_sun[start:end]), passing[p]) for p, (start, end) in zip(wave, _spans(wave), strict=True)]
+    await checks.require_affordable(runtime, costs, tokens=fresh.tokens)
+    held, pool = Stock.of(fork, sender).energy, fork.pool("energy")
     rented_trx = account.energy.delegated_in_sun // SUN_PER_TRX if account else 0
-    opening = Opening(
-        demands=tuple(forecast.demand for forecast in fresh.forecasts),
-        energy_held=held,
-        energy_held_rented=min(held, rented_trx * pool.limit // max(1, pool.weight_trx)),
-        block=fork.head.number,
-        last_operation_ms=account.last_operation_ms if account else 0,
-    )
-    await runtime.store.runs.note(progress.run, "opening", opening)
+    held_rented, notes = rented_trx * pool.limit // max(1, pool.weight_trx), []
+    for progress in wave:
+        demands = tuple(forecast.demand for forecast in own[progress])
+        own_held = held if progress is wave[-1] else min(held, sum(demand.energy for demand in demands))
+        opening = Opening(
+            demands=demands,
+            energy_held=own_held,
+            energy_held_rented=min(own_held, held_rented),
+            block=fork.head.number,
+            last_operation_ms=account.last_operation_ms if account else 0,
+            wave_size=len(wave),
+        )
+        notes.append(Note(progress.run, "opening", opening))
+        held -= own_held
+    return notes
+
+
+def _require_passing(own: Mapping[Progress, Sequence[Forecast]]) -> None:
+    """A run that fails part-way sends nothing. The failures behind it may be for want of what it took, so they wait."""
+    stop = Stop()
+    for progress, forecasts in own.items():
+        failed = {n: each.failure for n, each in enumerate(forecasts, 1) if each.failure and n not in progress.failures}
+        for number, failure in failed.items():
+            stop.add_step(progress, failure.model_copy(update={"step": number}))
+        if failed and not progress.goes_on and len(failed) < len(forecasts):
+            break
+    stop.raise_if_any()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tronplan.engine.checks import require_not_stale
 from tronplan.engine.progress import Progress
+from tronplan.engine.wave import trace_of
 from tronplan.keys.wallet import Wallet
 from tronplan.model.plan import Forecast
 from tronplan.model.run import Attempt, Fate, Purpose, Signing
@@ -17,6 +18,7 @@ _last_timestamp_ms = 0
 
 @dataclass(frozen=True)
 class Draft:
+    progress: Progress
     purpose: Purpose
     number: int
     operation: Operation
@@ -25,13 +27,13 @@ class Draft:
     energy_by_node: int | None = None
 
 
-async def post(runtime: Runtime, progress: Progress, wallet: Wallet, drafts: Sequence[Draft]) -> None:
-    earlier = [progress.latest(draft.number, draft.purpose) for draft in drafts]
+async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> None:
+    earlier = [draft.progress.latest(draft.number, draft.purpose) for draft in drafts]
     if any(attempt and attempt.fate.state != "dead" for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
-    node = runtime.node
+    node, wave = runtime.node, list(dict.fromkeys(draft.progress for draft in drafts))
     # No fork can take a solidified block away, so that is the one to refer to.
-    head, solid = await asyncio.gather(node.head(at_least=progress.trace.block), node.head(solid=True))
+    head, solid = await asyncio.gather(node.head(at_least=trace_of(wave).block), node.head(solid=True))
     node.observe_pace(solid, head)
     expires_ms = head.time_ms + runtime.expiry_ms
     unsigned = [
@@ -65,8 +67,8 @@ async def post(runtime: Runtime, progress: Progress, wallet: Wallet, drafts: Seq
         )
         for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
     ]
-    require_not_stale(runtime, progress)  # The process may have slept since it simulated.
-    await runtime.store.runs.add_attempts(progress.run, attempts)
+    require_not_stale(runtime, wave)  # The process may have slept since it simulated.
+    await runtime.store.runs.add_attempts([(d.progress.run, a) for d, a in zip(drafts, attempts, strict=True)])
 
 
 def _unique_timestamp_ms(now_ms: int) -> int:

@@ -9,7 +9,7 @@ from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
 from tronplan.model.run import Attempt, Purpose, Rental, Run
-from tronplan.store.runs import Trace
+from tronplan.store.lines import Trace
 
 MAX_ATTEMPTS = 3
 
@@ -32,7 +32,7 @@ def succeeded(attempt: Attempt | None) -> bool:
     return bool(attempt and attempt.fate.outcome and not attempt.fate.outcome.failure)
 
 
-@dataclass
+@dataclass(eq=False)
 class Progress:
     plan: Plan
     run: Run
@@ -54,7 +54,7 @@ class Progress:
     def unproved(self) -> list[Attempt]:
         return [attempt for attempt in self.run.attempts.values() if not attempt.fate.is_proved]
 
-    @property
+    @cached_property
     def in_flight(self) -> list[Attempt]:
         return [attempt for attempt in self.unproved if attempt.fate.state == "pending"]
 
@@ -85,18 +85,38 @@ class Progress:
 
     @cached_property
     def next_step(self) -> int | None:
-        return next((n for n in range(1, len(self.plan.intent.steps) + 1) if n not in self.completed), None)
+        return next(filter(self.is_to_do, range(1, len(self.plan.intent.steps) + 1)), None)
+
+    @property
+    def step_due(self) -> int:
+        """The next step of a run that is not over."""
+        assert self.next_step is not None
+        return self.next_step
+
+    @property
+    def goes_on(self) -> bool:
+        """Past a step that fails."""
+        return self.plan.intent.on_failure == "continue"
+
+    def is_to_do(self, number: int) -> bool:
+        return number not in self.completed and not (self.goes_on and number in self.failures)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.completed) == len(self.plan.intent.steps)
 
     @cached_property
     def failures(self) -> dict[int, Failure]:
-        """By step: those on the chain, those that expired and will not be signed again, and the one it stopped at."""
+        """By step: those on the chain, those that expired for good, those left out, and the one it stopped at."""
         attempts = self._steps
         found = {n: a.fate.outcome.failure for n, a in attempts.items() if a.fate.outcome and a.fate.outcome.failure}
         dead = {number: attempt for number, attempt in attempts.items() if attempt.fate.state == "dead"}
-        hopeless = any(a.attempt >= MAX_ATTEMPTS or a.fate.refusal in _LASTING_REFUSALS for a in dead.values())
-        if found or hopeless or self.run.stop or self.run.phase == "ended":
-            found |= {number: _expired(attempt) for number, attempt in dead.items()}
-        untried = (n for n, _ in enumerate(self.plan.intent.steps, 1) if not (n in self.completed or n in attempts))
+        hopeless = {n: a for n, a in dead.items() if a.attempt >= MAX_ATTEMPTS or a.fate.refusal in _LASTING_REFUSALS}
+        is_over = self.run.stop or self.run.phase == "ended" or ((found or hopeless) and not self.goes_on)
+        found |= {number: _expired(attempt) for number, attempt in (dead if is_over else hopeless).items()}
+        found |= self.plan.left_out | self.run.left_out
+        tried = self.completed | attempts.keys() | found.keys()
+        untried = (number for number, _ in enumerate(self.plan.intent.steps, 1) if number not in tried)
         if (stop := self.run.stop) and (number := stop.step or next(untried, None)):
             unsent = number not in attempts or number in dead
             if unsent and number not in self.completed:
@@ -109,14 +129,14 @@ class Progress:
         return {number: outcome.outputs for number, outcome in steps if outcome and outcome.outputs}
 
     def rent_sun(self, rental: Rental) -> int:
-        """A rental whose fate is unknown counts as spent."""
+        """The run's share. A rental whose fate is unknown counts as spent."""
         if rental.staker:
             own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number)
             return sum(attempt.fate.outcome.burn_sun for attempt in own if attempt.fate.outcome)
         if rental.state == "refused":
             return 0
         charged = rental.reply.cost_sun if rental.reply else None
-        return rental.purchase.total_sun if charged is None else charged
+        return rental.own(rental.purchase.total_sun if charged is None else charged)
 
     @cached_property
     def spent_sun(self) -> int:
@@ -141,6 +161,8 @@ class Progress:
     def forecasts(self, *, rest: bool) -> list[Forecast]:
         """What each completed step was signed to do. The others are as planned with `rest`, and otherwise nothing."""
         forecasts = list(self.plan.forecasts) if rest else [Forecast()] * len(self.plan.forecasts)
+        for number in self.run.left_out:
+            forecasts[number - 1] = Forecast()
         for number, attempt in self._steps.items():
             if attempt.fate.outcome and attempt.fate.outcome.took_effect:
                 forecasts[number - 1] = attempt.signing.forecast
@@ -163,7 +185,7 @@ class Progress:
             return "outcome_unknown"
         if not ended:
             return "queued" if self.run.phase == "queued" else "running"
-        if self.next_step is None:
+        if self.is_complete:
             return "all_steps_completed"
         if self.run.cancelled and not self.failures:
             return "cancelled"
@@ -172,8 +194,8 @@ class Progress:
     @property
     def is_over(self) -> bool:
         """No further step will be signed."""
-        run = self.run
-        return run.phase == "ended" or not run.is_wanted or bool(self.failures) or self.next_step is None
+        run, has_failed = self.run, bool(self.failures) and not self.goes_on
+        return run.phase == "ended" or not run.is_wanted or has_failed or self.next_step is None
 
     def next_move(self) -> Move:
         run, is_over = self.run, self.is_over

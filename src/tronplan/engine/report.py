@@ -31,7 +31,7 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
         failed_step=next(iter(progress.failures), None),
         failed_steps=list(progress.failures),
         total_energy_used=sum(outcome.energy for _, outcome in outcomes),
-        total_energy_purchased=sum(rental.purchase.amount for rental in energy if rental.state != "refused"),
+        total_energy_purchased=sum(each.own(each.purchase.amount) for each in energy if each.state != "refused"),
         energy_wasted=unused if run.phase == "ended" else 0,
         remaining_energy=remaining,
         total_cost_trx=trx_number(progress.spent_sun),
@@ -49,10 +49,10 @@ def _energy_left(progress: Progress, rentals: list[Rental], used: int) -> tuple[
     opening = progress.run.opening
     if opening is None:
         return 0, 0
-    bought = sum(rental.delivered for rental in rentals if not rental.staker)
+    bought = sum(rental.own(rental.delivered) for rental in rentals if not rental.staker)
     lent = sum(rental.delivered for rental in rentals if rental.staker)
     left = max(0, opening.energy_held + bought + lent - used)
-    unused = min(left, sum(rental.delivered for rental in rentals if not rental.explicit and not rental.staker))
+    unused = min(left, sum(each.own(each.delivered) for each in rentals if not each.explicit and not each.staker))
     return min(left, opening.energy_held_rented + bought), unused
 
 
@@ -68,6 +68,8 @@ def _reason(progress: Progress, status: RunStatus) -> Failure | None:
         return None
     fork = Failure(error="RUN_STOPPED", message="The run stopped at a failure that a fork has since undone.")
     failure = next(iter(progress.failures.values()), progress.run.stop or fork)
+    if progress.goes_on and progress.run.stop:  # That is why the rest did not run.
+        failure = progress.run.stop
     advice = NOTHING_COMPLETED
     if progress.completed:
         advice = "The completed steps stand: do not run the intent again."
@@ -118,11 +120,12 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
 def _rental(progress: Progress, rental: Rental) -> RentalResult:
     reply = rental.reply
     return order_line(
-        rental.purchase,
+        rental.purchase.model_copy(update={"amount": rental.own(rental.purchase.amount)}),
         rental.step,
         progress.rent_sun(rental),
         status=rental.state,
         order_id=rental.id,
+        wave_amount=rental.purchase.amount if rental.share else None,
         provider_order_id=reply.provider_order_id if reply else None,
         filled_by=reply.filled_by if reply else None,
         message=(reply.message or None) if reply else None,

@@ -13,16 +13,16 @@ from tronplan.tron import transaction, wire_pb2
 from tronplan.tron.transaction import Transaction
 
 
-async def lend(runtime: Runtime, progress: Progress, rental: Rental) -> None:
+async def lend(runtime: Runtime, progress: Progress, rental: Rental, *, is_wanted: bool) -> None:
     """Sign its delegation, or else close it. Nothing is in flight, so one that was signed has landed or is dead."""
     attempt, purchase = progress.latest(rental.number, "delegate"), rental.purchase
-    if attempt is None and progress.run.is_wanted:
+    if attempt is None and is_wanted:
         wallet = runtime.wallet(rental.staker_key_id)
         free_sun = await runtime.node.delegatable_sun(wallet.address, purchase.resource)
         _, pool = await read_limit(runtime.node, purchase.receiver, purchase.resource)
         stake_sun = stake_to_lend(purchase.amount, pool, free_sun)
         operation = transaction.delegate(wallet.address, purchase.receiver, purchase.resource, stake_sun)
-        await outbox.post(runtime, progress, wallet, [Draft("delegate", rental.number, operation)])
+        await outbox.post(runtime, wallet, [Draft(progress, "delegate", rental.number, operation)])
         return
     if attempt and attempt.fate.outcome and succeeded(attempt):
         rental = closed(rental, {attempt.txid.hex(): purchase.amount}, attempt.fate.outcome.block)
@@ -46,4 +46,4 @@ async def take_back(runtime: Runtime, progress: Progress) -> None:
     rental = progress.stake_out[0]
     lent, wallet = loan(progress, rental), runtime.wallet(rental.staker_key_id)
     operation = transaction.undelegate(lent.staker, lent.receiver, lent.resource, lent.stake_sun)
-    await outbox.post(runtime, progress, wallet, [Draft("undelegate", rental.number, operation)])
+    await outbox.post(runtime, wallet, [Draft(progress, "undelegate", rental.number, operation)])

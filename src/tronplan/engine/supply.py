@@ -1,24 +1,27 @@
-"""When a run rents. The first rental, the next offer after a refusal and a top-up all cover what the coming steps
+"""When a wave rents. The first rental, the next offer after a refusal and a top-up all cover what the coming steps
 lack now. The planner's buyer chooses; here its choice is held to the cap and the policy, and ordered."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 
 from tronplan.engine import checks, stake
-from tronplan.engine.checks import NotYet, Stop
+from tronplan.engine.checks import Cost, NotYet, Stop
 from tronplan.engine.credit import is_whole
 from tronplan.engine.delegations import read_limit
 from tronplan.engine.progress import Progress
-from tronplan.engine.rentals import Renting
+from tronplan.engine.rentals import Order, Renting
+from tronplan.engine.wave import Wave, as_one, spans
 from tronplan.ledger.accounts import Account
 from tronplan.ledger.resources import reported_limit
 from tronplan.market.stake import lenders
 from tronplan.model.market import Need
-from tronplan.model.plan import Demand, Forecast
+from tronplan.model.plan import Demand, Forecast, PlannedRental
+from tronplan.model.run import Rental, Share
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import Buyer, RentalPlan, buy_as_asked, deliveries
 from tronplan.planner.shortfall import Stock, use
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.lending import Lending
+from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
 
 MAX_TOP_UPS = 3
@@ -36,7 +39,8 @@ def window_end(progress: Progress, number: int) -> int:
 class Supplier:
     def __init__(self, runtime: Runtime, renting: Renting) -> None:
         self._runtime, self._renting, self._market = runtime, renting, runtime.market
-        self._will_burn: dict[tuple[int, Resource], int] = {}  # Shortfalls that were found cheaper to burn.
+        self._window: tuple[str, int] | None = None  # The steps that what follows is about.
+        self._will_burn: dict[Resource, int] = {}  # Shortfalls that were found cheaper to burn.
         self._doubted_at_block: int | None = None
 
     async def buy_as_asked(self, progress: Progress, number: int, need: Need) -> None:
@@ -48,53 +52,69 @@ class Supplier:
         if failure := chosen.failure:
             refusals = [rental for rental in own if rental.state == "refused"]
             said = "".join(f"; {r.purchase.provider} refused: {r.reply.message}" for r in refusals if r.reply)
-            raise Stop(failure.model_copy(update={"message": failure.message + said}))
-        cost_sun = progress.committed_sun + chosen.cost_sun
-        await checks.require_affordable(self._runtime, progress, cost_sun, {}, number)
-        await self._renting.order(progress, chosen.rentals, cost_sun, {})
+            raise Stop(failure.model_copy(update={"message": failure.message + said}), progress)
+        costs = [Cost(progress, progress.committed_sun + chosen.cost_sun, {}, number)]
+        await checks.require_affordable(self._runtime, costs)
+        await self._renting.order(
+            [Order(each, {progress: Share(0, 1, 1, number)}) for each in chosen.rentals], costs, {}
+        )
 
-    async def supply(self, progress: Progress, fork: Fork, fresh: Mapping[int, Forecast]) -> bool:
-        """Cover what the steps in `fresh`, and the rest that one rental is for, still lack. True if it ordered any."""
-        plan, number, opening = progress.plan, min(fresh), progress.run.opening
-        if plan.intent.resource_strategy == "no_resources":
+    async def supply(self, wave: Wave, fork: Fork, fresh: Mapping[Progress, Mapping[int, Forecast]]) -> bool:
+        """Cover what the coming steps that one rental is for still lack. True if it ordered any.
+
+        `fresh` has the figures of those that were simulated just now.
+        """
+        first, intent = wave[0], as_one(wave)
+        if intent.resource_strategy == "no_resources":
             return False
-        assert opening is not None
-        last, stock = window_end(progress, number), Stock.of(fork, plan.intent.sender)
-        demands = [
-            Demand() if n in progress.completed else fresh[n].demand if n in fresh else opening.demands[n - 1]
-            for n in range(number, last + 1)
-        ]
-        asked = [rental for rental in plan.orders if rental.explicit and number < rental.step <= last]
-        gains = deliveries(asked, plan.intent.sender, number)
+        own = {progress: _demands(progress, fresh.get(progress, {})) for progress in wave}
+        demands, stock = [demand for each in own.values() for demand in each], Stock.of(fork, intent.sender)
+        number, last = first.step_due, window_end(first, first.step_due)
+        asked = [rental for rental in first.plan.orders if rental.explicit and number < rental.step <= last]
+        gains = deliveries(asked, intent.sender, number)
+        if self._window != (window := (wave[-1].run.id, last)):
+            self._window, self._will_burn, self._doubted_at_block = window, {}, None
         lacking = {
             resource: shortfall
             for resource, shortfall in use(stock, demands, gains, fork.chain).shortfalls.items()
-            if shortfall.amount > self._will_burn.get((last, resource), -ASK_AGAIN_UNITS) + ASK_AGAIN_UNITS
+            if shortfall.amount > self._will_burn.get(resource, -ASK_AGAIN_UNITS) + ASK_AGAIN_UNITS
         }
         if not lacking:
             return False
-        refused = frozenset(rental.purchase.provider for rental in progress.run.rentals if rental.state == "refused")
-        chosen = RentalPlan(last - number + 1, lenders(self._market), refused)
-        if _may_top_up(progress, last):
-            lending = Lending(fork, self._market, (stake.loan(progress, rental) for rental in progress.stake_out))
-            stock = stock.plus(await Buyer(self._market, plan.intent, fork).cover(chosen, lacking, number, lending))
-        cost_sun = progress.committed_sun + chosen.cost_sun + sum(rental.purchase.total_sun for rental in asked)
-        cost_sun += use(stock, demands, gains, fork.chain).burn_sun + sum(demand.flat_fee_sun for demand in demands)
-        account = fork.account(plan.intent.sender) or Account()
+        rentals = [rental for progress in wave for rental in progress.run.rentals]
+        refused = frozenset(rental.purchase.provider for rental in rentals if rental.state == "refused")
+        chosen = RentalPlan(len(demands), lenders(self._market), refused)
+        if all(_may_top_up(progress) for progress in wave):
+            lending = Lending(fork, self._market, (stake.loan(p, rental) for p in wave for rental in p.stake_out))
+            stock = stock.plus(await Buyer(self._market, intent, fork).cover(chosen, lacking, number, lending))
+        orders = [Order(rental, _shares(rental, own, chosen.lenders)) for rental in chosen.rentals]
+        costs, asked_sun = [], sum(rental.purchase.total_sun for rental in asked)
+        for progress in wave:
+            used = use(stock, own[progress], gains, fork.chain)
+            stock, cost_sun = used.left, progress.committed_sun + asked_sun + used.burn_sun
+            cost_sun += sum(demand.flat_fee_sun for demand in own[progress])
+            cost_sun += sum(
+                shares[progress].of(each.purchase.total_sun) for each, shares in orders if progress in shares
+            )
+            costs.append(Cost(progress, cost_sun, fresh.get(progress, {}), progress.step_due))
+        account = fork.account(intent.sender) or Account()
         held = {each: reported_limit(account.meter(each), fork.pool(each), fork.chain) for each in lacking}
-        if (chosen.rentals or cost_sun > plan.max_cost_sun) and not await self._is_confirmed(progress, fork, held):
+        is_dear = any(cost.sun > cost.progress.plan.max_cost_sun for cost in costs)
+        if (orders or is_dear) and not await self._is_confirmed(intent.sender, rentals, fork, held):
             raise NotYet
-        await checks.require_affordable(self._runtime, progress, cost_sun, fresh, number)
+        await checks.require_affordable(self._runtime, costs)
         for resource in lacking.keys() - {rental.purchase.resource for rental in chosen.rentals}:
-            self._will_burn[last, resource] = lacking[resource].amount
-        if chosen.rentals:
-            await self._renting.order(progress, chosen.rentals, cost_sun, held)
-        return bool(chosen.rentals)
+            self._will_burn[resource] = lacking[resource].amount
+        if orders:
+            await self._renting.order(orders, costs, held)
+        return bool(orders)
 
-    async def _is_confirmed(self, progress: Progress, fork: Fork, held: Mapping[Resource, int]) -> bool:
+    async def _is_confirmed(
+        self, sender: Address, rentals: Sequence[Rental], fork: Fork, held: Mapping[Resource, int]
+    ) -> bool:
         """What was delivered and is now missing may be only a node that lags: ask again, and a block later too."""
-        sender, node = progress.plan.intent.sender, self._runtime.node
-        own = (rental for rental in reversed(progress.run.rentals) if rental.purchase.receiver == sender)
+        node = self._runtime.node
+        own = (rental for rental in reversed(rentals) if rental.purchase.receiver == sender)
         rental = next((rental for rental in own if rental.delivered and rental.purchase.resource in held), None)
         if rental is None or is_whole(held[rental.purchase.resource] - rental.limit_before, rental.delivered):
             return True
@@ -107,7 +127,28 @@ class Supplier:
         return True
 
 
-def _may_top_up(progress: Progress, last: int) -> bool:
+def _demands(progress: Progress, fresh: Mapping[int, Forecast]) -> list[Demand]:
+    """From its next step to the last that one rental is for."""
+    opening, numbers = progress.run.opening, range(progress.step_due, window_end(progress, progress.step_due) + 1)
+    assert opening is not None
+    return [
+        Demand() if not progress.is_to_do(n) else fresh[n].demand if n in fresh else opening.demands[n - 1]
+        for n in numbers
+    ]
+
+
+def _shares(
+    rental: PlannedRental, own: Mapping[Progress, Sequence[Demand]], lenders: Set[str]
+) -> dict[Progress, Share]:
+    """By what each run uses. A loan of stake is the first user's alone, since that run signs and pays for it."""
+    used = {p: sum(getattr(demand, rental.purchase.resource) for demand in demands) for p, demands in own.items()}
+    users = [progress for progress in used if used[progress]][: 1 if rental.purchase.provider in lenders else None]
+    bounds = spans(used[progress] for progress in users)
+    return {p: Share(start, end, bounds[-1][1], p.step_due) for p, (start, end) in zip(users, bounds, strict=True)}
+
+
+def _may_top_up(progress: Progress) -> bool:
+    last = window_end(progress, progress.step_due)
     planned = sum(window_end(progress, rental.step) == last for rental in progress.plan.orders)
     delivered = sum(window_end(progress, rental.step) == last for rental in progress.run.rentals if rental.delivered)
     return delivered <= planned + MAX_TOP_UPS

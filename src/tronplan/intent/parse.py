@@ -9,7 +9,7 @@ from tronplan.errors import InputError, Problem
 from tronplan.intent.limits import MAX_STEPS, check_size
 from tronplan.intent.tidy import TRANSFERS, tidy_step, with_params
 from tronplan.model import json_text
-from tronplan.model.intent import ACTIONS, Confirmation, Intent, Step, Strategy
+from tronplan.model.intent import ACTIONS, Confirmation, Intent, OnFailure, Step, Strategy
 from tronplan.model.names import Names
 from tronplan.model.request import READ_IF_ABSENT, Read, Reading, ReadWith, Request, Schema, Spelt, integer
 from tronplan.model.spelling import same_word, suggestion
@@ -85,6 +85,7 @@ class IntentRequest(Request):
         "Above 1, neighbouring transfers may share a block",
     ] = 1
     confirmation: Annotated[Confirmation, "What each step waits for"] = "included"
+    on_failure: Annotated[OnFailure, "With continue, a transfer that fails is left out and the rest run"] = "stop"
     steps: Annotated[list[Any], Read(_non_empty_list, _steps_schema)]
 
 
@@ -123,13 +124,14 @@ def parse_intent(document: object, names: Names, find_sender: Callable[[object],
     context = IntentContext(names, request.sender)
     read = ((number, _step(entry, number, context, problems)) for number, entry in enumerate(request.steps, 1))
     steps = {number: step for number, step in read if step}
-    return Parsed(
-        None
-        if problems
-        else Intent(**vars(request) | {"steps": tuple(steps.values()), "contacts": names.contacts_in(document)}),
-        steps,
-        problems,
-    )
+    others = (number for number, step in steps.items() if not step.is_fixed_transfer)
+    if request.on_failure == "continue" and (number := next(others, None)):
+        message = "is not a transfer of a fixed amount, and only a plan of those can have on_failure: continue"
+        problems.append(Problem("VALIDATION_ERROR", message, number, row=steps[number].row))
+    if problems:
+        return Parsed(None, steps, problems)
+    fields = vars(request) | {"steps": tuple(steps.values()), "contacts": names.contacts_in(document)}
+    return Parsed(Intent(**fields), steps, problems)
 
 
 def _read_row(value: object, reading: Reading[None]) -> object:

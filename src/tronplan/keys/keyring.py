@@ -52,6 +52,8 @@ class Keyring:
         self.by_key_id = {each: wallet for wallet in ranked for each in wallet.key_ids}
         stated = {name: table.address for name, table in settings.wallets.items() if table.address}
         self.accounts = frozenset([*(wallet.address for wallet in ranked), *stated.values()])
+        apart = (name for name, table in settings.wallets.items() if not table.share_blocks and name in self.by_name)
+        self.accounts_without_waves = frozenset(self.by_name[name].address for name in apart)
         self.knows_all_accounts = self.unreadable.keys() <= stated.keys()
 
     def _load(self, name: str, signer: Signer | None, is_default: bool, stored: list[str]) -> Wallet | None:

@@ -11,7 +11,7 @@ from tronplan.operations.service import Service
 from tronplan.plans.status import status
 from tronplan.plans.waiting import wait
 from tronplan.runtime.runtime import Runtime
-from tronplan.store.runs import MovableRun
+from tronplan.store.lines import MovableRun
 
 LOG_FILE = "finisher.log"
 
@@ -52,7 +52,7 @@ async def _finish(config: Config) -> None:
 
 
 async def _unended(runtime: Runtime) -> list[MovableRun]:
-    return [run for run in await runtime.store.runs.movable() if not run.has_ended and run.key_ids <= runtime.key_ids]
+    return [run for run in await runtime.store.lines.movable() if not run.has_ended and run.key_ids <= runtime.key_ids]
 
 
 if __name__ == "__main__":

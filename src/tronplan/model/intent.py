@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Asset = str  # "TRX", or a token's address in Base58.
 Strategy = Literal["batch_cheapest", "per_step", "no_resources"]
 Confirmation = Literal["included", "solidified"]
+OnFailure = Literal["stop", "continue"]
 
 MILLION = 1_000_000
 
@@ -200,7 +201,7 @@ class Step(Record):
 
     @property
     def is_fixed_transfer(self) -> bool:
-        return self.payee is not None and isinstance(self.amount, int)
+        return self.payee is not None and isinstance(self.amount, int | Whole)
 
     @property
     def is_token_transfer(self) -> bool:
@@ -249,6 +250,7 @@ class Intent(Record):
     confirmation: Confirmation = "included"
     # The contacts that its document mentions, as they were when it was first read.
     contacts: dict[str, Address] = Field(default={}, exclude_if=lambda contacts: not contacts)
+    on_failure: OnFailure = Field(default="stop", exclude_if=lambda value: value == "stop")
 
     @property
     def key_id(self) -> str:

@@ -166,7 +166,7 @@ class Plan(Record):
     note: str | None = None
     chain_id: int
     intent: Intent
-    forecasts: tuple[Forecast, ...]  # Up to and including a step that failed.
+    forecasts: tuple[Forecast, ...]  # Up to and including a step that failed, or all if it goes on past those.
     orders: tuple[PlannedRental, ...] = ()
     steps_per_order: int  # How many steps each purchase is for: all, one, or as many as a rental lasts.
     tokens: dict[Asset, Token]
@@ -202,6 +202,13 @@ class Plan(Record):
 
     def token(self, asset: Asset) -> Token:
         return self.tokens.get(asset) or Token(symbol=asset, decimals=None)
+
+    @property
+    def left_out(self) -> dict[int, Failure]:
+        """With `on_failure: continue`, the steps that failed in the simulation. No run ever tries them."""
+        if self.intent.on_failure == "stop":
+            return {}
+        return {number: each.failure for number, each in enumerate(self.forecasts, 1) if each.failure}
 
     @property
     def all_warnings(self) -> list[str]:

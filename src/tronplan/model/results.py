@@ -121,6 +121,7 @@ class RentalResult(Result):
     order_id: Omissible[str] = None
     provider_order_id: Omissible[str] = None
     message: Omissible[str] = None
+    wave_amount: Omissible[int] = None  # Of the whole order, where `amount` and `price` are this plan's share of it.
 
 
 class ResourcePurchase(Result):

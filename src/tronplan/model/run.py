@@ -1,7 +1,9 @@
 """A run, its transactions and its rentals, as they are stored. Only add to these."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from tronplan.model.base import Record
 from tronplan.model.intent import Asset
@@ -32,6 +34,7 @@ class Opening(Record):
     energy_held_rented: int  # The part of that which was delegated in, by an earlier run perhaps.
     block: int
     last_operation_ms: int = 0  # The wallet's latest operation. A node that shows an earlier one lags.
+    wave_size: int = 1  # How many runs began with it, itself included.
 
 
 class Signing(Record):
@@ -88,6 +91,19 @@ class Attempt:
     fate: Fate
 
 
+class Share(NamedTuple):
+    """A run's part of a rental for a wave: its steps use units `start` to `end` of the `total` that all of them use."""
+
+    start: int
+    end: int
+    total: int
+    step: int  # Its first that the rental is for.
+
+    def of(self, whole: int) -> int:
+        """The shares of any number add up to it exactly."""
+        return whole * self.end // self.total - whole * self.start // self.total
+
+
 class Rental(Record):
     """Energy or bandwidth for one receiver. `unknown` from before its order is sent until more is learned."""
 
@@ -103,6 +119,10 @@ class Rental(Record):
     delivered: int = 0
     credits: dict[str, int] = {}  # The units that each delegation gave it, by transaction id.
     closed_block: int = 0
+    share: Share | None = Field(default=None, exclude=True)  # Of the run that it was read with. None is all of it.
+
+    def own(self, whole: int) -> int:
+        return self.share.of(whole) if self.share else whole
 
     @property
     def id(self) -> str:
@@ -152,6 +172,7 @@ class Run:
     opening: Opening | None
     attempts: dict[bytes, Attempt]
     rentals: tuple[Rental, ...]
+    left_out: dict[int, Failure] = field(default_factory=dict)  # With `on_failure: continue`: they failed unsent.
 
     @property
     def is_wanted(self) -> bool:

@@ -50,6 +50,7 @@ class WalletSettings(Record):
     key_env: str | None = None  # The variable that holds its key. Default: the keystore file of that name.
     address: Address | None = None  # The account that pays, if it is not the key's own.
     permission_id: int = Field(default=0, ge=0)
+    share_blocks: bool = True  # Whether its queued transfers may go out together, in waves.
 
 
 class PolicySettings(Record):

@@ -43,6 +43,11 @@ class NodeCache:
             if digest == _digest(text):  # Damage that leaves it valid JSON would give wrong figures.
                 self.cycle, self._saved = Cycle(**json.loads(text)), text
 
+    @property
+    def chain_id(self) -> int:
+        """As the node last gave it, or 0."""
+        return int(self.cycle.genesis_id[-8:] or "0", 16)
+
     def start_cycle(self, genesis_id: bytes, ends_ms: int, parameters: dict[str, int]) -> Cycle:
         old = self.cycle
         same_chain = old.genesis_id == genesis_id.hex()

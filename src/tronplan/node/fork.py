@@ -5,14 +5,17 @@ is run again until it has none. Round trips so grow with the depth of the depend
 """
 
 import asyncio
+import copy
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tronplan.errors import InputError
 from tronplan.ledger.accounts import Account, Delegation, Pool, Source
+from tronplan.ledger.world import World
 from tronplan.node import decode
 from tronplan.node.api import Call, DryRun, JsonRpcOff, Node, RpcCall
+from tronplan.node.batching import Batcher
 from tronplan.node.cache import Cycle, NodeCache
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import BLOCK_MS, Block, Chain
@@ -24,6 +27,8 @@ MAX_ROUNDS = 48
 MAX_HABIT_KEYS = 48
 FEW = 3  # Up to so many, asking for whole records is quicker than a batch that only tells which ones to ask for.
 MANY = 20  # So many callees in one round are mostly plain accounts being paid.
+SHARED_GAP_SECONDS = 0.25  # Between the fetches that siblings share.
+SHARED_RATE_DIVISOR = 10  # Under a rate limit, they take at most this part of it.
 
 JSON_RPC_OFF = "the node has JSON-RPC switched off (node.jsonrpc.httpFullNodeEnable), so storage cannot be read"
 
@@ -56,6 +61,8 @@ class Fork(Source):
         self._reads: set[Key] = set()
         self._max_reads: int | None = None
         self._quiet = False
+        self._is_snapshot = False  # What it has read stands, and is never read again.
+        self._batcher: Batcher[Key, bool] | None = None
 
     @classmethod
     async def open(
@@ -100,6 +107,29 @@ class Fork(Source):
             if at_least:
                 fork._missing.add(("balance", payer))  # Only a batch can prove which block it has reached.
         return fork
+
+    def sibling(self, contracts: Collection[Address]) -> "Fork":
+        """For a simulation beside others. What one has read all know, and what they lack is fetched together."""
+        self._targets.update(contracts)
+        self._batcher = self._batcher or Batcher(lambda keys: self._fetch(keys - self._known.keys()), self._gap_seconds)
+        return self._snapshot()
+
+    def after(self, world: World) -> "Fork":
+        """As it will be once transactions that wrote `world` have landed, whether the node shows them yet or not."""
+        later = self._snapshot()
+        later._known = self._known | {("slot", *place): value for place, value in world.slots.items()}
+        for kind, written in (("balance", world.balances), ("account", world.accounts), ("contract", world.contracts)):
+            later._known |= {(kind, address): value for address, value in written.items()}
+        return later
+
+    def _snapshot(self) -> "Fork":
+        other = copy.copy(self)
+        other._missing, other._hinted, other._reads, other._is_snapshot = set(), set(), set(), True
+        return other
+
+    def _gap_seconds(self) -> float:
+        rate = self._node.transport.pacer.per_second
+        return max(SHARED_GAP_SECONDS, SHARED_RATE_DIVISOR / rate if rate else 0)
 
     def _get(self, key: Key, guess: T) -> T:
         if not self._quiet:
@@ -204,7 +234,9 @@ class Fork(Source):
             if not self._missing:
                 return result
             del result  # Of a long plan it is tens of megabytes, which the next pass can use.
-            await self._fetch_missing()
+            keys = self._missing | {key for key in self._hinted if key not in self._known}
+            self._missing, self._hinted = set(), set()
+            self.json_rpc_off = await (self._batcher.ask(keys) if self._batcher else self._fetch(keys))
         raise InputError(
             f"The plan still needs more of the chain's state after {MAX_ROUNDS} rounds of reads.",
             code="LIMIT_EXCEEDED",
@@ -214,7 +246,7 @@ class Fork(Source):
     async def has_moved(self, keys: Iterable[Key]) -> bool:
         """Read these again, all together, and keep the new values. A node gives no snapshot; this is the only check."""
         before = {key: self._known[key] for key in keys if key[0] in ("slot", "balance") and key in self._known}
-        if not self.json_rpc_off:
+        if not (self.json_rpc_off or self._is_snapshot):
             await self._fetch_batch(sorted(before))
         return any(self._known[key] != value for key, value in before.items())
 
@@ -225,11 +257,11 @@ class Fork(Source):
         self.head = head if is_later else self.head
         return is_later
 
-    async def _fetch_missing(self) -> None:
+    async def _fetch(self, keys: set[Key]) -> bool:
+        """True if the node turns out to have JSON-RPC switched off."""
         wanted: dict[str, list[Key]] = {}
-        for key in self._missing | (self._hinted - self._known.keys()):
+        for key in keys:
             wanted.setdefault(key[0], []).append(key)
-        self._missing, self._hinted = set(), set()
         batch = [key for kind in _BATCHED for key in wanted.get(kind, ())]
         accounts = {key[1] for key in wanted.get("account", ())}
         contracts = {key[1] for key in wanted.get("contract", ())}
@@ -256,6 +288,7 @@ class Fork(Source):
             *(self._fetch_block(key[1]) for key in wanted.get("block", ())),
             *(self._fetch_dry_run(key[1]) for key in wanted.get("dry run", ())),
         )
+        return self.json_rpc_off
 
     async def _fetch_batch(self, keys: list[Key]) -> None:
         try:

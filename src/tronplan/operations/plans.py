@@ -31,7 +31,7 @@ from tronplan.store import listings
 MAX_LISTED, MAX_LISTED_LOCALLY = 100, 10_000
 
 _OBVIOUS = ("to", "reference", "label", "contract_address", "target_address", "from_token")
-_OPTIONS = (*merx.OPTIONS, "confirmation", "max_in_flight")
+_OPTIONS = (*merx.OPTIONS, "confirmation", "max_in_flight", "on_failure")
 _step_number = integer(1, MAX_STEPS)
 
 
@@ -219,9 +219,11 @@ async def submit(
     if run_id := await run_with_key(runtime, intent):
         report = await job_status(runtime, run_id)
     else:
-        report = await creation.simulate(runtime, document, intent, warnings=warnings)
-        if (intent.auto_execute if start is None else start) and not intent.dry_run:
-            report = await _start(service, report.plan_id)
+        starts = (intent.auto_execute if start is None else start) and not intent.dry_run
+        is_busy = starts and await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
+        report = await creation.simulate(runtime, document, intent, warnings=warnings, is_busy=is_busy)
+        if starts:
+            report = await _start(service, report.plan_id, is_new=True)
     return paged(await _followed(service, report, caller), caller)
 
 
@@ -237,7 +239,7 @@ async def _start(service: Service, plan_id: str, **options: Any) -> Report:
         return run_id
     if runtime.engine != "lasting":  # A server would remember each payment for ever.
         service.started_run_ids.add(run_id)
-    service.worker.enqueue(run_id)
+    service.worker.enqueue(run_id, stored.plan)
     with after_admission(run_id):
         return await (status(runtime, run_id, check=False) if run_id == plan_id else job_status(runtime, run_id))
 

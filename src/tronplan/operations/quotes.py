@@ -152,7 +152,7 @@ async def estimate_transaction_cost(service: Service, arguments: Mapping[str, An
 async def _plan(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> Plan:
     intent = await creation.parse(runtime, await single_intent(runtime, action, arguments))
     with _planner_for(runtime, intent.steps) as planner:
-        return (await planner.plan(intent, permission_id=runtime.wallets.permission_id(intent))).plan
+        return (await planner.plan(intent, runtime.wallets.permission_id(intent))).plan
 
 
 @contextmanager

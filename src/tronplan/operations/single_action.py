@@ -190,7 +190,7 @@ async def _steps_of_first_call(runtime: Runtime, intent: Intent, request: str) -
     if bound := await bound_run(runtime, intent):
         run_ids = [bound[0]]
     elif not intent.idempotency_key and not intent.again:
-        run_ids = await runtime.store.runs.unended(await runtime.chain_id(), str(intent.sender))
+        run_ids = await runtime.store.lines.unended(await runtime.chain_id(), str(intent.sender))
     for run_id in run_ids:
         if all(step.reference == request for step in (await runtime.store.plans.get(run_id)).plan.intent.steps):
             return list((await runtime.store.plans.document(run_id))["steps"])

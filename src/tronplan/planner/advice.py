@@ -9,6 +9,16 @@ from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import MAX_UINT256
 from tronplan.tron.chain import BLOCK_MS
 
+FAILURES_NAMED = 5
+
+
+def left_out(steps: Sequence[Step], forecasts: Sequence[Forecast]) -> Iterator[str]:
+    failed = [(n, each.failure) for n, each in enumerate(forecasts, 1) if each.failure]
+    for number, failure in failed[:FAILURES_NAMED]:
+        yield f"{place(number, steps[number - 1])} fails, and will be left out: {failure.message.rstrip('.')}."
+    if len(failed) > FAILURES_NAMED:
+        yield f"In all, {len(failed):,} of the {len(steps):,} steps fail, and will be left out."
+
 
 def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fork) -> Iterator[str]:
     if fork.json_rpc_off:

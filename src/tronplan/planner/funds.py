@@ -36,7 +36,8 @@ class Funds:
         self._steps = {number: step for number, step in enumerate(script.steps, 1) if number not in script.done}
         self._only_transfers = all(step.is_fixed_transfer for step in self._steps.values())
         # Transfers that share blocks leave the wallet's resources no time to recover.
-        self._script = replace(script, trace=False, same_block=self._only_transfers and max_in_flight > 1)
+        same_block = self._only_transfers and max_in_flight > 1
+        self._script = replace(script, trace=False, carries_on=False, failed={}, same_block=same_block)
         if any(step.spends_all for step in script.steps):  # A deposit may give an empty step something to take.
             steps = [step.model_copy(update={"is_empty": False}) for step in script.steps]
             self._script = replace(self._script, steps=steps, finds_empty=True)

@@ -1,26 +1,30 @@
 """Simulates an intent, prices what it lacks, and gives the Plan."""
 
+import math
 import secrets
+import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from tronplan.errors import InputError, Problem
 from tronplan.market.market import Market
 from tronplan.model.intent import Asset, Intent, Step
 from tronplan.model.names import Names
-from tronplan.model.plan import Failure, Forecast, Hazard, Plan, Route
+from tronplan.model.plan import Failure, Forecast, Hazard, Plan
 from tronplan.model.results import TraceFrame
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
 from tronplan.node.clocks import time_warnings
 from tronplan.node.fork import Fork
-from tronplan.planner import advice, costs
+from tronplan.planner import advice, costs, snapshots
 from tronplan.planner.funds import Funds, may_lack_funds
-from tronplan.planner.purchases import Buyer
+from tronplan.planner.purchases import Buyer, Quotes
 from tronplan.simulation import hazards
 from tronplan.simulation.resolve import resolve_amounts
 from tronplan.simulation.script import Script
-from tronplan.simulation.simulator import Simulator, contracts_of
+from tronplan.simulation.simulator import Simulator, contracts_of, failures_of
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import TRX, trx_text
@@ -44,32 +48,52 @@ class Planner:
     network: str
     note: str | None = None
 
-    async def plan(
-        self,
-        intent: Intent,
-        *,
-        permission_id: int = 0,
-        trace: bool = False,
-        routes: Mapping[int, Route] | None = None,
-        at_least: int = 0,
+    @cached_property
+    def _snapshots(self) -> snapshots.Snapshots:
+        return snapshots.Snapshots(self.node, self.cache)
+
+    async def plan(self, intent: Intent, permission_id: int, *, trace: bool = False, is_busy: bool = False) -> Planned:
+        """A new plan. While its wallet `is_busy`, a few transfers may be simulated on reads up to a block old."""
+        script, contracts = self.script(intent, permission_id, trace=trace), contracts_of(intent.steps)
+        if not snapshots.may_share(intent):
+            return await self._plan(intent, script, await Fork.open(self.node, self.cache, intent.sender, contracts))
+        asked_at, since = time.monotonic(), -math.inf
+        while True:
+            async with self._snapshots.of(intent, is_busy=is_busy, since=since) as snapshot:
+                planned = await self._plan(intent, script, await snapshot.fork(contracts), snapshot.quotes)
+            # A failure is believed only of a state that was read after it was asked about.
+            if snapshot.opened_at >= asked_at or not (planned.plan.failure or planned.plan.left_out):
+                return planned
+            since = asked_at
+
+    async def plan_again(self, intent: Intent, script: Script, fork: Fork) -> Planned:
+        """Of what is about to run. It looks for no hazards."""
+        return await self._plan(intent, script, fork, is_new=False)
+
+    def script(self, intent: Intent, permission_id: int, **options: Any) -> Script:
+        carries_on = intent.on_failure == "continue"
+        return Script(intent.sender, intent.steps, self.names, permission_id, carries_on=carries_on, **options)
+
+    async def _plan(
+        self, intent: Intent, script: Script, fork: Fork, quotes: Quotes | None = None, *, is_new: bool = True
     ) -> Planned:
-        """`routes` is for a plan that is about to run: its swaps are kept as fixed, and nothing cached is trusted."""
-        script = Script(intent.sender, intent.steps, self.names, permission_id, routes=routes or {}, trace=trace)
-        is_new = routes is None
-        simulator = await Simulator.open(
-            self.node, self.cache, script, fresh=not is_new, at_least=at_least, advise=is_new
-        )
-        fork = simulator.fork
-        buyer = Buyer(self.market, intent, fork)
-        measured, rental_plan = await simulator.measure(buyer.choose_rentals)
-        assert rental_plan is not None
-        _refuse_missing_output(measured.failure, intent)
-        if rental_plan.failure and rental_plan.failure.step:
-            measured.forecasts[rental_plan.failure.step - 1 :] = [Forecast(failure=rental_plan.failure)]
-        billed = await simulator.bill(rental_plan.supply(measured, intent.sender))
+        buyer = Buyer(self.market, intent, fork, quotes)
+        while True:
+            simulator = Simulator(fork, script, advise=is_new)
+            measured, rental_plan = await simulator.measure(buyer.choose_rentals)
+            assert rental_plan is not None
+            _refuse_missing_output(measured.failure, intent)
+            if rental_plan.failure and rental_plan.failure.step:
+                measured.forecasts[rental_plan.failure.step - 1 :] = [Forecast(failure=rental_plan.failure)]
+            billed = await simulator.bill(rental_plan.supply(measured, intent.sender))
+            if not billed.has_carried_on or failures_of(billed).keys() == failures_of(measured).keys():
+                break
+            script = replace(script, failed=failures_of(billed))  # Nothing must be rented for those.
         forecasts, steps = billed.forecasts, tuple(simulator.script.steps)
         failure = billed.failure
-        if failure and may_lack_funds(failure, steps):
+        if not (failure or script.is_wave) and all(forecast.failure for forecast in forecasts):
+            failure = forecasts[0].failure
+        if failure and not script.is_wave and may_lack_funds(failure, steps):
             failure = await Funds(fork, simulator.script, buyer, intent.max_in_flight).advise(failure)
         rentals = () if failure else tuple(rental_plan.as_billed(billed))
         step_costs_sun = costs.step_costs_sun(forecasts, rentals)
@@ -111,6 +135,7 @@ class Planner:
             max_cost_sun=max_cost_sun,
             warnings=(
                 *await time_warnings(self.node, fork.head),
+                *(() if failure else advice.left_out(steps, forecasts)),
                 *advice.plan_warnings(steps, forecasts, fork),
                 *fee_warnings,
                 *warnings,

@@ -21,6 +21,8 @@ from tronplan.tron.address import Address
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.transaction import Resource
 
+Quotes = dict[tuple[object, ...], "asyncio.Task[list[Answer]]"]  # By what was asked.
+
 
 @dataclass
 class RentalPlan:
@@ -99,14 +101,14 @@ def buy_as_asked(chosen: RentalPlan, need: Need, answers: Sequence[Answer], step
 
 
 class Buyer:
-    def __init__(self, market: Market, intent: Intent, fork: Fork) -> None:
+    def __init__(self, market: Market, intent: Intent, fork: Fork, quotes: Quotes | None = None) -> None:
         self._market, self._intent, self._fork = market, intent, fork
         self._stock, self._lenders = Stock.of(fork, intent.sender), lenders(market)
-        self._asked: dict[tuple[object, ...], asyncio.Task[list[Answer]]] = {}
+        self._asked = {} if quotes is None else quotes
 
     async def choose_rentals(self, measured: SimulatedPass, *, bare: bool = False) -> RentalPlan:
         """For the steps before the first that failed. If `bare`, with no staked or rented resource to count on."""
-        forecasts = [forecast for forecast in measured.forecasts if not forecast.failure]
+        forecasts = measured.forecasts[:-1] if measured.failure else measured.forecasts
         count, strategy = len(self._intent.steps), self._intent.resource_strategy
         chosen = await self._shop(forecasts, 1 if strategy == "per_step" else count, bare)
         hourly = steps_within_an_hour(self._intent)
@@ -166,4 +168,4 @@ class Buyer:
         key = (need.resource, need.duration_seconds, need.receiver, need.amount.bit_length())
         if key not in self._asked:
             self._asked[key] = asyncio.create_task(self._market.quote(need))
-        return await self._asked[key]
+        return await asyncio.shield(self._asked[key])

@@ -32,11 +32,12 @@ async def admit(
     approved: bool = False,
     caps: Mapping[Asset, int] | None = None,
     repeats_seen: str | None = None,
+    is_new: bool = False,
 ) -> str | SimulationResult:
     """The id of the run that answers for the plan, which may be an earlier one; or the plan with the reason against it.
 
     `approved` is for a person's act alone, and `repeats_seen` is the `repeats_digest` of the plan as they saw it.
-    `caps` limits what the run may put at stake, beside the policy.
+    `caps` limits what the run may put at stake, beside the policy. A plan that `is_new` was simulated just now.
     """
     runtime.require_writable()
     intent = stored.plan.intent
@@ -44,7 +45,7 @@ async def admit(
     key = check_key(idempotency_key) if idempotency_key is not None else intent.idempotency_key
     digest = await asyncio.to_thread(steps_hash, intent.sender, intent.steps)
     amounts, key_ids = at_stake(stored.plan), _needed_key_ids(runtime, stored.plan)
-    obstacle = await _obstacle(runtime, stored, key_ids) or over_caps(stored.plan, amounts, caps)
+    obstacle = await _obstacle(runtime, stored, key_ids, is_new) or over_caps(stored.plan, amounts, caps)
     store, is_table = runtime.store, any(step.row for step in intent.steps)
     weighs_references = not (again or stored.plan.resumes) and any(step.reference for step in intent.steps)
 
@@ -63,7 +64,9 @@ async def admit(
         plan = await with_repeats(store, stored.plan, digest, again=again, has_key=key is not None)
         repeated = frozenset(each.step for each in plan.hazards if each.code == "REPEATED_REFERENCE")
         checked = (table_count, key_ids, repeated if weighs_references else None)
-        application = Application(plan, digest, key, again, approved, amounts, caps, *checked)
+        application = Application(
+            plan, digest, key, again, approved, amounts, caps, *checked, runtime.policy.has_daily_limit
+        )
         # A plan that cannot run is checked for duplicates too: its twin may be what has spent the funds.
         objection = await refuse_new_repeats(store, plan, again=again) or obstacle
         try:
@@ -81,13 +84,13 @@ def _needed_key_ids(runtime: Runtime, plan: Plan) -> frozenset[str]:
     return frozenset({plan.intent.key_id, *(each.key_id for each in providers if isinstance(each, StakeProvider))})
 
 
-async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str]) -> Failure | None:
+async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str], is_new: bool) -> Failure | None:
     plan = stored.plan
     if stored.status == "simulation_failed" or (stored.reason and stored.reason.error == "POLICY_DENIED"):
         return stored.reason
     if runtime.clock.now_ms() >= stored.expires_ms:
         raise expired(plan.id)
-    if plan.chain_id != await runtime.chain_id(fresh=True):
+    if not is_new and plan.chain_id != await runtime.chain_id(fresh=True):
         raise Refused(
             f"{plan.id} was made on {plan.network}, and this node is on another chain.",
             code="PLAN_EXPIRED",

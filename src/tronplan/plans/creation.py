@@ -52,10 +52,12 @@ async def parse(
     raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))
 
 
-async def trial(runtime: Runtime, intent: Intent, *, trace: bool = False) -> tuple[Plan, Mapping[int, TraceFrame]]:
-    """The plan and its traces. Nothing is stored."""
+async def trial(
+    runtime: Runtime, intent: Intent, *, trace: bool = False, is_busy: bool = False
+) -> tuple[Plan, Mapping[int, TraceFrame]]:
+    """The plan and its traces. Nothing is stored. `is_busy` is as for `Planner.plan`."""
     wallet = runtime.wallets.of(intent)
-    planned = await runtime.planner.plan(intent, permission_id=runtime.wallets.permission_id(intent), trace=trace)
+    planned = await runtime.planner.plan(intent, runtime.wallets.permission_id(intent), trace=trace, is_busy=is_busy)
     plan = planned.plan
     runtime.wallets.refuse_public_key(wallet, plan.chain_id)
     account = planned.fork.account(intent.sender)
@@ -70,10 +72,11 @@ async def simulate(
     intent: Intent,
     *,
     trace: bool = False,
+    is_busy: bool = False,
     warnings: Sequence[str] = (),
     **lineage: Any,
 ) -> SimulationResult:
-    plan, traces = await trial(runtime, intent, trace=trace)
+    plan, traces = await trial(runtime, intent, trace=trace, is_busy=is_busy)
     return await keep(runtime, document, plan.model_copy(update=lineage), traces, warnings)
 
 
@@ -105,6 +108,6 @@ async def _headline(runtime: Runtime, plan: Plan) -> str | None:
 async def _judge(runtime: Runtime, plan: Plan) -> tuple[PlanStatus, Failure | None]:
     if plan.failure:
         return "simulation_failed", plan.failure
-    spent_today = await runtime.store.runs.spent_today(plan.chain_id)
+    spent_today = await runtime.store.runs.spent_today(plan.chain_id) if runtime.policy.has_daily_limit else {}
     verdict = runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
     return verdict.status, verdict.reason

@@ -140,6 +140,7 @@ def _continuation(
         "resource_strategy": intent.resource_strategy,
         "max_in_flight": intent.max_in_flight,
         "confirmation": intent.confirmation,
+        "on_failure": intent.on_failure,
     }
     if intent.max_cost_sun is not None:  # A cap that the user chose holds for the whole job.
         options["max_cost_trx"] = to_whole(max(0, intent.max_cost_sun - progress.spent_sun), TRX_DECIMALS)

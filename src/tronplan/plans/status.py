@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tronplan.engine.driver import Driver
 from tronplan.engine.progress import Progress
 from tronplan.engine.report import NOTHING_COMPLETED, execution_result
+from tronplan.engine.settling import doubt, reconcile
+from tronplan.engine.wave import reread
 from tronplan.errors import Error, NodeUnavailable, Refused
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import ExecutedStep, ExecutionResult, SimulationResult
@@ -57,16 +58,17 @@ async def _unrun(runtime: Runtime, stored: StoredPlan) -> SimulationResult:
 
 
 async def reconciled(runtime: Runtime, plan: Plan, run: Run) -> Run:
-    if run.phase != "ended" and await runtime.store.workers.is_alive(run.worker):
+    is_of_stream = run.opening and run.opening.wave_size > 1  # Asking for each would use up the node's rate.
+    if (run.phase != "ended" or is_of_stream) and await runtime.store.workers.is_alive(run.worker):
         return run  # Its own worker is at it.
-    driver = Driver(runtime, plan, may_send=not runtime.read_only)
+    own = [Progress(plan, run)]
     try:
         async with asyncio.timeout(RECONCILE_SECONDS):
             if not run.attempts or plan.chain_id == await runtime.chain_id():
-                await driver.reconcile()
+                await reconcile(runtime, await reread(runtime, own))
     except (NodeUnavailable, TimeoutError):  # What is stored is still the truth as far as it is known.
-        await driver.doubt()
-    return (await driver.load()).run
+        await doubt(runtime, *await reread(runtime, own))
+    return (await reread(runtime, own))[0].run
 
 
 async def report_of(runtime: Runtime, plan: Plan, run: Run) -> ExecutionResult:
@@ -82,7 +84,7 @@ async def lacks_worker(runtime: Runtime, plan: Plan, run: Run) -> str | None:
     """Why nothing carries the run out, if no process has its keys or those of the run ahead of it."""
     needs = {run.id: run.key_ids}
     if run.phase == "queued":
-        line = await runtime.store.runs.movable(str(plan.intent.sender))
+        line = await runtime.store.lines.movable(str(plan.intent.sender))
         needs |= {each.id: each.key_ids for each in line if each.chain_id == plan.chain_id and not each.has_ended}
     for run_id, key_ids in needs.items():
         if not key_ids <= runtime.key_ids and not await runtime.store.workers.holding(key_ids, plan.network):

@@ -44,6 +44,7 @@ class Policy:
         self._per_plan, self._per_day, self._approval = (
             self._limits(name) for name in ("max_per_plan", "max_per_day", "approval_above")
         )
+        self.has_daily_limit = bool(self._per_day)  # Without one, `spent_today` need not be read.
         self._limited = {*self._per_plan, *self._per_day, *self._approval}
         self._listed = {TRX, *map(str, names.tokens.values())}
 

@@ -15,6 +15,7 @@ from tronplan.model.clock import SYSTEM_CLOCK, Clock
 from tronplan.model.intent import account_of
 from tronplan.model.names import Names
 from tronplan.node.cache import NodeCache
+from tronplan.node.heads import Heads
 from tronplan.planner.planner import Planner
 from tronplan.policy.policy import Policy
 from tronplan.runtime import wiring
@@ -61,6 +62,7 @@ class Runtime:
         async with AsyncExitStack() as stack:
             self.http = await wiring.open_http(config, stack)
             self.node = wiring.build_node(config, self.http)
+            self.heads = Heads(self.node)
             self.market = wiring.build_market(config, self.http, self.node, self.wallets)
             self.cache = NodeCache(config.make_home() / "cache", self.node.url)
             self.planner = Planner(self.node, self.cache, self.market, self.names, self.network_name, self.network.note)
@@ -118,5 +120,4 @@ class Runtime:
 
     @property
     def poll_seconds(self) -> float:
-        rate = self.node.transport.pacer.per_second
-        return max(0.05, self.node.block_ms / 12_000, 3 / rate if rate else 0)
+        return self.heads.poll_seconds

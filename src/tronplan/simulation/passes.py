@@ -64,12 +64,17 @@ class _Pass:
             with self.fork.recording(MAX_STEP_READS) as reads:
                 forecast = self._borrow(number) or self._forecast(step, number)
             self._note_reads(step, reads)
+            if forecast.failure and self.script.carries_on and forecast.failure.error != "LIMIT_EXCEEDED":
+                self.result.forecasts.append(Forecast(failure=forecast.failure))  # It is not sent, so it costs nothing.
+                continue
             self.result.forecasts.append(forecast)
             # A failure that rests on a guess may be none: go on, to learn in this same round what the rest read.
             if forecast.failure and (self.fork.misses == 0 or forecast.failure.error == "LIMIT_EXCEEDED"):
                 break
         else:
+            self.result.has_carried_on = self.script.carries_on
             self._take_back()
+        self.result.world = self.world if self.script.same_block else None
         self.result.balance_left_sun = self.world.balance(self.script.sender)
         if self.top_up:
             self.result.added = +self.top_up.added
@@ -95,6 +100,7 @@ class _Pass:
             except Rejected as rejected:
                 failed = _refused(number, loan, "take back", rejected)
                 self.result.forecasts[number - self.script.first_number :] = [failed]
+                self.result.has_carried_on = False
                 return
 
     def _send(self, loan: Loan, *, back: bool) -> int:
@@ -116,6 +122,8 @@ class _Pass:
     def _forecast(self, step: Step, number: int) -> Forecast:
         if number in self.script.done or step.is_empty:
             return Forecast()
+        if number in self.script.failed:
+            return Forecast(failure=self.script.failed[number])
         rental = step.rental
         payer = (rental.receiver if rental else None) or self.script.sender
         if (account := self.world.account(payer)) is None:
@@ -132,8 +140,9 @@ class _Pass:
 
     def _simulate(self, step: Step, number: int) -> Forecast:
         script, block, index = self.script, self._next_block(), number - self.script.first_number
+        earlier = "the payments before it" if script.is_wave else f"step {number - 1}" if number > 1 else None
         view = ForkView(
-            self.fork, self.world, block, script.sender, script.names, number - 1, self.tokens, self.unseen.token_deltas
+            self.fork, self.world, block, script.sender, script.names, earlier, self.tokens, self.unseen.token_deltas
         )
         measured = self.supply.measured.forecasts[index] if self.supply.measured else None
 

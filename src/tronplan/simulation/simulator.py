@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tronplan.errors import InputError, NodeUnavailable, Problem
 from tronplan.model.intent import Asset, Step
-from tronplan.model.plan import Hazard, Token
+from tronplan.model.plan import Failure, Hazard, Token
 from tronplan.node.api import Node
 from tronplan.node.cache import NodeCache
 from tronplan.node.fork import Fork
@@ -32,8 +32,13 @@ def contracts_of(steps: Sequence[Step]) -> list[Address]:
     return list(dict.fromkeys(each if isinstance(each, Address) else Address.parse(each) for each in named))
 
 
+def failures_of(simulated: SimulatedPass) -> dict[int, Failure]:
+    return {each.failure.step: each.failure for each in simulated.forecasts if each.failure and each.failure.step}
+
+
 class Simulator:
-    def __init__(self, fork: Fork, script: Script, *, advise: bool) -> None:
+    def __init__(self, fork: Fork, script: Script, *, advise: bool = False) -> None:
+        fork.expect({kind_of(step) for step in script.steps} | ({RECIPIENTS} if advise else set()))
         self.fork = fork
         self.script = script  # Its amounts are in base units once it has been measured.
         self.tokens: dict[Asset, Token] = {}
@@ -43,19 +48,9 @@ class Simulator:
         self._problems: list[Problem] = []
 
     @classmethod
-    async def open(
-        cls,
-        node: Node,
-        cache: NodeCache,
-        script: Script,
-        *,
-        fresh: bool = False,
-        at_least: int = 0,
-        advise: bool = False,
-    ) -> "Simulator":
-        fork = await Fork.open(node, cache, script.sender, contracts_of(script.steps), fresh=fresh, at_least=at_least)
-        fork.expect({kind_of(step) for step in script.steps} | ({RECIPIENTS} if advise else set()))
-        return cls(fork, script, advise=advise)
+    async def open(cls, node: Node, cache: NodeCache, script: Script, *, at_least: int) -> "Simulator":
+        fork = await Fork.open(node, cache, script.sender, contracts_of(script.steps), at_least=at_least)
+        return cls(fork, script)
 
     def view(self) -> ForkView:
         """Of the state before the first step."""
@@ -104,11 +99,13 @@ class Simulator:
             script = replace(self.script, steps=self.script.steps[: len(measured.forecasts) - 1])
         else:
             script = replace(self.script, steps=self.script.steps[: len(measured.forecasts)])
+        script = replace(script, failed=failures_of(measured) if script.carries_on else {})
         billed = await self.fork.evaluate(lambda: simulate_pass(self.fork, script, supply, self._own_tokens()))
         # Nothing is rented for a step that fails, so it may run out of energy before it shows its real cause.
         starved = billed.failure and billed.failure.error == "OUT_OF_ENERGY"
         if measured.failure and (not billed.failure or (starved and len(billed.forecasts) == len(measured.forecasts))):
             billed.forecasts[len(measured.forecasts) - 1 :] = measured.forecasts[-1:]
+            billed.has_carried_on = False
         return billed
 
     async def _measure_all(self) -> SimulatedPass:

@@ -43,7 +43,7 @@ class ForkView:
     block: Block
     sender: Address
     names: Names
-    previous_step: int = 0
+    earlier: str | None = None  # What has run before, such as "step 2".
     tokens: dict[Asset, Token] = field(default_factory=dict)
     # What earlier steps did to the sender's tokens, where the state that answers has not seen them.
     unseen_by_fork: Mapping[Asset, int] = field(default_factory=dict)
@@ -53,8 +53,8 @@ class ForkView:
         return self.block.time_ms
 
     def holding(self, what: str) -> str:
-        if self.previous_step:
-            return f"the wallet will hold {what} after step {self.previous_step}"
+        if self.earlier:
+            return f"the wallet will hold {what} after {self.earlier}"
         return f"the wallet holds {what}"
 
     @property

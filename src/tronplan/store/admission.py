@@ -32,6 +32,7 @@ class Application:
     tables_checked: int | None = None  # The wallet's `table_count` when the plan's rows were compared with them.
     key_ids: frozenset[str] = frozenset()
     repeated_references: frozenset[int | None] | None = None  # The steps known to repeat one. None if none counts.
+    has_daily_limit: bool = True
 
 
 class Outdated(Exception):
@@ -60,13 +61,13 @@ class Admission(Repository):
                 origin_hash = parent.origin_hash
             elif not may_repeat and (twin := _twin(connection, plan.chain_id, application.steps_hash)):
                 raise _duplicate(twin, "The same steps ran in the last 10 minutes, or are still running, as")
-            if objection := judge(spending.last_day(connection, plan.chain_id, but=plan.id)):
+            if objection := judge(spending.last_day(connection, plan.chain_id) if application.has_daily_limit else {}):
                 return objection
             row = self._row(connection, application, origin_hash, now)
             connection.execute(runs.insert(), row)
             unexecuted.unshelve(connection, plan.id)
             counts.add(connection, "tables", {f"{plan.chain_id} {wallet}": int(row["from_table"])})
-            spending.replace(connection, plan.id, application.amounts)
+            spending.replace(connection, {plan.id: application.amounts})
             payees.add(connection, plan)
             wallet_tokens.add(connection, plan)
             if (known := application.repeated_references) is not None and _paid_before(connection, plan.id) - known:

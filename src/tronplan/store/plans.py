@@ -1,6 +1,7 @@
 """Plans. One is written once; after that only its approval or rejection is noted."""
 
 import json
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -89,6 +90,11 @@ class PlanStore(Repository):
         reason = Failure.model_validate_json(row.reason) if row.reason else None
         plan = Plan.model_validate_json(row.plan)
         return StoredPlan(plan, row.status, reason, row.created_ms, row.expires_ms, row.approved_ms, row.rejected_ms)
+
+    @off_loop
+    def many(self, plan_ids: Collection[str]) -> dict[str, Plan]:
+        rows = self._database.rows(sa.select(plans.c.id, plans.c.plan).where(plans.c.id.in_(plan_ids)))
+        return {row.id: Plan.model_validate_json(row.plan) for row in rows}
 
     @off_loop
     def document(self, plan_id: str) -> Any:

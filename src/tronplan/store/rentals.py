@@ -1,15 +1,16 @@
 """Rentals. Each is stored before its order is sent, and a closed one never changes."""
 
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from tronplan.model.clock import MINUTE_MS
-from tronplan.model.run import Rental, Run
+from tronplan.model.run import Rental, Run, Share
 from tronplan.store.database import Repository, off_loop
 from tronplan.store.runs import Overtaken, revise
-from tronplan.store.tables import rentals, runs
+from tronplan.store.tables import rental_shares, rentals, runs
 from tronplan.tron.address import Address
 
 OPEN_BLOCK = 2**62  # The `closed_block` of an open rental.
@@ -18,20 +19,30 @@ FORK_BLOCKS = 30  # A fork can move a delegation that is credited already into a
 
 class RentalStore(Repository):
     @off_loop
-    def add(self, run: Run, chain_id: int, rental: Rental, *, one_at_a_time: bool) -> bool:
-        """False, with nothing added, if the provider takes one order at a time and a live run has an unknown one."""
-        purchase = rental.purchase
+    def add(
+        self, shares: Sequence[tuple[Run, Share]], chain_id: int, rental: Rental, *, one_at_a_time: bool = False
+    ) -> bool:
+        """The first of the runs orders it.
+
+        False, with nothing added, if the provider takes one order at a time and a live run has an unknown one.
+        """
+        purchase, run = rental.purchase, shares[0][0]
         is_unknown = sa.select(sa.func.count()).where(rentals.c.run_id == runs.c.id).correlate(runs)
         is_unknown = is_unknown.where(rentals.c.provider == purchase.provider, rentals.c.state == "unknown")
         is_live = ~runs.c.settled & (runs.c.touched_ms > self._database.clock.now_ms() - 2 * MINUTE_MS)
         blocking = sa.select(runs.c.id).where(is_live, is_unknown.scalar_subquery() > 0).limit(1)
         row = {"id": rental.id, "run_id": run.id, "chain_id": chain_id, "explicit": rental.explicit}
         row |= {"receiver": str(purchase.receiver), "resource": purchase.resource, "provider": purchase.provider}
-        key_ids = run.key_ids | ({rental.staker_key_id} if rental.staker else set())  # To take the stake back.
-        with revise(self._database, run, alone=True, key_ids=" ".join(sorted(key_ids))) as connection:
+        with revise(self._database, [each for each, _ in shares], alone=True) as connection:
             if one_at_a_time and connection.scalar(blocking):
                 return False
             connection.execute(rentals.insert(), row | _changing(rental))
+            if len(shares) > 1:
+                rows = [{"run_id": each.id, "rental_id": rental.id, "share": json.dumps(s)} for each, s in shares]
+                connection.execute(rental_shares.insert(), rows)
+            if rental.staker:  # Its key is needed to take the stake back.
+                key_ids = " ".join(sorted(run.key_ids | {rental.staker_key_id}))
+                connection.execute(runs.update().filter_by(id=run.id).values(key_ids=key_ids))
         return True
 
     @off_loop
@@ -41,13 +52,17 @@ class RentalStore(Repository):
 
         A credit is stored only if `beside`, on which it was decided, still stands. So no two rentals get the same one.
         """
-        still_ours = runs.update().filter_by(id=run.id, worker=run.worker).values(revision=runs.c.revision + 1)
+        next_revision = runs.update().values(revision=runs.c.revision + 1)
+        others = (
+            sa.select(rental_shares.c.run_id).filter_by(rental_id=rental.id).where(rental_shares.c.run_id != run.id)
+        )
         earlier = ["unknown"] if rental.state == "unknown" else ["unknown", "placed"]
         change = rentals.update().where(rentals.c.id == rental.id, rentals.c.state.in_(earlier))
         with self._database.write(alone=True) as connection:
-            is_ours = connection.execute(still_ours).rowcount
+            is_ours = connection.execute(next_revision.filter_by(id=run.id, worker=run.worker)).rowcount
             if not is_ours or (beside is not None and _beside(connection, chain_id, rental) != beside):
                 raise Overtaken
+            connection.execute(next_revision.where(runs.c.id.in_(others)))
             connection.execute(change.values(_changing(rental)))
 
     @off_loop

@@ -1,135 +1,107 @@
-"""Runs. Every write is made against the revision it was decided on, so of two processes only one can act."""
+"""Runs. Every write is made against the revisions it was decided on, so of two processes only one can act.
+
+The runs of a wave are read and written together.
+"""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure
-from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Signing
+from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Share, Signing
 from tronplan.store import notices, payees, spending
 from tronplan.store.database import Database, Repository, off_loop
-from tronplan.store.tables import fates, rentals, runs, transactions
+from tronplan.store.tables import fates, rental_shares, rentals, runs, transactions
 from tronplan.store.tally import tally
 
 _PLAIN_COLUMNS = ("id", "revision", "phase", "status", "settled", "approved", "cancelled", "worker", "resumed_by")
+_LEFT_OUT = TypeAdapter(dict[int, Failure])
+_GLANCE = sa.select(*runs.c["id", "revision", "touched_ms", "trouble"])  # The last two change with no new revision.
+_AS_READ = runs.update().where(runs.c.id == sa.bindparam("run_id"), runs.c.revision == sa.bindparam("read_at"))
 
 
 class Overtaken(Exception):
-    """The run changed after it was read, and nothing was written. Read it again."""
+    """A run changed after it was read, and nothing was written. Read it again."""
 
 
-class Trace(NamedTuple):
-    """What a node must show before its picture of a wallet is believed."""
+class Note(NamedTuple):
+    run: Run
+    column: Literal["opening", "stop", "left_out"]
+    record: Opening | Failure | dict[int, Failure]
 
-    block: int
-    signed_ms: int
+
+class Finding(NamedTuple):
+    """What the chain has shown of a run's transactions, and the run's status with that."""
+
+    run: Run
+    changed: Mapping[bytes, Fate]
+    status: str
 
 
-class MovableRun(NamedTuple):
-    id: str
-    chain_id: int
-    account: str
-    key_ids: frozenset[str]
-    worker: str | None
-    has_ended: bool
+class Claim(NamedTuple):
+    """What a run needs to have reserved against the daily limits."""
+
+    run: Run
+    amounts: Mapping[Asset, int]
+    judge: spending.Judge
+
+
+class Ending(NamedTuple):
+    run: Run
+    status: str
+    cost_sun: int
+    spent: Mapping[Asset, int] | None  # With it the run is settled too, and what it did not spend is released.
+    unpaid: Sequence[int] = ()
 
 
 @contextmanager
-def revise(database: Database, run: Run, *, alone: bool = False, **values: Any) -> Iterator[sa.Connection]:
-    """A transaction that moves the run to its next revision."""
-    change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
+def revise(
+    database: Database, wave: Sequence[Run], each: Sequence[Mapping[str, Any]] = (), *, alone: bool = False, **all_: Any
+) -> Iterator[sa.Connection]:
+    """A transaction that moves the runs to their next revisions, all or none. `each` has the new values of each."""
+    rows = [
+        {"run_id": run.id, "read_at": run.revision, "revision": run.revision + 1, **values}
+        for run, values in zip(wave, each or [{}] * len(wave), strict=True)
+    ]
     with database.write(alone=alone) as connection:
-        if not connection.execute(change.values(revision=run.revision + 1, **values)).rowcount:
+        if connection.execute(_AS_READ.values(all_) if all_ else _AS_READ, rows).rowcount != len(rows):
             raise Overtaken
         yield connection
 
 
 class RunStore(Repository):
+    async def get(self, run_id: str, known: Run | None = None) -> Run | None:
+        return (await self.many([run_id], {run_id: known} if known else {})).get(run_id)
+
     @off_loop
-    def get(self, run_id: str, known: Run | None = None) -> Run | None:
-        """With `known`, an earlier reading of the same run, only what changed since is read."""
-        columns = [column for column in runs.c if not (column.name == "opening" and known and known.opening)]
+    def many(self, run_ids: Collection[str], known: Mapping[str, Run]) -> dict[str, Run]:
+        """Of those that are `known` from an earlier reading, only what has changed is read."""
         with self._database.read() as connection:
-            # The revision is read first, so whatever changes during the other reads makes it stale.
-            row = connection.execute(sa.select(*columns).where(runs.c.id == run_id)).first()
-            if row is None:
-                return None
-            if known and known.revision == row.revision:
-                attempts, rented = known.attempts, known.rentals
-            else:
-                attempts = (known.attempts if known else {}) | _attempts(connection, run_id, known)
-                texts = connection.scalars(sa.select(rentals.c.record).filter_by(run_id=run_id))
-                rented = tuple(sorted(map(Rental.model_validate_json, texts), key=lambda rental: rental.number))
-        opening = known.opening if known else None
-        if opening is None and row.opening:
-            opening = Opening.model_validate_json(row.opening)
-        return Run(
-            **{name: getattr(row, name) for name in _PLAIN_COLUMNS},
-            withdrawn=not row.steps_hash,
-            caps=json.loads(row.caps) if row.caps else None,
-            stop=Failure.model_validate_json(row.stop) if row.stop else None,
-            trouble=Failure.model_validate_json(row.trouble) if row.trouble else None,
-            key_ids=frozenset(row.key_ids.split()),
-            created_ms=row.created_ms,
-            touched_ms=row.touched_ms,
-            opening=opening,
-            attempts=attempts,
-            rentals=rented,
-        )
+            return _refreshed(connection, _GLANCE.where(runs.c.id.in_(run_ids)), known)
 
     @off_loop
-    def movable(self, account: str | None = None) -> list[MovableRun]:
-        """Unsettled runs, but of those that wait in a line only the first, and any that were cancelled."""
-        query = sa.select(*runs.c["id", "chain_id", "wallet", "key_ids", "worker", "phase", "cancelled", "position"])
-        query = query.filter_by(settled=False, **({"wallet": account} if account else {}))
-        found, busy = [], set()
-        for row in sorted(self._database.rows(query), key=lambda row: row.position):
-            if row.phase != "queued" or row.cancelled or (row.chain_id, row.wallet) not in busy:
-                key_ids = frozenset(row.key_ids.split())
-                found.append(MovableRun(row.id, row.chain_id, row.wallet, key_ids, row.worker, row.phase == "ended"))
-            if row.phase != "ended":
-                busy.add((row.chain_id, row.wallet))
-        return found
+    def of_worker(self, worker: str, chain_id: int, account: str, known: Mapping[str, Run]) -> dict[str, Run]:
+        """The account's unsettled runs that this worker has, in their order."""
+        query = _GLANCE.filter_by(settled=False, chain_id=chain_id, wallet=account, worker=worker)
+        with self._database.read() as connection:
+            return _refreshed(connection, query.order_by(runs.c.position), known)
 
     @off_loop
-    def unended(self, chain_id: int, account: str) -> list[str]:
-        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=account, settled=False)
-        return [row.id for row in self._database.rows(query.where(runs.c.phase != "ended"))]
+    def note(self, notes: Sequence[Note]) -> None:
+        """At most one for each run."""
+        with revise(self._database, [note.run for note in notes]) as connection:
+            for column in {note.column for note in notes}:
+                rows = [{"run_id": note.run.id, column: _text(note.record)} for note in notes if note.column == column]
+                connection.execute(runs.update().where(runs.c.id == sa.bindparam("run_id")), rows)
 
     @off_loop
-    def take(self, run: MovableRun, worker_id: str) -> bool:
-        """The fence: whatever the last worker had decided and not written is void, should it be only frozen."""
-        change = runs.update().filter_by(id=run.id, worker=run.worker, key_ids=" ".join(sorted(run.key_ids)))
-        return bool(self._database.change(change.values(worker=worker_id, revision=runs.c.revision + 1)))
-
-    @off_loop
-    def take_turn(self, run: Run) -> bool:
-        """Make it its wallet's one active run, if it is first in line."""
-        mine, other = runs.alias("mine"), runs.alias("other")
-        ahead = sa.select(other.c.id).where(
-            mine.c.id == run.id,
-            ~other.c.settled,
-            (other.c.chain_id == mine.c.chain_id) & (other.c.wallet == mine.c.wallet) & (other.c.id != run.id),
-            (other.c.phase == "active") | ((other.c.phase == "queued") & (other.c.position < mine.c.position)),
-        )
-        with self._database.write(alone=True) as connection:
-            if connection.scalar(ahead.limit(1)):
-                return False
-            change = runs.update().where(runs.c.id == run.id, runs.c.revision == run.revision)
-            change = change.values(revision=run.revision + 1, phase="active", status="running")
-            return bool(connection.execute(change).rowcount)
-
-    @off_loop
-    def note(self, run: Run, column: Literal["opening", "stop"], record: Opening | Failure) -> None:
-        with revise(self._database, run, alone=False, **{column: record.model_dump_json()}):
-            pass
-
-    @off_loop
-    def add_attempts(self, run: Run, attempts: Sequence[Attempt]) -> None:
+    def add_attempts(self, attempts: Sequence[tuple[Run, Attempt]]) -> None:
         rows = [
             {
                 "txid": attempt.txid.hex(),
@@ -140,59 +112,73 @@ class RunStore(Repository):
                 "signed": attempt.signed,
                 "signing": attempt.signing.model_dump_json(exclude_defaults=True),
             }
-            for attempt in attempts
+            for run, attempt in attempts
         ]
-        place = {"run_id": run.id, "revision": run.revision + 1}
         first_fates = [
-            place | {"txid": a.txid.hex(), "fate": a.fate.model_dump_json(exclude_defaults=True)} for a in attempts
+            {"txid": attempt.txid.hex(), "run_id": run.id, "revision": run.revision + 1, "fate": _fate(attempt.fate)}
+            for run, attempt in attempts
         ]
         try:
-            with revise(self._database, run) as connection:
+            with revise(self._database, list({run.id: run for run, _ in attempts}.values())) as connection:
                 connection.execute(transactions.insert(), rows)
                 connection.execute(fates.insert(), first_fates)
         except sa.exc.IntegrityError:
             raise Overtaken from None  # Another transaction has that id; signing again gives a new one.
 
     @off_loop
-    def set_fates(self, run: Run, changed: Mapping[bytes, Fate], status: str) -> None:
-        rows = [{"id": txid.hex(), "fate": f.model_dump_json(exclude_defaults=True)} for txid, f in changed.items()]
-        newest = max([0, *(fate.outcome.block for fate in changed.values() if fate.outcome)])
-        landed = [run.attempts[txid] for txid, fate in changed.items() if fate.outcome]
-        last_ms = max([0, *(attempt.signing.head_ms for attempt in landed if attempt.purpose == "step")])
-        trace = {"last_block": _at_least("last_block", newest), "last_signed_ms": _at_least("last_signed_ms", last_ms)}
-        with revise(self._database, run, alone=False, status=status, **trace) as connection:
-            change = fates.update().where(fates.c.txid == sa.bindparam("id")).values(revision=run.revision + 1)
-            connection.execute(change, rows)
-            if status != run.status:
-                notices.note_status(connection, run.id, status)
+    def set_fates(self, findings: Sequence[Finding]) -> None:
+        rows, each = [], []
+        for run, changed, status in findings:
+            rows += [{"id": t.hex(), "fate": _fate(fate), "revision": run.revision + 1} for t, fate in changed.items()]
+            newest = max([0, *(fate.outcome.block for fate in changed.values() if fate.outcome)])
+            landed = [run.attempts[txid] for txid, fate in changed.items() if fate.outcome]
+            last_ms = max([0, *(attempt.signing.head_ms for attempt in landed if attempt.purpose == "step")])
+            each.append({"status": status, "new_last_block": newest, "new_last_signed_ms": last_ms})
+        trace = {name: _at_least(name) for name in ("last_block", "last_signed_ms")}
+        with revise(self._database, [finding.run for finding in findings], each, alone=False, **trace) as connection:
+            connection.execute(fates.update().where(fates.c.txid == sa.bindparam("id")), rows)
+            for run, _, status in findings:
+                if status != run.status:
+                    notices.note_status(connection, run.id, status)
 
     @off_loop
-    def reserve(self, run: Run, amounts: Mapping[Asset, int], judge: spending.Judge) -> Failure | None:
-        """Raise the run's reservation to at least `amounts`, unless `judge` objects. The revision stays."""
+    def reserve(self, chain_id: int, claims: Sequence[Claim], *, judge_all: bool = False) -> dict[str, Failure]:
+        """Raise each reservation to at least its claim, unless its judge objects. The objections, by run.
+
+        Without `judge_all`, a claim that is covered already is not judged again. The revisions stay.
+        """
         with self._database.read() as connection:
-            held = spending.of_run(connection, run.id)
-        if all(amount <= held.get(asset, 0) for asset, amount in amounts.items()):
-            return None
+            held = spending.of_runs(connection, [claim.run.id for claim in claims])
+        due = [c for c in claims if judge_all or any(n > held[c.run.id][asset] for asset, n in c.amounts.items())]
+        objections: dict[str, Failure] = {}
+        if not due:
+            return objections
         with self._database.write(alone=True) as connection:
-            chain_id = connection.scalars(sa.select(runs.c.chain_id).where(runs.c.id == run.id)).one()
-            if objection := judge(spending.last_day(connection, chain_id, but=run.id)):
-                return objection
-            spending.replace(connection, run.id, held | {a: max(n, held.get(a, 0)) for a, n in amounts.items()})
-        return None
+            spent, raised = spending.last_day(connection, chain_id), {}
+            for run, amounts, judge in due:
+                own = held[run.id]
+                if objection := judge(spent - own):
+                    objections[run.id] = objection
+                elif rise := {asset: amount - own[asset] for asset, amount in amounts.items() if amount > own[asset]}:
+                    spent.update(rise)
+                    raised[run.id] = {**own, **{asset: amounts[asset] for asset in rise}}
+            spending.replace(connection, raised)
+        return objections
 
     @off_loop
-    def end(
-        self, run: Run, status: str, cost_sun: int, spent: Mapping[Asset, int] | None, unpaid: Sequence[int] = ()
-    ) -> None:
-        """Give up the wallet's turn. With `spent` the run is settled too, and what it did not spend is released."""
+    def end(self, endings: Sequence[Ending]) -> None:
+        """Give up the wallet's turn."""
         ended_ms = sa.func.coalesce(runs.c.ended_ms, self._database.clock.now_ms())
-        values = {"status": status, "cost_sun": cost_sun, "settled": spent is not None, "ended_ms": ended_ms}
-        with revise(self._database, run, alone=True, phase="ended", trouble=None, **values) as connection:
-            if spent is not None:
-                spending.replace(connection, run.id, spent)
-                payees.forget_references(connection, run.id, unpaid)
-                tally(connection, [run.id])
-            notices.note_status(connection, run.id, status)
+        each = [{"status": e.status, "cost_sun": e.cost_sun, "settled": e.spent is not None} for e in endings]
+        over = {"phase": "ended", "trouble": None, "ended_ms": ended_ms}
+        with revise(self._database, [ending.run for ending in endings], each, alone=True, **over) as connection:
+            if spent := {ending.run.id: ending.spent for ending in endings if ending.spent is not None}:
+                spending.replace(connection, spent)
+                tally(connection, spent.keys())
+            for ending in endings:
+                if ending.run.id in spent:
+                    payees.forget_references(connection, ending.run.id, ending.unpaid)
+                notices.note_status(connection, ending.run.id, ending.status)
 
     @off_loop
     def cancel(self, run_id: str) -> None:
@@ -200,55 +186,106 @@ class RunStore(Repository):
         self._database.change(change.values(cancelled=True, revision=runs.c.revision + 1))
 
     @off_loop
-    def set_trouble(self, run_id: str, trouble: Failure | None) -> None:
+    def set_trouble(self, run_ids: Collection[str], trouble: Failure | None) -> None:
         text = trouble.model_dump_json() if trouble else None
-        self._database.change(runs.update().where(runs.c.id == run_id).values(trouble=text))
-
-    @off_loop
-    def touch(self, chain_id: int, wallet: str, *, if_after_ms: int) -> None:
-        """Note that the wallet's line is moving. Runs that are stale already stay so."""
-        line = runs.update().filter_by(chain_id=chain_id, wallet=wallet, settled=False)
-        now_ms = self._database.clock.now_ms()
-        self._database.change(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms))
-
-    @off_loop
-    def trace(self, chain_id: int, wallet: str) -> Trace:
-        columns = runs.c.last_block, runs.c.last_signed_ms
-        newest = (sa.select(sa.func.max(column)).filter_by(chain_id=chain_id, wallet=wallet) for column in columns)
-        block, signed_ms = self._database.rows(sa.select(*(query.scalar_subquery() for query in newest)))[0]
-        return Trace(block or 0, signed_ms or 0)
+        self._database.change(runs.update().where(runs.c.id.in_(run_ids)).values(trouble=text))
 
     @off_loop
     def spent(self, run_id: str) -> dict[Asset, int]:
         with self._database.read() as connection:
-            return spending.of_run(connection, run_id)
+            return dict(spending.of_runs(connection, [run_id])[run_id])
 
     @off_loop
-    def spent_today(self, chain_id: int, but: str = "") -> dict[Asset, int]:
+    def spent_today(self, chain_id: int) -> dict[Asset, int]:
         with self._database.read(snapshot=True) as connection:
-            return spending.last_day(connection, chain_id, but=but)
+            return dict(spending.last_day(connection, chain_id))
 
 
-def _at_least(name: str, value: int) -> sa.Case[int]:
-    return sa.case((runs.c[name] < value, sa.cast(value, sa.BigInteger)), else_=runs.c[name])
+def _text(record: Opening | Failure | dict[int, Failure]) -> str:
+    return _LEFT_OUT.dump_json(record).decode() if isinstance(record, dict) else record.model_dump_json()
 
 
-def _attempts(connection: sa.Connection, run_id: str, known: Run | None) -> dict[bytes, Attempt]:
+def _fate(fate: Fate) -> str:
+    return fate.model_dump_json(exclude_defaults=True)
+
+
+def _at_least(name: str) -> sa.Case[int]:
+    value = sa.cast(sa.bindparam(f"new_{name}"), sa.BigInteger)
+    return sa.case((runs.c[name] < value, value), else_=runs.c[name])
+
+
+def _failure(text: str | None) -> Failure | None:
+    return Failure.model_validate_json(text) if text else None
+
+
+def _refreshed(
+    connection: sa.Connection, glance: sa.Select[*tuple[Any, ...]], known: Mapping[str, Run]
+) -> dict[str, Run]:
+    rows = connection.execute(glance).all()
+    changed = [run_id for run_id, revision, _, _ in rows if run_id not in known or known[run_id].revision != revision]
+    read, found = _read(connection, changed, known) if changed else {}, {}
+    for run_id, _, touched_ms, trouble in rows:
+        if run := read.get(run_id) or known.get(run_id):
+            is_same = run_id in read or (touched_ms == run.touched_ms and not (trouble or run.trouble))
+            found[run_id] = run if is_same else replace(run, touched_ms=touched_ms, trouble=_failure(trouble))
+    return found
+
+
+def _read(connection: sa.Connection, run_ids: Sequence[str], known: Mapping[str, Run]) -> dict[str, Run]:
+    before = {run_id: known[run_id] for run_id in run_ids if run_id in known}
+    openings = {run_id: run.opening for run_id, run in before.items() if run.opening}
+    columns = [column for column in runs.c if column.name != "opening" or len(openings) < len(run_ids)]
+    # The revisions are read first, so whatever changes during the other reads makes them stale.
+    rows = connection.execute(sa.select(*columns).where(runs.c.id.in_(run_ids))).all()
+    opened = [row.id for row in rows if row.id in openings or row.opening]  # The others have signed and bought nothing.
+    since = min((before[run_id].revision if run_id in before else -1 for run_id in opened), default=0)
+    attempts, rented = (_attempts(connection, opened, since), _rentals(connection, opened)) if opened else ({}, {})
+    return {
+        row.id: Run(
+            **{name: getattr(row, name) for name in _PLAIN_COLUMNS},
+            withdrawn=not row.steps_hash,
+            caps=json.loads(row.caps) if row.caps else None,
+            stop=_failure(row.stop),
+            trouble=_failure(row.trouble),
+            key_ids=frozenset(row.key_ids.split()),
+            created_ms=row.created_ms,
+            touched_ms=row.touched_ms,
+            opening=openings.get(row.id) or (Opening.model_validate_json(row.opening) if row.opening else None),
+            attempts=(before[row.id].attempts if row.id in before else {}) | attempts.get(row.id, {}),
+            rentals=tuple(sorted(rented.get(row.id, ()), key=lambda rental: rental.number)),
+            left_out=_LEFT_OUT.validate_json(row.left_out) if row.left_out else {},
+        )
+        for row in rows
+    }
+
+
+def _attempts(connection: sa.Connection, run_ids: Sequence[str], since: int) -> dict[str, dict[bytes, Attempt]]:
     query = (
         sa.select(transactions, fates.c.fate)
         .join_from(fates, transactions, fates.c.txid == transactions.c.txid)
-        .where(fates.c.run_id == run_id, fates.c.revision > (known.revision if known else -1))
+        .where(fates.c.run_id.in_(run_ids), fates.c.revision > since)
         .order_by(transactions.c.number, transactions.c.attempt)
     )
-    return {
-        bytes.fromhex(row.txid): Attempt(
-            bytes.fromhex(row.txid),
-            row.purpose,
-            row.number,
-            row.attempt,
-            row.signed,
-            Signing.model_validate_json(row.signing),
-            Fate.model_validate_json(row.fate),
+    found: dict[str, dict[bytes, Attempt]] = {}
+    for row in connection.execute(query).all():
+        txid, signing = bytes.fromhex(row.txid), Signing.model_validate_json(row.signing)
+        attempt = Attempt(
+            txid, row.purpose, row.number, row.attempt, row.signed, signing, Fate.model_validate_json(row.fate)
         )
-        for row in connection.execute(query).all()
-    }
+        found.setdefault(row.run_id, {})[txid] = attempt
+    return found
+
+
+def _rentals(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, list[Rental]]:
+    is_shared = sa.exists().where(rental_shares.c.rental_id == rentals.c.id)
+    whole = sa.select(rentals.c.run_id, rentals.c.record, sa.null()).where(rentals.c.run_id.in_(run_ids), ~is_shared)
+    shared = sa.select(rental_shares.c.run_id, rentals.c.record, rental_shares.c.share)
+    shared = shared.where(rental_shares.c.run_id.in_(run_ids), rental_shares.c.rental_id == rentals.c.id)
+    rows = connection.execute(sa.union_all(shared, whole)).all()
+    records = {text: Rental.model_validate_json(text) for text in {text for _, text, _ in rows}}
+    found: dict[str, list[Rental]] = {}
+    for run_id, text, share_text in rows:
+        share = Share(*json.loads(share_text)) if share_text else None
+        rental = records[text].model_copy(update={"share": share, "step": share.step}) if share else records[text]
+        found.setdefault(run_id, []).append(rental)
+    return found

@@ -15,27 +15,33 @@ from tronplan.store.tables import runs, spending
 Judge = Callable[[Mapping[Asset, int]], Failure | None]  # Is given what other runs spent in the last day.
 
 
-def last_day(connection: sa.Connection, chain_id: int, *, but: str) -> dict[Asset, int]:
+def last_day(
+    connection: sa.Connection,
+    chain_id: int,
+) -> Counter[Asset]:
     """Over all wallets. A run counts until 24 hours after its end. The transaction must run alone, or be a snapshot."""
     start_ms = clock_of(connection).now_ms() - DAY_MS
-    untallied = sa.select(runs.c.id).where(~runs.c.tallied, runs.c.chain_id == chain_id, runs.c.id != but)
+    untallied = sa.select(runs.c.id).where(~runs.c.tallied, runs.c.chain_id == chain_id)
     recent = untallied.where(runs.c.ended_ms.is_(None) | (runs.c.ended_ms > start_ms))
     found: Counter[Asset] = Counter()
     for row in connection.execute(sa.select(spending).where(spending.c.run_id.in_(recent))).all():
         found[row.asset] += int(row.amount)
     for asset in _assets(connection, chain_id):
         found[asset] += _total(connection, chain_id, asset) - _total(connection, chain_id, asset, start_ms)
-    return dict(+found)
+    return +found
 
 
-def of_run(connection: sa.Connection, run_id: str) -> dict[Asset, int]:
-    rows = connection.execute(sa.select(spending.c.asset, spending.c.amount).filter_by(run_id=run_id)).all()
-    return {asset: int(amount) for asset, amount in rows}
+def of_runs(connection: sa.Connection, run_ids: Collection[str]) -> dict[str, Counter[Asset]]:
+    found = {run_id: Counter[Asset]() for run_id in run_ids}
+    for row in connection.execute(sa.select(spending).where(spending.c.run_id.in_(run_ids))).all():
+        found[row.run_id][row.asset] = int(row.amount)
+    return found
 
 
-def replace(connection: sa.Connection, run_id: str, amounts: Mapping[Asset, int]) -> None:
-    connection.execute(spending.delete().filter_by(run_id=run_id))
-    if rows := [{"run_id": run_id, "asset": asset, "amount": str(amount)} for asset, amount in amounts.items()]:
+def replace(connection: sa.Connection, by_run: Mapping[str, Mapping[Asset, int]]) -> None:
+    connection.execute(spending.delete().where(spending.c.run_id.in_(by_run)))
+    amounts = ((run_id, asset, amount) for run_id in by_run for asset, amount in by_run[run_id].items())
+    if rows := [{"run_id": run_id, "asset": asset, "amount": str(amount)} for run_id, asset, amount in amounts]:
         connection.execute(spending.insert(), rows)
 
 

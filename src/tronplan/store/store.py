@@ -5,6 +5,7 @@ from tronplan.store.admission import Admission
 from tronplan.store.channels import ChannelStore
 from tronplan.store.database import Database
 from tronplan.store.history import HistoryStore
+from tronplan.store.lines import LineStore
 from tronplan.store.notices import NoticeStore
 from tronplan.store.payees import PayeeStore
 from tronplan.store.plans import PlanStore
@@ -25,6 +26,7 @@ class Store:
         self.plans = PlanStore(self.database)
         self.admission = Admission(self.database)
         self.runs = RunStore(self.database)
+        self.lines = LineStore(self.database)
         self.rentals = RentalStore(self.database)
         self.payees = PayeeStore(self.database)
         self.wallet_tokens = WalletTokenStore(self.database)

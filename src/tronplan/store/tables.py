@@ -81,6 +81,7 @@ runs = Table(
     Column("touched_ms", BigInteger, nullable=False),
     Column("ended_ms", BigInteger),
     Column("dismissed", Boolean, nullable=False, server_default=false()),  # It stopped, and a person leaves it so.
+    Column("left_out", Text),  # The failures of steps that it went on without.
     UniqueConstraint("chain_id", "idempotency_key", name="runs_key"),
     Index("runs_unsettled", "settled", "chain_id", "wallet", "position"),
     Index("runs_untallied", "tallied", "chain_id", "wallet", "from_table"),
@@ -136,6 +137,16 @@ rentals = Table(
     Index("rentals_by_run", "run_id"),
     Index("rentals_by_block", "chain_id", "receiver", "resource", "closed_block"),
     Index("rentals_by_end", "chain_id", "receiver", "resource", "explicit", "ends_ms"),
+)
+
+# The runs of a wave that a rental is for, the one that ordered it included. A lone run's rental has no row.
+rental_shares = Table(
+    "rental_shares",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("rental_id", String, primary_key=True),
+    Column("share", Text, nullable=False),
+    Index("rental_shares_by_rental", "rental_id"),
 )
 
 # What each run has reserved against the daily limits or, once it is settled, really spent.

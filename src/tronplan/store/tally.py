@@ -10,11 +10,17 @@ import sqlalchemy as sa
 
 from tronplan.store import counts, payouts, spending
 from tronplan.store.database import Database
-from tronplan.store.tables import rentals, runs, transactions
+from tronplan.store.tables import rental_shares, rentals, runs, transactions
 
 RUNS_AT_ONCE = 500
 
-_NOTHING_BOUGHT = ~sa.exists().where(rentals.c.run_id == runs.c.id, rentals.c.state != "refused")
+_IS_SHARED = (rental_shares.c.run_id == runs.c.id) & (rental_shares.c.rental_id == rentals.c.id)
+_NOTHING_BOUGHT = sa.and_(
+    *(
+        ~sa.exists().where(is_own, rentals.c.state != "refused")
+        for is_own in (rentals.c.run_id == runs.c.id, _IS_SHARED)
+    )
+)
 _NOTHING_LANDED = runs.c.settled & (runs.c.last_block == 0) & runs.c.status.in_(["failed", "cancelled"])
 _NOTHING_TO_SIGN = runs.c.cancelled & ~sa.exists().where(transactions.c.run_id == runs.c.id)
 

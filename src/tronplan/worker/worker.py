@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from tronplan.errors import Error
+from tronplan.model.plan import Plan
 from tronplan.plans import history
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.database import Database
@@ -103,10 +104,12 @@ class Worker:
                 await _in_thread(executor.join, self)
                 self._is_listening = True
 
-    def enqueue(self, run_id: str) -> None:
+    def enqueue(self, run_id: str, plan: Plan) -> None:
         """Have a run that was just admitted enqueued at once. If that fails, a worker finds it within a second."""
-        self._admitted.add(run_id)
-        self._woken.set()
+        is_own = plan.intent.key_id in self._runtime.key_ids
+        if not (is_own and self._accounts.expect_run(plan.chain_id, str(plan.intent.sender))):
+            self._admitted.add(run_id)
+            self._woken.set()
 
     def perform(self, job: Job) -> Future[None]:
         """Called by a workflow, from DBOS's thread."""

@@ -1,0 +1,131 @@
+"""An account's line of runs: their order, whose turn it is, and which worker has them."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from tronplan.model.run import Run
+from tronplan.store.database import Repository, off_loop
+from tronplan.store.runs import Overtaken, revise
+from tronplan.store.tables import plans, runs
+
+
+class Trace(NamedTuple):
+    """What a node must show before its picture of a wallet is believed."""
+
+    block: int
+    signed_ms: int
+
+
+class MovableRun(NamedTuple):
+    id: str
+    chain_id: int
+    account: str
+    key_ids: frozenset[str]  # For a run of a wave, all that the wave needs: one worker has the whole of it.
+    worker: str | None
+    has_ended: bool
+
+
+_UNSETTLED = sa.select(*runs.c["id", "chain_id", "wallet", "key_ids", "worker", "phase", "cancelled", "position"])
+_UNSETTLED = _UNSETTLED.filter_by(settled=False)
+
+
+class LineStore(Repository):
+    @off_loop
+    def movable(self, account: str | None = None, *, but_of: str | None = None) -> list[MovableRun]:
+        """Unsettled runs, but of those that wait in a line only the first, and any that were cancelled.
+
+        `but_of` is a worker whose ended runs are left out. A stream has hundreds of those.
+        """
+        query = _UNSETTLED.filter_by(wallet=account) if account else _UNSETTLED
+        return _movable(self._database.rows(query.where(_unless_ended_at(but_of)) if but_of else query))
+
+    @off_loop
+    def take(
+        self, chain_id: int, account: str, key_ids: frozenset[str], workers: Collection[str | None], to: str
+    ) -> None:
+        """The movable runs that these `workers` have, and that need no other keys.
+
+        The fence: whatever the last worker had decided and not written is void, should it be only frozen.
+        """
+        query = _UNSETTLED.filter_by(chain_id=chain_id, wallet=account).where(_unless_ended_at(to))
+        with self._database.write(alone=True) as connection:
+            found = _movable(connection.execute(query).all())
+            ids = [run.id for run in found if run.worker in workers and run.key_ids <= key_ids]
+            connection.execute(runs.update().where(runs.c.id.in_(ids)).values(worker=to, revision=runs.c.revision + 1))
+
+    @off_loop
+    def unended(self, chain_id: int, account: str) -> list[str]:
+        query = sa.select(runs.c.id).filter_by(chain_id=chain_id, wallet=account, settled=False)
+        return [row.id for row in self._database.rows(query.where(runs.c.phase != "ended"))]
+
+    @off_loop
+    def is_busy(self, chain_id: int, account: str) -> bool:
+        """Whether its latest run has not ended."""
+        latest = sa.select(runs.c.phase).where(_in_line(chain_id, account)).order_by(runs.c.position.desc()).limit(1)
+        return any(row.phase != "ended" for row in self._database.rows(latest))
+
+    @off_loop
+    def waiting(self, chain_id: int, account: str, most_steps: int) -> list[str]:
+        """The first in line, and those behind it for as long as all have no more steps than that."""
+        query = sa.select(runs.c.id, plans.c.step_count).join_from(runs, plans, runs.c.id == plans.c.id)
+        query = query.where(_in_line(chain_id, account), runs.c.phase == "queued", ~runs.c.cancelled)
+        rows = self._database.rows(query.order_by(runs.c.position).limit(most_steps))
+        steps = accumulate(row.step_count for row in rows)
+        return [row.id for row, so_far in zip(rows, steps, strict=True) if so_far <= most_steps or row is rows[0]]
+
+    @off_loop
+    def take_turn(self, chain_id: int, account: str, wave: Sequence[Run], beside: Collection[Run], worker: str) -> bool:
+        """Make them active, if they are the first in line and no run is active but those `beside` them."""
+        line = sa.select(runs.c.id, runs.c.phase, runs.c.worker).where(_in_line(chain_id, account))
+        line = line.where((runs.c.phase == "active") | ((runs.c.phase == "queued") & ~runs.c.cancelled))
+        own_ids, beside_ids = [run.id for run in wave], {run.id for run in beside}
+        turn = {"phase": "active", "status": "running", "worker": worker}
+        with suppress(Overtaken), revise(self._database, wave, alone=True) as connection:
+            rows = connection.execute(line.order_by(runs.c.position).limit(len(wave) + len(beside))).all()
+            ahead = [row.id for row in rows if row.id not in beside_ids or row.worker != worker]
+            if ahead[: len(wave)] != own_ids:
+                raise Overtaken
+            connection.execute(runs.update().where(runs.c.id.in_(own_ids)).values(turn))
+            return True
+        return False
+
+    @off_loop
+    def touch(self, chain_id: int, account: str, *, if_after_ms: int) -> None:
+        """Note that the line is moving. Runs that are stale already stay so."""
+        line = runs.update().where(_in_line(chain_id, account), runs.c.phase != "ended")
+        now_ms = self._database.clock.now_ms()
+        self._database.change(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms))
+
+    @off_loop
+    def trace(self, chain_id: int, account: str) -> Trace:
+        columns = runs.c.last_block, runs.c.last_signed_ms
+        newest = (sa.select(sa.func.max(column)).filter_by(chain_id=chain_id, wallet=account) for column in columns)
+        block, signed_ms = self._database.rows(sa.select(*(query.scalar_subquery() for query in newest)))[0]
+        return Trace(block or 0, signed_ms or 0)
+
+
+def _in_line(chain_id: int, account: str) -> sa.ColumnElement[bool]:
+    return (runs.c.settled == sa.false()) & (runs.c.chain_id == chain_id) & (runs.c.wallet == account)
+
+
+def _unless_ended_at(worker: str) -> sa.ColumnElement[bool]:
+    return (runs.c.phase != "ended") | runs.c.worker.is_distinct_from(worker)
+
+
+def _movable(rows: Sequence[sa.Row[Any]]) -> list[MovableRun]:
+    wave_keys: dict[tuple[int, str], set[str]] = {}
+    for row in (row for row in rows if row.phase == "active"):
+        wave_keys.setdefault((row.chain_id, row.wallet), set()).update(row.key_ids.split())
+    found, busy = [], set(wave_keys)
+    for row in sorted(rows, key=lambda row: row.position):
+        line = row.chain_id, row.wallet
+        if row.phase != "queued" or row.cancelled or line not in busy:
+            key_ids = frozenset(wave_keys[line] if row.phase == "active" else row.key_ids.split())
+            found.append(MovableRun(row.id, *line, key_ids, row.worker, row.phase == "ended"))
+        if row.phase != "ended":
+            busy.add(line)
+    return found
