@@ -74,7 +74,7 @@ async def _check_abandoned_runs(runtime: Runtime) -> None:
             if run and plan.network == runtime.network_name:
                 await reconciled(runtime, plan, run)
 
-    if begun := [run for run in await store.runs.movable() if run.worker]:
+    if begun := [run for run in await store.lines.movable() if run.worker]:
         alive = {worker.id for worker in await store.workers.alive()}
         with suppress(TimeoutError):  # What was learned is stored, and the next reader goes on from there.
             async with asyncio.timeout(RECONCILE_SECONDS):
