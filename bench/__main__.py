@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import costs, interpreter, limits, overview, runs, simulation, stored_runs
+from bench import costs, interpreter, limits, overview, runs, simulation, stored_runs, streams
 
 SECTIONS = {
     "requests": simulation.requests,
@@ -15,6 +15,9 @@ SECTIONS = {
     "blocks": runs.transfer_then_swap,
     "costs": costs.strategies,
     "payout": runs.payout,
+    "withdrawals": streams.at_once,
+    "stream": streams.steady,
+    "limited": streams.steady_at_a_limit,
     "history": stored_runs.history_pages,
     "overview": overview.overview,
 }

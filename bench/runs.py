@@ -43,7 +43,7 @@ def payout():
     table = intent(*steps, max_in_flight=TABLE_IN_FLIGHT)
     with new_rig(account=RICH) as rig:
         blocks, measured = _run(rig, [table])
-        _require_paid_once(rig, steps)
+        require_paid_once(rig, steps)
         yield Figure(
             f"{PAYOUT_SIZE} in groups", measured, "12 blocks, one order", blocks <= 12 and len(rig.orders()) == 1
         )
@@ -53,12 +53,12 @@ def payout():
         yield Figure(f"{PAYOUT_SIZE} at that pace", f"{blocks * PAYOUT_SIZE // 10} blocks")
     with new_rig(account=RICH, per_second=TRONGRID_PER_SECOND) as rig:
         _, measured = _run(rig, [table])
-        _require_paid_once(rig, steps)
+        require_paid_once(rig, steps)
         name = f"{PAYOUT_SIZE} at {TRONGRID_PER_SECOND} requests a second"
         yield Figure(name, f"{measured}, refused: {rig.link.throttled}")
 
 
-def _require_paid_once(rig, steps):
+def require_paid_once(rig, steps):
     for step in steps:
         to, amount = Address.parse(step["params"]["to"]), step["params"]["amount"].split()[0]
         assert rig.chain.token_balance(USDT, to) == to_base_units(amount, 6)

@@ -44,11 +44,9 @@ def audit(jobs, entries, providers, wallets, lender):
             found.reports_differing_from_the_chain += _differences(report, sent)
             if execution.total_cost_sun > simulation.max_cost_sun + _forced_burn_sun(report, sent):
                 found.runs_above_their_max_cost.append(f"{plan_id}: {execution.total_cost_sun} sun")
-            bought = [
-                order.amount
-                for order in execution.orders
-                if order.status != "refused" and order.provider != "stake" and order.resource_type == "energy"
-            ]
+            energy = (order for order in execution.orders if order.resource_type == "energy")
+            # A share is of what a wave lacked, of which a seller's minimum or another plan may make any multiple.
+            bought = [o.amount for o in energy if o.status != "refused" and o.provider != "stake" and not o.wave_amount]
             if bought[1:] and sum(bought[:-1]) >= simulation.total_energy:
                 found.orders_placed_twice.append(f"{plan_id} bought {bought} for {simulation.total_energy} energy")
     reported = Counter(step.tx_hash for report in reports for step in report.execution.steps)
@@ -106,11 +104,22 @@ def _differences(report, sent):
         yield f"{report.plan_id}: its status and totals are not those of its steps and orders"
 
 
+def whole_orders(reports):
+    """Each order once, with the shares of all the plans that it was for added up."""
+    orders = {}
+    for share in (order for report in reports for order in report.execution.orders):
+        if others := orders.get(share.order_id):
+            sums = {"amount": share.amount + others.amount, "cost_sun": share.cost_sun + others.cost_sun}
+            share = share.model_copy(update=sums)
+        orders[share.order_id] = share
+    return list(orders.values())
+
+
 def _audit_orders(found, reports, providers):
     """Each order that a provider charged for is one in a report. One that was never confirmed may be in no book."""
     for provider in providers:
         charged = Counter((order.receiver, order.amount) for order in provider.orders)
-        ours = [order for report in reports for order in report.execution.orders if order.provider == provider.kind]
+        ours = [order for order in whole_orders(reports) if order.provider == provider.kind]
         counted = Counter((order.target_address, order.amount) for order in ours if order.status != "refused")
         found.orders_placed_twice += [f"{provider.kind}: {each}" for each in (charged - counted).elements()]
         book = {order.id: order for order in provider.orders}

@@ -29,6 +29,21 @@ class Job:
     reports: dict = field(default_factory=dict)
 
 
+def make_stream(random, wallet, first_number, most):
+    """Withdrawals that are asked for at about the same time, each with its own key."""
+    jobs = []
+    for number in range(first_number, first_number + min(most, random.randint(5, 30))):
+        to = random.choice([HOLDER, stranger(f"{number} 0")])
+        payment = Payment(wallet, to, random.choice(["TRX", "USDT", "USDT"]), 1_000_000 + number * 100)
+        jobs.append(Job([payment], intent(_step(payment), idempotency_key=f"job-{number}", **{"from": str(wallet)})))
+    return jobs
+
+
+def _step(payment):
+    send = send_trx if payment.symbol == "TRX" else send_usdt
+    return send(payment.to, f"{payment.amount / 1e6:.6f} {payment.symbol}")
+
+
 def make_job(random, wallet, number, most):
     is_group = random.random() < 0.4
     count = min(most, random.randint(4, 20) if is_group else random.randint(1, 4))
@@ -37,26 +52,28 @@ def make_job(random, wallet, number, most):
         to = random.choice([HOLDER, NON_HOLDER, stranger(f"{number} {position}")])
         fresh = Payment(wallet, to, random.choice(["TRX", "USDT"]), 1_000_000 + number * 100 + position)
         payments.append(payments[-1] if payments and random.random() < 0.05 else fresh)  # Equal ones are each paid.
-    steps = [
-        (send_trx if each.symbol == "TRX" else send_usdt)(each.to, f"{each.amount / 1e6:.6f} {each.symbol}")
-        for each in payments
-    ]
     options = {
         "from": str(wallet),
         "max_in_flight": random.choice([5, 100]) if is_group else 1,
         "resource_strategy": "batch_cheapest" if is_group else random.choice(["batch_cheapest", "per_step"]),
         "confirmation": "solidified" if random.random() < 0.1 else "included",
+        "on_failure": random.choice(["stop", "stop", "continue"]),
     }
     if random.random() < 0.5:
         options["idempotency_key"] = f"job-{number}"
-    return Job(payments, intent(*steps, **options))
+    return Job(payments, intent(*map(_step, payments), **options))
 
 
-async def carry_out(service, job, *, call_twice):
-    """Execute it, and resume it for as long as it stops. The workers do all the sending."""
-    report = await _started(service, job, lambda: execute_intent(service, job.intent, start=False))
+async def carry_out(services, job, *, call_twice=False, race=False):
+    """Execute it, and resume it for as long as it stops. The workers do all the sending.
+
+    In a `race`, each of the services is asked for it at once.
+    """
+    service = services[0]
+    starts = [partial(_started, each, job, partial(execute_intent, each, job.intent, start=False)) for each in services]
+    report, *_ = await asyncio.gather(*(start() for start in starts[: None if race else 1]))
     if call_twice:
-        await _started(service, job, lambda: execute_intent(service, job.intent, start=False))
+        await starts[0]()
     while True:
         while not report.execution.final:
             await asyncio.sleep(POLL_SECONDS)
@@ -81,6 +98,7 @@ async def _started(service, job, prepare):
                     raise
                 await asyncio.sleep(POLL_SECONDS)  # The only worker has just been killed.
         if hasattr(report, "execution"):
-            job.plans.setdefault(report.plan_id, plan)
+            if plan.plan_id == report.plan_id and hasattr(plan, "simulation"):  # Else another caller's plan won.
+                job.plans[plan.plan_id] = plan
             job.reports[report.plan_id] = report
             return report

@@ -10,9 +10,9 @@ from random import Random
 
 import tomli_w
 
-from soak.audit import Findings, audit
+from soak.audit import Findings, audit, whole_orders
 from soak.chaos import Chaos
-from soak.jobs import carry_out, make_job
+from soak.jobs import carry_out, make_job, make_stream
 from soak.workers import Workers
 from tests.support.faults import JumpingSandbox
 from tests.support.providers import SERVERS
@@ -27,6 +27,7 @@ from tronplan.tron import wire_pb2 as wire
 BLOCK_SECONDS = 0.25
 PAYERS, LENDER = (0, 6, 7, 8), 9
 LENDER_STAKE_SUN = 100_000 * 10**6  # A million energy, which soon runs out, so that most is bought.
+STREAM_CHANCE, STREAM_SECONDS = 0.3, 2
 STUCK_SECONDS = 150  # With no run ending for so long, the rest count as lost.
 
 
@@ -46,6 +47,7 @@ class Result:
     findings: Findings
     payments: int
     kills: int
+    shared_orders: int  # Those for a wave.
     orders: Counter  # By provider.
     runs: Counter  # By how they ended.
     faults: Counter
@@ -57,6 +59,7 @@ class Result:
 
     def __str__(self):
         lines = [f"{self.payments:,} payments under {self.kills:,} kill -9 in {self.seconds:.0f} s"]
+        lines.append(f"orders that a wave shared: {self.shared_orders:,}")
         for name in ("runs", "orders", "faults"):
             counts = sorted((+getattr(self, name)).items())
             lines.append(f"{name}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts))
@@ -85,11 +88,13 @@ def run_trial(trial, folder):
         wallets = set(map(account_address, PAYERS))
         findings = audit(jobs, sandbox.transactions(), providers, wallets, account_address(LENDER))
     reports = [report for job in jobs for report in job.reports.values()]
+    orders = whole_orders(reports)
     return Result(
         findings,
         sum(len(job.payments) for job in jobs),
         workers.kills,
-        Counter(order.provider for report in reports for order in report.execution.orders),
+        sum(bool(order.wave_amount) for order in orders),
+        Counter(order.provider for order in orders),
         Counter(report.error or report.status for report in reports),
         chaos.faults,
         time.monotonic() - began,
@@ -106,8 +111,8 @@ class _Callers:
         chaos.may_kill = lambda: self._busy and workers.kills < trial.kills * min(1, self._asked / trial.payments)
 
     async def run(self, config):
-        async with Service(config, engine="off") as service:
-            callers = asyncio.gather(*(self._call(service, index) for index in PAYERS))
+        async with Service(config, engine="off") as service, Service(config, engine="off") as rival:
+            callers = asyncio.gather(*(self._call([service, rival], index) for index in PAYERS))
             while not callers.done() and time.monotonic() - self._moved_at < STUCK_SECONDS:
                 await asyncio.wait([callers], timeout=1)
                 self._workers.require_alive()
@@ -116,16 +121,28 @@ class _Callers:
                 await callers
         return self._jobs
 
-    async def _call(self, service, index):
+    async def _call(self, services, index):
         trial, random = self._trial, Random(f"payments {self._trial.seed} {index}")
         while self._asked < trial.payments or self._workers.kills < trial.kills:
             most = max(trial.payments - self._asked, 4)
-            self._jobs.append(job := make_job(random, account_address(index), len(self._jobs), most))
-            self._asked += len(job.payments)
+            terms = random, account_address(index), len(self._jobs), most
+            if random.random() < STREAM_CHANCE:
+                jobs = make_stream(*terms)
+                calls = [_after(random.random() * STREAM_SECONDS, carry_out, services, job, race=True) for job in jobs]
+            else:
+                jobs = [make_job(*terms)]
+                calls = [carry_out(services, *jobs, call_twice=random.random() < 0.3)]
+            self._jobs += jobs
+            self._asked += sum(len(job.payments) for job in jobs)
             self._busy += 1
-            await carry_out(service, job, call_twice=random.random() < 0.3)
+            await asyncio.gather(*calls)
             self._busy -= 1
             self._moved_at = time.monotonic()
+
+
+async def _after(seconds, call, *arguments, **options):
+    await asyncio.sleep(seconds)
+    await call(*arguments, **options)
 
 
 def _fund(chain):

@@ -86,7 +86,7 @@ def test_the_daily_total_is_exact_in_whatever_order_runs_settle(url):
                 amounts = {asset: chance.randrange(1, 2**200) for asset in chance.sample(["TRX", "A", "b"], 2)}
                 row = {"id": run_id, "chain_id": chain_id, "ended_ms": ended_ms}
                 connection.execute(tables.runs.insert(), blank | row)
-                spending.replace(connection, run_id, amounts)
+                spending.replace(connection, {run_id: amounts})
                 spent += [(ended_ms, Counter(amounts))] * (chain_id == 1)
     with closing(Store(url, clock := StoppedClock(now))) as store:
         for start_ms in range(now - 10, now + 1):
