@@ -84,6 +84,4 @@ def test_the_overview_says_when_no_process_can_carry_out_a_run_or_a_rule(stage):
     with open_site(read_only=True) as viewer:
         page = viewer.operator().get("/")
     assert "No running process has the keys" in words(page, "held-up")
-    assert "2 things need you. Worker No lasting worker is running, so nothing fires until one is" in words(
-        page
-    )
+    assert "2 things need you. Worker No lasting worker is running, so nothing fires until one is" in words(page)

@@ -11,6 +11,10 @@ from tronplan.cli import output
 from tronplan.errors import InputError
 
 Token = Annotated[str | None, Option("--token", metavar="TOKEN", help="For the rows of a table that name no token.")]
+OnFailure = Annotated[
+    Literal["stop", "continue"] | None,
+    Option("--on-failure", help="With continue, a transfer that fails is left out and the rest are paid."),
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. This is never an approval.")]
 InFull = Annotated[bool, Option("--full", help="List every step of a long plan.")]
 ReadOnly = Annotated[bool, Option("--read-only", help="Offer nothing that spends.")]
@@ -36,10 +40,11 @@ def simulate(
         str | None, Option("--from", metavar="ADDRESS", help="Or a name: simulate as this sender. Needs no key.")
     ] = None,
     trace: Annotated[bool, Option("--trace", help="Show each step's calls, with the energy of each.")] = False,
+    on_failure: OnFailure = None,
     in_full: InFull = False,
 ) -> None:
     """Show a plan and its id. Spends nothing."""
-    cli.planning.simulate(file, token=token, sender=sender, trace=trace, in_full=in_full)
+    cli.planning.simulate(file, token=token, sender=sender, trace=trace, on_failure=on_failure, in_full=in_full)
 
 
 def execute(
@@ -50,10 +55,11 @@ def execute(
     key: Annotated[
         str | None, Option("--idempotency-key", metavar="KEY", help="The same key later reports the same run.")
     ] = None,
+    on_failure: OnFailure = None,
     in_full: InFull = False,
 ) -> None:
     """Show a plan, ask, run it and wait."""
-    cli.planning.execute(target, token=token, yes=yes, again=again, key=key, in_full=in_full)
+    cli.planning.execute(target, token=token, yes=yes, again=again, key=key, on_failure=on_failure, in_full=in_full)
 
 
 def status(

@@ -21,10 +21,12 @@ from tronplan.plans.status import Report
 PLAN_PREFIX, RULE_PREFIXES = "plan_", ("order_", "monitor_")
 
 
-def simulate(file: str, *, token: str | None, sender: str | None, trace: bool, in_full: bool) -> NoReturn:
+def simulate(
+    file: str, *, token: str | None, sender: str | None, trace: bool, on_failure: str | None, in_full: bool
+) -> NoReturn:
     config = load_config()
     source = read_intent(file, token, config)
-    document, warnings = source.intent, source.warnings
+    document, warnings = _with_flags(source.intent, on_failure=on_failure), source.warnings
     if sender is not None and isinstance(document, dict):
         document = document | {"from": sender}
         warnings = [*warnings, f"This plan is from {sender.strip()}, and only that account's key can execute it."]
@@ -32,15 +34,19 @@ def simulate(file: str, *, token: str | None, sender: str | None, trace: bool, i
     following.answer(result, in_full=in_full)
 
 
-def execute(target: str, *, token: str | None, yes: bool, again: bool, key: str | None, in_full: bool) -> NoReturn:
+def execute(
+    target: str, *, token: str | None, yes: bool, again: bool, key: str | None, on_failure: str | None, in_full: bool
+) -> NoReturn:
     config = load_config()
     if _is_plan_id(target):
         if token is not None:
             raise InputError("--token is for a payout table; a plan's tokens are fixed.")
+        if on_failure is not None:
+            raise InputError("--on-failure is for a file; a plan keeps what it was simulated with.")
         report = ask(get_intent, {"plan_id": target}, config)
     else:
         source = read_intent(target, token, config)
-        document = _with_flags(source.intent, again, key)
+        document = _with_flags(source.intent, again, key, on_failure)
         report = ask(execute_intent, document, config, start=False, problems=source.problems, warnings=source.warnings)
         if document.get("dry_run"):
             following.answer(report, in_full=in_full)
@@ -95,12 +101,13 @@ def _is_plan_id(target: str) -> bool:
     return target.startswith(PLAN_PREFIX) and "." not in target and not os.path.lexists(target)
 
 
-def _with_flags(document: Any, again: bool, key: str | None) -> Any:
+def _with_flags(document: Any, again: bool = False, key: str | None = None, on_failure: str | None = None) -> Any:
     if not isinstance(document, dict):
         return document
     if key is not None and document.get("idempotency_key") not in (None, key):
         raise InputError("The file has an idempotency_key, and --idempotency-key gives another. Keep one of them.")
-    return document | ({"again": True} if again else {}) | ({} if key is None else {"idempotency_key": key})
+    flags = {"again": again or None, "idempotency_key": key, "on_failure": on_failure}
+    return document | {name: value for name, value in flags.items() if value is not None}
 
 
 def _agree(plan: SimulationResult, *, yes: bool, in_full: bool) -> None:
