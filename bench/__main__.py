@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import costs, interpreter, limits, overview, runs, simulation, stored_runs, streams
+from bench import costs, interpreter, limits, overview, runs, simulation, stored_runs, streams, swaps
 
 SECTIONS = {
     "requests": simulation.requests,
@@ -14,6 +14,7 @@ SECTIONS = {
     "limits": limits.refusals,
     "blocks": runs.transfer_then_swap,
     "costs": costs.strategies,
+    "swaps": swaps.best_price,
     "payout": runs.payout,
     "withdrawals": streams.at_once,
     "stream": streams.steady,

@@ -30,8 +30,8 @@ def requests():
     with new_rig() as rig:
         yield Figure("Treasury example, nothing cached", _traffic(rig, _simulate(rig, treasury)))
         warm = _simulate(rig, treasury)
-        is_met = rig.link.node_requests() <= 10 and rig.link.round_trips() <= 4
-        yield Figure("Treasury example, run before", _traffic(rig, warm), "10 requests in 4 round trips", is_met)
+        is_met = rig.link.node_requests() <= 12 and rig.link.round_trips() <= 4
+        yield Figure("Treasury example, run before", _traffic(rig, warm), "12 requests in 4 round trips", is_met)
 
     steps = transfers(100)
     with new_rig(account=RICH) as rig:

@@ -32,4 +32,4 @@ def test_the_demo_fails_if_the_receipts_are_not_as_predicted(tronplan, monkeypat
     monkeypatch.setattr(following, "start", start_after_a_rise_in_fees)
     outcome = tronplan("demo", "--json")
     assert (outcome.code, outcome.json["status"], outcome.json["equal"]) == (1, "all_steps_completed", False)
-    assert {"step": 2, "name": "TRX burned", "predicted": "0.345", "actual": "0.3795"} in outcome.json["figures"]
+    assert {"step": 3, "name": "TRX burned", "predicted": "0.345", "actual": "0.3795"} in outcome.json["figures"]

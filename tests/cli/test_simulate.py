@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
-from tronplan.config.sandbox_accounts import ROUTER, USDT, VAULT
+from tronplan.config.sandbox_accounts import UNIVERSAL_ROUTER, USDT, VAULT
 from tronplan.tron.amounts import trx_text
 
 TREASURY = Path(__file__).parents[2] / "examples/treasury.json"
@@ -25,7 +25,7 @@ def test_the_plan_shows_the_figures_of_its_json_within_80_columns(tronplan):
     assert shown.code == 0 and max(map(len, shown.out.splitlines())) <= 80
     for each in simulation["steps"]:
         assert re.search(
-            rf"{each['energy_required']:,} +{each['bandwidth_required']} +{each['estimated_cost_trx']}", shown.out
+            rf"{each['energy_required']:,} +{each['bandwidth_required']:,} +{each['estimated_cost_trx']}", shown.out
         )
     for change in simulation["balance_changes"]:
         assert re.search(f"{change['address']} +{re.escape(change['delta_text'])}", shown.out)
@@ -47,9 +47,9 @@ def test_a_failing_plan_says_where_and_why_and_offers_no_execution(simulate):
 def test_trace_is_a_tree_of_calls_with_their_energy(tronplan):
     tree = tronplan("simulate", TREASURY, "--trace").out
     trace = tronplan("simulate", TREASURY, "--trace", "--json").json["simulation"]["steps"][0]["trace"]
-    payment = trace["calls"][-1]["calls"][0]
-    assert f"\n└── [{trace['energy_used']:,}] {ROUTER}" in tree
-    assert f"\n        ├── [{payment['energy_used']:,}] {USDT}" in tree
+    payment = next(call for call in trace["calls"] if call["calls"])["calls"][0]
+    assert f"\n└── [{trace['energy_used']:,}] {UNIVERSAL_ROUTER}" in tree
+    assert f"\n    │   ├── [{payment['energy_used']:,}] {USDT}" in tree
 
 
 def test_a_trace_marks_the_frame_that_reverted(simulate):

@@ -7,6 +7,7 @@ import pytest
 
 import tronplan
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, stranger, swap
+from tests.swaps.helpers import pause_universal_router
 from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_key
 from tronplan.tron.amounts import to_base_units
 
@@ -75,6 +76,7 @@ def test_a_finished_step_cannot_be_changed(client):
 
 
 def test_earlier_outputs_are_kept_and_later_ones_renumbered(stage, client):
+    pause_universal_router(stage.chain)  # Its swap would revert, since it checks the balance that is being drained.
     run = stopped(
         client,
         swap("TRX", "USDT", "100 TRX"),

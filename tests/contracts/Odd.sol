@@ -23,7 +23,7 @@ contract OddToken {
         balanceOf[msg.sender] = 1e15;
     }
 
-    function approve(address spender, uint256 amount) external returns (bool) {
+    function approve(address spender, uint256 amount) public virtual returns (bool) {
         allowance[msg.sender][spender] = amount;
         emit Approval(msg.sender, spender, amount);
         return true;
@@ -49,6 +49,14 @@ contract OddToken {
         balanceOf[to] += applied == Habit.CreditsATenthButLogsAll ? amount / 10 : amount;
         emit Transfer(from, to, amount);
         return true;
+    }
+}
+
+/// Changes an allowance only from zero or to zero.
+contract ZeroFirstToken is OddToken(OddToken.Habit.Plain) {
+    function approve(address spender, uint256 amount) public override returns (bool) {
+        require(amount == 0 || allowance[msg.sender][spender] == 0);
+        return super.approve(spender, amount);
     }
 }
 

@@ -30,7 +30,7 @@ def vault(function, amount):
     )
 
 
-@pytest.mark.parametrize(("strategy", "orders"), [("batch_cheapest", 1), ("per_step", 3), ("no_resources", 0)])
+@pytest.mark.parametrize(("strategy", "orders"), [("batch_cheapest", 1), ("per_step", 2), ("no_resources", 0)])
 def test_the_treasury_example_costs_what_was_predicted(stage, client, strategy, orders):
     trx_before, holder_before = stage.chain.trx_balance(WALLET), stage.chain.token_balance(USDT, HOLDER)
     plan = client.simulate(TREASURY | {"resource_strategy": strategy})

@@ -96,7 +96,7 @@ def test_all_mistakes_come_together_and_nothing_is_spent(stage, client):
         ({"action": "transfer_trx", "to": TO, "amount_trx": "2"}, send_trx(TO, "2 TRX")),
         (step("transfer_trc20", to=TO, token="usdt", amount="3 usdt"), send_usdt(TO, "3 USDT")),
         (
-            step("approve_trc20", token="USDT", spender=ROUTER, amount="unlimited"),
+            step("approve_trc20", token="USDT", spender="router", amount="unlimited"),
             step("approve", token_address=USDT, spender="router", amount=str(2**256 - 1)),
         ),
         (

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import pytest
 
+from tests import contracts
 from tests.support.agent import in_process
-from tests.support.proxy import Proxy, answer
-from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, stranger
 from tronplan.actions.amounts import AMOUNT_SCHEMA, trx_amount
-from tronplan.config.sandbox_accounts import ROUTER, USDT, VAULT, WTRX, account_key
+from tronplan.config.sandbox_accounts import PERMIT2, ROUTER, USDT, VAULT, WTRX, account_key
 from tronplan.errors import InputError
 from tronplan.model.intent import ACTIONS, Amount, Step
 from tronplan.model.request import Request
@@ -98,8 +97,8 @@ def test_a_swap_gets_the_exact_approval_and_a_retry_is_the_same_run(stage, agent
     assert agent.error("execute_swap", **SELL, auto_execute=True)["error"] == "DUPLICATE_INTENT"
 
     approved = agent.run("execute_swap", **SELL, idempotency_key="second")
-    assert actions(approved) == [f"let {ROUTER} spend 25 USDT", "swap 25 USDT for TRX"]
-    assert allowance(stage, ROUTER) == 0
+    assert actions(approved) == [f"let {PERMIT2} spend 25 USDT", "swap 25 USDT for TRX"]
+    assert allowance(stage, PERMIT2) == 0
     stage.chain.call(account_key(0), USDT, "approve(address,uint256)", ROUTER, 10**9)
     assert agent.run("execute_swap", **SELL, idempotency_key="second")["plan_id"] == approved["plan_id"]
     other = agent.error("execute_swap", **SELL | {"amount": "26 USDT"}, idempotency_key="second")
@@ -108,17 +107,14 @@ def test_a_swap_gets_the_exact_approval_and_a_retry_is_the_same_run(stage, agent
 
 
 def test_an_allowance_that_can_change_only_from_zero_is_cleared_first(stage):
-    stage.chain.call(account_key(0), USDT, "approve(address,uint256)", ROUTER, 1)
-    everything = SELL | {"amount": "all"}
-    with Proxy(stage.url) as proxy:
-        stage.configure(url=proxy.url)
-        with in_process(engine="off") as agent:
-            assert actions(agent.call("execute_swap", **everything))[0] == f"let {ROUTER} spend 1000 USDT"
-            approval = calldata("approve(address,uint256)", ROUTER, 25 * 10**6).hex()
-            revert = {"result": {"result": True, "message": "REVERT opcode executed"}}
-            proxy.on("triggerconstantcontract", answer(revert), when=lambda request: request.json["data"] == approval)
-            plan = agent.call("execute_swap", **SELL)
-    assert actions(plan)[:2] == [f"let {ROUTER} spend 0 USDT", f"let {ROUTER} spend 25 USDT"]
+    token = contracts.deploy(stage.chain, "ZeroFirstToken")
+    contracts.open_pool(stage.chain, token)
+    stage.chain.call(contracts.MAKER_KEY, token, "transfer(address,uint256)", WALLET, 10**9)
+    stage.chain.call(account_key(0), token, "approve(address,uint256)", PERMIT2, 1)
+    with in_process(engine="off") as agent:
+        assert actions(agent.call("execute_swap", **SELL | {"amount": "all"}))[0] == f"let {PERMIT2} spend 1000 USDT"
+        plan = agent.call("execute_swap", from_token=str(token), to_token="TRX", amount=f"25 {token}")
+    assert actions(plan)[:2] == [f"let {PERMIT2} spend 0 {token}", f"let {PERMIT2} spend 25 {token}"]
 
 
 def test_an_order_is_capped_delivered_and_can_be_waited_for(stage, agent):

@@ -11,7 +11,7 @@ from tests.support.providers import KEY, SECRET, CatFeeServer
 from tests.support.proxy import Proxy, answer, rewrite
 from tests.support.sandbox import calldata
 from tests.support.stage import HOLDER, UNACTIVATED, WALLET, intent, send_usdt, stranger
-from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, VAULT, WTRX, account_address, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, USDD, USDT, VAULT, account_address, account_key
 from tronplan.operations import tokenless
 from tronplan.tron.transaction import call
 
@@ -57,7 +57,7 @@ def test_nothing_tells_a_stranger_the_wallet(anyone):
 def test_a_quote_is_what_the_swap_then_gives(stage, agent, anyone):
     sell = {"from_token": "USDT", "to_token": "USDD", "amount": "300 USDT", "slippage": 1}
     quote = anyone.call("get_swap_quote", **sell)
-    assert quote["route"] == [str(USDT), str(WTRX), str(USDD)]
+    assert quote["route"] == [str(USDT), str(USDD)]
     own = agent.call("get_swap_quote", **sell)
     assert "could not make it" in agent.call("get_swap_quote", **sell | {"amount": "5000 USDT"})["warnings"][0]
     assert anyone.error("get_swap_quote", **sell | {"to_token": VAULT})["error"] == "NO_ROUTE"
@@ -69,7 +69,7 @@ def test_a_quote_is_what_the_swap_then_gives(stage, agent, anyone):
     )
     maker = account_address(MARKET_MAKER)
     before = stage.chain.token_balance(USDD, maker)
-    stage.chain.swap(USDT, USDD, 300 * 10**6)
+    stage.chain.swap_on_v3(USDT, USDD, 100, 300 * 10**6)
     assert stage.chain.token_balance(USDD, maker) - before == int(quote["output_base_units"])
 
 

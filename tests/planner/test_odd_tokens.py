@@ -115,12 +115,13 @@ def test_a_purchase_holds_its_minimum_for_what_arrives(stage, router_allows_for_
 def test_a_sale_names_the_fee_and_is_made_where_the_router_can(stage, bought):
     chain, token = stage.chain, odd_token(stage, KEEPS_FIVE_PERCENT)
 
-    def sale(**options):
-        allowing = step("approve", token_address=token, spender="router", amount=100 * UNIT)
+    def sale(spender="router", **options):
+        allowing = step("approve", token_address=token, spender=spender, amount=100 * UNIT)
         return intent(allowing, swap(token, bought, 100 * UNIT, **options))
 
     with stage.client() as client:
-        refused = client.simulate(sale(slippage=10))
+        refused = client.simulate(sale(ROUTER, slippage=10))
+        assert client.simulate(sale(slippage=10)).status == "ready_to_execute"  # By the Universal Router.
     assert refused.error == "NO_ROUTE" and "keeps a fee on transfers (of 100 sent, 95 arrive)" in refused.message
     use_fee_router(stage)
     held = chain.token_balance(USDT, WALLET), chain.trx_balance(WALLET)

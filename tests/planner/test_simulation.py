@@ -129,7 +129,9 @@ def test_a_contract_that_wants_more_energy_than_it_uses_gets_a_limit_that_works(
 
 
 def test_balance_changes_cover_every_account_and_token_and_add_up(client):
-    result = client.simulate(intent(approve("router", "10 USDT"), swap("USDT", "USDD", "10 USDT"))).simulation
+    result = client.simulate(
+        intent(approve(ROUTER, "10 USDT"), swap("USDT", "USDD", "10 USDT", venue="sunswap_v2"))
+    ).simulation
     changes = deltas(result.balance_changes)
     assert result.steps[1].route == [str(USDT), str(WTRX), str(USDD)]
     assert changes[str(WALLET), "USDT"] == -10_000_000 and changes[str(WALLET), "USDD"] > 9 * 10**18
@@ -188,7 +190,7 @@ def test_a_revert_is_decoded(stage, client, data, words):
 
 def test_a_trace_has_the_call_tree_with_energy_for_each_frame(client):
     (only,) = client.simulate(intent(swap("TRX", "USDT", "10 TRX")), trace=True).simulation.steps
-    assert only.trace.function.startswith("swapExactETHForTokens(") and only.trace.energy_used == only.energy_required
+    assert only.trace.function.startswith("execute(") and only.trace.energy_used == only.energy_required
     assert 0 < sum(inner.energy_used for inner in only.trace.calls) < only.energy_required
     assert any(inner.calls for inner in only.trace.calls)
 
@@ -214,7 +216,7 @@ def test_an_ordinary_plan_gets_no_warning_and_a_large_swap_gets_one(stage, clien
     assert [warning for warning in ordinary.simulation.warnings if "maintenance" not in warning] == []
     stage.use_account(MARKET_MAKER)
     with stage.client() as whale:
-        result = whale.simulate(intent(swap("TRX", "USDT", "20000000 TRX"))).simulation
+        result = whale.simulate(intent(swap("TRX", "USDT", "20000000 TRX", venue="sunswap_v2"))).simulation
     reserve = stage.chain.token_balance(WTRX, USDT_POOL) / 10**6
     assert result.steps[0].price_impact_percent == pytest.approx(100 * 2e7 / (reserve + 2e7), rel=0.01)
     assert any("price impact" in warning for warning in result.warnings)

@@ -9,7 +9,7 @@ import eth_abi
 import eth_abi.grammar
 import httpx2
 
-from tronplan.config.sandbox_accounts import MARKET_MAKER, ROUTER, WTRX, account_key
+from tronplan.config.sandbox_accounts import MARKET_MAKER, ROUTER, USDT, V3_ROUTER, WTRX, account_key
 from tronplan.node import decode
 from tronplan.sandbox import protojson
 from tronplan.sandbox.chain import Sandbox
@@ -164,7 +164,21 @@ class Chain:
         return receipt.contract_address
 
     def swap(self, from_token, to_token, amount):
-        """The market maker trades at any price, which moves the pools. A token is an Address or "TRX"."""
+        """The market maker trades at any price, which moves V2's pools, and V3's main one at least as far."""
+        if {from_token, to_token} == {"TRX", USDT}:
+            self.swap_on_v3(from_token, to_token, 500, 20 * amount)
+        return self.swap_on_v2(from_token, to_token, amount)
+
+    def swap_on_v3(self, from_token, to_token, fee, amount):
+        key, signature = account_key(MARKET_MAKER), "exactInput((bytes,address,uint256,uint256,uint256))"
+        first, last = (WTRX if token == "TRX" else token for token in (from_token, to_token))
+        if from_token != "TRX":
+            self.call(key, first, "approve(address,uint256)", V3_ROUTER, amount)
+        trade = (first[1:] + fee.to_bytes(3) + last[1:], address_of(key), 2**40, amount, 0)
+        return self.call(key, V3_ROUTER, signature, trade, value=amount if from_token == "TRX" else 0)
+
+    def swap_on_v2(self, from_token, to_token, amount):
+        """A token is an Address or "TRX"."""
         key = account_key(MARKET_MAKER)
         ends = [WTRX if token == "TRX" else token for token in (from_token, to_token)]
         tail = (0, ends if WTRX in ends else [ends[0], WTRX, ends[1]], address_of(key), 2**40)

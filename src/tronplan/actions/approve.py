@@ -1,13 +1,14 @@
 """Let a spender take the sender's tokens."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Self
 
 from tronplan.actions.amounts import AMOUNT_SCHEMA, StepReading, read_token_amount
 from tronplan.actions.common import FeeLimit, Label, Memo, Reference, TokenName
 from tronplan.actions.diagnosis import StepFailed
 from tronplan.errors import InputError
 from tronplan.model.intent import Amount, Asset, Step
+from tronplan.model.names import Names
 from tronplan.model.plan import Route, Token
 from tronplan.model.request import ReadWith, Request, Spelt
 from tronplan.model.spelling import same_word
@@ -18,12 +19,18 @@ from tronplan.tron.amounts import MAX_UINT256
 from tronplan.tron.chain import Receipt
 
 
+def _is_for_router(reading: StepReading) -> bool:
+    return any(same_word(reading.written[name], ["router"]) for name in reading.used.get("spender", ()))
+
+
 def _read_spender(value: object, reading: StepReading) -> Address:
     names = reading.context.names
     return names.require_router() if same_word(value, ["router"]) else names.address(value)
 
 
 def _read_allowance(value: object, reading: StepReading) -> Amount:
+    if same_word(value, ["needed"]) and _is_for_router(reading):
+        return "needed"
     if same_word(value, ("max", "maximum")):
         message = 'is ambiguous: write "unlimited" for no limit, or "all" for the balance of today'
         raise InputError(f"{value!r} {message}", code="INVALID_AMOUNT")
@@ -33,11 +40,17 @@ def _read_allowance(value: object, reading: StepReading) -> Amount:
 class ApproveRequest(Request):
     asset: Annotated[TokenName, Spelt("token_address", "token")]
     spender: Annotated[Address, ReadWith(_read_spender), 'An address, or "router"']
-    amount: Annotated[Amount, ReadWith(_read_allowance, AMOUNT_SCHEMA), 'Also "unlimited", or 0 to revoke']
+    amount: Annotated[
+        Amount, ReadWith(_read_allowance, AMOUNT_SCHEMA), 'Also "unlimited", "needed" by the swaps, or 0 to revoke'
+    ]
     reference: Reference = None
     label: Label = None
     memo: Memo = None
     fee_limit_sun: FeeLimit = None
+    _is_router: bool = False
+
+    def check(self, reading: StepReading) -> None:
+        self._is_router = _is_for_router(reading)
 
 
 class Approve(Step):
@@ -52,6 +65,17 @@ class Approve(Step):
     action: str = "approve"
     spender: Address
     fee_limit_sun: int | None = None
+
+    @classmethod
+    def from_request(cls, request: ApproveRequest, names: Names, row: int | None) -> Self:
+        as_asked = {"spender": names.hashed_router} if request._is_router else {}
+        return cls(
+            **vars(request), as_asked=as_asked | ({"amount": "needed"} if request.amount == "needed" else {}), row=row
+        )
+
+    @property
+    def is_router_approval(self) -> bool:
+        return "spender" in self.as_asked
 
     @property
     def grantee(self) -> Address:

@@ -123,10 +123,13 @@ class CallContractRequest(CalldataRequest):
     label: Label = None
     memo: Memo = None
     fee_limit_sun: FeeLimit = None
+    _is_router: bool = False
 
     def check(self, reading: StepReading) -> None:
         super().check(reading)
         reading.context.outputs[reading.step] = ANY_TOKEN
+        spellings = reading.used.get("contract_address", ())
+        self._is_router = any(str(reading.written[name]).strip().lower() == "router" for name in spellings)
 
 
 class CallContract(Step):
@@ -149,8 +152,14 @@ class CallContract(Step):
     @classmethod
     def from_request(cls, request: CallContractRequest, names: Names, row: int | None) -> Self:
         same = {name: value for name, value in request if name in cls.model_fields}
+        as_asked = {"contract": names.hashed_router} if request._is_router else {}
         return cls(
-            **same, data=request.calldata, arguments=request.arguments, signature=request.function.signature, row=row
+            **same,
+            as_asked=as_asked,
+            data=request.calldata,
+            arguments=request.arguments,
+            signature=request.function.signature,
+            row=row,
         )
 
     @property

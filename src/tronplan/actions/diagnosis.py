@@ -28,12 +28,14 @@ def require_balance(view: View, asset: Asset, amount: int) -> None:
         )
 
 
-def require_allowance(view: View, asset: Asset, spender: Address, amount: int, spender_name: str) -> None:
+def require_allowance(
+    view: View, asset: Asset, spender: Address, amount: int, spender_name: str, advised: str | None = None
+) -> None:
     allowed = view.number(Address.parse(asset), trc20.allowance(view.sender, spender))
     if allowed is not None and allowed < amount:
         token = view.token(asset)
         written = token.text(amount) if token.decimals is not None else str(amount)
-        params = {"token_address": token.symbol, "spender": spender_name, "amount": written}
+        params = {"token_address": token.symbol, "spender": spender_name, "amount": advised or written}
         advice = f"Add this step before it: {json.dumps({'action': 'approve', 'params': params})}"
         who = "the router" if spender_name == "router" else spender_name
         message = f"{who} may spend {token.text(allowed)} and needs {token.text(amount)}. {advice}"

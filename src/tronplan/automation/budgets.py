@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, Literal
 
 from tronplan.actions.buy_resource import rental_entry
 from tronplan.automation.descriptions import amount_text, price_text
 from tronplan.model.clock import DAY_MS
 from tronplan.model.intent import Asset
-from tronplan.model.plan import Plan
+from tronplan.model.plan import Forecast, Plan
 from tronplan.model.rule import MILLISUN_PER_SUN, Buy, Rule, Terms
 from tronplan.policy.limits import UNLIMITED_FROM, limit_of, parse_limits
 from tronplan.policy.policy import at_stake
@@ -32,11 +33,12 @@ def recipients_of(plan: Plan) -> set[Address]:
     """Whoever gains or is allowed to take, and whoever a step names, since not every step may have been simulated."""
     sender = plan.intent.sender
     found = {address for forecast in plan.forecasts for address in forecast.recipients(sender)}
-    found |= {grant.spender for forecast in plan.forecasts for grant in forecast.grants if grant.amount}
-    for step in plan.intent.steps:
-        found.update(
-            filter(None, (step.named_recipient, step.grantee, step.raw_call.contract if step.raw_call else None))
-        )
+    for step, forecast in zip(plan.intent.steps, chain(plan.forecasts, repeat(Forecast())), strict=False):
+        # Each firing chooses among the network's routers anew.
+        permitted = forecast.route.router if forecast.route else step.grantee if step.is_router_approval else None
+        found |= {grant.spender for grant in forecast.grants if grant.amount and grant.spender != permitted}
+        named = (step.named_recipient, step.grantee, step.raw_call.contract if step.raw_call else None)
+        found |= {address for address in named if address and address != permitted}
     return found - {sender}
 
 

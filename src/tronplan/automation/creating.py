@@ -18,6 +18,7 @@ from tronplan.automation.parse.order import parse_order
 from tronplan.automation.parse.section import RESOURCES, RuleScope
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
+from tronplan.model.intent import for_hashing
 from tronplan.model.plan import Change, Forecast, Plan
 from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleKind
@@ -51,7 +52,7 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
             action = plan.intent.model_dump(
                 mode="json", exclude={"key": True, "contacts": True, "steps": {"__all__": {"label", "is_empty"}}}
             )
-            identity |= {"action": action, "tokens": None}
+            identity |= {"action": action | {"steps": list(map(for_hashing, action["steps"]))}, "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=with_findings(terms, plan))
         warnings = _check_trial(runtime, rule.terms, plan)
         reason = budgets.approval_reason(runtime, rule, plan)

@@ -120,7 +120,7 @@ def _merged(preset: Mapping[str, Any], table: object) -> object:
         return table
     tokens = table.get("tokens", {})
     return {
-        **preset,
+        **{name: value for name, value in preset.items() if name != "first_router" or "router" not in table},
         **table,
         "tokens": {**preset.get("tokens", {}), **tokens} if isinstance(tokens, Mapping) else tokens,
     }

@@ -33,8 +33,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "mainnet": {
         "full_node": "https://api.trongrid.io",
-        "router": FORMER_V2_ROUTER,
-        "other_routers": [V2_ROUTER],
+        "router": V2_ROUTER,
+        "other_routers": [FORMER_V2_ROUTER],
+        "first_router": FORMER_V2_ROUTER,
         **_SUNSWAP,
         "tokens": {
             "USDT": "TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t",

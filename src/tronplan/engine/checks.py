@@ -106,8 +106,8 @@ def _beyond_plan(plan: Plan, number: int, fresh: Forecast) -> Failure | None:
     rises = [(step.asset, fresh.amount, planned.amount)]
     rises += [(debit.asset, -debit.delta, shown.get((debit.holder, debit.asset), 0)) for debit in fresh.debits(sender)]
     rises += [(asset, now, then) for (asset, now), (_, then) in zip(fresh.arguments, planned.arguments, strict=False)]
-    allowed = {(grant.owner, grant.asset, grant.spender): grant.amount for grant in planned.grants}
-    rises += [(g.asset, g.amount, allowed.get((g.owner, g.asset, g.spender), 0)) for g in fresh.grants]
+    allowed = {(g.owner, g.asset, g.spender, g.through): g.amount for g in planned.grants}
+    rises += [(g.asset, g.amount, allowed.get((g.owner, g.asset, g.spender, g.through), 0)) for g in fresh.grants]
     for asset, amount, before in rises:
         if amount * 100 > before * (100 + DERIVED_SLACK_PERCENT):
             token = plan.tokens.get(asset) or Token(symbol=asset, decimals=None)

@@ -80,6 +80,8 @@ class Stepping:
             checks.require_within_plans(by_run(group))
         group = in_any_order(group, billed, fork.chain)
         operations = dict(zip(group, billed.operations.values(), strict=False))
+        if digest := billed.permit_digests.get(first.number):  # Only a swap has one, and it is never in a group.
+            operations[first] = await wallet.sign_permit(operations[first], digest)
         by_node = await self._ask_node(group, operations, fork.head.number)
         drafts, costs = _sized(fork, billed, group, operations, by_node)
         await checks.require_affordable(self._runtime, costs)

@@ -54,6 +54,7 @@ class Keyring:
         self.accounts = frozenset([*(wallet.address for wallet in ranked), *stated.values()])
         apart = (name for name, table in settings.wallets.items() if not table.share_blocks and name in self.by_name)
         self.accounts_without_waves = frozenset(self.by_name[name].address for name in apart)
+        self.without_own_key = frozenset(wallet.address for wallet in ranked if not wallet.has_own_key)
         self.knows_all_accounts = self.unreadable.keys() <= stated.keys()
 
     def _load(self, name: str, signer: Signer | None, is_default: bool, stored: list[str]) -> Wallet | None:

@@ -21,7 +21,7 @@ class Signer(Protocol):
         """The key's own address, in the form that starts with T."""
 
     def sign(self, digest: bytes) -> bytes:
-        """The 65 bytes `r ‖ s ‖ v` for a 32-byte transaction id, which must not be hashed again.
+        """The 65 bytes `r ‖ s ‖ v` for a transaction's id or a permit's digest, which must not be hashed again.
 
         It is called off the event loop, so it may block.
         """

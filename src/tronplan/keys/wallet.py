@@ -10,6 +10,7 @@ from tronplan.keys.signer import Signer
 from tronplan.ledger.accounts import Account
 from tronplan.model.intent import SigningKey, key_id
 from tronplan.model.plan import Failure
+from tronplan.tron import permit2
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import recover
 from tronplan.tron.transaction import TYPE_NUMBERS, Operation, Transaction
@@ -28,6 +29,11 @@ class Wallet:
     def key(self) -> SigningKey:
         address = None if self.is_watch_only else self.key_address
         return SigningKey(wallet=self.name, permission_id=self.permission_id, address=address)
+
+    @property
+    def has_own_key(self) -> bool:
+        """A contract knows nothing of permissions, so only the account's own key can sign a permit."""
+        return self.key_address == self.address and not self.is_watch_only
 
     @property
     def key_ids(self) -> list[str]:
@@ -66,14 +72,17 @@ class Wallet:
         await asyncio.to_thread(lambda: self._signer)
 
     async def sign(self, transactions: list[Transaction]) -> list[Transaction]:
-        return await asyncio.to_thread(lambda: [self._sign(transaction) for transaction in transactions])
+        return await asyncio.to_thread(lambda: [each.signed_with([self._sign(each.txid)]) for each in transactions])
 
-    def _sign(self, transaction: Transaction) -> Transaction:
+    async def sign_permit(self, operation: Operation, digest: bytes) -> Operation:
+        return permit2.signed(operation, await asyncio.to_thread(self._sign, digest))
+
+    def _sign(self, digest: bytes) -> bytes:
         signer = self._signer
         try:
-            signature = bytes(signer.sign(transaction.txid))
+            signature = bytes(signer.sign(digest))
         except Exception as error:  # A user's own signer. Its text is left out, since it could hold a secret.
             raise ConfigError(f"The signer of the wallet {self.name} failed with {type(error).__name__}.") from None
-        if len(signature) != 65 or recover(transaction.txid, signature) != self.key_address:
+        if len(signature) != 65 or recover(digest, signature) != self.key_address:
             raise ConfigError(f"The signer of the wallet {self.name} did not sign as {self.key_address}.")
-        return transaction.signed_with([signature])
+        return signature

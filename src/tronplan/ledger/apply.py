@@ -25,9 +25,11 @@ def apply(
     *,
     trace: bool = False,
     max_opcodes: int | None = None,
+    taken_as_signed: bytes | None = None,
 ) -> Applied:
     """Include a transaction in `block`. Its reference block, expiry, novelty and signatures are not checked.
 
+    `taken_as_signed` is the digest of a permit that a simulation carries without its signature.
     Whatever is raised (Rejected, Unsupported, OpcodeLimit, or an error of the source), the world is left as it was.
     """
     try:
@@ -43,7 +45,16 @@ def apply(
         applied = _transfer(payer, transaction, operation, block)
     elif isinstance(operation, wire.TriggerSmartContract | wire.CreateSmartContract):
         receipt = _pay_up_front(payer, transaction, block)
-        machine = Machine(layer, chain, block, payer.address, transaction.txid, trace=trace, max_opcodes=max_opcodes)
+        machine = Machine(
+            layer,
+            chain,
+            block,
+            payer.address,
+            transaction.txid,
+            trace=trace,
+            max_opcodes=max_opcodes,
+            taken_as_signed=taken_as_signed,
+        )
         if isinstance(operation, wire.TriggerSmartContract):
             run = contracts.trigger(payer, machine, transaction, operation)
         else:

@@ -46,7 +46,7 @@ class OutputShare(Record):
         return f"{self.millionths * 100 / MILLION:g} % of the {symbol} from step {self.from_step}"
 
 
-Amount = int | Whole | OutputShare | Literal["all"]
+Amount = int | Whole | OutputShare | Literal["all", "needed"]  # "needed" is what an exact output costs.
 
 
 class Argument(Record):
@@ -67,10 +67,12 @@ class Argument(Record):
 class Trade(NamedTuple):
     """An exchange of one asset for another."""
 
-    router: Address
+    router: Address  # The network's. A route may name another.
     asset: Asset
     to_asset: Asset
     slippage_millionths: int
+    venue: str | None = None
+    amount_out: int | None = None
 
 
 class RawCall(NamedTuple):
@@ -99,6 +101,8 @@ class Step(Record):
     memo: str | None = None
     reference: str | None = None
     label: str | None = Field(default=None, exclude_if=lambda label: label is None)  # A name. It is in no hash.
+    # What its hash has in place of these fields, whose values the network's settings or the simulation chose.
+    as_asked: dict[str, str] = Field(default_factory=dict, exclude_if=lambda fields: not fields)
     row: int | None = None  # Of the table that it came from.
     # Set by the planner on a transfer of "all" when there is none. It is passed over, and is in no hash.
     is_empty: bool = Field(default=False, exclude_if=lambda is_empty: not is_empty)
@@ -152,6 +156,11 @@ class Step(Record):
         return None
 
     @property
+    def is_router_approval(self) -> bool:
+        """Whether its `grantee` was written as "router", and so is the simulation's to choose."""
+        return False
+
+    @property
     def trade(self) -> Trade | None:
         """What it asks of an exchange. Its `prepare` then gives a route."""
         return None
@@ -186,6 +195,11 @@ class Step(Record):
         return (self.asset, self.output_asset) if self.output_asset else (self.asset,)
 
     @property
+    def whole_amounts(self) -> dict[str, tuple[Whole, Asset]]:
+        """Its fields that are still in whole tokens, each with its token."""
+        return {"amount": (self.amount, self.asset)} if isinstance(self.amount, Whole) else {}
+
+    @property
     def spends_amount(self) -> bool:
         """Whether `amount` leaves the wallet."""
         return not (self.grantee or self.rental)
@@ -207,6 +221,11 @@ class Step(Record):
     def is_token_transfer(self) -> bool:
         """Such a transfer may deliver less than was sent."""
         return self.payee is not None and self.asset != TRX
+
+
+def for_hashing(dumped: Mapping[str, Any]) -> dict[str, Any]:
+    """A dumped step, with what was asked in place of what was chosen for it."""
+    return {name: value for name, value in dumped.items() if name != "as_asked"} | dict(dumped.get("as_asked", {}))
 
 
 def _load_step(stored: object) -> object:

@@ -35,6 +35,17 @@ class Names:
     accounts: frozenset[Address] = frozenset()  # Those of the operator's wallets.
     routers: Routers = field(default_factory=Routers)
     contacts: Mapping[str, Address] = field(default_factory=dict)
+    without_own_key: frozenset[Address] = frozenset()  # Accounts for which another key may sign, or an unknown one.
+
+    @cached_property
+    def swap_contracts(self) -> tuple[Address, ...]:
+        own = self.routers
+        return (*self.swap_spenders, *filter(None, (own.v3_quoter, own.v3_factory, own.universal_router)))
+
+    @property
+    def hashed_router(self) -> str:
+        """What "router" is in a step's hash, which must stay the same when the built-in router is replaced."""
+        return str(self.routers.first_router or self.require_router())
 
     @cached_property
     def swap_spenders(self) -> tuple[Address, ...]:

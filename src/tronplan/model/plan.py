@@ -57,6 +57,19 @@ class Hazard(Record):
     message: str
 
 
+class Alternative(Record):
+    """A way to make a swap that was not taken."""
+
+    venue: str
+    router: Address
+    path: tuple[Address, ...]
+    amount_in: int
+    amount_out: int
+    extra_cost_sun: int  # Of its energy and bandwidth, above the chosen way's. It may be negative.
+    spender: Address | None = None
+    approvals: int = 0  # How many it lacks: two where the token changes an allowance only from zero.
+
+
 class Route(Record):
     """What a plan fixes about a swap."""
 
@@ -67,6 +80,22 @@ class Route(Record):
     impact_millionths: int = 0
     has_token_fee: bool = False  # So it needs the router's functions that go by what arrives.
     fee_margin: int = 0  # For a router without them: how much above the minimum it must send, for that to arrive.
+    fees: tuple[int, ...] = ()  # Of each pool, in millionths.
+    maximum_in: int | None = None  # For an exact output, which is `minimum_out`. `amount_in` is then the estimate.
+    router: Address | None = None  # By default the step's, which is then its `spender` too.
+    is_universal: bool = False  # That is the Universal Router, and not the exchange's own.
+    spender: Address | None = None  # Who needs the allowance of the token that is sold.
+    has_permit: bool = False
+    next_best: Alternative | None = None
+    missed: Alternative | None = None  # A better way that lacks the allowance.
+
+    @property
+    def is_exact_output(self) -> bool:
+        return self.maximum_in is not None
+
+    @property
+    def most_in(self) -> int:
+        return self.maximum_in or self.amount_in
 
 
 class Change(Record):
@@ -82,6 +111,7 @@ class Grant(Record):
     spender: Address
     amount: int
     owner: Address | None = None  # Another of the operator's wallets; by default the sender.
+    through: Address | None = None  # Permit2, if it is kept there and not by the token.
 
 
 class Demand(Record):

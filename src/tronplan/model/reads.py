@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tronplan.model.market import PriceRow
-from tronplan.model.results import NetworkResult, Omissible, RentalResult, Result
+from tronplan.model.results import NetworkResult, NextBest, Omissible, RentalResult, Result
 from tronplan.tron.transaction import Resource
 
 
@@ -161,7 +161,13 @@ class SwapQuote(NetworkResult):
     output_base_units: str
     price_impact_percent: float
     route: list[str]
-    # For the swap and any approval that it needs. Known only for a sender that can make it.
+    venue: Omissible[str] = None
+    pool_fees_percent: Omissible[list[float]] = None
+    estimated_input: Omissible[str] = None  # These two are for a swap with `amount_out`.
+    maximum_input: Omissible[str] = None
+    # Known only for a sender that can make it. The energy and the cost include any approval that it needs.
+    router: Omissible[str] = None
+    next_best: Omissible[NextBest] = None
     energy_required: Omissible[int] = None
     total_cost_trx: Omissible[float] = None
     warnings: list[str]

@@ -50,6 +50,18 @@ class Approval(Result):
     amount: str  # Base units, or "unlimited".
     amount_text: str
     owner: Omissible[str] = None  # If it is another of the operator's wallets, and not the sender.
+    through: Omissible[str] = None  # Permit2, if the allowance is kept there and not by the token.
+
+
+class NextBest(Result):
+    """The best way to make a swap on another exchange, or else by another path."""
+
+    venue: str
+    router: str
+    route: list[str]
+    estimated_input: str
+    estimated_output: str
+    extra_cost_trx: float  # Of its energy and bandwidth, above the chosen way's. It may be negative.
 
 
 class TraceFrame(Result):
@@ -102,6 +114,12 @@ class SimulatedStep(StepLabel):
     minimum_output: Omissible[str] = None
     route: Omissible[list[str]] = None
     price_impact_percent: Omissible[float] = None
+    venue: Omissible[str] = None
+    router: Omissible[str] = None
+    pool_fees_percent: Omissible[list[float]] = None
+    estimated_input: Omissible[str] = None  # These two are for a swap with `amount_out`.
+    maximum_input: Omissible[str] = None
+    next_best: Omissible[NextBest] = None
     vm_result: Omissible[str] = None
     return_data: Omissible[str] = None
     trace: Omissible[TraceFrame] = None

@@ -15,6 +15,7 @@ class Routers(Record):
     """A network's contracts for swaps, besides its `router`, which is SunSwap V2's."""
 
     other_routers: tuple[Address, ...] = ()  # Of V2, such as those that `router` has replaced.
+    first_router: Address | None = None  # The one that a built-in network began with, while `router` is its default.
     v3_router: _Contract = None
     v3_quoter: _Contract = None
     v3_factory: _Contract = None

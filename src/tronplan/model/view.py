@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tronplan.model.intent import Asset
+from tronplan.model.names import Names
 from tronplan.model.plan import Route, Token
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Operation
@@ -14,6 +15,13 @@ class View(Protocol):
 
     @property
     def sender(self) -> Address: ...
+
+    @property
+    def names(self) -> Names: ...
+
+    @property
+    def chain_id(self) -> int:
+        """As a contract sees it."""
 
     @property
     def time_ms(self) -> int:
@@ -32,6 +40,9 @@ class View(Protocol):
     def number(self, contract: Address, data: bytes) -> int | None:
         """The first word of that."""
 
+    def has_function(self, contract: Address, selector: bytes) -> bool:
+        """By the contract's own code."""
+
     def balance(self, asset: Asset) -> int | None:
         """The sender's."""
 
@@ -42,3 +53,4 @@ class View(Protocol):
 class Prepared:
     operation: Operation
     route: Route | None = None
+    permit_digest: bytes | None = None  # The call has a blank for the sender's signature of this.

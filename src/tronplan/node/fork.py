@@ -24,7 +24,7 @@ from tronplan.tvm.faults import Unsupported
 from tronplan.tvm.state import Contract
 
 MAX_ROUNDS = 48
-MAX_HABIT_KEYS = 48
+MAX_HABIT_KEYS = 96
 FEW = 3  # Up to so many, asking for whole records is quicker than a batch that only tells which ones to ask for.
 MANY = 20  # So many callees in one round are mostly plain accounts being paid.
 SHARED_GAP_SECONDS = 0.25  # Between the fetches that siblings share.
@@ -220,7 +220,11 @@ class Fork(Source):
                 self._hinted.add((name, Address.from_hex(address), *(int(digits, 16) for digits in slot)))
 
     def remember(self, kind: str, keys: Iterable[Key]) -> None:
-        texts = {" ".join([key[0], key[1].hex(), *map(hex, key[2:])]) for key in keys if key[0] in _BATCHED}
+        """An account costs a request of its own, so only those of owners who pay for their contracts are kept."""
+        contracts = (record for key, record in self._known.items() if key[0] == "contract" and record)
+        owners = {("account", contract.origin) for contract in contracts if contract.user_percent < 100}
+        kept = (key for key in keys if key[0] in _BATCHED or key in owners)
+        texts = {" ".join([key[0], key[1].hex(), *map(hex, key[2:])]) for key in kept}
         self._cycle.habits[kind] = sorted(texts)[:MAX_HABIT_KEYS]
 
     def save(self) -> None:

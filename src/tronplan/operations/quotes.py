@@ -12,11 +12,11 @@ from pydantic import ConfigDict, create_model
 from tronplan.actions.call_contract import CalldataRequest
 from tronplan.actions.common import TokenName
 from tronplan.actions.diagnosis import StepFailed
-from tronplan.actions.exchanges import best_route
+from tronplan.actions.exchanges import search
 from tronplan.errors import Error, InputError, Problem
 from tronplan.intent import merx
-from tronplan.model.intent import MILLION, Intent, Step
-from tronplan.model.plan import Failure, Plan
+from tronplan.model.intent import Asset, Intent, Step
+from tronplan.model.plan import Failure, Plan, Route, Token
 from tronplan.model.reads import CostEstimate, SwapQuote
 from tronplan.model.request import READ_IF_ABSENT, Request, Spelt, one_of
 from tronplan.node.cache import NodeCache
@@ -27,7 +27,7 @@ from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
 from tronplan.operations.single_action import action_request, one_step, single_intent
 from tronplan.planner.planner import Planner
-from tronplan.planner.report import label
+from tronplan.planner.report import label, swap_terms
 from tronplan.plans import creation
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.resolve import resolve_amounts
@@ -55,7 +55,9 @@ class _EstimateRequest(Request):
     call_value_trx: float | None = None
 
 
-_SWAP_FIELDS = fields_of(action_request("swap"), "asset", "to_asset", "amount", "slippage_millionths")
+_SWAP_FIELDS = fields_of(
+    action_request("swap"), "asset", "to_asset", "amount", "amount_out", "venue", "slippage_millionths"
+)
 _CALL_FIELDS = fields_of(CalldataRequest, optional=True)
 SwapQuoteRequest = create_model("SwapQuoteRequest", __base__=Request, **_SWAP_FIELDS | fields_of(_SenderRequest))
 EstimateRequest = create_model("EstimateRequest", __base__=_EstimateRequest, **fields_of(_SenderRequest) | _CALL_FIELDS)
@@ -69,7 +71,7 @@ def _with_sender(service: Service, arguments: Mapping[str, Any], caller: Caller)
 
 @operation("Quote a swap", "anyone", document=SwapQuoteRequest, lane="simulation")
 async def get_swap_quote(service: Service, arguments: Mapping[str, Any], caller: Caller) -> SwapQuote:
-    """Use to see what a swap on SunSwap V2 would give now, with its route and price impact. With a sender that can
+    """Use to see what a swap on SunSwap would give now, with its route and price impact. With a sender that can
     make it, also its energy and cost."""
     runtime = service.runtime.for_caller(caller.is_operator)
     arguments = _SenderRequest.respelt(arguments)
@@ -87,10 +89,14 @@ async def get_swap_quote(service: Service, arguments: Mapping[str, Any], caller:
     plan = await _plan(runtime, "swap", arguments)
     if plan.failure:
         return quote.model_copy(update={"warnings": [f"{intent.sender} could not make it: {plan.failure.message}"]})
-    energy = sum(forecast.energy for forecast in plan.forecasts)
-    ((asset, output),) = plan.forecasts[-1].outputs.items()  # Less than the pool gives, if the token keeps a fee.
-    arriving = {"output_amount": plan.tokens[asset].text(output), "output_base_units": str(output)}
-    return quote.model_copy(update=arriving | {"energy_required": energy, "total_cost_trx": trx_number(plan.cost_sun)})
+    swap, forecast = plan.intent.steps[-1], plan.forecasts[-1]
+    assert forecast.route
+    (output,) = forecast.outputs.values()  # Less than the pool gives, if the token keeps a fee.
+    costs = {
+        "energy_required": sum(each.energy for each in plan.forecasts),
+        "total_cost_trx": trx_number(plan.cost_sun),
+    }
+    return _shown(runtime, swap, forecast.route, output, plan.tokens).model_copy(update=costs)
 
 
 def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:
@@ -99,24 +105,28 @@ def _quote(runtime: Runtime, fork: Fork, intent: Intent) -> SwapQuote | Error:
     (swap,), problems = resolve_amounts(enumerate(intent.steps, 1), view)
     assert swap.trade
     amount = swap.amount if isinstance(swap.amount, int) else view.balance(swap.asset) or 0
-    source, target = view.token(swap.asset), view.token(swap.trade.to_asset)
+    tokens = {asset: view.token(asset) for asset in swap.assets}
     if swap.amount == "all" and intent.sender == ZERO_ADDRESS:
         problems.append(Problem("INVALID_AMOUNT", '"all" needs `from`', field="amount"))
     try:
-        route, output = best_route(swap.trade, amount, view)
+        route, output = search.quotes(swap.trade, amount, view)[0]
     except StepFailed as failed:
         return InputError.of(problems) if problems else _as_error(failed.failure)
     if problems:
         return InputError.of(problems)
+    return _shown(runtime, swap, route, output, tokens).model_copy(update={"router": None})
+
+
+def _shown(runtime: Runtime, swap: Step, route: Route, output: int, tokens: Mapping[Asset, Token]) -> SwapQuote:
+    terms, (sold, bought) = swap_terms(swap, route, tokens), (tokens[asset] for asset in swap.assets)
     return SwapQuote(
         **heading(runtime),
-        input_amount=source.text(amount),
-        output_amount=target.text(output),
-        minimum_received=target.text(route.minimum_out),
+        input_amount=sold.text(route.amount_in),
+        output_amount=bought.text(output),
+        minimum_received=terms.pop("minimum_output"),
         output_base_units=str(output),
-        price_impact_percent=round(route.impact_millionths * 100 / MILLION, 3),
-        route=[str(address) for address in route.path],
         warnings=[],
+        **terms,
     )
 
 
@@ -150,8 +160,9 @@ async def estimate_transaction_cost(service: Service, arguments: Mapping[str, An
 
 
 async def _plan(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> Plan:
-    intent = await creation.parse(runtime, await single_intent(runtime, action, arguments))
+    _, intent = await one_step(runtime, action, arguments)
     with _planner_for(runtime, intent.steps) as planner:
+        intent = await creation.parse(runtime, await single_intent(runtime, action, arguments, planner))
         return (await planner.plan(intent, runtime.wallets.permission_id(intent))).plan
 
 

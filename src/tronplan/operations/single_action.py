@@ -4,7 +4,6 @@ Two actions take their steps from the state of the chain, which their own run th
 the steps of the first call, so that it is recognised as a repeat and not run as something new.
 """
 
-import asyncio
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,30 +11,28 @@ from typing import Annotated, Any
 
 from pydantic import create_model
 
-from tronplan.actions.amounts import in_range
 from tronplan.errors import Error, InputError, Problem
 from tronplan.intent import merx
 from tronplan.intent.merx import Document
 from tronplan.intent.parse import IntentRequest
-from tronplan.model.intent import ACTIONS, Intent, Step, Whole
+from tronplan.model.intent import ACTIONS, Intent, Step
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.reads import NoActionNeeded
 from tronplan.model.request import MAX_UNITS, Reading, Request, Spelt, integer, term
-from tronplan.node.api import Call
 from tronplan.operations import reads
 from tronplan.operations.arguments import fields_of
 from tronplan.operations.operation import Caller, Lookup, Operation, operation
 from tronplan.operations.plans import submit
 from tronplan.operations.service import Service
+from tronplan.planner.planner import Planner
 from tronplan.plans import creation
 from tronplan.plans.deficit import resource_deficit_steps
 from tronplan.plans.duplicates import bound_run, steps_hash
 from tronplan.plans.status import Report
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.admission import conflict
-from tronplan.tron import trc20
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import TRX, to_base_units
+from tronplan.tron.amounts import TRX
 
 _NEXT = " Gives a plan_id for confirm_intent, or runs with auto_execute."
 _level = integer(0, MAX_UNITS, "INVALID_AMOUNT")
@@ -84,31 +81,22 @@ async def _both_readings(runtime: Runtime, bare: merx.BareAmount) -> str:
     return f'{written} is ambiguous. Write "{written} {symbol}" for whole {symbol}, or {bare.exact_name}: {other}'
 
 
-async def single_intent(runtime: Runtime, action: str, arguments: Mapping[str, Any]) -> Document:
+async def single_intent(
+    runtime: Runtime, action: str, arguments: Mapping[str, Any], planner: Planner | None = None
+) -> Document:
     """A swap of a token is preceded by the approvals that it needs."""
     document, intent = await one_step(runtime, action, arguments)
-    swap = intent.steps[0]
+    swap, planner = intent.steps[0], planner or runtime.planner
     if not swap.trade or swap.asset == TRX:
         return document
-    router, swap = swap.trade.router, await _in_base_units(runtime, swap)
+    (swap,), problems = await planner.resolve({1: swap})
+    if problems:
+        raise InputError.of(problems)
     longest = document | {"steps": [_approval(swap, 0), _approval(swap, swap.amount), *document["steps"]]}
     count = await _approvals_of_first_call(runtime, longest, swap)
     if count is None:
-        count = await _approvals_needed(runtime, intent.sender, router, swap)
+        count = await planner.approvals_for(intent, runtime.wallets.permission_id(intent))
     return longest | {"steps": longest["steps"][2 - count :]}
-
-
-async def _in_base_units(runtime: Runtime, swap: Step) -> Step:
-    if not isinstance(swap.amount, Whole):
-        return swap
-    decimals = (await reads.token_of(runtime, swap.asset)).decimals
-    try:
-        if decimals is None:
-            raise InputError(f"the decimals of {swap.asset} cannot be read", code="INVALID_AMOUNT")
-        amount = in_range(to_base_units(swap.amount.text, decimals), swap.asset, zero=False)
-    except InputError as error:
-        raise InputError.of([Problem(error.error, error.message, 1, "amount")]) from None
-    return swap.model_copy(update={"amount": amount})
 
 
 def _approval(swap: Step, amount: object) -> dict[str, Any]:
@@ -126,22 +114,6 @@ async def _approvals_of_first_call(runtime: Runtime, longest: Document, swap: St
             if await runtime.store.admission.twin(await runtime.chain_id(), digest):
                 return count
     return None
-
-
-async def _approvals_needed(runtime: Runtime, sender: Address, router: Address, swap: Step) -> int:
-    """Two for a token that changes an allowance only from zero."""
-    token = Address.parse(swap.asset)
-    allowed, held = await asyncio.gather(
-        reads.number(runtime, token, trc20.allowance(sender, router)),
-        reads.number(runtime, token, trc20.balance_of(sender)),
-    )
-    amount = swap.amount if isinstance(swap.amount, int) else held or 0
-    if allowed is None or allowed >= amount:
-        return 0
-    if not allowed:
-        return 1
-    trial = await reads.dry_run(runtime, Call(sender, token, trc20.approve(router, amount)))
-    return 1 if trial.outcome == "success" else 2
 
 
 class EnsureRequest(Request):

@@ -1,12 +1,12 @@
 """Warnings: what would succeed, but is probably not what was meant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from tronplan.model.intent import Step, place
-from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Forecast
+from tronplan.model.intent import Asset, Step, place
+from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Forecast, Token
 from tronplan.node.fork import JSON_RPC_OFF, Fork
 from tronplan.tron.address import ZERO_ADDRESS
-from tronplan.tron.amounts import MAX_UINT256
+from tronplan.tron.amounts import MAX_UINT256, trx_text
 from tronplan.tron.chain import BLOCK_MS
 
 FAILURES_NAMED = 5
@@ -38,3 +38,20 @@ def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fo
             yield f"{place(number, step)}: {step.payee} is the zero address, from which nothing comes back."
         if step.grantee and forecast.amount == MAX_UINT256:
             yield f"{place(number, step)}: an unlimited approval lets {step.grantee} take all of this token."
+
+
+def missed_routes(steps: Sequence[Step], forecasts: Sequence[Forecast], tokens: Mapping[Asset, Token]) -> Iterator[str]:
+    for number, (step, forecast) in enumerate(zip(steps, forecasts, strict=False), 1):
+        if not (step.output_asset and forecast.route and (way := forecast.route.missed)) or forecast.failure:
+            continue
+        sold, bought = tokens[step.asset], tokens[step.output_asset]
+        price = f"give {bought.text(way.amount_out)}, against {bought.number(forecast.outputs[step.output_asset])}"
+        if forecast.route.is_exact_output:
+            price = f"take {sold.text(way.amount_in)}, against {sold.number(forecast.amount)}"
+        fees = f"about {trx_text(abs(way.extra_cost_sun))} {'more' if way.extra_cost_sun > 0 else 'less'} in fees"
+        amount = '"needed"' if forecast.route.is_exact_output else "just the amount that is swapped"
+        reset = "0 and then " if way.approvals == 2 else ""
+        yield (
+            f"{place(number, step)}: {way.venue} through the router {way.router} would {price} here, for {fees}. "
+            f'It lacks the allowance: before the swap, approve {reset}{amount}, with "router" as the spender.'
+        )

@@ -1,16 +1,20 @@
 """Simulates an intent, prices what it lacks, and gives the Plan."""
 
+import asyncio
 import math
 import secrets
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 from tronplan.errors import InputError, Problem
+from tronplan.market.choice import choose
 from tronplan.market.market import Market
 from tronplan.model.intent import Asset, Intent, Step
+from tronplan.model.market import Need
 from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Forecast, Hazard, Plan
 from tronplan.model.results import TraceFrame
@@ -21,7 +25,8 @@ from tronplan.node.fork import Fork
 from tronplan.planner import advice, costs, snapshots
 from tronplan.planner.funds import Funds, may_lack_funds
 from tronplan.planner.purchases import Buyer, Quotes
-from tronplan.simulation import hazards
+from tronplan.planner.shortfall import term_seconds
+from tronplan.simulation import approvals, hazards
 from tronplan.simulation.resolve import resolve_amounts
 from tronplan.simulation.script import Script
 from tronplan.simulation.simulator import Simulator, contracts_of, failures_of
@@ -29,6 +34,8 @@ from tronplan.simulation.view import ForkView
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import TRX, trx_text
 from tronplan.tron.transaction import Operation
+
+USUAL_SWAP_ENERGY = 200_000
 
 
 @dataclass(frozen=True)
@@ -54,9 +61,9 @@ class Planner:
 
     async def plan(self, intent: Intent, permission_id: int, *, trace: bool = False, is_busy: bool = False) -> Planned:
         """A new plan. While its wallet `is_busy`, a few transfers may be simulated on reads up to a block old."""
-        script, contracts = self.script(intent, permission_id, trace=trace), contracts_of(intent.steps)
+        script, contracts = self.script(intent, permission_id, trace=trace, is_new=True), contracts_of(intent.steps)
         if not snapshots.may_share(intent):
-            return await self._plan(intent, script, await Fork.open(self.node, self.cache, intent.sender, contracts))
+            return await self._plan(intent, *await self._open(intent, script))
         asked_at, since = time.monotonic(), -math.inf
         while True:
             async with self._snapshots.of(intent, is_busy=is_busy, since=since) as snapshot:
@@ -104,7 +111,10 @@ class Planner:
             view = simulator.view()
             for asset in (TRX, *(asset for step in steps for asset in step.assets)):
                 view.token(asset)
-            return hazards.of_effects(steps, forecasts, step_costs_sun, view) if is_new else ([], [])
+            if not is_new:
+                return [], []
+            found, warnings = hazards.of_effects(steps, forecasts, step_costs_sun, view)
+            return found, [*warnings, *approvals.left_standing(steps, view)]
 
         effect_hazards, fee_warnings = await fork.evaluate(finish)
         fork.save()
@@ -137,6 +147,7 @@ class Planner:
                 *await time_warnings(self.node, fork.head),
                 *(() if failure else advice.left_out(steps, forecasts)),
                 *advice.plan_warnings(steps, forecasts, fork),
+                *advice.missed_routes(steps, forecasts, simulator.tokens),
                 *fee_warnings,
                 *warnings,
             ),
@@ -144,6 +155,32 @@ class Planner:
             failure=failure or over_budget(cost_sun, max_cost_sun),
         )
         return Planned(plan, billed.traces, list(billed.operations.values()), fork)
+
+    async def approvals_for(self, intent: Intent, permission_id: int) -> int:
+        """How many approvals its one step, a swap, needs for the way that is best once they are paid for."""
+        script, fork = await self._open(intent, self.script(intent, permission_id))
+        measured, _ = await Simulator(fork, script).measure()
+        ways = measured.ways.get(1, [])
+        if not any(way.works for way in ways):  # Nothing tells their costs.
+            return min((way.approvals for way in ways), default=0)
+        # An approval takes time and is one more grant, so it must win back its cost twice.
+        return max(ways, key=lambda way: (way.works, way.net_sun - 2 * way.approval_cost_sun)).approvals
+
+    async def _open(self, intent: Intent, script: Script) -> tuple[Script, Fork]:
+        """If it has a swap, the script comes back with what energy costs, which the choice of a route needs."""
+        contracts, has_swap = contracts_of(intent.steps), any(step.trade for step in intent.steps)
+        contracts = list(dict.fromkeys([*contracts, *(self.names.swap_contracts if has_swap else ())]))
+        seconds = term_seconds(intent, len(intent.steps))
+        need = Need(resource="energy", amount=USUAL_SWAP_ENERGY, receiver=intent.sender, duration_seconds=seconds)
+        may_rent = has_swap and intent.resource_strategy != "no_resources"
+        fork, answers = await asyncio.gather(
+            Fork.open(self.node, self.cache, intent.sender, contracts),
+            self.market.quote(need) if may_rent else asyncio.sleep(0, []),
+        )
+        if purchases := choose(need, answers, Fraction(fork.chain.energy_price_sun)).purchases:
+            rent_sun, energy = sum(each.total_sun for each in purchases), sum(each.amount for each in purchases)
+            script = replace(script, energy_price_sun=Fraction(rent_sun, energy))
+        return script, fork
 
     async def advise_funds(
         self,

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tronplan.model.clock import moment
-from tronplan.model.intent import MILLION, OutputShare, Step, place
+from tronplan.model.intent import MILLION, Asset, OutputShare, Step, place
 from tronplan.model.market import Purchase
-from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus
+from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus, Route, Token
 from tronplan.model.results import (
     Approval,
     BalanceChange,
+    NextBest,
     RentalResult,
     ResourcePurchase,
     SimulatedStep,
@@ -132,6 +133,32 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
     }
 
 
+def swap_terms(step: Step, route: Route, tokens: Mapping[Asset, Token]) -> dict[str, Any]:
+    """What a plan and a quote both show of a route."""
+    assert step.trade
+    sold, bought = tokens[step.asset], tokens[step.trade.to_asset]
+    terms: dict[str, Any] = {
+        "minimum_output": bought.text(route.minimum_out),
+        "route": [str(address) for address in route.path],
+        "price_impact_percent": round(route.impact_millionths * 100 / MILLION, 3),
+        "venue": route.venue,
+        "router": str(route.router or step.trade.router),
+        "pool_fees_percent": [fee * 100 / MILLION for fee in route.fees] or None,
+    }
+    if route.is_exact_output:
+        terms |= {"estimated_input": sold.text(route.amount_in), "maximum_input": sold.text(route.most_in)}
+    if other := route.next_best:
+        terms["next_best"] = NextBest(
+            venue=other.venue,
+            router=str(other.router),
+            route=[str(address) for address in other.path],
+            estimated_input=sold.text(other.amount_in),
+            estimated_output=bought.text(other.amount_out),
+            extra_cost_trx=trx_number(other.extra_cost_sun),
+        )
+    return terms
+
+
 def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fields: Any) -> RentalResult:
     cost_sun = purchase.total_sun if cost_sun is None else cost_sun
     return RentalResult(
@@ -149,20 +176,18 @@ def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fie
 
 
 def _derived_text(step: Step, symbol: str) -> str:
-    return step.amount.text_for(symbol) if isinstance(step.amount, OutputShare) else f"all {symbol}"
+    if isinstance(step.amount, OutputShare):
+        return step.amount.text_for(symbol)
+    return f"the {symbol} that is needed" if step.amount == "needed" else f"all {symbol}"
 
 
 def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: TraceFrame | None) -> SimulatedStep:
     step, failure = plan.intent.steps[number - 1], forecast.failure
     details: dict[str, Any] = {}
     if step.output_asset and forecast.route:
-        token = plan.tokens[step.output_asset]
-        details = {
-            "estimated_output": None if failure else token.text(forecast.outputs[step.output_asset]),
-            "minimum_output": token.text(forecast.route.minimum_out),
-            "route": [str(address) for address in forecast.route.path],
-            "price_impact_percent": round(forecast.route.impact_millionths * 100 / MILLION, 3),
-        }
+        details = swap_terms(step, forecast.route, plan.tokens)
+        if not failure:
+            details["estimated_output"] = plan.tokens[step.output_asset].text(forecast.outputs[step.output_asset])
     if forecast.vm_result:
         details["vm_result"] = forecast.vm_result
         details["return_data"] = forecast.return_data.hex() if step.raw_call or failure else None
@@ -211,6 +236,7 @@ def _approval(plan: Plan, grant: Grant) -> Approval:
         amount="unlimited" if unlimited else str(grant.amount),
         amount_text=f"unlimited {token.symbol}" if unlimited else token.text(grant.amount),
         owner=str(grant.owner) if grant.owner else None,
+        through=str(grant.through) if grant.through else None,
     )
 
 

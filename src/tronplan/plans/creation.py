@@ -8,7 +8,7 @@ from typing import Any
 from tronplan.errors import InputError, NodeUnavailable, Problem
 from tronplan.intent.parse import parse_intent
 from tronplan.model.clock import DAY_MS, MINUTE_MS
-from tronplan.model.intent import Intent, SigningKey, Whole
+from tronplan.model.intent import Intent, SigningKey
 from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult, TraceFrame
 from tronplan.model.run import StoredPlan
@@ -46,7 +46,7 @@ async def parse(
         key = wallets.key_today(parsed.intent.sender, key) if key else wallets.key_named(document.get("from"))
         return parsed.intent.model_copy(update={"key": key})
     found = [*problems, *parsed.problems]
-    if any(isinstance(step.amount, Whole) for step in parsed.steps.values()):
+    if any(step.whole_amounts for step in parsed.steps.values()):
         with suppress(NodeUnavailable, TimeoutError):  # Too many decimals is a mistake that only the chain can tell.
             found += (await asyncio.wait_for(runtime.planner.resolve(parsed.steps), 5))[1]
     raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))

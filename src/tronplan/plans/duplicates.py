@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from tronplan.engine.progress import Progress
 from tronplan.errors import InputError
 from tronplan.model.clock import DAY_MS
-from tronplan.model.intent import Intent, Step, place
+from tronplan.model.intent import Intent, Step, for_hashing, place
 from tronplan.model.plan import Failure, Hazard, Plan
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.hazards import hazard
@@ -29,7 +29,7 @@ Payment = tuple[object, ...]
 def steps_hash(sender: Address, steps: Sequence[Step]) -> str:
     """The same for the same payments, however they were spelled. It is stored, so it must never change."""
     ignored = {"row", "label", "is_empty", "fee_limit_sun", "signature"}
-    plain = [step.model_dump(mode="json", exclude=ignored, exclude_none=True) for step in steps]
+    plain = [for_hashing(step.model_dump(mode="json", exclude=ignored, exclude_none=True)) for step in steps]
     return sha256(json.dumps([str(sender), plain], sort_keys=True).encode()).hex()
 
 

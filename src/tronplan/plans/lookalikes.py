@@ -40,5 +40,8 @@ def _configured(runtime: Runtime) -> Iterable[str]:
     names, policy = runtime.names, runtime.policy.settings
     allowed = [*(policy.allowed_recipients or ()), *(policy.allowed_contracts or ())] if policy else []
     return map(
-        str, filter(None, [*names.accounts, *names.contacts.values(), *names.tokens.values(), names.router, *allowed])
+        str,
+        filter(
+            None, [*names.accounts, *names.contacts.values(), *names.tokens.values(), *names.swap_spenders, *allowed]
+        ),
     )

@@ -8,7 +8,7 @@ from fractions import Fraction
 from tronplan.errors import InputError
 from tronplan.model.intent import Asset, Intent
 from tronplan.model.names import Names
-from tronplan.model.plan import Forecast, Token
+from tronplan.model.plan import Forecast, Grant, Token
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 
@@ -38,20 +38,36 @@ def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> di
     """All that leaves the operator's wallets or may be taken: payments, swaps' inputs, allowances, fees and rent.
 
     What comes back is not subtracted, since a swap's proceeds may be worthless. An allowance that a later step uses
-    is counted once, as that step's payment.
+    is counted once, as that step's payment. A swap for an exact output counts the most that it may take.
     """
     totals: Counter[Asset] = Counter({TRX: cost_sun})
     unused: dict[tuple[Address, Asset, Address | None], int] = {}  # By owner, asset and spender.
-    for step, forecast in zip(intent.steps, forecasts, strict=False):
-        for debit in forecast.debits(intent.sender):
-            key = (debit.holder, debit.asset, step.callee)
-            if used := min(-debit.delta, unused.get(key, 0)):
+
+    def draw(owner: Address, asset: Asset, amount: int, *spenders: Address | None) -> None:
+        for key in ((owner, asset, spender) for spender in spenders):
+            if used := min(amount, unused.get(key, 0)):
                 unused[key] -= used
-            totals[debit.asset] += -debit.delta - used
+                amount -= used
+        totals[asset] += amount
+
+    def allow(grant: Grant) -> None:
+        owner, counted = grant.owner or intent.sender, grant.amount if grant.amount < UNLIMITED_FROM else 0
+        draw(owner, grant.asset, counted, grant.through)  # One inside Permit2 hands on what Permit2 was allowed.
+        unused[owner, grant.asset, grant.spender] = counted
+
+    for step, forecast in zip(intent.steps, forecasts, strict=False):
+        route, debits = forecast.route, {(d.holder, d.asset): -d.delta for d in forecast.debits(intent.sender)}
+        permits = [grant for grant in forecast.grants if route and grant.through]  # They come before their swap.
+        for grant in permits:
+            allow(grant)
+        if route and route.maximum_in and (key := (intent.sender, step.asset)) in debits:
+            debits[key] = max(debits[key], route.maximum_in)
+        spenders = (route.router, route.spender) if route and route.router else (step.callee,)
+        for (holder, asset), amount in debits.items():
+            draw(holder, asset, amount, *spenders)
         for grant in forecast.grants:
-            counted = grant.amount if grant.amount < UNLIMITED_FROM else 0
-            unused[grant.owner or intent.sender, grant.asset, grant.spender] = counted
-            totals[grant.asset] += counted
+            if grant not in permits:
+                allow(grant)
     return {asset: amount for asset, amount in totals.items() if amount}
 
 

@@ -50,6 +50,7 @@ class Runtime:
             self.wallets.accounts,
             routers=self.network,
             contacts=config.settings.contacts,
+            without_own_key=self.wallets.without_own_key,
         )
         self.policy = Policy(config.settings.policy, self.names, self.wallets.knows_all_accounts)
         unlocked = (key_id for key_id, wallet in self.wallets.by_key_id.items() if wallet.open_signer)

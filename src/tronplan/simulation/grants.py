@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from tronplan.model.intent import Asset
+from tronplan.model.plan import Grant
 from tronplan.simulation.trial import Trial
-from tronplan.tron import abi, trc20
+from tronplan.tron import abi, permit2, trc20
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import MAX_UINT256
 from tronplan.tvm.trace import CallTrace
 
 Allowances = dict[tuple[Address, Asset, Address], int]  # By owner, token and spender.
@@ -75,6 +77,21 @@ def claimed_by_dry_run(trial: Trial, owners: Collection[Address]) -> Allowances:
         if new:
             found.setdefault((view.sender, str(call.contract), spender), new)
     return found
+
+
+def inside_permit2(trial: Trial) -> list[Grant]:
+    """Permit2 logs each allowance that it sets, by a call or by a permit, whoever brings it."""
+    sender, found = trial.before.sender, {}
+    for contract, owner, token, spender, amount in permit2.grants(trial.applied.receipt.logs):
+        if owner == sender or owner in trial.before.names.accounts:
+            found[contract, owner, token, spender] = Grant(
+                asset=str(token),
+                spender=spender,
+                amount=MAX_UINT256 if amount == permit2.UNLIMITED else amount,
+                owner=None if owner == sender else owner,
+                through=contract,
+            )
+    return list(found.values())
 
 
 def _was_only_spent(calls: Sequence[CallTrace], owner: Address, spender: Address, fall: int, outflow: int) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tronplan.actions.exchanges import EXCHANGES
+from tronplan.actions.exchanges import search
 from tronplan.model.intent import MILLION, Asset, Step, place
 from tronplan.model.plan import Forecast, Hazard, HazardCode
 from tronplan.node.fork import Fork
@@ -93,5 +93,5 @@ def _value_sun(asset: Asset, forecast: Forecast, cost_sun: int, view: ForkView, 
     # More whole tokens than the fee has TRX is taken as worth it, which spares the usual transfer those requests.
     if forecast.amount * MILLION > cost_sun * 10**decimals:
         return None
-    unit_sun = max(exchange.price_sun(router, asset, 10**decimals, view) for exchange in EXCHANGES.values())
+    unit_sun = search.value_sun(asset, 10**decimals, view)
     return int(unit_sun * forecast.amount // 10**decimals) if unit_sun else None

@@ -80,10 +80,11 @@ def _movements(trial: Trial, deltas: Deltas, allowances: grants.Allowances) -> d
         "grants": [
             Grant(asset=asset, spender=spender, amount=allowed, owner=None if owner == sender else owner)
             for (owner, asset, spender), allowed in allowances.items()
-        ],
+        ]
+        + grants.inside_permit2(trial),
         "unmeasured": tuple(dict.fromkeys(unmeasured)),
         "other_payers": tuple(dict.fromkeys(payers)),
-        "pools": (step.callee, *route.path, *exchanges.of(route).pools(receipt)) if route else (),
+        "pools": (route.router or step.callee, *route.path, *exchanges.of(route).pools(receipt)) if route else (),
     }
 
 

@@ -10,7 +10,7 @@ from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork, Key, ReadLimit
-from tronplan.simulation import failures
+from tronplan.simulation import approvals, failures
 from tronplan.simulation.fallback import UnseenChanges
 from tronplan.simulation.lending import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
@@ -35,6 +35,14 @@ def kind_of(step: Step) -> str:
 
 
 def simulate_pass(fork: Fork, script: Script, supply: Supply, tokens: dict[Asset, Token]) -> SimulatedPass:
+    if supply.measured:
+        script = replace(script, steps=supply.measured.steps[: len(script.steps)])
+    elif script.is_new and any(step.is_router_approval for step in script.steps):
+        undecided, survey = approvals.open_approvals(script), SimulatedPass()
+        if undecided:
+            survey = _Pass(fork, approvals.for_survey(script, undecided), supply, tokens).run()
+        view = ForkView(fork, fork, fork.head, script.sender, script.names, tokens=tokens)
+        script = approvals.settled(script, undecided, survey, view)
     return _Pass(fork, script, supply, tokens).run()
 
 
@@ -45,7 +53,7 @@ class _Pass:
         self.nothing_rented = World(fork)
         self.unseen = UnseenChanges()
         self.outputs = dict(script.outputs)
-        self.result = SimulatedPass()
+        self.result = SimulatedPass(script.steps)
         self.read_before: set[Key] = set()
         self.blocks = 0
         self.loans: list[tuple[int, Loan]] = []
@@ -150,6 +158,9 @@ class _Pass:
             seen = replace(view, source=world)
             simulation = StepSimulation(step, number, script, world, seen, self.unseen, self.outputs, measured)
             forecast = simulation.run()
+            if simulation.ways:
+                self.result.ways[number] = simulation.ways
+                self._note_reads(step, simulation.routing_reads)
             if self._is_empty(step, forecast, seen):
                 self.result.empty.add(number)
                 return Forecast(), None
@@ -165,6 +176,8 @@ class _Pass:
         self.world.absorb(trial.layer)
         self.outputs[number] = forecast.outputs
         self.result.operations[number] = trial.prepared.operation
+        if trial.prepared.permit_digest:
+            self.result.permit_digests[number] = trial.prepared.permit_digest
         if trial.dry:
             self.unseen.note_dry_run(number, forecast, trial.applied.touched, script.sender)
         else:
@@ -189,7 +202,7 @@ class _Pass:
         self.result.shared_reads |= reads if step.callee else reads & self.read_before
         self.read_before |= reads
         remembered = self.result.reads_by_kind.setdefault(kind_of(step), set())
-        if len(remembered) < REMEMBERED_READS // 2:
+        if len(remembered) < REMEMBERED_READS // 2 or step.trade:
             remembered |= reads
 
 

@@ -15,13 +15,13 @@ def resolve_amounts(steps: Iterable[tuple[int, Step]], view: ForkView) -> tuple[
     resolved: list[Step] = []
     problems = []
     for number, step in steps:
-        if isinstance(step.amount, Whole):
+        for name, (whole, asset) in step.whole_amounts.items():
             try:
-                amount = _base_units(step.amount, step.asset, view)
+                amount = _base_units(whole, asset, view)
             except InputError as error:
-                problems.append(Problem(error.error, error.message, number, "amount", step.row))
+                problems.append(Problem(error.error, error.message, number, name, step.row))
                 amount = 1
-            step = step.model_copy(update={"amount": amount})
+            step = step.model_copy(update={name: amount})
         if arguments := step.open_arguments:
             try:
                 step = step.with_arguments([_whole_argument(each, view) for each in arguments])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
@@ -33,13 +34,33 @@ class Script:
     same_block: bool = False
     trace: bool = False
     finds_empty: bool = False  # Only a new plan does. For one that runs, a balance that is gone is a failure.
+    energy_price_sun: Fraction | None = None  # What more energy costs the sender, if less than burning it.
+    is_new: bool = False  # No plan has yet settled who gets an approval for "router". `approvals.py` sets the rest.
+    surveyed: Collection[int] = ()
+    spenders: Mapping[int, Address] = field(default_factory=dict)  # By swap, whose allowance it is to use up.
+
+
+@dataclass(frozen=True)
+class Way:
+    """One route of a swap through one router, as it did when it was tried."""
+
+    route: Route
+    amount_out: int
+    approvals: int  # How many it needs first.
+    works: bool = False
+    cost_sun: int = 0
+    approval_cost_sun: int = 0
+    net_sun: int = 0  # Its price and its `cost_sun`, against the best quote at no cost. So it is at most zero.
 
 
 @dataclass
 class SimulatedPass:
     """Ends with the first step that failed, unless its script carries on."""
 
+    steps: Sequence[Step] = ()  # The script's, with their spenders settled.
     forecasts: list[Forecast] = field(default_factory=list)
+    ways: dict[int, list[Way]] = field(default_factory=dict)  # Of each swap that had a choice, the best first.
+    permit_digests: dict[int, bytes] = field(default_factory=dict)  # Of the operations that have a blank signature.
     operations: dict[int, Operation] = field(default_factory=dict)
     traces: dict[int, TraceFrame] = field(default_factory=dict)
     empty: set[int] = field(default_factory=set)  # Transfers of "all" that found none, and were passed over.

@@ -49,7 +49,8 @@ class Simulator:
 
     @classmethod
     async def open(cls, node: Node, cache: NodeCache, script: Script, *, at_least: int) -> "Simulator":
-        fork = await Fork.open(node, cache, script.sender, contracts_of(script.steps), at_least=at_least)
+        routers = [route.router for route in script.routes.values() if route.router]
+        fork = await Fork.open(node, cache, script.sender, [*routers, *contracts_of(script.steps)], at_least=at_least)
         return cls(fork, script)
 
     def view(self) -> ForkView:
@@ -127,8 +128,11 @@ class Simulator:
         if self._problems and not self.fork.misses:
             return SimulatedPass()
         measured = simulate_pass(self.fork, replace(self.script, finds_empty=self._advise), Supply(), self.tokens)
+        steps = list(measured.steps)
         for number in measured.empty:
             steps[number - first] = steps[number - first].model_copy(update={"is_empty": True})
+        self.script = replace(self.script, steps=steps)
+        measured.steps = steps
         if self._advise:
             with self.fork.recording() as advice_reads:
                 self.hazards = list(recipient_hazards(steps, self.view()))

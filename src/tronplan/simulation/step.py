@@ -8,17 +8,21 @@ from typing import Any
 from tronplan.actions import exchanges
 from tronplan.actions.amounts import share_of_output
 from tronplan.actions.diagnosis import StepFailed, frames, require_allowance, require_balance
+from tronplan.actions.exchanges import search
+from tronplan.actions.exchanges.exchange import path_of
 from tronplan.errors import InputError
-from tronplan.ledger.apply import Applied, Rejected, apply
+from tronplan.ledger.apply import Applied, Rejected
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import energy_left, slot_of
 from tronplan.ledger.world import World
-from tronplan.model.intent import Asset, OutputShare, Step
+from tronplan.model.intent import Asset, OutputShare, Step, Trade
 from tronplan.model.plan import Forecast, Route
 from tronplan.model.view import Prepared
 from tronplan.node.api import Call
-from tronplan.simulation import delivery, dispatch, failures, fallback, fee_limit, movements
-from tronplan.simulation.script import Script
+from tronplan.node.fork import Key
+from tronplan.simulation import delivery, dispatch, failures, fallback, fee_limit, movements, routing
+from tronplan.simulation.script import Script, Way
+from tronplan.simulation.sending import MAX_STEP_OPCODES, Sender
 from tronplan.simulation.trial import Trial
 from tronplan.simulation.view import ForkView
 from tronplan.tron import abi, trc20, wire_pb2
@@ -28,7 +32,7 @@ from tronplan.tron.chain import BLOCK_MS
 from tronplan.tron.transaction import Transaction
 from tronplan.tvm.faults import OpcodeLimit, Unsupported
 
-MAX_STEP_OPCODES = 2_000_000
+MAX_ROUTING_READS = 5_000
 # Enough for nearly every call, and as wide on the wire as a usual limit. A runaway guess ends soon under it.
 MEASURING_FEE_LIMIT_SUN = 2**28 - 1
 
@@ -48,9 +52,11 @@ class StepSimulation:
         self.fork, self.chain = self.view.fork, self.view.fork.chain
         self.amount, self._own_limit = 0, self.step.fee_limit_sun
         self.route: Route | None = self.script.routes.get(self.number)
-        if self.measured and not self.measured.failure and self.measured.route and self.measured.route.has_token_fee:
-            self.route = self.measured.route
+        self.ways: list[Way] = []
+        self.routing_reads: set[Key] = set()
+        self._sender = Sender(self.view, self.number, self.step.memo, self.script.permission_id)
         self._fixed_route = self.route
+        self._approved: World | None = None
         self.trial: Trial | None = None
         self._arguments: tuple[tuple[Asset, int], ...] = ()
         self._misses_before = self.fork.misses
@@ -59,7 +65,9 @@ class StepSimulation:
         """Leaves the last execution in `trial`, for the caller to merge if the step succeeded."""
         try:
             self._fill_arguments()
-            self.amount = self._resolve_amount()
+            if self.number in self.script.surveyed and self.step.grantee:
+                return Forecast(amount=0 if self.step.amount == "needed" else self._resolve_amount())
+            self.amount = self._resolve_swap(self.step.trade) if self.step.trade else self._resolve_amount()
             self.trial = self._execute()
             if (trade := self.step.trade) and self.route and self.fork.misses == self._misses_before:
                 exchanges.of(self.route).fit_route(trade, self.route, self.trial, self._rerun, self.view)
@@ -70,6 +78,9 @@ class StepSimulation:
             failure = failed.failure.model_copy(update={"step": self.number})
             return Forecast(**self._figures(), fee_limit_sun=self._fee_limit_sun(), failure=failure)
         finally:
+            if self.trial and self._approved:
+                self._approved.absorb(self.trial.layer)
+                self.trial = replace(self.trial, layer=self._approved)
             if self.trial and self.trial.applied.trace and not self.script.trace:  # It was only for measuring.
                 self.trial = replace(self.trial, applied=replace(self.trial.applied, trace=None))
 
@@ -115,11 +126,54 @@ class StepSimulation:
             raise StepFailed(error.error, error.message) from None
         self._arguments = passed
 
+    def _resolve_swap(self, trade: Trade) -> int:
+        """Gives the swap its route, and returns its input."""
+        is_planned, takes_all_trx = self.route is not None, self.step.spends_all and trade.asset == TRX
+        amount = 0
+        if not trade.amount_out:  # How much "all" TRX is depends on the route's fees.
+            amount = self.world.balance(self.view.sender) if takes_all_trx else 0
+            amount = amount if amount > 1 else self._resolve_amount()
+        if self.measured and self.measured.route:
+            unfitted = self.measured.route.model_copy(update={"has_token_fee": False, "fee_margin": 0})
+            self.route = (self.route or unfitted) if self.measured.failure else self.measured.route
+        route = self.route = self._fixed_route = self.route or self._choose_route(trade, amount)
+        if trade.amount_out:
+            amount = exchanges.of(route).quote(path_of(route), trade.amount_out, self.view, exact_output=True)
+            amount = min(amount or route.amount_in, route.most_in)
+            self._fixed_route = route.model_copy(update={"amount_in": amount})
+            return amount
+        amount = self._resolve_amount() if takes_all_trx else amount
+        if amount != route.amount_in and not is_planned and not route.has_token_fee:
+            self._fixed_route = search.requoted(route, trade, amount, self.view)
+        return amount
+
+    def _choose_route(self, trade: Trade, amount: int) -> Route:
+        is_surveyed, tariff = self.number in self.script.surveyed, routing.Tariff.of(self.fork, self.script)
+        router = routing.Routing(self.step, trade, self.view, self._sender, tariff, will_approve=is_surveyed)
+        try:
+            # Quoting many pools must not count towards the step's own limit of reads.
+            with self.fork.recording(MAX_ROUTING_READS) as self.routing_reads:
+                self.ways = router.ways(amount)
+            if not self.ways:
+                raise StepFailed("NO_ROUTE", "no router of this network can make this swap", "Check its routers.")
+        except StepFailed:
+            self._require_balance(amount)
+            raise
+        if not is_surveyed:
+            return routing.choose(self.ways, self.script.spenders.get(self.number))
+        self.world = self._approved = World(self.world)
+        self.view = replace(self.view, source=self.world)
+        with suppress(Rejected, Unsupported, OpcodeLimit):
+            router.approve(self.world, self.ways[0].route)
+        return self.ways[0].route
+
     def _resolve_amount(self) -> int:
         wanted, asset = self.step.amount, self.step.asset
         if isinstance(wanted, int):
             return wanted
         symbol = self.view.token(asset).symbol
+        if wanted == "needed":
+            raise StepFailed("INVALID_AMOUNT", f'"needed" takes later swaps of {symbol}, each with a fixed amount')
         if isinstance(wanted, OutputShare):
             amount = self._share(wanted, asset)[1]
         else:
@@ -143,29 +197,11 @@ class StepSimulation:
             unused_sun = max(0, self._fee_limit_sun() - receipt.energy_total * self.chain.energy_price_sun)
         amount = held_sun - receipt.fee_sun - unused_sun
         if amount > 0:  # A larger amount takes more bytes, which may have to be burned.
-            transaction = self._transaction(self.step.prepare(amount, None, self.view), 0)
+            transaction = self._sender.transaction(self.step.prepare(amount, self._fixed_route, self.view), 0)
             amount -= self._fees_sun(transaction, probe.applied) - self._fees_sun(
-                self._transaction(probe.prepared, 0), probe.applied
+                self._sender.transaction(probe.prepared, 0), probe.applied
             )
         return amount
-
-    def _transaction(self, prepared: Prepared, fee_limit_sun: int) -> Transaction:
-        head = self.fork.head
-        return Transaction.build(
-            prepared.operation,
-            reference_block_id=head.id,
-            expiration_ms=self.view.time_ms + 60_000,
-            timestamp_ms=head.time_ms + self.number,
-            fee_limit_sun=fee_limit_sun,
-            memo=(self.step.memo or "").encode(),
-            permission_id=self.script.permission_id,
-        )
-
-    def _apply(self, layer: World, transaction: Transaction, *, trace: bool = False) -> Applied:
-        block = self.view.block
-        return apply(
-            layer, transaction, block, block.time_ms - BLOCK_MS, self.chain, trace=trace, max_opcodes=MAX_STEP_OPCODES
-        )
 
     def _fees_sun(self, transaction: Transaction, applied: Applied) -> int:
         return rebill(World(self.world), transaction, applied, self.view.time_ms - BLOCK_MS, self.chain)
@@ -177,11 +213,11 @@ class StepSimulation:
             self._require_balance(amount)
             raise
         self.route = prepared.route
-        transaction, layer = self._transaction(prepared, fee_limit_sun), World(self.world)
+        transaction, layer = self._sender.transaction(prepared, fee_limit_sun), World(self.world)
         try:
-            applied = self._apply(layer, transaction, trace=True)
+            applied = self._sender.apply(layer, transaction, prepared, trace=True)
         except Rejected as rejected:
-            raise self._explain_rejection(rejected, transaction, amount) from None
+            raise self._explain_rejection(rejected, transaction, prepared, amount) from None
         except Unsupported as unsupported:
             return self._dry_run(prepared, transaction, amount, unsupported.reason)
         except OpcodeLimit:
@@ -225,12 +261,12 @@ class StepSimulation:
         account, slot = self.world.account(self.view.sender), slot_of(self.view.time_ms - BLOCK_MS)
         return energy_left(account, self.world.pool("energy"), self.chain, slot) if account else 0
 
-    def _when_rich(self, transaction: Transaction) -> Applied | None:
+    def _when_rich(self, transaction: Transaction, prepared: Prepared) -> Applied | None:
         """The same transaction from a sender with TRX to spare, which tells what its fees would be."""
         layer = World(self.world)
         layer.balances[self.view.sender] = MAX_SUN // 2
         with suppress(Rejected, Unsupported, OpcodeLimit):
-            return self._apply(layer, transaction)
+            return self._sender.apply(layer, transaction, prepared)
         return None
 
     def _require_balance(self, amount: int) -> None:
@@ -241,12 +277,15 @@ class StepSimulation:
         self._require_balance(self.amount)
         self.step.diagnose(self.amount, self.route, self.view)
 
-    def _explain_rejection(self, rejected: Rejected, transaction: Transaction, amount: int) -> StepFailed:
+    def _explain_rejection(
+        self, rejected: Rejected, transaction: Transaction, prepared: Prepared, amount: int
+    ) -> StepFailed:
         if not failures.is_about_funds(rejected):
             target = getattr(transaction.operation, "contract_address", None)
             return failures.rejection(rejected, Address(target) if target else None)
+        amount = prepared.route.most_in if prepared.route and self.step.asset == TRX else amount
         self._require_balance(amount)
-        rich = self._when_rich(transaction)
+        rich = self._when_rich(transaction, prepared)
         fees_sun = rich.receipt.fee_sun if rich else transaction.billed_bytes * self.chain.byte_price_sun
         fees_for = "activating the recipient and other fees" if rich and rich.created_account else "fees"
         return failures.short_of_trx(self.view, amount if self.step.asset == TRX else 0, fees_sun, fees_for)
@@ -255,14 +294,14 @@ class StepSimulation:
         """Raises the action's own diagnosis, if it has one, and otherwise returns the general one."""
         receipt = trial.applied.receipt
         if receipt.vm_result == "OUT_OF_ENERGY" or (self.measured and not self.measured.failure):
-            rich = self._when_rich(trial.transaction)
+            rich = self._when_rich(trial.transaction, trial.prepared)
             if rich and rich.receipt.succeeded:
-                sent_sun = self.amount if self.step.asset == TRX else 0
+                sent_sun = (self.route.most_in if self.route else self.amount) if self.step.asset == TRX else 0
                 fees_for = f"fees, with {rich.receipt.energy_total:,} energy"
                 return failures.short_of_trx(self.view, sent_sun, rich.receipt.fee_sun, fees_for)
         self._diagnose()
         if receipt.vm_result == "OUT_OF_ENERGY":
-            ample = self._when_rich(self._transaction(trial.prepared, self._highest_limit))
+            ample = self._when_rich(self._sender.transaction(trial.prepared, self._highest_limit), trial.prepared)
             needed = ample.receipt.energy_total if ample and ample.receipt.succeeded else None
             return failures.out_of_energy(trial.transaction.raw.fee_limit, needed, self.chain.energy_price_sun)
         if self.step.raw_call and not trial.dry:
@@ -315,7 +354,7 @@ class StepSimulation:
         if not self.step.raw_call or trial.dry or self.fork.misses:
             return limit_sun
         while limit_sun < trial.transaction.raw.fee_limit:  # A contract can ask for more energy than it then uses.
-            other = self._when_rich(self._transaction(trial.prepared, limit_sun))
+            other = self._when_rich(self._sender.transaction(trial.prepared, limit_sun), trial.prepared)
             if other and other.receipt.succeeded and other.receipt.logs == trial.applied.receipt.logs:
                 return limit_sun
             if other and other.receipt.succeeded and other.receipt.energy_total == energy:

@@ -17,6 +17,8 @@ from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, TRX_DECIMALS
 from tronplan.tron.chain import Block
 from tronplan.tvm.faults import OpcodeLimit, Unsupported
+from tronplan.tvm.features import Features
+from tronplan.tvm.instructions.environment import chain_id_seen
 
 MAX_VIEW_OPCODES = 200_000
 MAX_VIEW_READS = 200
@@ -52,6 +54,10 @@ class ForkView:
     def time_ms(self) -> int:
         return self.block.time_ms
 
+    @property
+    def chain_id(self) -> int:
+        return chain_id_seen(self.fork.chain, Features.of(self.fork.chain))
+
     def holding(self, what: str) -> str:
         if self.earlier:
             return f"the wallet will hold {what} after {self.earlier}"
@@ -76,6 +82,9 @@ class ForkView:
     def number(self, contract: Address, data: bytes) -> int | None:
         output = self.call(contract, data)
         return abi.word_at(output, 0) if output and len(output) >= 32 else None
+
+    def has_function(self, contract: Address, selector: bytes) -> bool:
+        return (record := self.source.contract(contract)) is not None and selector in record.code
 
     def slots_read(self, contract: Address, data: bytes) -> list[tuple[Address, int]]:
         """The storage that a read-only call reads, in order."""

@@ -84,6 +84,22 @@ def encode(types: Sequence[str], values: Sequence[object], plain: Plain = lambda
         raise InputError(f"a value does not fit its type: {str(error)[:200]}") from None
 
 
+def pack(types: str, *values: object) -> bytes:
+    """Our own values, as Python holds them, under types that are separated by commas."""
+    from eth_abi.abi import encode as encode_native
+
+    def native(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [native(item) for item in value]
+        return bytes(value[1:]) if isinstance(value, Address) else value
+
+    return encode_native(parse_signature(f"f({types})")[1], [native(value) for value in values])
+
+
+def call(signature: str, *values: object) -> bytes:
+    return selector(signature) + pack(signature.partition("(")[2][:-1], *values)
+
+
 def decode(types: Sequence[str], data: bytes) -> list[Any]:
     """Integers come back as strings, since a JSON reader may round them. Raises ValueError on bad data."""
     from eth_abi.abi import decode as decode_native

@@ -58,6 +58,7 @@ class Environment:
     run: Callable[["Environment", Message], Ending]  # The interpreter, for the opcodes that start a frame.
     tracing: bool
     max_opcodes: int
+    taken_as_signed: bytes | None = None  # In a simulation, a digest that any signature shows `origin` to have signed.
     opcodes: int = 0
     nonce: int = 0  # Counts calls and creations, and is never rolled back. CREATE's address depends on it.
     inexact: dict[str, None] = field(default_factory=dict)

@@ -44,10 +44,13 @@ class Machine:
         *,
         trace: bool = False,
         max_opcodes: int | None = None,
+        taken_as_signed: bytes | None = None,
     ) -> None:
         bound = sys.maxsize if max_opcodes is None else max_opcodes
         rules = Features.of(chain)
-        self._context = Environment(Journal(state), chain, rules, block, sender, txid, interpreter.run, trace, bound)
+        self._context = Environment(
+            Journal(state), chain, rules, block, sender, txid, interpreter.run, trace, bound, taken_as_signed
+        )
 
     def call(
         self, address: Address, contract: Contract, data: bytes, value_sun: int, energy_limit: int, token_id: int = 0

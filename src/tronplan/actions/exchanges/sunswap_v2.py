@@ -1,78 +1,73 @@
-"""SunSwap V2, by the better of the direct pair and one hop.
+"""SunSwap V2: one constant-product pool for each pair.
 
 Its router's usual functions assume that no token delivers less than is sent. With one that does, they revert on a
 sale, and on a purchase they hold the minimum against what the pool sent.
 """
 
-from tronplan.actions.diagnosis import StepFailed, frames, slipped
-from tronplan.actions.exchanges.exchange import DEFAULT_SLIPPAGE_MILLIONTHS, MAX_SLIPPAGE_MILLIONTHS, Rerun, SwapTrial
-from tronplan.model.intent import MILLION, Asset, Trade
+from tronplan.actions.diagnosis import StepFailed, frames
+from tronplan.actions.exchanges.exchange import Path, Rerun, SwapTrial, deadline_seconds, path_of
+from tronplan.actions.exchanges.minimum import SOME_FEE, below_minimum, require_minimum
+from tronplan.model.intent import Trade
 from tronplan.model.plan import Route
 from tronplan.model.view import View
 from tronplan.tron import abi, transaction, trc20
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import MAX_UINT256, TRX, ceil_div
+from tronplan.tron.amounts import MAX_UINT256, TRX
 from tronplan.tron.chain import Receipt
 from tronplan.tron.reverts import explain_revert
 from tronplan.tron.transaction import Operation
 
 VENUE = "sunswap_v2"
-SLIPPAGE_REVERT = "INSUFFICIENT_OUTPUT_AMOUNT"
+SLIPPAGE_REVERTS: tuple[str, ...] = ("INSUFFICIENT_OUTPUT_AMOUNT", "EXCESSIVE_INPUT_AMOUNT")
+UNIVERSAL_COMMANDS = (0x08, 0x09)
+MAY_FILL_IN_PART = False
 SWAP_EVENT = trc20.event_id("Swap(address,uint256,uint256,uint256,uint256,address)")
-DEADLINE_SECONDS = 300  # Well past the transaction's own expiration, so that it never lands only to revert.
+FEE_MILLIONTHS = 3_000
 
-_TENTH_OF_A_PERCENT = MILLION // 1_000
-_SOME_FEE = "a token on the route keeps a fee on transfers"
+_AMOUNTS_OUT = abi.selector("getAmountsOut(uint256,address[])")
+_AMOUNTS_IN = abi.selector("getAmountsIn(uint256,address[])")
 
 
-def wrapped_trx(router: Address, view: View) -> Address | None:
-    word = view.number(router, abi.selector("WETH()"))
+def wrapped_trx(view: View) -> Address | None:
+    word = view.number(view.names.require_router(), abi.selector("WETH()"))
     return Address.from_word(word) if word else None
 
 
-def quote(router: Address, path: tuple[Address, ...], amount: int, view: View) -> int:
-    """Zero where there is no pool."""
-    data = abi.selector("getAmountsOut(uint256,address[])") + abi.words(min(amount, MAX_UINT256), 64) + _array(path)
-    return int.from_bytes((view.call(router, data) or b"")[-32:])
+def routers(view: View, *, exact_output: bool) -> list[Address]:
+    own = list(dict.fromkeys([view.names.require_router(), *view.names.routers.other_routers]))
+    needed = _AMOUNTS_IN if exact_output else _AMOUNTS_OUT
+    # A proxy's functions are not in its own code.
+    return [router for router in own if view.has_function(router, needed)] or own[:1]
 
 
-def price_sun(router: Address, asset: Asset, amount: int, view: View) -> int:
-    if (wrapped := wrapped_trx(router, view)) is None:
-        return 0
-    return amount if str(wrapped) == asset else quote(router, (Address.parse(asset), wrapped), amount, view)
+def fee_tiers(sold: Address, bought: Address, view: View) -> list[int]:
+    return [FEE_MILLIONTHS]
 
 
-def best_route(trade: Trade, amount: int, view: View) -> tuple[Route, int]:
-    if (wrapped := wrapped_trx(trade.router, view)) is None:
-        raise StepFailed("CONFIG_ERROR", f"{trade.router} does not answer as a SunSwap V2 router", "Check `router`.")
-    first, last = (wrapped if asset == TRX else Address.parse(asset) for asset in (trade.asset, trade.to_asset))
-    if first == last:
-        remedy = f"Call deposit() or withdraw(uint256) on {wrapped}."
-        raise StepFailed("NO_ROUTE", "no pool trades TRX for wrapped TRX, which is exchanged one for one", remedy)
-    paths = [(first, last), *((first, hub, last) for hub in (wrapped, *view.hubs) if hub not in (first, last))]
-    output, path = max(((quote(trade.router, path, amount, view), path) for path in paths), key=lambda pair: pair[0])
-    if output == 0:
-        wanted = f"{view.token(trade.asset).text(amount)} for {view.token(trade.to_asset).symbol}"
-        raise StepFailed("NO_ROUTE", f"no pool gives anything when swapping {wanted}", "Check the tokens and amount.")
-    # In a constant-product pool, how far short of double a doubled trade falls tells this trade's own impact.
-    doubled = quote(trade.router, path, 2 * amount, view)
-    impact = max(0, 2 * output * MILLION // doubled - MILLION) if doubled else 0
-    minimum = max(1, output * (MILLION - trade.slippage_millionths) // MILLION)
-    return Route(venue=VENUE, path=path, amount_in=amount, minimum_out=minimum, impact_millionths=impact), output
+def quote(path: Path, amount: int, view: View, *, exact_output: bool = False) -> int:
+    arguments = abi.words(min(amount, MAX_UINT256), 64) + _array(path.tokens)
+    if exact_output:
+        return abi.word_at(view.call(routers(view, exact_output=True)[0], _AMOUNTS_IN + arguments) or b"", 2)
+    return int.from_bytes((view.call(view.names.require_router(), _AMOUNTS_OUT + arguments) or b"")[-32:])
 
 
 def build_call(trade: Trade, route: Route, view: View) -> Operation:
-    least = route.minimum_out + route.fee_margin
-    ending = abi.words(view.sender.word, view.time_ms // 1000 + DEADLINE_SECONDS) + _array(route.path)
-    variant = "SupportingFeeOnTransferTokens" if route.has_token_fee else ""
-    if trade.asset == TRX:
-        name = f"swapExactETHForTokens{variant}(uint256,address[],address,uint256)"
-        data = abi.selector(name) + abi.words(least, 4 * 32) + ending
-        return transaction.call(view.sender, trade.router, data, route.amount_in)
-    bought = "ETH" if trade.to_asset == TRX else "Tokens"
-    name = f"swapExactTokensFor{bought}{variant}(uint256,uint256,address[],address,uint256)"
-    data = abi.selector(name) + abi.words(route.amount_in, least, 5 * 32) + ending
-    return transaction.call(view.sender, trade.router, data)
+    sold, bought = ("ETH" if asset == TRX else "Tokens" for asset in (trade.asset, trade.to_asset))
+    if route.is_exact_output:
+        name, amounts = f"swap{sold}ForExact{bought}", [route.minimum_out, route.most_in]
+    else:
+        name = f"swapExact{sold}For{bought}{'SupportingFeeOnTransferTokens' if route.has_token_fee else ''}"
+        amounts = [route.amount_in, route.minimum_out + route.fee_margin]
+    if trade.asset == TRX:  # The input is the call's value, and what is not used of it is sent back.
+        del amounts[1 if route.is_exact_output else 0]
+    selector = abi.selector(f"{name}({'uint256,' * len(amounts)}address[],address,uint256)")
+    head = abi.words(*amounts, 32 * (len(amounts) + 3), view.sender.word, deadline_seconds(view))
+    value_sun = route.most_in if trade.asset == TRX else 0
+    return transaction.call(view.sender, route.router or trade.router, selector + head + _array(route.path), value_sun)
+
+
+def universal_path(route: Route) -> tuple[str, object]:
+    return "address[]", list(route.path)
 
 
 def reported_output(receipt: Receipt) -> int:
@@ -87,6 +82,10 @@ def pools(receipt: Receipt) -> list[Address]:
 
 
 def fit_route(trade: Trade, route: Route, trial: SwapTrial, rerun: Rerun, view: View) -> None:
+    quoted = quote(path_of(route), route.amount_in, view)
+    if route.is_universal or route.is_exact_output:
+        require_minimum(trade, route, trial, rerun, quoted, view)
+        return
     fee = None if route.has_token_fee else _find_token_fee(trade, route, trial, view)
     if fee and not trial.applied.receipt.succeeded:
         trial = rerun(route := route.model_copy(update={"has_token_fee": True}))
@@ -97,13 +96,13 @@ def fit_route(trade: Trade, route: Route, trial: SwapTrial, rerun: Rerun, view: 
         if not trial.applied.receipt.succeeded:
             trial = rerun(route.model_copy(update={"fee_margin": margin}))
     if trial.applied.receipt.succeeded and trial.arrival < route.minimum_out:
-        raise _below_minimum(trade, route, trial.arrival, fee, view)
+        raise below_minimum(trade, route, trial.arrival, quoted, fee or SOME_FEE, view)
     if route.has_token_fee and trial.applied.receipt.vm_result == "REVERT":
         at_any_price = rerun(route.model_copy(update={"minimum_out": 0}), keep=False)
         if at_any_price.applied.receipt.succeeded:
-            raise _below_minimum(trade, route, at_any_price.arrival, fee, view)
+            raise below_minimum(trade, route, at_any_price.arrival, quoted, fee or SOME_FEE, view)
         if fee:
-            message = f"{fee}, and the router {trade.router} cannot make this swap with such a token"
+            message = f"{fee}, and the router {route.router or trade.router} cannot make this swap with such a token"
             raise StepFailed("NO_ROUTE", message, "It takes a router with the SupportingFeeOnTransferTokens functions.")
 
 
@@ -115,7 +114,7 @@ def _find_token_fee(trade: Trade, route: Route, trial: SwapTrial, view: View) ->
         return _in_words(view, trade.to_asset, sent, arrived) if trade.to_asset != TRX and arrived < sent else None
     if applied.trace is None:  # A dry run, where a pool's complaint about its invariant is the only sign.
         is_short = receipt.vm_result == "REVERT" and ": K" in explain_revert(receipt.return_data)
-        return _SOME_FEE if is_short else None
+        return SOME_FEE if is_short else None
     sent_to: dict[tuple[Address, Address], int] = {}  # By token and pool.
     for call in frames(applied.trace):
         if call.to not in route.path or call.result != "SUCCESS":
@@ -128,19 +127,6 @@ def _find_token_fee(trade: Trade, route: Route, trial: SwapTrial, view: View) ->
             if arrived < sent:
                 return _in_words(view, str(call.to), sent, arrived)
     return None
-
-
-def _below_minimum(trade: Trade, route: Route, arrived: int, fee: str | None, view: View) -> StepFailed:
-    token, quoted = view.token(trade.to_asset), quote(trade.router, route.path, route.amount_in, view)
-    message = f"Output {token.text(arrived)} below minimum {token.text(route.minimum_out)}: {fee or _SOME_FEE}"
-    lost = ceil_div(max(0, quoted - arrived) * MILLION, max(1, quoted))
-    if lost <= trade.slippage_millionths:
-        return slipped(f"{message}, and the price has moved")
-    needed = ceil_div(lost + DEFAULT_SLIPPAGE_MILLIONTHS, _TENTH_OF_A_PERCENT) * _TENTH_OF_A_PERCENT
-    remedy = f"The fee counts as slippage. To accept it, set slippage to {needed * 100 / MILLION:g}."
-    if needed > MAX_SLIPPAGE_MILLIONTHS:
-        remedy = "Do not trade this token: no slippage that is allowed covers so large a fee."
-    return StepFailed("SLIPPAGE_EXCEEDED", message, remedy)
 
 
 def _in_words(view: View, asset: str, sent: int, arrived: int) -> str:

@@ -59,8 +59,15 @@ def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
 
 
 def _details(step: SimulatedStep) -> Iterator[str | Text]:
-    if step.estimated_output:
+    if step.maximum_input:
+        yield f"takes {step.estimated_input}, at most {step.maximum_input.split(' ')[0]}"
+    elif step.estimated_output:
         yield f"gives {step.estimated_output}, at least {(step.minimum_output or '').split(' ')[0]}"
+    if step.venue and step.simulated_success:
+        yield f"on {step.venue}"
+    if other := step.next_best:
+        price = f"take {other.estimated_input}" if step.maximum_input else f"give {other.estimated_output}"
+        yield f"next best: {other.venue} would {price}"
     if step.return_data and step.simulated_success:
         yield f"returns 0x{step.return_data[:128]}{'...' if len(step.return_data) > 128 else ''}"
     if step.energy_paid_by_contract:

@@ -1,8 +1,10 @@
 """What code can learn about its call, other accounts and the block."""
 
 from tronplan.tron.address import Address
+from tronplan.tron.chain import Chain
 from tronplan.tron.crypto import keccak, sha256
 from tronplan.tvm.faults import Fault
+from tronplan.tvm.features import Features
 from tronplan.tvm.frame import Frame
 from tronplan.tvm.words import MAX_LONG, padded, signed, word_count
 
@@ -110,7 +112,10 @@ def number(frame: Frame) -> int:
 
 
 def chainid(frame: Frame) -> int:
-    chain, rules = frame.context.chain, frame.context.rules
+    return chain_id_seen(frame.context.chain, frame.context.rules)
+
+
+def chain_id_seen(chain: Chain, rules: Features) -> int:
     return chain.chain_id if rules.short_chain_id or rules.compatible_evm else int.from_bytes(chain.genesis_id)
 
 

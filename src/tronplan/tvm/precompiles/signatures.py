@@ -95,6 +95,8 @@ def validate_multisig(data: bytes, context: Environment) -> bytes:
 
 def _recover(digest: bytes, signature: bytes, context: Environment) -> Address | None:
     context.count(1_000)
+    if digest == context.taken_as_signed:
+        return context.origin
     signer = crypto.recover(digest, signature)
     return Address(signer) if signer else None
 

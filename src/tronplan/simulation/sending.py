@@ -1,0 +1,45 @@
+"""Makes a simulated step's transaction, as large as it will be sent, and applies it in the step's block."""
+
+from dataclasses import dataclass
+
+from tronplan.ledger.apply import Applied, apply
+from tronplan.ledger.world import World
+from tronplan.model.view import Prepared
+from tronplan.simulation.view import ForkView
+from tronplan.tron.chain import BLOCK_MS
+from tronplan.tron.transaction import Transaction
+
+MAX_STEP_OPCODES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Sender:
+    view: ForkView
+    number: int
+    memo: str | None
+    permission_id: int
+
+    def transaction(self, prepared: Prepared, fee_limit_sun: int) -> Transaction:
+        head = self.view.fork.head
+        return Transaction.build(
+            prepared.operation,
+            reference_block_id=head.id,
+            expiration_ms=self.view.time_ms + 60_000,
+            timestamp_ms=head.time_ms + self.number,
+            fee_limit_sun=fee_limit_sun,
+            memo=(self.memo or "").encode(),
+            permission_id=self.permission_id,
+        )
+
+    def apply(self, layer: World, transaction: Transaction, prepared: Prepared, *, trace: bool = False) -> Applied:
+        block = self.view.block
+        return apply(
+            layer,
+            transaction,
+            block,
+            block.time_ms - BLOCK_MS,
+            self.view.fork.chain,
+            trace=trace,
+            max_opcodes=MAX_STEP_OPCODES,
+            taken_as_signed=prepared.permit_digest,
+        )
