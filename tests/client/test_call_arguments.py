@@ -1,5 +1,7 @@
 """Amounts and earlier outputs as a call's arguments."""
 
+import re
+
 import pytest
 
 import tronplan
@@ -27,6 +29,8 @@ def staked(stage):
 
 
 def test_what_a_swap_really_gives_is_deposited(stage):
+    config = stage.home / "config.toml"  # With V2 alone, the trade below moves the pool that our swap uses.
+    config.write_text(re.sub(r"(?m)^v3_.*\n", "", config.read_text()))
     held = stage.chain.token_balance(USDT, WALLET)
     signer = WatchfulSigner(before_1=lambda: stage.chain.swap(USDT, "TRX", 5_000 * 10**6))
     with stage.client(signer=signer) as client:

@@ -52,7 +52,7 @@ def _usage(connection: sa.Connection, rule: Rule, since_ms: int | None) -> RuleU
     if not rule.state.executions:
         return usage
     for run_id in rule.state.running:
-        usage.total.update(run_spending.of_runs(connection, run_id))
+        usage.total.update(run_spending.of_runs(connection, [run_id])[run_id])
     fired = (rule_events.c.rule_id == rule.id) & (rule_events.c.event == "fired")
     began_today = rule_events.c.at_ms >= (since_ms or now - DAY_MS)
     usage.executions_today = connection.scalars(sa.select(sa.func.count()).where(fired, began_today)).one()
