@@ -5,16 +5,22 @@ import pytest
 
 from tests.support.postgres import postgres, postgres_url  # noqa: F401  Fixtures.
 from tests.support.stage import Stage
+from tests.support.statements import share_compiled_statements
+from tronplan.cli.app import GARBAGE_THRESHOLD
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
 
 BLOCK_SECONDS = 0.1
 
 
+def pytest_configure():
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    share_compiled_statements()
+
+
 def pytest_collection_finish():
     """Thousands of collected tests would otherwise be searched for garbage again and again."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -18,9 +18,9 @@ from tests.web.site import open_site
 from tronplan.automation.checking import check_conditions
 from tronplan.automation.delivery import deliver
 from tronplan.cli import main
+from tronplan.config.tls import tls_context
 from tronplan.model.clock import now_ms
 from tronplan.notify import Notifier
-from tronplan.notify.channels import _tls
 from tronplan.operations.attention import resend_notices
 from tronplan.operations.automation import create_monitor, get_standing_order
 from tronplan.operations.doctor import diagnose
@@ -61,7 +61,7 @@ def certificate(tmp_path):
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     file.write_bytes(signed.public_bytes(pem) + secret)
     yield file
-    _tls.cache_clear()
+    tls_context.cache_clear()
 
 
 def test_a_notice_is_tried_nine_times_over_22_hours_and_every_face_says_that_it_was_given_up(
@@ -118,7 +118,7 @@ def test_a_webhook_and_apprise_deliver_over_https_but_only_to_a_certificate_that
             assert (alert.send().failing_channels, receiver.requests) == (["ops", "phone"], [])
 
             stage.set_environment(SSL_CERT_FILE=str(certificate), REQUESTS_CA_BUNDLE=str(certificate))
-            _tls.cache_clear()  # As a restart would.
+            tls_context.cache_clear()  # As a restart would.
             clock.time_ms += 2_000
             rule = alert.send()
     assert [(notice.status, notice.attempts) for notice in rule.notices] == [("delivered", 2)] * 2

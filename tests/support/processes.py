@@ -1,5 +1,6 @@
 """Real processes for a test to kill. They are forked from a server that has imported the engine once for them all."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -8,7 +9,6 @@ _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
         *(["pytest"] if "pytest" in sys.modules else []),  # A child imports its parent's main module.
-        "alembic.command",
         "eth_abi",
         "eth_keys",
         "psycopg",
@@ -28,6 +28,8 @@ def command(*arguments):
 
 
 def _enter(target, arguments, environment, log):
+    gc.freeze()  # A collection would copy all the memory that it shares with its parent.
+    gc.set_threshold(20_000)
     os.environ.clear()
     os.environ.update(environment)
     with log.open("ab") as file:

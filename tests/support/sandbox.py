@@ -60,7 +60,7 @@ def _components(types):
 class Chain:
     def __init__(self, url):
         self.url = url
-        self.http = httpx2.Client(base_url=url, timeout=WAIT_SECONDS, trust_env=False)
+        self.http = httpx2.Client(base_url=url, timeout=WAIT_SECONDS, trust_env=False, verify=False)
         self._timestamps = itertools.count(time.time_ns() // 1_000_000)  # So that equal transactions differ in txID.
 
     def __enter__(self):
@@ -82,10 +82,11 @@ class Chain:
 
     def wait_until(self, condition, what):
         """The first true value that `condition` gives."""
-        deadline = time.monotonic() + WAIT_SECONDS
+        start = time.monotonic()
         while not (value := condition()):
-            assert time.monotonic() < deadline, f"gave up waiting for {what}"
-            time.sleep(0.02)
+            waited = time.monotonic() - start
+            assert waited < WAIT_SECONDS, f"gave up waiting for {what}"
+            time.sleep(min(0.1, 0.02 + waited / 10))
         return value
 
     def wait_blocks(self, count):

@@ -34,4 +34,4 @@ def served_sandbox(folder, tables=""):
 
 def http_client(url, token=None):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx2.Client(base_url=url, headers=headers, timeout=90, trust_env=False)
+    return httpx2.Client(base_url=url, headers=headers, timeout=90, trust_env=False, verify=False)

@@ -1,6 +1,8 @@
 """The `tronplan` command: whatever happens inside, it ends in one answer and one exit status."""
 
+import atexit
 import copy
+import gc
 import logging
 import re
 import sys
@@ -15,11 +17,15 @@ from tronplan.cli import automation, commands, exits, output
 from tronplan.errors import Error, InputError
 
 JSON_FLAG = "--json"
+GARBAGE_THRESHOLD = 20_000  # New objects between two collections.
 
 _KEY_LIKE = re.compile(r"[0-9a-fA-F]{48,}")  # A private key given as an argument is not repeated.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # The process is ours. Searching what it imports for garbage took a third of its start.
+        gc.set_threshold(GARBAGE_THRESHOLD)
+        atexit.register(gc.freeze)
     given = list(sys.argv[1:] if arguments is None else arguments)
     # Taken out before parsing, so that a mistake in the other arguments is reported as JSON too.
     output.begin(as_json=JSON_FLAG in given)

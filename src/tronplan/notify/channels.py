@@ -3,11 +3,10 @@
 import asyncio
 import hmac
 import json
-import ssl
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
 
+from tronplan.config.tls import tls_context
 from tronplan.notify.notice import DeliveryFailed, Notice
 from tronplan.notify.quiet import quiet_libraries
 
@@ -40,7 +39,10 @@ class Webhook:
             "X-Tronplan-Signature": hmac.new(self.secret.encode(errors="surrogateescape"), body, "sha256").hexdigest(),
         }
         try:
-            async with asyncio.timeout(_TIMEOUT_SECONDS), httpx2.AsyncClient(timeout=None, verify=_tls()) as client:
+            async with (
+                asyncio.timeout(_TIMEOUT_SECONDS),
+                httpx2.AsyncClient(timeout=None, verify=tls_context()) as client,
+            ):
                 with quiet_libraries():
                     # Streamed, because the answer's body is of no use and may be of any size.
                     async with client.stream("POST", self.url, content=body, headers=headers) as response:
@@ -80,14 +82,6 @@ class AppriseChannel:
             )
         if not delivered:
             raise _failed(self.name, "the service refused it or could not be reached", True)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    """Loading the certificates takes ten times as long as sending a notice."""
-    import httpx2
-
-    return httpx2.create_ssl_context()
 
 
 def _failed(channel: str, cause: str, retryable: bool) -> DeliveryFailed:

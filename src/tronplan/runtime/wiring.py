@@ -8,6 +8,7 @@ from pydantic import SecretStr
 from tronplan.config.loading import Config, provider_variable
 from tronplan.config.networks import EMBEDDED_URL, PRESETS, TRONGRID_RATE_WITH_KEY, TRONGRID_RATE_WITHOUT_KEY
 from tronplan.config.sandbox_accounts import PROVIDER_NAMES
+from tronplan.config.tls import tls_context
 from tronplan.errors import ConfigError
 from tronplan.keys.keyring import Keyring
 from tronplan.market.market import Market
@@ -29,7 +30,9 @@ async def open_http(config: Config, stack: AsyncExitStack) -> httpx2.AsyncClient
         from tronplan.sandbox.http import SandboxTransport
 
         mounts[EMBEDDED_URL] = SandboxTransport(stack.enter_context(Sandbox(config.make_home() / SANDBOX_FILE)))
-    return await stack.enter_async_context(httpx2.AsyncClient(mounts=mounts, timeout=REQUEST_TIMEOUT))
+    return await stack.enter_async_context(
+        httpx2.AsyncClient(mounts=mounts, timeout=REQUEST_TIMEOUT, verify=tls_context())
+    )
 
 
 def build_node(config: Config, http: httpx2.AsyncClient) -> Node:

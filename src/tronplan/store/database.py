@@ -175,18 +175,23 @@ class Database:
             raise ConfigError(
                 f"The database is at version {version}, from a newer tronplan.", remedy="Upgrade tronplan."
             )
-        from alembic import command, config  # Slow to import, and seldom needed.
-
         with _MIGRATING, self.write(alone=True) as connection:
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             if sa.inspect(connection).has_table(VERSION_TABLE):  # Another process may have made it meanwhile.
-                command.upgrade(settings, "head")
+                _upgrade(connection)
                 return
             metadata.create_all(connection, checkfirst=False)
             if self.file is None:
                 connection.exec_driver_sql(VACUUM_RUNS_OFTEN)
-            command.stamp(settings, "head")
+            _versions.create(connection)
+            connection.execute(_versions.insert().values(version_num=known[-1]))
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command, config  # Slow to import, and seldom needed.
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, "head")
 
 
 class Repository:
@@ -196,6 +201,12 @@ class Repository:
         self._database = database
 
 
+_versions = sa.Table(  # As Alembic makes it.
+    VERSION_TABLE,
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32)),
+    sa.PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc"),
+)
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals.
 
 
