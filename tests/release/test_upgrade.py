@@ -172,6 +172,7 @@ def test_the_releases_unfinished_work_is_finished(stage, release_source, databas
 
             fired = firings(agent, order)
             assert {agent.confirm(event)["status"] for event in fired} == {"all_steps_completed"}
+            history = agent.call("get_history", limit=1_000)["payments"]
 
     tick_count = len({event["message"] for event in fired})  # Each names its tick.
     assert usdt_paid(stage) == [1, 2, 3, 4, 5, 6]
@@ -185,6 +186,9 @@ def test_the_releases_unfinished_work_is_finished(stage, release_source, databas
     assert [step["tx_hash"] for step in payout["execution"]["steps"][:4]] == [
         step["tx_hash"] for step in half["execution"]["steps"][:4]
     ]
+    assert sorted(each["tx_hash"] for each in history) == sorted(receipt.txid.hex() for receipt in receipts)
+    payout_costs_sun = [each["cost_sun"] for each in history if each["plan_id"] == payout["plan_id"]]
+    assert sum(payout_costs_sun) == payout["execution"]["total_cost_sun"]
     # What the release rented serves the remaining steps.
     assert orders_placed and len(proxy.seen("/orders")) == orders_placed
     assert sum(receipt.energy_fee_sun for receipt in receipts) == 0
