@@ -6,7 +6,8 @@ from bench.rig import RICH, new_rig, transfers
 from tests.support.bytecode import NUMBERS, init_code, op
 from tests.support.stage import intent, step
 from tronplan.config.sandbox_accounts import MARKET_MAKER, VAULT, account_key
-from tronplan.intent.limits import MAX_INTENT_BYTES, MAX_NESTING, MAX_STEPS
+from tronplan.intent.limits import MAX_INTENT_BYTES, MAX_STEPS
+from tronplan.model.json_text import MAX_NESTING
 from tronplan.simulation.passes import MAX_STEP_READS
 from tronplan.simulation.step import MAX_STEP_OPCODES
 

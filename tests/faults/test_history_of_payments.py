@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 import tronplan
-from tests.faults.scenes import amounts_paid, final_report, payments
+from tests.faults.scenes import amounts_paid, final_report, orders_placed, payments
 from tests.faults.test_forks import finished_elsewhere, solidify, undo_from
+from tests.faults.test_waves import line_held, queue, withdrawal
 from tests.support.faults import swallow
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, step, stranger, swap
 from tronplan.config.sandbox_accounts import USDT
@@ -111,3 +112,15 @@ def test_the_runs_of_an_earlier_release_are_in_it(tmp_path):
     assert [(p.tx_hash, p.whole_amount) for p in reversed(found) if p.direction == "out"] == sent
     assert sum(payment.cost_sun for payment in found) == finished["execution"]["total_cost_sun"]
     assert {payment.time.year for payment in found} == {2026}
+
+
+def test_the_shares_of_a_waves_rent_add_up_though_its_process_has_gone(stage):
+    stage.sandbox.set_solid_lag(10_000)
+    with stage.client() as client, line_held(stage, client):
+        queue(client, *(withdrawal(number) for number in range(3)))
+    solidify(stage)
+    with stage.client(run_engine=False) as client:
+        stage.chain.wait_until(lambda: all(payment.final for payment in client.history().payments), "finality")
+        history = client.history()
+    assert {payment.idempotency_key for payment in history.payments} == {None, "w-0", "w-1", "w-2"}
+    assert history.totals.cost_sun == paid_sun(stage) and len(orders_placed(stage)) == 1

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from tronplan.model.history import Direction, Payment
 from tronplan.store.database import Repository, off_loop
 from tronplan.store.payees import reference_digest
-from tronplan.store.tables import history, runs
+from tronplan.store.tables import history, plans, runs
 from tronplan.tron.crypto import sha256
 
 SORT_KEY_PATTERN = "[0-9a-f]{48}"
@@ -21,6 +21,7 @@ class OutdatedRun(NamedTuple):
     id: str
     position: int
     idempotency_key: str | None
+    step_count: int
 
 
 class RunLines(NamedTuple):
@@ -71,19 +72,19 @@ def row_of(network: str, key: str, payment: Payment) -> dict[str, Any]:
 class HistoryStore(Repository):
     @off_loop
     def settled_outdated(self, limit: int) -> list[OutdatedRun]:
-        query = _RUNS.filter_by(in_history=False, settled=True).limit(limit)
+        query = _RUNS.where(~runs.c.in_history, runs.c.settled).limit(limit)
         return [OutdatedRun(*row) for row in self._database.rows(query)]
 
     @off_loop
     def unsettled_outdated(self) -> list[OutdatedRun]:
         """One that has begun and has no lines is always among them."""
         is_current = sa.exists().where(history.c.run_id == runs.c.id, history.c.revision == runs.c.revision)
-        query = _RUNS.filter_by(in_history=False, settled=False).where(runs.c.phase != "queued", ~is_current)
+        query = _RUNS.where(~runs.c.in_history, ~runs.c.settled, runs.c.phase != "queued", ~is_current)
         return [OutdatedRun(*row) for row in self._database.rows(query)]
 
     @off_loop
     def key_of(self, run_id: str) -> str | None:
-        return OutdatedRun(*self._database.rows(_RUNS.filter_by(id=run_id))[0]).idempotency_key
+        return OutdatedRun(*self._database.rows(_RUNS.where(runs.c.id == run_id))[0]).idempotency_key
 
     @off_loop
     def replace(self, copies: Collection[RunLines]) -> None:
@@ -119,7 +120,8 @@ class HistoryStore(Repository):
         return [(key, Payment.model_validate_json(found[key])) for key in sorted(found, reverse=True)[:limit]]
 
 
-_RUNS = sa.select(*runs.c["id", "position", "idempotency_key"])
+_STEP_COUNT = sa.select(plans.c.step_count).where(plans.c.id == runs.c.id).scalar_subquery()
+_RUNS = sa.select(*runs.c["id", "position", "idempotency_key"], _STEP_COUNT)
 
 
 def _conditions(wanted: Filter) -> Iterator[sa.ColumnElement[bool]]:
