@@ -12,7 +12,7 @@ interface SwapCaller {
     function uniswapV3SwapCallback(int256 amount0, int256 amount1, bytes calldata data) external;
 }
 
-// SunSwap's contracts ignore what USDT's `transfer` does, even a revert. So a swap can succeed and pay nothing.
+// SunSwap V3's contracts ignore what USDT's `transfer` does, even a revert. So a swap can succeed and pay nothing.
 function sendToken(address token, address to, uint256 amount, address usdt) returns (bool) {
     (bool ran, bytes memory answer) = token.call(abi.encodeCall(Token.transfer, (to, amount)));
     return token == usdt || agreed(ran, answer);

@@ -4,7 +4,7 @@ pragma solidity 0.8.26;
 
 import {Factory, Pool, Token, WrappedTrx} from "Sandbox.sol";
 import {amountsIn} from "RouterV2.sol";
-import {FactoryV3, sendToken} from "PoolV3.sol";
+import {FactoryV3, agreed} from "PoolV3.sol";
 import {PathReader, PathTrader, hopCount, tokenAt} from "RouterV3.sol";
 import {Permit2} from "Permit2.sol";
 
@@ -26,7 +26,6 @@ contract UniversalRouter is PathTrader {
     error InsufficientETH();
     error InsufficientToken();
     error InvalidCommandType(uint256 commandType);
-    error InvalidEthSender();
     error LengthMismatch();
     error RecipientErr();
     error TransactionDeadlinePassed();
@@ -40,17 +39,22 @@ contract UniversalRouter is PathTrader {
         (owner, pairs, wrapped, permit2, usdt) = (msg.sender, pairs_, wrapped_, permit2_, factory_.usdt());
     }
 
-    receive() external payable {
-        if (msg.sender != address(wrapped)) revert InvalidEthSender();
+    receive() external payable {}
+
+    modifier byOwner() {
+        require(msg.sender == owner);
+        _;
     }
 
-    function setPaused(bool value) external {
-        require(msg.sender == owner);
-        paused = value;
+    function pause() external byOwner {
+        paused = true;
     }
 
-    function setRecipientCheck(bool value) external {
-        require(msg.sender == owner);
+    function unpause() external byOwner {
+        paused = false;
+    }
+
+    function setEnableRecipientCheck(bool value) external byOwner {
         enableRecipientCheck = value;
     }
 
@@ -66,6 +70,7 @@ contract UniversalRouter is PathTrader {
                 if (!held && commands[i] < 0x80) revert ExecutionFailed(i, reason);
             } else if (command == 0x00 || command == 0x01) touched[i] = swapOnV3(command == 0x00, inputs[i]);
             else if (command == 0x08 || command == 0x09) touched[i] = swapOnV2(command == 0x08, inputs[i]);
+            else if (command == 0x02) touched[i] = pull(inputs[i]);
             else if (command == 0x0b) touched[i] = wrap(inputs[i]);
             else if (command == 0x0c) unwrap(inputs[i]);
             else if (command == 0x04) sweep(inputs[i]);
@@ -131,6 +136,13 @@ contract UniversalRouter is PathTrader {
         }
     }
 
+    function pull(bytes calldata input) private returns (address[] memory tokens) {
+        (address token, address to, uint160 amount) = abi.decode(input, (address, address, uint160));
+        permit2.transferFrom(msg.sender, recipient(to), amount, token);
+        tokens = new address[](1);
+        tokens[0] = token;
+    }
+
     function wrap(bytes calldata input) private returns (address[] memory onlyTrx) {
         (address to, uint256 sun) = abi.decode(input, (address, uint256));
         if (sun == ALL_THAT_IS_HELD) sun = address(this).balance;
@@ -174,9 +186,13 @@ contract UniversalRouter is PathTrader {
 
     function send(address token, address to, uint256 amount) private {
         if (amount == 0 || to == address(this)) return;
-        bool sent;
-        if (token == TRX) (sent,) = to.call{value: amount}("");
-        else sent = sendToken(token, to, amount, usdt);
-        require(sent, "TransferHelper: TRANSFER_FAILED");
+        if (token == TRX) {
+            (bool paid,) = to.call{value: amount}("");
+            require(paid, "TransferHelper: ETH_TRANSFER_FAILED");
+        } else {
+            // Unlike the V3 pools, it forgives USDT only its answer, and not a revert.
+            (bool ran, bytes memory answer) = token.call(abi.encodeCall(Token.transfer, (to, amount)));
+            require(token == usdt ? ran : agreed(ran, answer), "TransferHelper: TRANSFER_FAILED");
+        }
     }
 }
