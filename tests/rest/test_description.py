@@ -52,7 +52,7 @@ def test_the_answers_are_as_described(served):
     plan = {"plan_id": answer("POST", "/v1/intents", body=intent(*steps))["plan_id"]}
     answer("POST", "/v1/intents/{plan_id}/confirm", path_parameters=plan)
     assert "page" in answer("GET", "/v1/intents/{plan_id}", path_parameters=plan, query={"limit": 1})
-    assert answer("GET", "/v1/intents")["plans"]
+    assert answer("GET", "/v1/intents")["plans"] and answer("GET", "/v1/history")["payments"]
     answer("POST", "/v1/monitors", body={"monitor_type": "balance_threshold", "config": {"below": "1 TRX"}})
 
     @seed(1)

@@ -82,10 +82,13 @@ def test_a_withdrawal_is_queued_at_once_and_paid_once_however_often_it_is_sent(s
     for again in (api.post("/v1/intents", json=in_the_body), api.get("/v1/intents", params={"idempotency_key": key})):
         assert (result(again)["plan_id"], result(again)["status"]) == (report["plan_id"], "all_steps_completed")
     assert refusal(pay(api, key, send_usdt(payee, "13 USDT"))) == (409, "IDEMPOTENCY_CONFLICT")
-    assert refusal(pay(api, "one", send_usdt(payee, "1 USDT"), idempotency_key="other")) == (400, "VALIDATION_ERROR")
+    for other in ({"idempotency_key": "other"}, {"idempotencyKey": "other"}):
+        assert refusal(pay(api, "one", send_usdt(payee, "1 USDT"), **other)) == (400, "VALIDATION_ERROR")
     assert refusal(api.get("/v1/intents", params={"idempotency_key": "one"})) == (404, "NOT_FOUND")
     assert refusal(api.post("/v1/intents", json=in_the_body | {"idempotency_key": None})) == (409, "DUPLICATE_INTENT")
     assert served.chain.token_balance(USDT, payee) == 12_500_000
+    (payment,) = result(api.get("/v1/history", params={"idempotency_key": key, "limit": 5}))["payments"]
+    assert (payment["to"], payment["amount"], payment["plan_id"]) == (str(payee), "12500000", report["plan_id"])
 
 
 def test_a_plan_is_cancelled_or_confirmed_with_the_answers_of_the_tools(served, api):

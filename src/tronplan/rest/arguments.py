@@ -1,12 +1,12 @@
 """From an HTTP request to a tool's arguments. The tool checks them; nothing is checked twice."""
 
-from contextlib import suppress
 from typing import Any
 
 from starlette.requests import Request
 
 from tronplan.errors import InputError, Problem
 from tronplan.intent.limits import MAX_INTENT_BYTES, load_json
+from tronplan.model.json_text import holds_json
 from tronplan.model.request import Schema, scaled
 from tronplan.operations.operation import WAIT_SECONDS
 from tronplan.operations.tokenless import MAX_MESSAGE_BYTES, TooLarge, check_values
@@ -62,15 +62,12 @@ def _seconds(wait: str) -> float:
 
 
 def _typed(name: str, text: str, schema: Schema) -> object:
-    """A query has only text. What the schema does not call text is written as JSON."""
-    if schema.get("type") in ("array", "object"):
+    """The tool reads numbers and booleans from text. JSON is read here, so that the limits count its values."""
+    if schema.get("type") in ("array", "object") and holds_json(text):
         try:
             return load_json(text.encode())
         except InputError as error:
             raise _mistake(name, f"must be a JSON {schema['type']}. {error.message}") from None
-    if schema.get("type") in ("boolean", "integer", "number"):
-        with suppress(InputError):  # The tool says what it wants instead.
-            return load_json(text.lower().encode()) if text.strip().lower() != "null" else text
     return text
 
 
