@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Annotated
@@ -18,7 +18,7 @@ from tronplan.operations.arguments import Limit, Offset, PlanRequest
 from tronplan.operations.operation import Caller, operation
 from tronplan.operations.service import Service
 from tronplan.planner.costs import worst_case_sun
-from tronplan.plans import job
+from tronplan.plans import job, totals
 from tronplan.plans.obstacles import obstacle
 from tronplan.runtime.runtime import Runtime
 from tronplan.store import listings
@@ -48,6 +48,7 @@ class Review:
     worst_case_sun: int
     leaving: list[str]
     arriving: list[str]
+    failing: list[str]  # What the steps that failed in the simulation would have sent.
     recipients: list[Recipient]  # By asset, the largest first, so that a long plan cannot bury one.
     recipient_count: int
     call_data: dict[int, str]  # In hex, by step.
@@ -137,15 +138,16 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
     for forecast in plan.forecasts:
         leaving.update(forecast.outflows(sender))
         arriving.update({c.asset: c.delta for c in forecast.changes if c.holder == sender and c.delta > 0})
-    recipients = _recipients(plan)
+    recipients, by_step = _recipients(plan), zip(totals.outflows(plan, plan.forecasts), plan.forecasts, strict=False)
     return Review(
         created_at=moment(stored.created_ms),
         rejected_at=moment(stored.rejected_ms) if stored.rejected_ms else None,
         is_withdrawn=is_withdrawn,
         obstacle=reason,
         worst_case_sun=worst_case_sun(plan),
-        leaving=_in_words(plan, leaving),
-        arriving=_in_words(plan, arriving),
+        leaving=totals.in_words([(plan, leaving)]),
+        arriving=totals.in_words([(plan, arriving)]),
+        failing=totals.in_words((plan, amounts) for amounts, forecast in by_step if forecast.failure),
         recipients=recipients,
         recipient_count=len({recipient.address for recipient in recipients}),
         call_data={
@@ -153,10 +155,6 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
         },
         cautions=list(_cautions(plan)),
     )
-
-
-def _in_words(plan: Plan, amounts: Mapping[Asset, int]) -> list[str]:
-    return [plan.tokens[asset].text(amount) for asset, amount in amounts.items()]
 
 
 def _recipients(plan: Plan) -> list[Recipient]:

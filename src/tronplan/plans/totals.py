@@ -12,10 +12,10 @@ Outflows = Mapping[Asset, int]
 
 
 def outflows(plan: Plan, forecasts: Sequence[Forecast]) -> list[Outflows]:
-    """For each step, fees apart. One that failed in the simulation, or was not reached, counts as it was written."""
+    """For each step, fees apart. One that moved nothing in the simulation counts as it was written."""
     found: list[Outflows] = []
     for step, forecast in zip_longest(plan.intent.steps, forecasts):
-        if forecast and not forecast.failure:
+        if forecast and forecast.changes and not forecast.failure:
             found.append(forecast.outflows(plan.intent.sender))
         elif step.spends_amount and isinstance(step.amount, int) and step.amount:
             found.append({step.asset: step.amount})
@@ -34,9 +34,11 @@ def in_words(amounts: Iterable[tuple[Plan, Outflows]]) -> list[str]:
 
 
 def headline(plan: Plan, paid_before: Sequence[tuple[Plan, Outflows]] = ()) -> str | None:
-    """The plan in one line, for a list. None if its first step says as much."""
-    steps, own = plan.intent.steps, [(plan, each) for each in outflows(plan, plan.forecasts)]
-    if (len(steps) == 1 and not plan.resumes) or not (total := " and ".join(in_words(own))):
+    """The plan in one line, for a list, without the steps that will fail. None if its first step says as much."""
+    failing = {number for number, forecast in enumerate(plan.forecasts, 1) if forecast.failure}
+    steps = [step for number, step in enumerate(plan.intent.steps, 1) if number not in failing]
+    own = [(plan, each) for number, each in enumerate(outflows(plan, plan.forecasts), 1) if number not in failing]
+    if (len(plan.intent.steps) == 1 and not plan.resumes) or not (total := " and ".join(in_words(own))):
         return None
     if in_words(paid_before):
         total = f"the remaining {total} of {' and '.join(in_words([*paid_before, *own]))}"

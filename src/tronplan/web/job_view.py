@@ -1,9 +1,12 @@
 """A job as its page tells it: how it stands, and what is paid and what is owed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
+from tronplan.model.intent import Step
+from tronplan.model.plan import Token
 from tronplan.model.results import ExecutedStep, SimulationResult, StepLabel
 from tronplan.operations.seen import plan_state
 from tronplan.plans.job import Job, JobRun, JobStep
@@ -25,6 +28,14 @@ class Row:
             return "not_sent" if self.step.status == "skipped" else self.step.status
         is_payment = self.of.step.payee and self.step.tx_hash
         return "completed" if self.standing == "paid" and not is_payment else self.standing
+
+    @property
+    def amount_field(self) -> tuple[str, Token] | None:
+        """The parameter that holds the amount of a transfer or a swap, and its token."""
+        step, plan = self.of.step, self.of.plan
+        if step.trade and step.trade.amount_out:
+            return "amount_out", plan.token(step.trade.to_asset)
+        return ("amount", plan.token(step.asset)) if step.payee or step.trade else None
 
 
 @dataclass(frozen=True)
@@ -86,13 +97,14 @@ class JobView:
         numbers = next(each.numbers for each in self.runs if each.run.id == resume.resumes)
         return [numbers[step.resumed_step - 1] for step in resume.simulation.steps if step.resumed_step]
 
-    def changes_in(self, steps: list[StepLabel]) -> list[tuple[Row, StepLabel | None]]:
+    def changes_in(self, labels: Sequence[StepLabel], steps: Sequence[Step]) -> list[tuple[Row, StepLabel | None]]:
         """The rows that a resume with these steps corrects, each with what it becomes, or leaves out."""
-        kept = {step.resumed_step: step for step in steps}
+        kept = {label.resumed_step: label for label in labels}
         pairs = ((row, kept.get(row.step.step)) for row in self.unfinished)
-        return [(row, new) for row, new in pairs if new is None or _is_corrected(row.step, new)]
+        return [(row, new) for row, new in pairs if new is None or _is_corrected(row.of.step, steps[new.step - 1])]
 
 
-def _is_corrected(old: StepLabel, new: StepLabel) -> bool:
-    """A derived amount was not known before, so it is no correction."""
-    return (old.to, old.token, old.memo) != (new.to, new.token, new.memo) or old.amount not in (None, new.amount)
+def _is_corrected(old: Step, new: Step) -> bool:
+    """A resume fills in a derived amount by itself, so that is no correction."""
+    has_other_amount = isinstance(old.amount, int) and old.amount != new.amount
+    return has_other_amount or (old.payee, old.asset, old.trade) != (new.payee, new.asset, new.trade)

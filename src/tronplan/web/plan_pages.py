@@ -1,14 +1,14 @@
 """The pages of plans and their runs: the review, the job, its resume and its report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from tronplan.errors import InputError
-from tronplan.model.results import ExecutionResult, RunStatus, SimulationResult
+from tronplan.model.results import ExecutionResult, RunStatus, SimulatedStep, SimulationResult
 from tronplan.operations import attention, overview, plans
 from tronplan.operations.overview import STOPPED, UNENDED
 from tronplan.plans.duplicates import repeats_digest
@@ -20,9 +20,7 @@ from tronplan.web.history import BYTE_ORDER_MARK
 from tronplan.web.job_view import JobView, Row
 from tronplan.web.paging import Page
 from tronplan.web.resume_form import Draft
-from tronplan.web.search import Search
-
-T = TypeVar("T")
+from tronplan.web.search import Choice, Search, shown_list
 
 CHANGES_PAGE_SIZE = 5  # They stand above the decision.
 RUN_FILTERS: dict[str, tuple[RunStatus, ...]] = {
@@ -36,18 +34,16 @@ ROW_FILTERS: dict[str, Callable[[Row], bool]] = {
     "unpaid": lambda row: row.standing != "paid",
     "failed": lambda row: row.step.status == "failed",
 }
+STEP_FILTERS: dict[str, Callable[[SimulatedStep], bool]] = {
+    "all": lambda step: True,
+    "failed": lambda step: not step.simulated_success,
+}
 REPORT_FILTERS = {"all": ("yes", "no", "unknown"), "unpaid": ("no",)}
-
-
-def _shown(request: Request, filters: Mapping[str, T]) -> tuple[str, T]:
-    if (name := request.query_params.get("show", "all")) not in filters:
-        raise InputError(f"There is no list {name[:20]!r}.", remedy=f"There are {', '.join(filters)}.")
-    return name, filters[name]
 
 
 class PlanPages(Asking):
     async def runs(self, request: Request) -> Response:
-        page, (shown, statuses) = Page.asked(request, "runs"), _shown(request, RUN_FILTERS)
+        page, (shown, statuses) = Page.asked(request, "runs"), shown_list(request, RUN_FILTERS)
         runs = await self._ask(overview.list_runs, page, run_statuses=statuses)
         return self._render(request, "runs.html", runs=runs, page=page, shown=shown, filters=RUN_FILTERS)
 
@@ -57,11 +53,10 @@ class PlanPages(Asking):
         job = await self._job(plan_id)
         context: dict[str, Any] = {"search": search, "step_page": Page.asked(request, "steps")}
         if job and any(each.run.id == plan_id for each in job.runs):
-            shown, is_shown = _shown(request, ROW_FILTERS)
-            rows = [row for row in job.rows if is_shown(row) and search.finds(row.step)]
-            counts = {name: sum(map(has, job.rows)) for name, has in ROW_FILTERS.items()}
-            context["notices"] = await self._ask(attention.list_plan_notices, plan_id=job.latest.run.id)
-            return self._render(request, "run.html", job=job, rows=rows, shown=shown, counts=counts, **context)
+            choice = Choice.asked(request, ROW_FILTERS, job.rows)
+            rows = [row for row in choice.items if search.finds(row.step)]
+            notices = await self._ask(attention.list_plan_notices, plan_id=job.latest.run.id)
+            return self._render(request, "run.html", job=job, rows=rows, choice=choice, notices=notices, **context)
         review = await self._ask(overview.review_plan, plan_id=plan_id)
         report = await self._ask(plans.get_intent, plan_id=plan_id)
         context |= {"report": report, "review": review}
@@ -70,16 +65,14 @@ class PlanPages(Asking):
                 return redirect(f"/plans/{plan_id}")
             steps = [step for step in report.execution.steps if search.finds(step)]
             return self._render(request, "withdrawn.html", steps=steps, **context)
+        simulated = Choice.asked(request, STEP_FILTERS, report.simulation.steps)
         return self._render(
             request,
             "plan.html",
             job=job,
+            choice=simulated,
+            steps=[step for step in simulated.items if search.finds(step)],
             notices=await self._ask(attention.list_plan_notices, plan_id=plan_id),
-            steps=[
-                step
-                for step in report.simulation.steps
-                if search.finds(step, *(change.address for change in step.balance_changes))
-            ],
             repeats_seen=repeats_digest(report.simulation.hazards),
             change_page=replace(Page.asked(request, "changes"), size=CHANGES_PAGE_SIZE),
             recipient_page=Page.asked(request, "recipients"),
@@ -136,7 +129,7 @@ class PlanPages(Asking):
         return self._render(request, "resume.html", status_code, refusal=refusal, complaints=complaints, **context)
 
     async def report(self, request: Request) -> Response:
-        plan_id, (shown, wanted) = request.path_params["id"], _shown(request, REPORT_FILTERS)
+        plan_id, (shown, wanted) = request.path_params["id"], shown_list(request, REPORT_FILTERS)
         result = await self._ask(plans.get_payouts, plan_id=plan_id)
         overview.require_own_network(self._service.runtime, plan_id, result.network)
         rows = (row.as_json().values() for row in result.rows if row.paid in wanted)
@@ -150,12 +143,13 @@ def _complaints(refusal: InputError | SimulationResult | None) -> dict[int | Non
     """By step of the stopped run. Those about no one step are under None."""
     found: list[tuple[int | None, str]] = []
     if isinstance(refusal, InputError):
-        names = {"to": "Recipient", "amount": "Amount", "slippage": "Slippage", "max_cost_trx": "Cap on fees"}
+        names = {"to": "Recipient", "amount_out": "Amount", "max_cost_trx": "Cap on fees"}
         for problem in refusal.problems:
             name = names.get(problem.field or "", problem.field)
             found.append((problem.step, f"{name}: {problem.message}" if name else problem.message))
     elif refusal:
-        found = [(step.resumed_step, step.message) for step in refusal.simulation.steps if step.message]
+        failed = [step for step in refusal.simulation.steps if step.step == refusal.simulation.failed_step]
+        found = [(step.resumed_step, step.message) for step in failed if step.message]
     complaints: dict[int | None, list[str]] = {}
     for number, message in found or ([(None, refusal.message or "")] if refusal else []):
         complaints.setdefault(number, []).append(message)

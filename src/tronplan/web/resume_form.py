@@ -8,7 +8,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from tronplan.web.job_view import Row
 
-_FIELD = re.compile(r"(skip|to|amount|slippage)\.([0-9]{1,6})")
+_FIELD = re.compile(r"(skip|to|amount|amount_out|slippage)\.([0-9]{1,6})")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,6 @@ class Draft:
 
 def _with_unit(name: str, text: str, row: Row) -> str:
     """The form asks for whole tokens, and an intent would read a bare number as base units."""
-    token = row.of.plan.token(row.of.step.asset)
-    is_bare = name == "amount" and not any(map(str.isalpha, text))
-    return f"{text} {token.symbol}" if is_bare and token.decimals is not None else text
+    field, token = row.amount_field or (None, None)
+    is_bare = name == field and not any(map(str.isalpha, text))
+    return f"{text} {token.symbol}" if is_bare and token and token.decimals is not None else text

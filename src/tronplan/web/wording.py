@@ -25,7 +25,7 @@ _STATUSES = {
     "stopping": ("Stopping", "warn"),
     "stopped": ("Stopped", "bad"),
     "all_steps_completed": ("Completed", "good"),
-    "partial_execution": ("Stopped part-way", "bad"),
+    "partial_execution": ("Partly done", "bad"),
     "failed": ("Failed", "bad"),
     "outcome_unknown": ("Outcome unknown", "warn"),
     "sent": ("Sent", "busy"),
@@ -92,6 +92,14 @@ def renumbered(text: str, numbers: Sequence[int]) -> str:
 
 def trx(sun: int) -> str:
     return grouped(trx_text(sun))
+
+
+def percent(millionths: int) -> str:
+    return f"{millionths / 10_000:g}"
+
+
+def venue_name(venue: str) -> str:
+    return venue.replace("sunswap_v", "SunSwap V")
 
 
 def span(seconds: int) -> str:
