@@ -11,7 +11,8 @@ from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, st
 # Words of controls and headings that lie on two lines, and how far the page is wider than the screen.
 MISFITS = """() => {
   const found = [], range = new Range();
-  for (const element of document.querySelectorAll("nav a, button:not(.unseen), .button, .badge, h1, h2, summary, dt, th"))
+  const labels = "nav a, button:not(.unseen), .button, .badge, h1, h2, summary, dt, th";
+  for (const element of document.querySelectorAll(labels))
     for (const text of [...element.childNodes].filter(node => node.nodeType === Node.TEXT_NODE))
       for (const word of text.data.matchAll(/[A-Za-z]+/g)) {
         range.setStart(text, word.index);
