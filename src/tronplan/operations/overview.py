@@ -9,7 +9,7 @@ from typing import Annotated
 
 from tronplan.errors import InputError
 from tronplan.model.clock import moment, now_ms
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import DERIVED_SLACK_PERCENT, Plan
 from tronplan.model.request import Request, integer
 from tronplan.model.results import RunStatus
@@ -45,6 +45,7 @@ class Review:
     rejected_at: datetime | None
     is_withdrawn: bool  # Rejected, or cancelled by its maker, before it started.
     obstacle: str | None  # Why it could not start if it were approved now.
+    steps: tuple[Step, ...]
     worst_case_sun: int
     leaving: list[str]
     arriving: list[str]
@@ -144,6 +145,7 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
         rejected_at=moment(stored.rejected_ms) if stored.rejected_ms else None,
         is_withdrawn=is_withdrawn,
         obstacle=reason,
+        steps=plan.intent.steps,
         worst_case_sun=worst_case_sun(plan),
         leaving=totals.in_words([(plan, leaving)]),
         arriving=totals.in_words([(plan, arriving)]),
