@@ -68,6 +68,9 @@ def test_filters_pages_and_the_export(stage, tronplan, request, monkeypatch, dat
     [
         (["--since", "03/04/2026"], "since: must be a month, a day or a time"),
         (["--since", "2026-04", "--until", "2026-02"], "until: is before since"),
+        (["--since", "2026-04", "--until", "2026-03"], "until: ends where since begins"),
+        (["--until", "2026-03-31+02:00"], "until: must be a month, a day or a time"),
+        (["--until", "2026-W13"], "until: must be a month, a day or a time"),
         (["--cursor", "2"], "the `next` of an earlier page"),
         (["--reference", " "], "reference: is blank"),
         (["--token", "USDX"], "not a token on this network's list"),

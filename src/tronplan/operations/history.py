@@ -23,18 +23,22 @@ from tronplan.tron.address import Address
 MAX_TEXT_BYTES = 1_000
 MAX_SEARCH_BYTES = 200
 
+# Python alone would read a week as its Monday, and 2026-03-31+02:00 as two in the morning.
+_SPAN = re.compile(r"\d{4}-\d\d(?:(?P<day>-\d\d)(?P<time>[Tt ].+)?)?")
+
 
 def _span_ms(value: object) -> tuple[int, int]:
     """The start and the end of a month or a day. For a moment they are the same."""
     written = value.isoformat() if isinstance(value, date) else value.strip() if isinstance(value, str) else ""
-    is_month = re.fullmatch(r"\d{4}-\d\d", written)
     try:
-        start = datetime.fromisoformat(f"{written}-01" if is_month else written)
+        if not (form := _SPAN.fullmatch(written)):
+            raise ValueError
+        start = datetime.fromisoformat(written if form["day"] else f"{written}-01")
     except ValueError:
         examples = "2026-03, 2026-03-31 or 2026-03-31T18:00:00Z"
         raise InputError(f"must be a month, a day or a time, such as {examples}, not {value!r:.60}") from None
     start_ms = round(start.replace(tzinfo=start.tzinfo or UTC).timestamp() * 1000)
-    days = calendar.monthrange(start.year, start.month)[1] if is_month else int(len(written) <= len("2026-03-31"))
+    days = 0 if form["time"] else 1 if form["day"] else calendar.monthrange(start.year, start.month)[1]
     return max(0, start_ms), max(0, start_ms + days * DAY_MS)
 
 
@@ -72,8 +76,8 @@ class HistoryRequest(Request):
     cursor: Annotated[str | None, Spelt("cursor", "next"), Read(_cursor), "The last page's next"] = None
 
     def check(self, reading: Reading[Any]) -> None:
-        if self.since_ms is not None and self.until_ms is not None and self.since_ms > self.until_ms:
-            reading.note("until", "is before since")
+        if self.since_ms is not None and self.until_ms is not None and self.since_ms >= self.until_ms:
+            reading.note("until", "is before since" if self.since_ms > self.until_ms else "ends where since begins")
 
 
 @operation("List payments", "operator")
