@@ -9,6 +9,7 @@ import uvicorn
 from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient
 
+from tests.support.stage import intent
 from tronplan.config.loading import load_config
 from tronplan.operations import automation, plans
 from tronplan.operations.service import Service
@@ -88,6 +89,10 @@ class Site:
     def plan(self, document):
         """The path of a new plan's page."""
         return f"/plans/{self.call(plans.simulate_intent, self.service, document).plan_id}"
+
+    def start(self, *steps, **options):
+        document = intent(*steps, auto_execute=True, **options)
+        return f"/plans/{self.call(plans.execute_intent, self.service, document).plan_id}"
 
     def rule(self, document):
         create = automation.create_standing_order if "trigger" in document else automation.create_monitor

@@ -152,7 +152,7 @@ def test_every_response_forbids_framing_other_hosts_and_caching(site):
 def test_a_form_that_is_too_large_or_malformed_is_refused(site):
     visitor = site.visitor()
 
-    assert visitor.sign_in("x" * 20_000).status_code == 413
+    assert visitor.sign_in("x" * 40_000).status_code == 413
     assert visitor.post("/login", files={"password": ("a.txt", b"x")}).status_code == 400
     assert visitor.post("/login", content=b"x", headers={"content-type": "multipart/form-data"}).status_code == 400
     assert visitor.sign_in("pässword\0").status_code == 403

@@ -7,45 +7,13 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, stranger
-
-# Words of controls and headings that lie on two lines, and how far the page is wider than the screen.
-MISFITS = """() => {
-  const found = [], range = new Range();
-  const labels = "nav a, button:not(.unseen), .button, .badge, h1, h2, summary, dt, th";
-  for (const element of document.querySelectorAll(labels))
-    for (const text of [...element.childNodes].filter(node => node.nodeType === Node.TEXT_NODE))
-      for (const word of text.data.matchAll(/[A-Za-z]+/g)) {
-        range.setStart(text, word.index);
-        range.setEnd(text, word.index + word[0].length);
-        if (range.getClientRects().length > 1) found.push(word[0]);
-      }
-  const spill = document.documentElement.scrollWidth - innerWidth;
-  return spill > 0 ? [...found, spill] : found;
-}"""
-
-
-def badge(page):
-    return page.locator("h1 + .badge")
-
-
-def says(page, section, text):
-    expect(page.locator(section)).to_contain_text(text, use_inner_text=True)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).first.click()
+from tests.web.phone import badge, look, press, says, top
 
 
 def tab(page, path):
     other = page.context.new_page()
     other.goto(path)
     return other
-
-
-def fits_in_large_text(page):
-    page.evaluate("document.documentElement.style.fontSize = '200%'")
-    assert page.evaluate(MISFITS) == [], page.url
-    page.evaluate("document.documentElement.style.fontSize = ''")
 
 
 def test_a_stopped_run_is_resumed_with_corrections_and_no_row_is_paid_twice(phone, site, stage):
@@ -56,6 +24,7 @@ def test_a_stopped_run_is_resumed_with_corrections_and_no_row_is_paid_twice(phon
     press(phone, "Approve and run")
     says(phone, "#progress", "Sent, not confirmed 1 TRX in 1 step Still to pay 20 TRX in 5 steps")
 
+    assert top(phone, "#decision") < min(top(phone, "#steps"), 640)
     phone.get_by_text("Stop this run").click()
     press(phone, "Yes, stop it")
     expect(badge(phone)).to_have_text("Stopping")
@@ -86,14 +55,14 @@ def test_a_stopped_run_is_resumed_with_corrections_and_no_row_is_paid_twice(phon
     fifth.get_by_label("Another amount, in TRX").fill("50")
     press(phone, "Review the rest")
     says(phone, "#refusal", "Step 5: Recipient:")
-    fits_in_large_text(phone)
+    look(phone)
     fifth.get_by_label("Another recipient").fill(f" {stranger(7)} ")
     press(phone, "Review the rest")
 
     says(phone, "#leaving", "Leaves the wallet 62 TRX")
     says(phone, "#changes", f"3 Left out: send 3 TRX to {payees[2]}")
     says(phone, "#changes", f"5 Send 50 TRX to {stranger(7)} Was: send 5 TRX to {payees[4]}")
-    says(phone, "#decision", "is above approval_above")
+    says(phone, "#decision", "is above the threshold of 5 TRX")
     phone.get_by_role("button", name="Approve and run").dblclick()
     press(rival, "Approve and run")
     says(rival, "main", "has been resumed already")
@@ -106,7 +75,7 @@ def test_a_stopped_run_is_resumed_with_corrections_and_no_row_is_paid_twice(phon
     says(phone, "#progress", "Paid 63 TRX in 5 steps Left out, not paid 3 TRX in 1 step")
     expect(phone.locator("#steps .badge")).to_have_text(["Paid", "Paid", "Left out", "Paid", "Paid", "Paid"])
     says(phone, "#runs", "Resume 1 completed 4 steps")
-    fits_in_large_text(phone)
+    look(phone)
     sent = stage.chain.transactions_from(WALLET)
     assert phone.locator(".hash").all_inner_texts() == [each.transaction.txid.hex() for each in sent]
     assert [stage.chain.trx_balance(stranger(n)) // 10**6 for n in range(1, 8)] == [1, 2, 0, 4, 0, 6, 50]
@@ -170,20 +139,17 @@ def test_a_long_plan_has_its_total_hazards_and_decision_first_and_can_be_searche
     phone.reload()
     phone.get_by_role("link", name="Send 88.500025 TRX to 60 recipients").click()
 
-    tops = [phone.locator(each).bounding_box()["y"] for each in ("#leaving", "#warnings", "#steps")]
-    approve = phone.get_by_role("button", name="Approve and run").bounding_box()["y"]
+    tops = [top(phone, each) for each in ("#leaving", "#warnings", "#steps")]
+    approve = top(phone, "#decision button")
     assert tops[0] < tops[1] < approve < min(tops[2], 2 * 640)
     says(phone, "#warnings", "its reference 'INV-0' stands in step 1 too")
     says(phone, "#warnings", "Step 60")
     says(phone, "#warnings", "28 more warnings")
-    assert "`" not in phone.locator("main").text_content()
     for text, found in (("zoË 52", ["53"]), (str(stranger(55))[-12:], ["56"]), (" inv-28 ", ["29", "59"]), ("<b>", [])):
         phone.get_by_role("searchbox").fill(text)
-        with phone.expect_navigation():
-            press(phone, "Find")
+        press(phone, "Find")
         expect(phone.locator("#steps .ordinal")).to_have_text(found)
         says(phone, "#leaving", "88.500025 TRX")
-    fits_in_large_text(phone)
+    look(phone)
     for path in phone.locator(".bar nav a").evaluate_all("links => links.map(link => link.pathname)"):
-        phone.goto(path)
-        fits_in_large_text(phone)
+        look(phone, path)

@@ -41,7 +41,9 @@ def test_the_review_shows_the_effects_however_the_steps_spell_them(site):
         f"Goes to 2 recipients {HOLDER} in 3 steps {usdt(held - 700_000_000)} "
         f"{NON_HOLDER} 700 USDT {HOLDER} 65,000 energy"
     )
-    assert f"{stranger(1)} Unlimited USDT" in words(page, "allowances")
+    assert f"{stranger(1)} At any later time, until it is used or taken away Unlimited USDT" in words(
+        page, "allowances"
+    )
     assert f"a9059cbb{NON_HOLDER.word:064x}{700_000_000:064x}" in words(page, "steps")
     assert f"Fees {simulation.total_cost_trx} TRX By burning TRX {simulation.burn_only_cost_trx} TRX" in words(
         page, "cost"
@@ -120,8 +122,8 @@ def test_approval_does_not_lift_a_limit_that_is_set_meanwhile(site, stage):
         refusal = operator.post(f"{plan}/approve", data={"form_token": form_token(page)})
 
     assert refusal.status_code == 409
-    assert "max_per_day is 7 TRX" in words(refusal)
-    assert "max_per_day is 7 TRX" in words(page)
+    assert "the limit for a day is 7 TRX" in words(refusal)
+    assert "the limit for a day is 7 TRX" in words(page)
     assert site.status(plan).status == "needs_approval"
 
 

@@ -49,7 +49,7 @@ def test_the_cap_is_raised_on_the_page_and_the_policy_still_holds(stage):
         for fields, cause in [
             ({}, "above its cap on fees of 9 TRX"),
             ({"cap": "lots"}, "Cap on fees:"),
-            ({"cap": "20", "amount.2": "41"}, "max_per_plan is 40 USDT"),
+            ({"cap": "20", "amount.2": "41"}, "the limit for a plan is 40 USDT"),
             ({"cap": "20", "skip.1": "on", "amount.2": "5000"}, "Step 2 : Needs 5000 USDT"),
             ({"cap": "20", "skip.1": "on", "amount.2": "1,500"}, "Step 2 : Amount:"),
             ({"cap": "20", "amount.2": "3 TRX"}, "this step's token is USDT"),
@@ -137,10 +137,16 @@ def test_what_was_typed_on_one_page_of_a_long_resume_is_kept_on_the_next(site, s
         ("Nothing was sent. `simulate --trace` shows the calls that led here.", "Nothing was sent."),
         ("Nothing was spent. To pay only the rest, corrected: `tronplan resume plan_1`.", "Nothing was spent."),
         ("Try again; if it lasts, run `tronplan doctor`.", "Try again in a minute."),
+        ('Add this step before it: {"action": "approve"}', ""),
     ],
 )
 def test_advice_asks_for_no_command(remedy, on_the_page):
     assert advice(remedy) == on_the_page
+
+
+def test_a_better_route_is_named_with_no_advice_on_writing_steps():
+    warning = 'It lacks the allowance: before the swap, approve 0 and then "needed", with "router" as the spender.'
+    assert reworded(warning) == "It lacks the allowance, which only the plan's maker can add."
 
 
 def test_a_strangers_words_cannot_hide_a_warning():

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.automation.helpers import EVERY_SECOND, monitor, opened, order
 from tests.support.proxy import Proxy, answer
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step
+from tests.web.phone import badge, look, press, top
 from tests.web.site import open_site
 from tronplan.config.sandbox_accounts import USDT, account_key
 from tronplan.model.clock import DAY_MS, Clock
@@ -46,28 +47,8 @@ def rule_at(site, path):
     return site.call(get_standing_order, site.service, {"order_id": path.removeprefix("/rules/")})
 
 
-def start(site, *steps):
-    return "/plans/" + site.call(plans.execute_intent, site.service, intent(*steps, auto_execute=True)).plan_id
-
-
 def deliveries(site, path):
     return [notice.status for notice in rule_at(site, path).notices]
-
-
-def look(phone, path):
-    """Opens a page, which must fit the phone and give no command."""
-    phone.goto(path)
-    assert phone.evaluate("document.documentElement.scrollWidth") <= 360
-    assert "`" not in phone.locator("main").inner_text()
-
-
-def press(phone, label, within="main"):
-    with phone.expect_navigation():
-        phone.locator(within).get_by_role("button", name=label, exact=True).click()
-
-
-def top(phone, selector):
-    return phone.locator(selector).first.bounding_box()["y"]
 
 
 def row(phone, path):
@@ -95,7 +76,7 @@ def test_a_failing_channel_a_blind_monitor_and_a_dead_node_lead_the_overview_unt
     office.chain.pay(account_key(4), HOLDER, 2_000_000)
     office.until(lambda: deliveries(site, low) == ["abandoned"] * 2, "its second notice")
     look(phone, low)
-    expect(phone.locator("h1 + .badge")).to_have_text("Notices failing")
+    expect(badge(phone)).to_have_text("Notices failing")
     expect(phone.locator("#notices .badge")).to_have_text(["Given up"] * 2)
     office.hook.off()
     office.hook.on("/notices", answer({}))
@@ -108,7 +89,7 @@ def test_a_failing_channel_a_blind_monitor_and_a_dead_node_lead_the_overview_unt
         return request.forward()
 
     node.on("broadcasthex", take_it_and_go_down, times=1)
-    run = start(site, send_trx(NON_HOLDER, "1 TRX"))
+    run = site.start(send_trx(NON_HOLDER, "1 TRX"))
     office.until(lambda: site.status(run).status == "outcome_unknown", "the doubt")
     office.until(lambda: rule_at(site, low).troubles, "three failed readings")
     look(phone, "/")
@@ -157,13 +138,13 @@ def test_a_paused_rules_page_warns_of_its_run_stops_it_and_goes_on_updating(phon
 
 def test_stopped_runs_setbacks_and_plans_that_cannot_start_are_explained_and_can_be_put_away(phone, site, office):
     def stopped(amount):
-        path = start(site, send_trx(HOLDER, amount))
+        path = site.start(send_trx(HOLDER, amount))
         site.call(plans.cancel_intent, site.service, {"plan_id": path.removeprefix("/plans/")})
         site.finish(path)
         return path
 
     office.stage.sandbox.miss_slots(10_000)
-    ahead = start(site, send_trx(HOLDER, "1 TRX"), send_trx(HOLDER, "2 TRX"))  # The next wait behind it.
+    ahead = site.start(send_trx(HOLDER, "1 TRX"), send_trx(HOLDER, "2 TRX"))  # The next wait behind it.
     first, *_ = [stopped(f"{n} TRX") for n in (3, 4)]
     look(phone, "/")
     dismiss_all = phone.locator("#stopped details form").get_attribute("action")
@@ -200,7 +181,16 @@ def test_stopped_runs_setbacks_and_plans_that_cannot_start_are_explained_and_can
     look(phone, failing)
     expect(phone.locator(".notice.bad")).to_contain_text("3 firings in a row failed")
     press(phone, "Leave it paused")
-    expect(phone.locator("h1 + .badge")).to_have_text("Paused")
+    expect(badge(phone)).to_have_text("Paused")
+
+    thrifty = site.rule(order(EVERY_SECOND, send_trx(HOLDER, "3 TRX"), total=SMALL, max_daily_spend=["4 TRX"]))
+    office.until(lambda: "skipped" in [each.cause for each in rule_at(site, thrifty).troubles], "a skipped tick")
+    look(phone, "/")
+    expect(row(phone, thrifty)).to_contain_text("daily budget of 4 TRX")
+    expect(phone.locator("#stopped")).to_have_count(0)
+    look(phone, thrifty)
+    phone.get_by_text("Cancel this standing order").click()
+    press(phone, "Yes, cancel it")
 
     hourly = site.rule({"trigger": {"type": "schedule", "cron": "0 * * * *"}, "action": {"type": "notify_only"}})
     site.service.runtime.clock.ahead_ms = DAY_MS + 60_000
@@ -236,7 +226,7 @@ def test_an_approver_sees_the_schedule_in_words_what_a_call_pays_and_every_limit
     assert len(firings) == 3 and all(each.startswith("Mon ") and each.endswith(":09:00 JST") for each in firings)
     for limit in ("5,000 USDT in all", "600 USDT a day", "2 times in 24 hours", "once in 30 min", "at most 80 TRX"):
         expect(phone.locator("#budget")).to_contain_text(limit)
-    expect(phone.locator("#warnings")).to_contain_text("4 more like these")
+    expect(phone.locator("#warnings")).to_contain_text("check that 1000000 TRX was not meant. 4 more warnings")
     expect(phone.locator("#steps li").first).to_contain_text(f"Pays 250 USDT to {HOLDER}")
     expect(phone.locator("#steps li").nth(1)).to_contain_text("Public memo Rent 0")
     assert top(phone, "#budget") < top(phone, "#decision button") < min(top(phone, "#steps"), 2 * 640)

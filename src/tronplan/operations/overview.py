@@ -48,6 +48,7 @@ class Review:
     steps: tuple[Step, ...]
     worst_case_sun: int
     leaving: list[str]
+    leaving_at_most: list[str]  # If each swap for an exact output takes its maximum.
     arriving: list[str]
     failing: list[str]  # What the steps that failed in the simulation would have sent.
     recipients: list[Recipient]  # By asset, the largest first, so that a long plan cannot bury one.
@@ -136,7 +137,10 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
     sender, numbered = plan.intent.sender, list(enumerate(plan.intent.steps, 1))
     leaving: Counter[Asset] = Counter()
     arriving: Counter[Asset] = Counter()
-    for forecast in plan.forecasts:
+    slack: Counter[Asset] = Counter()
+    for step, forecast in zip(plan.intent.steps, plan.forecasts, strict=False):
+        if forecast.route and not forecast.failure:
+            slack[step.asset] += forecast.route.most_in - forecast.route.amount_in
         leaving.update(forecast.outflows(sender))
         arriving.update({c.asset: c.delta for c in forecast.changes if c.holder == sender and c.delta > 0})
     recipients, by_step = _recipients(plan), zip(totals.outflows(plan, plan.forecasts), plan.forecasts, strict=False)
@@ -148,6 +152,7 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
         steps=plan.intent.steps,
         worst_case_sun=worst_case_sun(plan),
         leaving=totals.in_words([(plan, leaving)]),
+        leaving_at_most=totals.in_words([(plan, leaving + slack)]),
         arriving=totals.in_words([(plan, arriving)]),
         failing=totals.in_words((plan, amounts) for amounts, forecast in by_step if forecast.failure),
         recipients=recipients,
@@ -187,6 +192,8 @@ def _cautions(plan: Plan) -> Iterator[str]:
         yield "Whoever made this plan asked only for a dry run. Approving it runs it for real."
     if plan.intent.again:
         yield "This plan is marked as a repeat, so it runs even if the same steps have just run."
+    if plan.intent.on_failure == "continue" and len(plan.intent.steps) > 1 and not plan.left_out:
+        yield "If a step fails, the run goes on with the others."
     if any(step.is_derived for step in plan.intent.steps):
         yield (
             "Some amounts follow a balance or an earlier step's real output, "

@@ -38,7 +38,7 @@ def build_app(service: Service) -> Starlette:
     login = Login(service.runtime.config)
     render = Renderer(service.runtime, login)
     gate, pages, plan_pages = Gate(login, render), Pages(service, render), PlanPages(service, render)
-    views = {
+    views: dict[str, Endpoint] = {
         "/": pages.home,
         "/runs": plan_pages.runs,
         "/plans/{id}": plan_pages.plan,

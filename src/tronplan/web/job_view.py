@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from tronplan.model.intent import Step
-from tronplan.model.plan import Token
-from tronplan.model.results import ExecutedStep, SimulationResult, StepLabel
+from tronplan.model.plan import Route, Token
+from tronplan.model.results import ExecutedStep, RentalResult, SimulationResult, StepLabel
 from tronplan.operations.seen import plan_state
 from tronplan.plans.job import Job, JobRun, JobStep
 from tronplan.plans.totals import in_words
@@ -28,6 +28,11 @@ class Row:
             return "not_sent" if self.step.status == "skipped" else self.step.status
         is_payment = self.of.step.payee and self.step.tx_hash
         return "completed" if self.standing == "paid" and not is_payment else self.standing
+
+    @property
+    def route(self) -> Route | None:
+        forecasts = self.of.plan.forecasts
+        return forecasts[self.step.step - 1].route if self.step.step <= len(forecasts) else None
 
     @property
     def amount_field(self) -> tuple[str, Token] | None:
@@ -81,6 +86,14 @@ class JobView:
     @property
     def cost_sun(self) -> int:
         return sum(each.report.execution.total_cost_sun for each in self.runs)
+
+    @property
+    def orders(self) -> list[RentalResult]:
+        return [order for each in self.runs for order in each.report.execution.orders]
+
+    @property
+    def shared_rent_sun(self) -> int:
+        return sum(order.cost_sun for order in self.orders if order.wave_amount)
 
     @property
     def can_resume(self) -> bool:

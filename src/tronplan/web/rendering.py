@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tronplan.model.clock import moment
 from tronplan.runtime.runtime import Runtime
 from tronplan.web import advice, wording
+from tronplan.web.address_book import AddressBook
 from tronplan.web.login import Login
 
 HEADERS = {
@@ -41,6 +42,7 @@ class Renderer:
         self._templates.filters["number"] = "{:,}".format
         self._templates.filters["moment"] = moment
         self._templates.globals |= {
+            "address_book": AddressBook(runtime.names),
             "network": runtime.network_name,
             "network_note": runtime.network.note,
             "read_only": runtime.read_only,

@@ -9,9 +9,9 @@ from tronplan.model.rule_results import RuleSummary
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import clean, counted
 
-_ADDRESS_OR_PLAN = re.compile(r"\b(T[1-9A-HJ-NP-Za-km-z]{33}|plan_[0-9a-f]{20})\b")
+_ADDRESS_OR_PLAN = re.compile(r"(?<!')\b(T[1-9A-HJ-NP-Za-km-z]{33}|plan_[0-9a-f]{20})\b")
 _STEP = re.compile(r"\b([Ss]tep) ([1-9][0-9]{0,5})\b")
-_AMOUNT = re.compile(r"(?<![\w.,])[0-9]{4,80}(?=(?:\.[0-9]+)? [A-Za-z])")
+_AMOUNT = re.compile(r"(?<![\w.,])[1-9][0-9]{3,80}(?=(?:\.[0-9]+)? [A-Za-z])")
 
 # A status that is not here reads as it is spelled, in no colour.
 _STATUSES = {
