@@ -74,6 +74,8 @@ def test_a_bare_amount_is_refused_with_both_readings(stage, agent):
         ("approve_trc20", {"token_address": USDT, "spender": VAULT, "amount": "5"}, ('"5 USDT"', '"0.000005 USDT"')),
         ("execute_swap", SELL | {"from_token": "USDD", "amount": " 10 "}, ('"10 USDD"', f'"0.{"0" * 16}1 USDD"')),
         ("execute_swap", {"from_token": "TRX", "to_token": "USDT", "amount": 5 * 10**7}, ('"50 TRX"', "0000 TRX")),
+        ("execute_swap", {"from_token": "TRX", "to_token": "USDT", "amount_out": 100}, ('"100 USDT"', '"0.0001 USDT"')),
+        ("get_swap_quote", {"from_token": "USDT", "to_token": "TRX", "amountOut": "1.5"}, ('"1.5 TRX"',)),
         ("get_swap_quote", SELL | {"amount": "50"}, ('"50 USDT"', '"0.00005 USDT"')),
         ("call_contract", deposit | {"call_value": 3}, ('"3 TRX"', '"0.000003 TRX"')),
     ]:

@@ -117,7 +117,7 @@ class BareAmount(NamedTuple):
     name: str
     written: str
     token: object
-    exact_name: str  # The argument that takes base units.
+    exact_name: str | None  # The argument that takes base units, if there is one.
 
 
 @cache
@@ -154,11 +154,18 @@ def _all_arguments(action: str) -> type[Request]:
 def bare_amount(action: str, params: Document) -> BareAmount | None:
     """Zero is the same in any unit, so it is not one."""
     name, assets = next(iter(_spellings(action, "amount")), ""), _spellings(action, "asset")
+    if is_output := bool(_spellings(action, "amount_out")) and not _has_amount(name, params):
+        name, assets = "amount_out", _spellings(action, "to_asset")
     written = str(params.get(name)).strip()[:200]  # As much as the parser reads.
     if not name or not _BARE.fullmatch(written) or written == "0":
         return None
     given = (params[each] for each in (_TOKEN_NAMES if "token" in assets else assets) if params.get(each) is not None)
-    return BareAmount(name, written, next(given, None) if assets else TRX, _exact_name(action))
+    return BareAmount(name, written, next(given, None) if assets else TRX, None if is_output else _exact_name(action))
+
+
+def without_bare_amount(action: str, params: Document, bare: BareAmount) -> Document:
+    """With a valid amount in its place, so that the parser looks for other mistakes and does not report it again."""
+    return params | {bare.name: None, _spellings(action, "amount")[0]: "all"}
 
 
 def one_step(action: str, params: Document, options: Document, problems: list[Problem]) -> Document:

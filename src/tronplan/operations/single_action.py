@@ -65,20 +65,23 @@ async def one_step(runtime: Runtime, action: str, arguments: Mapping[str, Any]) 
     params = merx.tidy_arguments(action, params)
     if bare := merx.bare_amount(action, params):
         problems.append(Problem("INVALID_AMOUNT", await _both_readings(runtime, bare), 1, bare.name))
-        params[bare.name] = "all"  # So that the parser looks for other mistakes, and does not report this one again.
+        params = merx.without_bare_amount(action, params, bare)
     document = merx.one_step(action, params, options, problems)
     return document, await creation.parse(runtime, document, problems)
 
 
 async def _both_readings(runtime: Runtime, bare: merx.BareAmount) -> str:
-    written, symbol, as_base_units = bare.written, "TOKEN", ""
+    written, symbol, as_base_units = bare.written, "TOKEN", None
     with suppress(Error):  # A wrong token is the parser's to report.
         asset = runtime.names.asset(bare.token)
         symbol = runtime.names.symbol(asset)
         if written.isdecimal() and (known := await reads.token_of(runtime, asset)).decimals is not None:
-            as_base_units = f', which is "{known.text(int(written))}"'
-    other = f'"{written}" for base units{as_base_units}' if written.isdecimal() else "a whole number of base units"
-    return f'{written} is ambiguous. Write "{written} {symbol}" for whole {symbol}, or {bare.exact_name}: {other}'
+            as_base_units = f'"{known.text(int(written))}"'
+    advice = f'{written} is ambiguous. Write "{written} {symbol}" for whole {symbol}'
+    if not bare.exact_name:
+        return f"{advice}, or {as_base_units} for base units" if as_base_units else advice
+    other = f'"{written}" for base units' if written.isdecimal() else "a whole number of base units"
+    return f"{advice}, or {bare.exact_name}: {other}{f', which is {as_base_units}' if as_base_units else ''}"
 
 
 async def single_intent(
