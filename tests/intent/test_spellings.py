@@ -38,6 +38,7 @@ SAME = [
     for written in [
         {"steps": json.dumps([PAY])},
         {"steps": f"```json\n{json.dumps([PAY])}\n```"},
+        {"steps": f"```json\n{TEXT}\n```"},
         {"steps": [json.dumps(PAY)]},
         {"steps": PAY},
         {"Steps": [PAY]},
@@ -123,6 +124,11 @@ def test_what_conflicts_or_has_two_readings_is_refused(written, field, words):
 def test_a_fence_must_hold_one_whole_document(text, words):
     with pytest.raises(InputError, match=words):
         load_json(text.encode())
+
+
+def test_options_inside_steps_are_not_taken():
+    (problem,) = parse({"steps": json.dumps(intent(PAY, auto_execute=True))}).problems
+    assert problem.field == "steps" and "holds a whole intent" in problem.message
 
 
 def test_a_fence_inside_a_memo_is_text():

@@ -41,6 +41,8 @@ _KEY = Read(idempotency_key)
 
 
 def _non_empty_list(value: object) -> list[Any]:
+    if isinstance(value, Mapping) and "steps" in value:
+        raise InputError("holds a whole intent; give only its list here, and its other fields beside `steps`")
     if not isinstance(value, list | tuple) or not value:
         raise InputError("must be a list of at least one step")
     return list(value)
@@ -101,7 +103,9 @@ def tidy_intent(document: object) -> Any:
     if isinstance(inner, Mapping) and not inner.keys() & document.keys():
         document = {**{name: value for name, value in document.items() if name != "intent"}, **inner}
     tidy = dict(IntentRequest.respelt(document))
-    if isinstance(steps := tidy.get("steps"), Mapping) and "action" in steps:
+    if isinstance(steps := tidy.get("steps"), Mapping) and steps.keys() == {"steps"}:
+        tidy["steps"] = steps = steps["steps"]
+    if isinstance(steps, Mapping) and "action" in steps:
         tidy["steps"] = [steps]
     if isinstance(tidy.get("steps"), list | tuple) and len(tidy["steps"]) <= MAX_STEPS:
         tidy["steps"] = [tidy_step(step) for step in tidy["steps"]]
