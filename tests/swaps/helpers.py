@@ -40,4 +40,4 @@ def holdings(chain, *addresses):
 
 
 def pause_universal_router(chain):
-    chain.call(account_key(sandbox.UNIVERSAL_ROUTER_OWNER), sandbox.UNIVERSAL_ROUTER, "setPaused(bool)", True)
+    chain.call(account_key(sandbox.UNIVERSAL_ROUTER_OWNER), sandbox.UNIVERSAL_ROUTER, "pause()")

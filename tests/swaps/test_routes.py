@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.stage import WALLET, WatchfulSigner, intent, swap
+from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_usdt, swap
 from tests.swaps.helpers import MAKER_KEY, ROUTERS, V2, V3, allow, buy, holdings, number, pause_universal_router
 from tronplan.config import sandbox_accounts as sandbox
 from tronplan.config.sandbox_accounts import PERMIT2, UNIVERSAL_ROUTER, USDD, USDT, account_address
@@ -91,3 +91,15 @@ def test_a_v3_pool_that_pays_nothing_makes_the_swap_revert(stage, router, asked)
         del swapping["steps"][0]["params"]["venue"]
         changed = {change.address for change in client.simulate(swapping).simulation.balance_changes}
         assert str(WALLET) in changed and str(sandbox.V3_USDT_POOL) not in changed
+
+
+def test_usdt_that_stays_in_the_v3_router_is_not_reported_as_received(stage):
+    chain = stage.chain
+    open_only(stage, sandbox.V3_ROUTER)
+    block_router = (MAKER_KEY, USDT, "addBlackList(address)", sandbox.V3_ROUTER)
+    steps = [swap("TRX", "USDT", "300 TRX", venue=V3), send_usdt(HOLDER, "use_previous_output")]
+    held = chain.token_balance(USDT, WALLET)
+    with stage.client(signer=WatchfulSigner(before_1=lambda: chain.call(*block_router))) as client:
+        run = client.execute(intent(*steps, resource_strategy="no_resources"))
+    assert (run.error, run.execution.steps[0].output_amount) == ("TRANSFER_NOT_MADE", None)
+    assert str(sandbox.V3_ROUTER) in run.message and chain.token_balance(USDT, WALLET) == held

@@ -9,7 +9,7 @@ from pydantic import Field
 from tronplan.actions import exchanges
 from tronplan.actions.amounts import AMOUNT_SCHEMA, UNKNOWN_ASSET, StepReading, parse_amount
 from tronplan.actions.common import FeeLimit, Label, Memo, Reference
-from tronplan.actions.diagnosis import require_allowance, slipped
+from tronplan.actions.diagnosis import StepFailed, require_allowance, slipped
 from tronplan.actions.exchanges import universal_router
 from tronplan.actions.exchanges.exchange import DEFAULT_SLIPPAGE_MILLIONTHS, MAX_SLIPPAGE_MILLIONTHS, path_of
 from tronplan.errors import InputError
@@ -139,6 +139,9 @@ class Swap(Step):
         """By the token's events. Where there are none, as for TRX, by what the exchange reports."""
         assert route is not None
         delivered = trc20.received(receipt.logs, sender).get(self.to_asset)
+        if not delivered and route.router and self.to_asset in trc20.received(receipt.logs, route.router):
+            # V3's router ignores a USDT transfer of its own that fails, and no call can make it check.
+            raise StepFailed("TRANSFER_NOT_MADE", f"it was paid for, but what it bought stayed in {route.router}")
         return {self.to_asset: delivered or exchanges.of(route).reported_output(receipt)}
 
     def explain_revert(self, reason: str, route: Route | None, tokens: Mapping[Asset, Token]) -> Failure | None:
