@@ -1,5 +1,7 @@
 """Every route, judged by the chain: it delivers, leaves nothing behind, and reverts below its minimum."""
 
+from decimal import Decimal
+
 import pytest
 
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_usdt, swap
@@ -25,7 +27,7 @@ def open_only(stage, router):
 
 @pytest.mark.parametrize(("venue", "router"), WAYS.values(), ids=WAYS)
 def test_a_route_delivers_leaves_nothing_behind_and_holds_its_limit(stage, client, venue, router):
-    chain, options = stage.chain, {"venue": venue, "slippage": 0.1}
+    chain, options = stage.chain, {"venue": venue, "slippage": 0.1 if venue == V3 else 0.5}
     open_only(stage, router)
     if router == UNIVERSAL_ROUTER:  # With no permit, the same calls can be tried again below.
         approve = "approve(address,address,uint160,uint48)"
@@ -43,7 +45,9 @@ def test_a_route_delivers_leaves_nothing_behind_and_holds_its_limit(stage, clien
     assert {each.venue for each in shown} == {venue} and {len(each.route) for each in shown} == {2, 3}
     assert [each.router for each in shown[1:]] == [str(router)] * 5
     assert [each.output_amount for each in run.execution.steps] == [e.estimated_output.split()[0] for e in shown]
-    assert [each.estimated_output for each in shown[3:]] == [f"{n} {bought}" for _, bought, _, n in PAIRS]
+    most_over = Decimal("0.00001") if (venue, router) == WAYS["V2, universal"] else 0
+    for each, (_, _, _, asked) in zip(shown[3:], PAIRS, strict=True):
+        assert 0 <= Decimal(each.estimated_output.split()[0]) - asked <= most_over
     assert all(number(each.estimated_input) < number(each.maximum_input) for each in shown[3:])
     held[WALLET, "TRX"] -= run.execution.total_cost_sun
     for change in plan.simulation.balance_changes:

@@ -41,9 +41,11 @@ def quotes(trade: Trade, amount: int, view: View) -> list[Quote]:
         f" on {trade.venue}" if trade.venue else "",
     )
     message = f"no pool{where} gives anything when swapping {sold.text(amount)} for {bought.symbol}"
+    remedy = f"Check the tokens and amount{', or leave `venue` out' * bool(where)}."
     if trade.amount_out:
         message = f"no pool{where} can give exactly {bought.text(trade.amount_out)} for {sold.symbol}"
-    raise StepFailed("NO_ROUTE", message, f"Check the tokens and amount{', or leave `venue` out' * bool(where)}.")
+        remedy += " With a router that has no exact output, as on an older sandbox, give `amount`."
+    raise StepFailed("NO_ROUTE", message, remedy)
 
 
 def with_routers(route: Route, trade: Trade, view: View) -> Iterator[Route]:
