@@ -24,6 +24,7 @@ _REWORDED = {
     "not in allowed_contracts": "not among the policy's contracts",
     "; max_per_plan is": "; the limit for a plan is",
     "; max_per_day is": "; the limit for a day is",
+    "its max_executions_per_day": "its limit",
     "Raise max_cost_trx": "Raise the cap on fees",
     "until you start `tronplan worker` or `tronplan serve`.": "until one is started on the server.",
     "goes on; cancel that plan to stop it too.": "goes on. You can stop it below.",
