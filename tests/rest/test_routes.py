@@ -91,6 +91,15 @@ def test_a_withdrawal_is_queued_at_once_and_paid_once_however_often_it_is_sent(s
     assert (payment["to"], payment["amount"], payment["plan_id"]) == (str(payee), "12500000", report["plan_id"])
 
 
+def test_a_withdrawal_that_waits_for_approval_is_one_plan_however_often_it_is_sent(api):
+    with ThreadPoolExecutor(3) as pool:
+        answers = list(pool.map(lambda _: result(pay(api, "large", send_trx(HOLDER, "101 TRX"))), range(3)))
+    answers.append(result(api.get("/v1/intents?idempotency_key=large")))
+    ((plan_id, status),) = {(answer["plan_id"], answer["status"]) for answer in answers}
+    assert (status, result(api.post(f"/v1/intents/{plan_id}/cancel"))["status"]) == ("needs_approval", "cancelled")
+    assert refusal(api.get("/v1/intents?idempotency_key=large")) == (404, "NOT_FOUND")
+
+
 def test_a_plan_is_cancelled_or_confirmed_with_the_answers_of_the_tools(served, api):
     payee = stranger("confirmed")
     plan = result(api.post("/v1/intents", json=intent(send_trx(payee, "3 TRX"))))
@@ -103,10 +112,11 @@ def test_a_plan_is_cancelled_or_confirmed_with_the_answers_of_the_tools(served, 
     assert served.chain.trx_balance(payee) == 0
     assert "nothing to resume" in api.post(f"{path}/resume", json={"skip": [1]}).json()["message"]
 
-    other = result(api.post("/v1/intents", json=intent(send_trx(payee, "2 TRX"))))
+    other = result(api.post("/v1/intents", json=intent(send_trx(payee, "2 TRX"), idempotency_key="made")))
     confirmed = api.post(f"/v1/intents/{other['plan_id']}/confirm", headers={"Idempotency-Key": "confirmed"})
     assert ended(api, result(confirmed))["status"] == "all_steps_completed"
     assert result(api.get("/v1/intents?idempotency_key=confirmed"))["plan_id"] == other["plan_id"]
+    assert result(pay(api, "made", send_trx(payee, "2 TRX")))["plan_id"] == other["plan_id"]
     single = {"to": str(payee), "amount": "4 TRX", "auto_execute": True}
     assert result(api.post("/v1/transfer-trx?wait=80", json=single))["status"] == "all_steps_completed"
     assert served.chain.trx_balance(payee) == 6 * UNIT

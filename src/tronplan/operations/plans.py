@@ -221,7 +221,9 @@ async def submit(
     else:
         starts = (intent.auto_execute if start is None else start) and not intent.dry_run
         is_busy = starts and await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
-        report = await creation.simulate(runtime, document, intent, warnings=warnings, is_busy=is_busy)
+        may_be_retry = starts or not (caller.is_local or intent.dry_run)  # A person who asks again wants new figures.
+        options: dict[str, Any] = {"warnings": warnings, "is_busy": is_busy, "may_be_retry": may_be_retry}
+        report = await creation.simulate(runtime, document, intent, **options)
         if starts:
             report = await _start(service, report.plan_id, is_new=True)
     return paged(await _followed(service, report, caller), caller)

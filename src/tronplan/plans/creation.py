@@ -73,17 +73,27 @@ async def simulate(
     *,
     trace: bool = False,
     is_busy: bool = False,
+    may_be_retry: bool = False,
     warnings: Sequence[str] = (),
     **lineage: Any,
 ) -> SimulationResult:
     plan, traces = await trial(runtime, intent, trace=trace, is_busy=is_busy)
-    return await keep(runtime, document, plan.model_copy(update=lineage), traces, warnings)
+    return await keep(runtime, document, plan.model_copy(update=lineage), traces, warnings, may_be_retry=may_be_retry)
 
 
 async def keep(
-    runtime: Runtime, document: object, plan: Plan, traces: Mapping[int, TraceFrame], warnings: Sequence[str] = ()
+    runtime: Runtime,
+    document: object,
+    plan: Plan,
+    traces: Mapping[int, TraceFrame],
+    warnings: Sequence[str] = (),
+    *,
+    may_be_retry: bool = False,
 ) -> SimulationResult:
-    """Judges a trial's plan, and stores it."""
+    """Judges a trial's plan, and stores it. A retry gets the plan that waits for approval under its key, if one does.
+
+    With two, the caller could cancel one and refund its customer, while a person approves the other.
+    """
     store, intent = runtime.store, plan.intent
     repeated, repeats = await check_repeated_rows(store, plan, again=intent.again)
     digest = await asyncio.to_thread(steps_hash, intent.sender, plan.intent.steps)
@@ -96,8 +106,13 @@ async def keep(
     )
     first, more = label(plan, 1, None)["summary"], len(intent.steps) - 1
     summary = first + (f", and {more:,} more" if more else "")
-    await store.plans.add(stored, document, summary, digest, await _headline(runtime, plan))
-    return await asyncio.to_thread(simulation_result, plan, status, reason, stored.expires_ms, traces)
+    headline = await _headline(runtime, plan)
+    plan_id = await store.plans.add(stored, document, summary, digest, headline, may_be_retry=may_be_retry)
+    if plan_id != plan.id:
+        stored, traces = await store.plans.get(plan_id), {}
+    return await asyncio.to_thread(
+        simulation_result, stored.plan, stored.status, stored.reason, stored.expires_ms, traces
+    )
 
 
 async def _headline(runtime: Runtime, plan: Plan) -> str | None:

@@ -32,4 +32,4 @@ async def _by_key(runtime: Runtime, key: str) -> Report | None:
         plans = [plan for plan in plans if plan.chain_id == chain_id]
     except NodeUnavailable:
         plans = [plan for plan in plans if plan.network == runtime.network_name]
-    return await job_status(runtime, plans[0].id) if plans else None
+    return await job_status(runtime, plans[0].plan_id) if plans else None

@@ -31,9 +31,11 @@ async def status(runtime: Runtime, plan_id: str, *, check: bool = True) -> Repor
     return await report_of(runtime, stored.plan, run)
 
 
-async def job_status(runtime: Runtime, run_id: str) -> Report:
+async def job_status(runtime: Runtime, plan_id: str) -> Report:
     """That of its latest resume, which is what its idempotency key stands for."""
-    return await status(runtime, (await _latest(runtime, run_id)).id)
+    while (run := await runtime.store.runs.get(plan_id)) and run.resumed_by:
+        plan_id = run.resumed_by
+    return await status(runtime, plan_id)
 
 
 async def _latest(runtime: Runtime, run_id: str) -> Run:

@@ -11,7 +11,7 @@ from tronplan.errors import Refused
 from tronplan.model.clock import MINUTE_MS
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Plan
-from tronplan.store import counts, notices, payees, payouts, spending, unexecuted, wallet_tokens
+from tronplan.store import counts, idempotency, notices, payees, payouts, spending, unexecuted, wallet_tokens
 from tronplan.store.database import Repository, clock_of, off_loop
 from tronplan.store.plans import not_found
 from tronplan.store.tables import paid_references, plans, runs
@@ -103,8 +103,8 @@ class Admission(Repository):
     @off_loop
     def bound_to(self, key: str) -> list[tuple[int, str, str]]:
         """The chain, id and steps' hash of each run that has this key."""
-        query = sa.select(runs.c.chain_id, runs.c.id, runs.c.steps_hash).filter_by(idempotency_key=key)
-        return [(row.chain_id, row.id, row.steps_hash) for row in self._database.rows(query)]
+        with self._database.read() as connection:
+            return [(run.chain_id, run.plan_id, run.steps_hash) for run in idempotency.runs_with(connection, key)]
 
     @off_loop
     def table_count(self, chain_id: int, wallet: str) -> int:
@@ -123,16 +123,17 @@ class Admission(Repository):
 
     @staticmethod
     def _existing(connection: sa.Connection, application: Application) -> str | None:
-        plan, key = application.plan, application.idempotency_key
+        plan = application.plan
         if connection.scalar(sa.select(runs.c.id).filter_by(id=plan.id)):
             return plan.id
         if not connection.scalar(sa.select(plans.c.id).filter_by(id=plan.id)):
             raise not_found(plan.id)  # Newer ones have pushed it out since it was read. It may have been withdrawn.
-        query = sa.select(runs.c.id, runs.c.steps_hash).filter_by(chain_id=plan.chain_id, idempotency_key=key)
-        if key and (bound := connection.execute(query).first()):
-            if bound.steps_hash != application.steps_hash:
-                raise conflict(key, bound.id)
-            return str(bound.id)
+        keys = dict.fromkeys([application.idempotency_key, plan.intent.idempotency_key])
+        for key in filter(None, keys) if application.idempotency_key else ():
+            for run in (run for run in idempotency.runs_with(connection, key) if run.chain_id == plan.chain_id):
+                if run.steps_hash != application.steps_hash:
+                    raise conflict(key, run.plan_id)
+                return run.plan_id
         return None
 
     @staticmethod

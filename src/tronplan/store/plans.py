@@ -2,24 +2,18 @@
 
 import json
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from tronplan.errors import InputError
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import StoredPlan
-from tronplan.store import notices, unexecuted
+from tronplan.store import idempotency, notices, unexecuted
 from tronplan.store.database import Repository, off_loop
 from tronplan.store.tables import plans, runs
 
 KEPT_MEMO_LENGTH = 1_000  # In a plan that can never run.
-
-
-class KeyedPlan(NamedTuple):
-    id: str
-    chain_id: int
-    network: str
 
 
 def not_found(plan_id: str) -> InputError:
@@ -47,9 +41,17 @@ def _without_long_memos(plan: Plan) -> Plan:
 class PlanStore(Repository):
     @off_loop
     def add(
-        self, stored: StoredPlan, document: object, summary: str, steps_hash: str, totals: str | None = None
-    ) -> None:
-        plan, reason = stored.plan, stored.reason
+        self,
+        stored: StoredPlan,
+        document: object,
+        summary: str,
+        steps_hash: str,
+        totals: str | None = None,
+        *,
+        may_be_retry: bool = False,
+    ) -> str:
+        """Its id. If it `may_be_retry` of a plan that waits for approval, with the same key and steps, that one's."""
+        plan, reason, key = stored.plan, stored.reason, stored.plan.intent.idempotency_key
         if stored.status == "simulation_failed" or (reason and reason.error == "POLICY_DENIED"):
             plan, document = _without_long_memos(plan), None  # It can never run, so only its report is needed.
         row = {
@@ -62,6 +64,7 @@ class PlanStore(Repository):
             "summary": summary,
             "totals": totals,
             "steps_hash": steps_hash,
+            "idempotency_key": key,
             "step_count": len(plan.intent.steps),
             "cost_sun": plan.cost_sun,
             "burn_only_sun": plan.burn_only_sun,
@@ -72,6 +75,9 @@ class PlanStore(Repository):
         }
         size_bytes = sum(len(value.encode()) for value in row.values() if isinstance(value, str))
         with self._database.write(alone=True) as connection:
+            for other in idempotency.waiting_with(connection, key) if key and may_be_retry else ():
+                if (other.chain_id, other.steps_hash) == (plan.chain_id, steps_hash):
+                    return other.plan_id
             unexecuted.age(connection)
             if stored.status not in ("ready_to_execute", "needs_approval"):
                 unexecuted.shelve(connection, plan.id, "over", size_bytes)
@@ -82,6 +88,7 @@ class PlanStore(Repository):
             connection.execute(plans.insert(), row)
             if stored.status == "needs_approval":
                 notices.note(connection, plan.id)
+        return plan.id
 
     @off_loop
     def get(self, plan_id: str) -> StoredPlan:
@@ -107,11 +114,10 @@ class PlanStore(Repository):
         raise not_found(plan_id)
 
     @off_loop
-    def with_key(self, key: str) -> list[KeyedPlan]:
-        """On any network, the newest first."""
-        query = sa.select(*plans.c["id", "chain_id", "network"]).join_from(runs, plans, runs.c.id == plans.c.id)
-        rows = self._database.rows(query.where(runs.c.idempotency_key == key).order_by(runs.c.created_ms.desc()))
-        return [KeyedPlan(*row) for row in rows]
+    def with_key(self, key: str) -> list[idempotency.Holder]:
+        """On any network: those that have run, and then those that wait for approval."""
+        with self._database.read(snapshot=True) as connection:
+            return [*idempotency.runs_with(connection, key), *idempotency.waiting_with(connection, key)]
 
     @off_loop
     def waiting_twin(self, plan: Plan, steps_hash: str) -> str | None:

@@ -42,6 +42,8 @@ plans = Table(
     Column("steps_hash", String),  # To find a twin that waits for approval, so null once it is approved.
     Column("rejected_ms", BigInteger),  # By a person. Others withdraw a plan.
     Column("totals", Text),  # In words, for lists. Null if the summary says it all.
+    Column("idempotency_key", String),  # The intent's own. Its run may be started with another.
+    Index("plans_by_key", "idempotency_key"),
     Index("plans_by_steps", "chain_id", "steps_hash", "status", "expires_ms"),
     Index("plans_by_age", "chain_id", "created_ms"),
     Index("plans_by_network", "network", "created_ms"),
