@@ -2,7 +2,8 @@
 
 A line of documents.jsonl is a tool, its arguments, and what they `mean` or why they are `refused`. A problem is
 [step, field, code, message], and its row if it has one. Whoever improves a message, or takes what was refused,
-replaces that line with the one that the failure prints. What a line `means` may never change.
+replaces that line with the one that the failure prints. What a line `means` may never change, but for the price and
+the router that a swap finds.
 """
 
 import json

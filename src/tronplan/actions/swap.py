@@ -35,7 +35,6 @@ def _read_amount(value: object, reading: StepReading) -> Amount:
     if value is not None:
         return parse_amount(value, reading, reading.earlier["asset"], bare=True)
     if not reading.has("amount_out"):
-        reading.is_whole = False
         raise InputError("is required")
     return "needed"
 
@@ -66,6 +65,7 @@ class SwapRequest(Request):
 
     def check(self, reading: StepReading) -> None:
         reading.context.outputs[reading.step] = self.to_asset or UNKNOWN_ASSET
+        reading.is_whole &= self.amount is not None  # It has been noted as wrong.
         if reading.context.names.router is None:
             reading.note("action", "a swap needs a `router` in this network's configuration")
             reading.is_whole = False
