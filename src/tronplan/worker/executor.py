@@ -7,6 +7,7 @@ Its tables hold nothing that ours do not, so when they fail they are made again.
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -26,6 +27,7 @@ SCHEMA = "tronplan_dbos"
 VERSION = "2"  # The default follows the source, and would strand workflows at each upgrade.
 POLL_SECONDS = 0.5  # For work from other processes. Our own wakes the queue.
 KEEP_SECONDS = 60
+STUCK_SECONDS = 20
 SCHEDULES: dict[JobName, str] = {"enqueue_due": "* * * * * *", "keep_house": "*/10 * * * *"}
 
 _lock = threading.RLock()
@@ -34,7 +36,7 @@ _client: DBOSClient | None = None  # Open while DBOS is launched,
 _database: Database | None = None  # beside this database,
 _queues: set[str] = set()  # and listens to these.
 _attended: set[str | None] = set()  # The workflows that are running here.
-_suspects: set[str] = set()
+_unattended_since: dict[str, float] = {}
 _unregistered: list[JobName] = list(get_args(JobName))  # Until a launch, so that a host's own DBOS never sees them.
 _TO_THE_HOSTS_LOG = logging.NullHandler()
 
@@ -200,7 +202,7 @@ def enqueue(jobs: Iterable[tuple[str, Job]], client: DBOSClient | None = None) -
 
 def recover(database: Database, live_executor_ids: Collection[str]) -> None:
     """DBOS never takes over by itself. A recovered workflow stays on its queue."""
-    global _suspects
+    global _unattended_since
     with _lock:
         client = _launched()
         if _database is None or _url(database) != _url(_database):
@@ -210,11 +212,12 @@ def recover(database: Database, live_executor_ids: Collection[str]) -> None:
             DBOS.recover_workflows(sorted(dead))
             for queue in _queues:
                 DBOS.wake_queue(queue)
-        # One whose end DBOS failed to store would block its partition for good. A first sight may be its start or end.
+        # One whose end DBOS failed to store would block its partition for good. At first it may be starting or ending.
         unattended = {each.workflow_id for each in running if each.executor_id == executor_id()} - _attended
-        if stuck := unattended & _suspects:
-            client.delete_workflows(sorted(stuck))
-        _suspects = unattended
+        now = time.monotonic()
+        _unattended_since = {each: _unattended_since.get(each, now) for each in unattended}
+        if stuck := [each for each, since in _unattended_since.items() if now - since > STUCK_SECONDS]:
+            client.delete_workflows(stuck)
 
 
 def prune() -> None:
