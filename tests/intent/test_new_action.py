@@ -93,6 +93,7 @@ MAY_NAME = {
     "intent/table/payments.py": {"transfer_trx", "transfer_trc20"},
     "intent/tidy.py": {"transfer_trx", "transfer_trc20"},
     "cli/demo.py": {"swap", "transfer_trc20"},
+    "operations/holdings.py": {"approve", "call_contract"},
     "operations/quotes.py": {"swap"},
     "operations/single_action.py": {"approve", "buy_energy"},
     "automation/parse/order.py": {"buy_resource"},  # The type of a standing order.

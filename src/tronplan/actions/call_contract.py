@@ -106,6 +106,10 @@ class CalldataRequest(ContractRequest):
     def arguments(self) -> tuple[Argument, ...]:
         return self.encoded.arguments if self.encoded else ()
 
+    def as_step(self) -> Step:
+        """To have the arguments of a call that is only read resolved like any other's."""
+        return CallContract(contract=self.contract, data=self.calldata, arguments=self.arguments)
+
     def check(self, reading: StepReading) -> None:
         if self.function and len(self.calldata) > MAX_DATA_BYTES:
             name = "parameters" if self.encoded and self.encoded.data else "function_selector"

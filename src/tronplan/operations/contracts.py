@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import TypeAdapter
 
-from tronplan.actions.call_contract import CallContract, CalldataRequest, ContractRequest
+from tronplan.actions.call_contract import CalldataRequest, ContractRequest
 from tronplan.errors import Error, InputError
 from tronplan.ledger.apply import Rejected
 from tronplan.ledger.constant import call_constant
@@ -144,8 +144,7 @@ async def read_contract(service: Service, request: ContractReadRequest, caller: 
 async def _calldata(runtime: Runtime, request: CalldataRequest) -> bytes:
     if not request.arguments:
         return request.calldata
-    step = CallContract(contract=request.contract, data=request.calldata, arguments=request.arguments)
-    (resolved,), problems = await runtime.planner.resolve({1: step})
+    (resolved,), problems = await runtime.planner.resolve({1: request.as_step()})
     if problems:
         raise InputError.of([replace(problem, step=None) for problem in problems])
     assert resolved.raw_call
