@@ -3,6 +3,7 @@
 from tests.support.faults import transaction_of
 from tests.support.stage import HOLDER, WALLET, send_trx
 from tronplan.config.sandbox_accounts import STAKER, account_address, account_key
+from tronplan.sandbox import blocks
 
 BLOCK_SECONDS = 0.1
 EXPIRY_SECONDS = 120
@@ -29,6 +30,11 @@ def broadcast_ids(stage):
 def pays(amount_trx):
     """For a proxy's `when`."""
     return lambda request: getattr(transaction_of(request).operation, "amount", None) == amount_trx * 10**6
+
+
+def undo_from(stage, block_number):
+    with stage.sandbox.session(write=True) as store:
+        blocks.fork(store, store.head.number - block_number + 1, keep_transactions=False)
 
 
 def expire(stage):

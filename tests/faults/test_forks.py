@@ -15,21 +15,16 @@ from tests.faults.scenes import (
     pays,
     report_when,
     stake_moves,
+    undo_from,
 )
 from tests.support.faults import swallow, transaction_of
 from tests.support.stage import HOLDER, WatchfulSigner, intent, send_usdt, stranger, swap
 from tronplan.config.sandbox_accounts import USDT, account_key
-from tronplan.sandbox import blocks
 
 
 @pytest.fixture(autouse=True)
 def _nothing_solidifies(stage):
     stage.sandbox.set_solid_lag(10_000)
-
-
-def undo_from(stage, block_number):
-    with stage.sandbox.session(write=True) as store:
-        blocks.fork(store, store.head.number - block_number + 1, keep_transactions=False)
 
 
 def solidify(stage):

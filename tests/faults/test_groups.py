@@ -29,7 +29,7 @@ def test_of_a_group_only_the_transfer_that_is_proved_dead_is_signed_anew(stage, 
     proxy.off(hidden)
     run = final_report(stage, client, plan_id)
     assert run.status == "all_steps_completed" and sorted(amounts_paid(stage)) == [*range(1, 8)]
-    assert amounts_paid(stage)[4] == 2 and len(broadcast_ids(stage)) <= 8
+    assert set(amounts_paid(stage)[4:]) == {2, 6, 7} and len(broadcast_ids(stage)) <= 8
 
 
 def test_after_a_failure_its_group_is_settled_no_other_starts_and_a_resume_pays_only_the_rest(stage):

@@ -16,6 +16,7 @@ from tests.faults.scenes import (
     pays,
     report_when,
     stake_moves,
+    undo_from,
 )
 from tests.support.faults import swallow, transaction_of
 from tests.support.proxy import lose_reply
@@ -61,6 +62,15 @@ def rent_sun(runs):
     return [sum(order.cost_sun for order in run.execution.orders) for run in runs]
 
 
+def set_prices(stage, price_sun):
+    for provider in ("sandbox-cheap", "sandbox-small", "sandbox-bulk"):
+        stage.sandbox.set_provider(provider, "energy", price_sun=price_sun)
+
+
+def is_second(request):
+    return bytes(stranger(1)[1:]) in getattr(transaction_of(request).operation, "data", b"")
+
+
 def signings(stage):
     """For each token transfer that was sent, the expiration that it shares with those signed with it."""
     sent = {each.txid: each for each in map(transaction_of, stage.proxy.seen("broadcasthex"))}
@@ -100,8 +110,7 @@ def test_each_plan_keeps_its_own_cap_and_its_own_place_under_the_daily_limit(sta
     with stage.client() as client:
         with line_held(stage, client):  # 7 TRX, and three of 3.7 that rise to 5.4, with room for only one such rise.
             plan_ids = queue(client, withdrawal(0, max_cost_trx=4.5), *(withdrawal(n, max_cost_trx=9) for n in (1, 2)))
-            for provider in ("sandbox-cheap", "sandbox-small", "sandbox-bulk"):
-                stage.sandbox.set_provider(provider, "energy", price_sun=42)
+            set_prices(stage, 42)
         runs = final_reports(stage, client, plan_ids)
     assert [run.error for run in runs] == ["COST_EXCEEDED", None, "POLICY_DENIED"]
     assert received(stage, 3) == [0, 10, 0] and rent_sun(runs) == [0, books(stage)[0].total_sun, 0]
@@ -134,12 +143,74 @@ def test_the_next_waves_energy_is_ordered_while_this_one_is_in_flight_on_the_fun
         with line_held(stage, client):
             first = queue(client, withdrawal(0, "300 USDT"), withdrawal(1, "300 USDT"))
         stage.chain.wait_until(lambda: [each.status for each in books(stage)] == ["delivered"] * 2, "a second order")
-        assert client.status(later[1], wait=True).error == "INSUFFICIENT_BALANCE" and len(signings(stage)) == 2
-        assert received(stage, 5) == [0] * 5
+        assert len(signings(stage)) == 2 and received(stage, 5) == [0] * 5
         proxy.off(hidden)
         runs = final_reports(stage, client, first + later)
     assert received(stage, 5) == [300, 300, 300, 0, 100] and energy_burned_sun(stage) == 0
-    assert {sum(rent_sun(runs[:2])), sum(rent_sun(runs[2:]))} == {order.total_sun for order in books(stage)}
+    assert runs[3].error == "INSUFFICIENT_BALANCE" and rent_sun(runs)[3] == 0
+    assert sum(rent_sun(runs)) == sum(order.total_sun for order in books(stage))
+
+
+def test_a_withdrawal_behind_a_wave_is_not_stopped_on_reads_from_before_a_deposit(stage):
+    def deposit_then_withdraw():
+        stage.chain.call(account_key(1), USDT, "transfer(address,uint256)", WALLET, 500 * 10**6)
+        later.extend(queue(client, withdrawal(1, "1200 USDT")))
+
+    later = []
+    with stage.client(signer=WatchfulSigner(before_1=deposit_then_withdraw)) as client:
+        client.execute(withdrawal(0))
+        client.status(later[0], wait=True)
+    assert received(stage, 2) == [10, 1200]
+
+
+def test_no_energy_is_ordered_behind_a_wave_that_is_to_burn_and_would_take_it(stage, proxy):
+    def queue_more():
+        set_prices(stage, 30)
+        later.extend(queue(client, withdrawal(1)))
+
+    later = []
+    set_prices(stage, 150)
+    with stage.client(signer=WatchfulSigner(before_1=queue_more)) as client:
+        hidden = proxy.on("broadcasthex", swallow)
+        first = queue(client, withdrawal(0))
+        stage.chain.wait_until(lambda: len(proxy.seen("broadcasthex")) >= 3, "the first to be sent again")
+        proxy.off(hidden)
+        final_reports(stage, client, first + later)
+    assert received(stage, 2) == [10, 10] and len(books(stage)) == 1
+
+
+def test_the_next_wave_leaves_the_energy_of_a_payment_that_a_fork_dropped(stage, proxy, client):
+    stage.sandbox.set_solid_lag(10_000)
+    with line_held(stage, client):
+        plan_ids = queue(client, withdrawal(0), withdrawal(1))
+    runs = [client.status(each, wait=True) for each in plan_ids]
+    hidden = proxy.on("broadcasthex", swallow, when=is_second)
+    undo_from(stage, min(run.execution.steps[0].block for run in runs))
+    report_when(stage, client, plan_ids[1], is_unknown)
+    stage.chain.wait_until(lambda: received(stage, 1) == [10], "the first to land again")
+    plan_ids += queue(client, withdrawal(2))
+    sent = len(proxy.seen("broadcasthex"))
+    stage.chain.wait_until(lambda: len(proxy.seen("broadcasthex")) >= sent + 3, "the second to be sent again")
+    proxy.off(hidden)
+    stage.sandbox.set_solid_lag(3)
+    final_reports(stage, client, plan_ids)
+    assert received(stage, 3) == [10] * 3 and energy_burned_sun(stage) == 0
+
+
+def test_a_plan_that_its_cap_stops_leaves_its_funds_to_the_one_behind_it(stage, client):
+    with line_held(stage, client):
+        plan_ids = queue(client, withdrawal(0, "600 USDT", max_cost_trx=4.5), withdrawal(1, "600 USDT", max_cost_trx=9))
+        set_prices(stage, 42)
+    assert [run.error for run in final_reports(stage, client, plan_ids)] == ["COST_EXCEEDED", None]
+    assert received(stage, 2) == [0, 600]
+
+
+def test_a_plan_that_the_wallets_stake_covers_pays_none_of_its_neighbours_rent(stage, client):
+    stage.sandbox.set_energy_stake(WALLET, 14_000)  # For one transfer.
+    with line_held(stage, client):
+        plan_ids = queue(client, withdrawal(0, max_cost_trx=1), withdrawal(1))
+    assert rent_sun(final_reports(stage, client, plan_ids)) == [0, books(stage)[0].total_sun]
+    assert received(stage, 2) == [10, 10]
 
 
 def test_cancelling_the_plan_that_ordered_the_energy_leaves_it_to_the_others(stage, proxy, client):
@@ -157,9 +228,6 @@ def test_cancelling_the_plan_that_ordered_the_energy_leaves_it_to_the_others(sta
 
 
 def test_of_a_wave_only_the_payment_that_is_proved_dead_is_signed_anew(stage, proxy, client):
-    def is_second(request):
-        return bytes(stranger(1)[1:]) in getattr(transaction_of(request).operation, "data", b"")
-
     hidden = proxy.on("broadcasthex", swallow, when=is_second)
     with line_held(stage, client):
         plan_ids = queue(client, *map(withdrawal, range(3)))
@@ -248,3 +316,13 @@ def test_a_step_that_was_shown_as_failing_is_never_sent_though_it_could_be_by_th
     assert client.simulate(intent(*hopeless, on_failure="continue")).status == "simulation_failed"
     with pytest.raises(tronplan.Error, match="only a plan of those can have on_failure: continue"):
         client.simulate(intent(send_usdt(HOLDER, "all"), on_failure="continue"))
+
+
+def test_the_worst_case_of_a_plan_that_continues_counts_every_fee_limit_that_its_cap_lets_burn(client):
+    steps = [send_usdt(stranger(number), "1 USDT") for number in range(4)]
+    roomy, tight = (
+        client.simulate(intent(*steps, on_failure="continue", max_cost_trx=cap)).simulation for cap in (500, 20)
+    )
+    limits_sun = [step.fee_limit_sun for step in roomy.steps]
+    assert round(roomy.worst_case_cost_trx * 10**6) >= roomy.total_cost_sun + sum(limits_sun)
+    assert round(tight.worst_case_cost_trx * 10**6) == 20 * 10**6 + max(limits_sun)

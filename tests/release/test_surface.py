@@ -11,7 +11,6 @@ import re
 import typing
 from pathlib import Path
 
-import httpx2
 import pytest
 
 import tronplan
@@ -19,6 +18,7 @@ from tests.release import surface
 from tests.release.surface import attribute_names, call_names, command, json_names, member_names, schema_names
 from tests.support.agent import over_http, serving
 from tests.support.proxy import Proxy, answer
+from tests.support.served import http_client
 from tests.support.stage import HOLDER, intent, send_trx
 
 TOKEN = "a-token-for-these-tests-only"
@@ -119,7 +119,7 @@ def test_what_a_server_and_the_commands_answer(stage):
         receiver.on("/notices", answer({}))
         channel = f'[channels.ops]\nwebhook = "{receiver.url}/notices"\nsecret_env = "SECRET"'
         stage.configure(f'{channel}\n[policy]\napproval_above = ["100 TRX"]', top="check_seconds = 1")
-        with serving() as url, over_http(url, TOKEN) as agent, httpx2.Client(base_url=url, trust_env=False) as http:
+        with serving() as url, over_http(url, TOKEN) as agent, http_client(url) as http:
             run = agent.run("execute_intent", **intent(send_trx(HOLDER, "2 TRX")))
             found = notice_names(stage, agent, receiver) | mcp_names(agent, http) | http_names(http)
             found |= output_names(run["plan_id"])

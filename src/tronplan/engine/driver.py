@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from tronplan.engine import stake
@@ -27,6 +27,11 @@ MAX_FAULTS = 5
 AHEAD_BLOCKS = 5  # For so long after a wave is signed, the next can be simulated on what it will leave.
 
 _log = logging.getLogger("tronplan.engine")
+
+
+def _has_lost_a_step(runs: Iterable[Progress]) -> bool:
+    """A fork has dropped it from a run that had ended. It may land again, and then needs its funds and its energy."""
+    return any(each.purpose == "step" for run in runs if run.run.phase == "ended" for each in run.in_flight)
 
 
 class Driver:
@@ -120,7 +125,7 @@ class Driver:
             return bool(await self._take_turn())
         if renting := those(Move.FOLLOW_RENTALS):
             return await self._renting.follow([*renting, *those(Move.PROCEED)])
-        if any(progress.in_flight for progress in active):
+        if any(progress.in_flight for progress in active) or _has_lost_a_step(due):
             return False
         if wave := those(Move.PROCEED):
             require_delivered(wave)
@@ -156,6 +161,8 @@ class Driver:
         flying = [progress for progress in self._unended if progress.run.phase == "active"]
         if not (ahead and flying and all(progress.in_flight for progress in flying)):
             return False
+        if _has_lost_a_step(self._runs.values()):
+            return False
         fork, until = ahead
         if runtime.clock.monotonic_seconds() > until or (wave := await self._take_turn(flying)) is None:
             return False
@@ -171,7 +178,10 @@ class Driver:
         others = await store.lines.movable(self._account, but_of=store.workers.own_id)
         if run_ids := [run.id for run in others if run.has_ended and run.chain_id == self._chain_id]:
             plans, runs = await store.plans.many(run_ids), await store.runs.many(run_ids, {})
-            await reconcile(self._runtime, [Progress(plans[run_id], runs[run_id]) for run_id in run_ids])
+            earlier = [Progress(plans[run_id], runs[run_id]) for run_id in run_ids]
+            await reconcile(self._runtime, earlier)
+            if _has_lost_a_step(await reread(self._runtime, earlier)):
+                raise NotYet
 
     async def _attempt(self, troubled: list[Progress], wave: Wave, move: Callable[[], Awaitable[bool]]) -> bool:
         """Makes a move that concerns these runs. True if anything changed."""

@@ -8,12 +8,13 @@ from tronplan.engine import checks
 from tronplan.engine.checks import Cost, Stop
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.progress import Progress
+from tronplan.engine.supply import rent_sun, share_out
 from tronplan.engine.wave import Wave, as_one, reread, spans
+from tronplan.market.stake import lenders
 from tronplan.model.plan import Failure, Forecast
 from tronplan.model.run import Opening
 from tronplan.node.clocks import old_head
 from tronplan.node.fork import Fork
-from tronplan.planner.costs import step_costs_sun
 from tronplan.planner.planner import Planned
 from tronplan.planner.shortfall import Stock
 from tronplan.runtime.runtime import Runtime
@@ -44,13 +45,17 @@ async def fresh_fork(runtime: Runtime, wave: Wave) -> Fork:
 async def open_wave(runtime: Runtime, wave: Wave, fork: Fork, *, is_behind: bool = False) -> list[Progress]:
     """The runs that may go on, opened. Each of the others is stopped alone, and what is left is simulated again.
 
-    A wave that `is_behind` another is simulated on what that one leaves.
+    A wave that `is_behind` another is simulated on what that one leaves. Those reads may lack a deposit, so none is
+    stopped on them: that run and those after it are left to open in their own turn.
     """
     while wave := [progress for progress in wave if not progress.is_over]:
         planned = await _plan(runtime, wave, fork, is_wave=is_behind or len(wave) > 1)
         try:
             notes = await _openings(runtime, wave, planned)
         except Stop as stop:
+            if is_behind:
+                wave = wave[: min(map(wave.index, [*stop.stopped, *stop.left_out]))]
+                continue
             await runtime.store.runs.note(stop.notes())
             wave = await reread(runtime, wave)
         else:
@@ -78,23 +83,25 @@ async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note
     own = {progress: fresh.forecasts[start:end] for progress, (start, end) in zip(wave, _spans(wave), strict=True)}
     if len(wave) == 1 and fresh.failure and not wave[0].goes_on:
         raise Stop(fresh.failure, *wave)
-    _require_passing(own)
     account, wallet = fork.account(sender), runtime.wallet(fresh.intent.key_id)
     if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
         raise Stop(refusal, *wave)
-    passing = {p: {n: each for n, each in enumerate(own[p], 1) if not each.failure} for p in wave}
+    stock, demands = Stock.of(fork, sender), {p: tuple(forecast.demand for forecast in own[p]) for p in wave}
+    orders = share_out(fresh.orders, demands, stock, fork.chain, lenders(runtime.market))
+    # Those that pass are judged first: one that its cap or the policy stops leaves its funds to those that fail.
+    sound = [p for p in wave if len(own[p]) == len(p.plan.forecasts) and not _new_failures(p, own[p])]
+    passing = {p: {n: each for n, each in enumerate(own[p], 1) if not each.failure} for p in sound}
     checks.require_within_plans(passing)
-    costs_sun = step_costs_sun(fresh.forecasts, fresh.orders)
-    costs = [Cost(p, sum(costs_sun[start:end]), passing[p]) for p, (start, end) in zip(wave, _spans(wave), strict=True)]
-    await checks.require_affordable(runtime, costs, tokens=fresh.tokens)
-    held, pool = Stock.of(fork, sender).energy, fork.pool("energy")
+    if costs := [Cost(p, sum(each.burn_sun for each in own[p]) + rent_sun(p, orders), passing[p]) for p in sound]:
+        await checks.require_affordable(runtime, costs, tokens=fresh.tokens)
+    _require_passing(own)
+    held, pool = stock.energy, fork.pool("energy")
     rented_trx = account.energy.delegated_in_sun // SUN_PER_TRX if account else 0
     held_rented, notes = rented_trx * pool.limit // max(1, pool.weight_trx), []
     for progress in wave:
-        demands = tuple(forecast.demand for forecast in own[progress])
-        own_held = held if progress is wave[-1] else min(held, sum(demand.energy for demand in demands))
+        own_held = held if progress is wave[-1] else min(held, sum(demand.energy for demand in demands[progress]))
         opening = Opening(
-            demands=demands,
+            demands=demands[progress],
             energy_held=own_held,
             energy_held_rented=min(own_held, held_rented),
             block=fork.head.number,
@@ -106,13 +113,16 @@ async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note
     return notes
 
 
+def _new_failures(progress: Progress, forecasts: Sequence[Forecast]) -> dict[int, Failure]:
+    return {n: each.failure for n, each in enumerate(forecasts, 1) if each.failure and n not in progress.failures}
+
+
 def _require_passing(own: Mapping[Progress, Sequence[Forecast]]) -> None:
-    """A run that fails part-way sends nothing. The failures behind it may be for want of what it took, so they wait."""
+    """A run that fails in part may send nothing. Failures behind it may be for want of what it took, so they wait."""
     stop = Stop()
     for progress, forecasts in own.items():
-        failed = {n: each.failure for n, each in enumerate(forecasts, 1) if each.failure and n not in progress.failures}
-        for number, failure in failed.items():
+        for number, failure in (failed := _new_failures(progress, forecasts)).items():
             stop.add_step(progress, failure.model_copy(update={"step": number}))
-        if failed and not progress.goes_on and len(failed) < len(forecasts):
+        if failed and not all(each.failure for each in forecasts):
             break
     stop.raise_if_any()

@@ -13,7 +13,7 @@ from tronplan.engine.follower import WrongChain
 from tronplan.engine.group import Group, in_any_order
 from tronplan.engine.outbox import Draft
 from tronplan.engine.progress import Progress
-from tronplan.engine.supply import Supplier, window_end
+from tronplan.engine.supply import TRIFLE_UNITS, Supplier, window_end
 from tronplan.engine.wave import Place, Wave, by_run, may_share, most_in_flight, trace_of
 from tronplan.errors import NodeUnavailable
 from tronplan.model.plan import Failure
@@ -87,7 +87,9 @@ class Stepping:
         await checks.require_affordable(self._runtime, costs)
         await outbox.post(self._runtime, wallet, drafts)
         is_all = len(group) == len(places) and may_share(self._runtime, first.progress.plan)
-        return fork.after(billed.world) if is_all and billed.world and not fork.json_rpc_off else None
+        # A wave that is to burn would take the energy that is ordered for the next, if that came first.
+        is_supplied = sum(each.energy_burn_sun for each in group.values()) <= TRIFLE_UNITS * fork.chain.energy_price_sun
+        return fork.after(billed.world) if is_all and is_supplied and billed.world and not fork.json_rpc_off else None
 
     def _places(self, wave: Wave) -> list[Place]:
         """Transfers of fixed amounts only take from the wallet, so if all succeed in one order they do in any."""

@@ -18,14 +18,15 @@ from tronplan.model.plan import Demand, Forecast, PlannedRental
 from tronplan.model.run import Rental, Share
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import Buyer, RentalPlan, buy_as_asked, deliveries
-from tronplan.planner.shortfall import Stock, use
+from tronplan.planner.shortfall import Shortfall, Stock, use
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.lending import Lending
 from tronplan.tron.address import Address
+from tronplan.tron.chain import Chain
 from tronplan.tron.transaction import Resource
 
 MAX_TOP_UPS = 3
-ASK_AGAIN_UNITS = 1_000
+TRIFLE_UNITS = 1_000  # A shortfall that grows by less is not worth asking the market again.
 CONFIRMING_READS = 4
 LAG_BLOCKS = 10  # For so long after a delivery, its absence is put down to a node that lags, or to a fork.
 
@@ -77,25 +78,23 @@ class Supplier:
         lacking = {
             resource: shortfall
             for resource, shortfall in use(stock, demands, gains, fork.chain).shortfalls.items()
-            if shortfall.amount > self._will_burn.get(resource, -ASK_AGAIN_UNITS) + ASK_AGAIN_UNITS
+            if shortfall.amount > self._will_burn.get(resource, -TRIFLE_UNITS) + TRIFLE_UNITS
         }
         if not lacking:
             return False
         rentals = [rental for progress in wave for rental in progress.run.rentals]
         refused = frozenset(rental.purchase.provider for rental in rentals if rental.state == "refused")
         chosen = RentalPlan(len(demands), lenders(self._market), refused)
+        unsupplied = stock
         if all(_may_top_up(progress) for progress in wave):
             lending = Lending(fork, self._market, (stake.loan(p, rental) for p in wave for rental in p.stake_out))
             stock = stock.plus(await Buyer(self._market, intent, fork).cover(chosen, lacking, number, lending))
-        orders = [Order(rental, _shares(rental, own, chosen.lenders)) for rental in chosen.rentals]
+        orders = share_out(chosen.rentals, own, unsupplied, fork.chain, chosen.lenders)
         costs, asked_sun = [], sum(rental.purchase.total_sun for rental in asked)
         for progress in wave:
             used = use(stock, own[progress], gains, fork.chain)
             stock, cost_sun = used.left, progress.committed_sun + asked_sun + used.burn_sun
-            cost_sun += sum(demand.flat_fee_sun for demand in own[progress])
-            cost_sun += sum(
-                shares[progress].of(each.purchase.total_sun) for each, shares in orders if progress in shares
-            )
+            cost_sun += sum(demand.flat_fee_sun for demand in own[progress]) + rent_sun(progress, orders)
             costs.append(Cost(progress, cost_sun, fresh.get(progress, {}), progress.step_due))
         account = fork.account(intent.sender) or Account()
         held = {each: reported_limit(account.meter(each), fork.pool(each), fork.chain) for each in lacking}
@@ -119,7 +118,7 @@ class Supplier:
         if rental is None or is_whole(held[rental.purchase.resource] - rental.limit_before, rental.delivered):
             return True
         readings = [(await read_limit(node, sender, rental.purchase.resource))[0] for _ in range(CONFIRMING_READS)]
-        if max(readings) > held[rental.purchase.resource] + ASK_AGAIN_UNITS or self._doubted_at_block is None:
+        if max(readings) > held[rental.purchase.resource] + TRIFLE_UNITS or self._doubted_at_block is None:
             self._doubted_at_block = fork.head.number
         if fork.head.number < max(self._doubted_at_block + 2, rental.closed_block + LAG_BLOCKS):
             return False
@@ -137,14 +136,34 @@ def _demands(progress: Progress, fresh: Mapping[int, Forecast]) -> list[Demand]:
     ]
 
 
-def _shares(
-    rental: PlannedRental, own: Mapping[Progress, Sequence[Demand]], lenders: Set[str]
-) -> dict[Progress, Share]:
-    """By what each run uses. A loan of stake is the first user's alone, since that run signs and pays for it."""
-    used = {p: sum(getattr(demand, rental.purchase.resource) for demand in demands) for p, demands in own.items()}
-    users = [progress for progress in used if used[progress]][: 1 if rental.purchase.provider in lenders else None]
-    bounds = spans(used[progress] for progress in users)
-    return {p: Share(start, end, bounds[-1][1], p.step_due) for p, (start, end) in zip(users, bounds, strict=True)}
+def share_out(
+    chosen: Sequence[PlannedRental],
+    own: Mapping[Progress, Sequence[Demand]],
+    stock: Stock,
+    chain: Chain,
+    lenders: Set[str],
+) -> list[Order]:
+    """By what each run lacks in its turn, so none pays for a neighbour's want.
+
+    A loan of stake is the first user's alone, since that run signs and pays for it.
+    """
+    lacks: dict[Progress, dict[Resource, Shortfall]] = {}
+    for progress, demands in own.items():
+        used = use(stock, demands, {}, chain)
+        stock, lacks[progress] = used.left, used.shortfalls
+    orders = []
+    for rental in chosen:
+        resource, is_loan = rental.purchase.resource, rental.purchase.provider in lenders
+        amounts = {p: each[resource].amount for p, each in lacks.items() if resource in each} or {next(iter(own)): 1}
+        users = list(amounts)[: 1 if is_loan else None]
+        bounds = spans(amounts[progress] for progress in users)
+        shares = {p: Share(*bound, bounds[-1][1], p.step_due) for p, bound in zip(users, bounds, strict=True)}
+        orders.append(Order(rental, shares))
+    return orders
+
+
+def rent_sun(progress: Progress, orders: Sequence[Order]) -> int:
+    return sum(shares[progress].of(each.purchase.total_sun) for each, shares in orders if progress in shares)
 
 
 def _may_top_up(progress: Progress) -> bool:

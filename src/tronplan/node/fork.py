@@ -221,7 +221,7 @@ class Fork(Source):
 
     def remember(self, kind: str, keys: Iterable[Key]) -> None:
         """An account costs a request of its own, so only those of owners who pay for their contracts are kept."""
-        contracts = (record for key, record in self._known.items() if key[0] == "contract" and record)
+        contracts = (record for key, record in self._known.copy().items() if key[0] == "contract" and record)
         owners = {("account", contract.origin) for contract in contracts if contract.user_percent < 100}
         kept = (key for key in keys if key[0] in _BATCHED or key in owners)
         texts = {" ".join([key[0], key[1].hex(), *map(hex, key[2:])]) for key in kept}

@@ -72,12 +72,13 @@ class _Pass:
             with self.fork.recording(MAX_STEP_READS) as reads:
                 forecast = self._borrow(number) or self._forecast(step, number)
             self._note_reads(step, reads)
-            if forecast.failure and self.script.carries_on and forecast.failure.error != "LIMIT_EXCEEDED":
+            is_too_big = forecast.failure and forecast.failure.error == "LIMIT_EXCEEDED"
+            if forecast.failure and self.script.carries_on and (number in self.script.failed or not is_too_big):
                 self.result.forecasts.append(Forecast(failure=forecast.failure))  # It is not sent, so it costs nothing.
                 continue
             self.result.forecasts.append(forecast)
             # A failure that rests on a guess may be none: go on, to learn in this same round what the rest read.
-            if forecast.failure and (self.fork.misses == 0 or forecast.failure.error == "LIMIT_EXCEEDED"):
+            if forecast.failure and (self.fork.misses == 0 or is_too_big):
                 break
         else:
             self.result.has_carried_on = self.script.carries_on
