@@ -54,6 +54,18 @@ class Names:
         return tuple(dict.fromkeys(filter(None, (self.router, *own.other_routers, own.v3_router, own.permit2))))
 
     @cached_property
+    def spender_names(self) -> dict[Address, str]:
+        """What to call each contract that may get an allowance for a swap."""
+        own = self.routers
+        known = [
+            *((router, "SunSwap V2 router") for router in (self.router, *own.other_routers)),
+            (own.v3_router, "SunSwap V3 router"),
+            (own.universal_router, "Universal Router"),
+            (own.permit2, "Permit2"),
+        ]
+        return {address: name for address, name in known if address}
+
+    @cached_property
     def _assets(self) -> dict[str, Asset]:
         return {name.upper(): str(address) for name, address in reversed([*self.tokens.items()])} | {TRX: TRX}
 

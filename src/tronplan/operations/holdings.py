@@ -13,7 +13,6 @@ from pydantic import TypeAdapter
 
 from tronplan.errors import InputError
 from tronplan.model.clock import moment
-from tronplan.model.names import Names
 from tronplan.model.reads import Allowance, Allowances, Holding, Portfolio
 from tronplan.model.request import Reading, ReadWith
 from tronplan.node.fork import Fork, ReadLimit
@@ -94,7 +93,7 @@ class AllowancesRequest(PortfolioRequest):
 async def get_allowances(service: Service, request: AllowancesRequest, caller: Caller) -> Allowances:
     """Use to see who may spend an address's tokens. To revoke, give each one's `revoke` step to execute_intent."""
     runtime, owner = service.runtime, request.address
-    recorded, known = await _recorded(runtime, owner, caller), _spender_names(runtime.names)
+    recorded, known = await _recorded(runtime, owner, caller), runtime.names.spender_names
     trusted = runtime.policy.settings.allowed_contracts if runtime.policy.settings and caller.is_operator else None
     tokens = list(dict.fromkeys([*runtime.names.tokens.values(), *request.tokens, *(token for token, _ in recorded)]))
     contacts = {address: name for name, address in runtime.for_caller(caller.is_operator).names.contacts.items()}
@@ -113,18 +112,6 @@ async def get_allowances(service: Service, request: AllowancesRequest, caller: C
         message=f"Checked {checked} that are known or in our records. Others may exist, since a node cannot list them: "
         "give their addresses to check them.",
     )
-
-
-def _spender_names(names: Names) -> dict[Address, str]:
-    own = names.routers
-    known = [
-        (names.router, "SunSwap V2 router"),
-        *((router, "SunSwap V2 router") for router in own.other_routers),
-        (own.v3_router, "SunSwap V3 router"),
-        (own.universal_router, "Universal Router"),
-        (own.permit2, "Permit2"),
-    ]
-    return {address: name for address, name in known if address}
 
 
 def _allowances(view: ForkView, token: Address, spender: Address, name: str | None) -> Iterator[Allowance]:

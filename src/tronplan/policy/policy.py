@@ -106,8 +106,7 @@ class Policy:
             for address in sorted(called - set(contracts)):
                 yield f"calls {address}, which is not in allowed_contracts"
         if recipients is not None or contracts is not None:
-            routers = (*self._names.swap_spenders, self._names.routers.universal_router)
-            spenders = {*routers, *(recipients or ()), *(contracts or ())}
+            spenders = {*self._names.spender_names, *(recipients or ()), *(contracts or ())}
             for grant in forecast.grants:
                 if grant.amount and grant.spender not in spenders:
                     yield f"gives an allowance to {grant.spender}, which is in no list of allowed addresses"

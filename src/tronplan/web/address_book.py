@@ -1,13 +1,12 @@
 """The names that the page puts beside addresses: the operator's contacts, and the network's contracts for swaps."""
 
 from tronplan.model.names import Names, contact_key
-from tronplan.operations.holdings import _spender_names
 
 
 class AddressBook:
     def __init__(self, names: Names) -> None:
         self._contacts = {name: str(address) for name, address in names.contacts.items()}
-        self._names = {str(address): name for address, name in _spender_names(names).items()}
+        self._names = {str(address): name for address, name in names.spender_names.items()}
         self._names |= {address: name for name, address in reversed(self._contacts.items())}
 
     def name_of(self, address: str) -> str | None:
