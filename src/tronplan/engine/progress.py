@@ -159,13 +159,13 @@ class Progress:
         return Trace(max([opening.block, *blocks]), max([opening.last_operation_ms, *times_ms]))
 
     def forecasts(self, *, rest: bool) -> list[Forecast]:
-        """What each completed step was signed to do. The others are as planned with `rest`, and otherwise nothing."""
+        """What each completed step did. The others are as planned with `rest`, and otherwise nothing."""
         forecasts = list(self.plan.forecasts) if rest else [Forecast()] * len(self.plan.forecasts)
         for number in self.run.left_out:
             forecasts[number - 1] = Forecast()
         for number, attempt in self._steps.items():
             if attempt.fate.outcome and attempt.fate.outcome.took_effect:
-                forecasts[number - 1] = attempt.signing.forecast
+                forecasts[number - 1] = attempt.effects(self.plan.intent.steps[number - 1], self.plan.intent.sender)
         return forecasts
 
     @property

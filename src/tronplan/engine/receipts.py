@@ -12,11 +12,12 @@ from tronplan.tron.transaction import Transaction
 
 
 def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
-    outputs, received, failure = {}, None, None
+    outputs, received, paid, failure = {}, None, None, None
     if not receipt.succeeded:
         failure = _failure(plan, attempt, receipt)
     elif attempt.purpose == "step":
         step, sender, forecast = plan.intent.steps[attempt.number - 1], plan.intent.sender, attempt.signing.forecast
+        paid = delivery.paid_on_chain(step, sender, forecast, receipt)
         try:
             outputs = delivery.on_chain(step, sender, forecast, receipt)
             if step.is_token_transfer:  # The recipient's gain is no output that a later step could spend.
@@ -34,6 +35,7 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
         burn_sun=receipt.fee_sun,
         outputs=outputs,
         received=received,
+        paid=paid,
         failure=failure,
         took_effect=receipt.succeeded,
     )

@@ -100,7 +100,7 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
         received = expected if outcome.received is None else outcome.received
     is_final = attempt.fate.is_proved and status != "pending" if attempt else False
     return ExecutedStep(
-        **label(plan, number, sent.signing.forecast.amount if sent else None, received),
+        **label(plan, number, sent.effects(step, plan.intent.sender).amount if sent else None, received),
         status=status,
         error=failure.error if failure else None,
         message=failure.message if failure else None,

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from tronplan.model.base import Record
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, Step
 from tronplan.model.market import OrderReply, OrderRequest, Purchase
-from tronplan.model.plan import Demand, Failure, Forecast, Plan, PlanStatus
+from tronplan.model.plan import Change, Demand, Failure, Forecast, Plan, PlanStatus
 from tronplan.model.results import RunStatus
+from tronplan.tron.address import Address
 
 Phase = Literal["queued", "active", "ended"]  # An active run has its wallet's turn.
 Purpose = Literal["step", "delegate", "undelegate"]
@@ -58,6 +59,7 @@ class Outcome(Record):
     burn_sun: int = 0
     outputs: dict[Asset, int] = {}
     received: int | None = None  # By a token transfer's recipient, if not what was forecast at signing.
+    paid: int | None = None  # The input of a swap for an exact output, which the price in its block decides.
     failure: Failure | None = None
     took_effect: bool = True  # With a failure: the chain kept its changes, though they are not what was asked.
 
@@ -89,6 +91,21 @@ class Attempt:
     signed: bytes
     signing: Signing
     fate: Fate
+
+    def effects(self, step: Step, sender: Address) -> Forecast:
+        """What it was signed to do, with the input that the chain took in place of the estimate and the maximum."""
+        forecast, outcome = self.signing.forecast, self.fate.outcome
+        if not (outcome and (paid := outcome.paid) and forecast.route):
+            return forecast
+        others = [each for each in forecast.changes if (each.holder, each.asset) != (sender, step.asset)]
+        permit = (step.asset, forecast.route.spender)
+        fields = {
+            "amount": paid,
+            "route": forecast.route.model_copy(update={"amount_in": paid, "maximum_in": paid}),
+            "changes": (Change(holder=sender, asset=step.asset, delta=-paid), *others),
+            "grants": tuple(each for each in forecast.grants if (each.asset, each.through) != permit),  # It lapses.
+        }
+        return forecast.model_copy(update=fields)
 
 
 class Share(NamedTuple):

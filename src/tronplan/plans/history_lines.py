@@ -29,7 +29,8 @@ def lines_of(progress: Progress, position: int, idempotency_key: str | None) -> 
         if not (found := _happening(progress, number, costs_sun[number])):
             continue
         time_ms, fields, movements = found
-        other = step.named_recipient or step.grantee or step.callee
+        route = plan.forecasts[number - 1].route
+        other = step.named_recipient or step.grantee or (route.router if route else None) or step.callee
         for line, movement in enumerate(movements or [_Movement("out", step.asset, 0, plan.intent.sender)]):
             token, is_out = plan.token(movement.asset), movement.direction == "out"
             source, to = (movement.account, other) if is_out else (other or movement.account, movement.account)
@@ -60,7 +61,8 @@ def _happening(progress: Progress, number: int, cost_sun: int) -> tuple[int, dic
     if attempt and (outcome := attempt.fate.outcome):
         status = "completed" if not outcome.failure else "unknown" if outcome.took_effect else "failed"
         fields = {"status": status, "tx_hash": attempt.txid.hex(), "block": outcome.block}
-        moved = _movements(intent.steps[number - 1], intent.sender, attempt.signing.forecast, outcome)
+        step = intent.steps[number - 1]
+        moved = _movements(step, intent.sender, attempt.effects(step, intent.sender), outcome)
         time_ms = attempt.fate.block_time_ms or attempt.signing.head_ms
         return time_ms, fields | {"final": attempt.fate.is_proved}, [] if outcome.failure else list(moved)
     is_bought = number in progress.completed and not intent.steps[number - 1].is_empty
@@ -72,7 +74,7 @@ def _happening(progress: Progress, number: int, cost_sun: int) -> tuple[int, dic
 
 
 def _movements(step: Step, sender: Address, forecast: Forecast, outcome: Outcome) -> Iterator[_Movement]:
-    """What came in is as the receipt shows it. What a call took, and TRX that it gave, are as simulated at signing."""
+    """What a contract call took, and TRX that it gave, are as simulated at signing. The rest is by the receipt."""
     if step.payee:
         yield _Movement("out", step.asset, forecast.amount, sender)
         return

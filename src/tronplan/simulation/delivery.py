@@ -6,10 +6,12 @@ receipt, which is believed as far as the simulation just before signing showed i
 
 from typing import Any
 
+from tronplan.actions import exchanges
 from tronplan.actions.diagnosis import StepFailed
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
 from tronplan.simulation.trial import Trial
+from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Receipt
@@ -51,6 +53,20 @@ def on_chain(step: Step, sender: Address, forecast: Forecast, receipt: Receipt) 
         elif forecast.misreported[asset]:
             delivered[asset] = amount * reported.get(asset, 0) // forecast.misreported[asset]
     return delivered
+
+
+def paid_on_chain(step: Step, sender: Address, forecast: Forecast, receipt: Receipt) -> int | None:
+    """What a swap for an exact output took. None for any other step, or if the events show nothing credible."""
+    if not ((route := forecast.route) and route.is_exact_output):
+        return None
+    events = trc20.events(receipt.logs, trc20.TRANSFER_EVENT)
+    moves = [(source, target, amount) for token, source, target, amount in events if token == route.path[0]]
+    if step.asset == TRX:  # It has no events, so this is what reached the pools, wrapped. The rest was sent back.
+        pools = exchanges.of(route).pools(receipt)
+        paid = sum(amount for _, target, amount in moves if target in pools)
+    else:
+        paid = sum(amount * ((source == sender) - (target == sender)) for source, target, amount in moves)
+    return paid if 0 < paid <= route.most_in else None
 
 
 def _digest(receipt: Receipt) -> bytes:
