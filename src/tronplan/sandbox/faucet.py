@@ -10,7 +10,7 @@ from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.crypto import sign
-from tronplan.tron.transaction import Operation, Transaction, call, transfer
+from tronplan.tron.transaction import Transaction, call, transfer
 
 _GIVER = account_address(MARKET_MAKER)
 _FEE_LIMIT_SUN = 100 * SUN_PER_TRX
@@ -22,9 +22,9 @@ async def fund(node: Node, address: Address, sun: int, tokens: dict[Address, int
     """The txIDs, once all are in a block. Nothing is sent unless the market maker has enough of everything."""
     await _check(node, address, sun, tokens)
     head, solid = await asyncio.gather(node.head(), node.head(solid=True))
-    operations: list[Operation] = [transfer(_GIVER, address, sun)] if sun else []
+    operations = [transfer(_GIVER, address, sun)] if sun else []
     operations += [call(_GIVER, token, trc20.transfer(address, amount)) for token, amount in tokens.items() if amount]
-    txids = []
+    txids: list[bytes] = []
     for operation in operations:
         transaction = Transaction.build(
             operation,
