@@ -112,6 +112,17 @@ def test_what_conflicts_or_has_two_readings_is_refused(written, field, words):
     assert problem.field == field and words in problem.message
 
 
+@pytest.mark.parametrize("amount", ["5000000 sun", "5000000 SUN"])
+def test_sun_is_not_taken_for_the_token_of_that_name(amount):
+    def problems(written):
+        return parse_intent(intent(written), Names({"USDT": USDT, "SUN": USDD}, ROUTER), lambda _: WALLET).problems
+
+    assert all(map(problems, [step("transfer", to=TO, amount=amount), step("swap", to_token="USDT", amount=amount)]))
+    assert "ambiguous" in problems(call([amount]))[0].message
+    assert not problems(step("transfer", to=TO, token="SUN", amount=amount))
+    assert not problems(call([f"5000000 {USDD}"]))
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -15,6 +15,7 @@ from tronplan.tron.amounts import MAX_SUN, MAX_UINT256, TRX, TRX_DECIMALS, to_ba
 
 ANY_TOKEN = "any token"  # What a contract call delivers is known only once it has been simulated.
 UNKNOWN_ASSET = "unknown"  # What a step delivers if it is too wrong to tell.
+_SUN = "sun"  # The base unit of TRX, and also a token's symbol. So by itself it names neither.
 
 INTEGER_SCHEMA: Schema = {"anyOf": [{"type": "integer"}, {"type": "string"}]}
 _SHARE_SCHEMA = {
@@ -47,7 +48,7 @@ StepReading = Reading[IntentContext]
 def unit_of(value: object) -> str | None:
     """The token that an amount such as "25 USDT" names."""
     match = _number_and_unit(value.strip()[:200]) if isinstance(value, str) else None
-    return match[2] if match and not _NUMBER.fullmatch(match[0]) else None
+    return match[2] if match and not _NUMBER.fullmatch(match[0]) and match[2].lower() != _SUN else None
 
 
 def _number_and_unit(written: str) -> re.Match[str] | None:
@@ -129,6 +130,9 @@ def read_call_amount(value: object, reading: StepReading) -> tuple[Asset | None,
         and not _HEX_OR_NUMBER.fullmatch(value)
         and (match := _WITH_UNIT.fullmatch(value.strip()))
     ):
+        if match[2].lower() == _SUN:
+            forms = f"write {match[1]} alone for sun, or for the token SUN put its address after the number"
+            raise _invalid(f"{value!r:.60} is ambiguous: {forms}")
         asset = names.asset(match[2])
     else:
         return None
