@@ -6,8 +6,9 @@ import re
 
 import pytest
 
+from tests.contracts import MAKER_KEY
 from tests.support.proxy import Proxy, lose_request
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, stranger
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, stranger, swap
 from tests.web.site import POLICY, open_site, words
 from tronplan.config.sandbox_accounts import USDT
 from tronplan.operations import plans
@@ -74,6 +75,21 @@ def test_the_cap_is_raised_on_the_page_and_the_policy_still_holds(stage):
         assert operator.get(f"{plan}/resume").url.path == plan
         assert stage.chain.token_balance(USDT, HOLDER) == held + 3_000_000
         assert stage.chain.trx_balance(stranger(1)) == 6_000_000
+
+
+def test_a_review_lists_a_derived_amount_only_if_it_was_corrected(stage):
+    half = send_usdt(HOLDER, {"from_step": 1, "percent": 40})
+    steps = swap("TRX", "USDT", "100 TRX"), send_usdt(HOLDER, "all"), swap("TRX", "USDT", "99 TRX"), half, half
+    # The whole balance rises too far above what was planned, so the run stops after its swap.
+    gift = (MAKER_KEY, USDT, "transfer(address,uint256)", WALLET, 10**11)
+    with stage.client(signer=WatchfulSigner(before_1=lambda: stage.chain.call(*gift))) as client:
+        run = client.execute(intent(*steps, resource_strategy="no_resources", confirmation="solidified"))
+    assert run.execution.completed_steps == 1
+
+    with open_site() as site:
+        page = review(site.operator(), f"/plans/{run.plan_id}", **{"amount.2": "1", "amount.5": "2"})
+
+    assert re.findall(r"(\d) Send (\S+) USDT", words(page, "changes")) == [("2", "1"), ("5", "2")]
 
 
 def test_a_row_that_another_payout_has_paid_is_left_out_whatever_the_form_says(site, stage):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from tronplan.model.intent import Step
+from tronplan.engine.progress import Progress
+from tronplan.model.intent import OutputShare, Step
 from tronplan.model.plan import Route, Token
 from tronplan.model.results import ExecutedStep, RentalResult, SimulationResult, StepLabel
 from tronplan.operations.seen import plan_state
@@ -114,10 +115,20 @@ class JobView:
         """The rows that a resume with these steps corrects, each with what it becomes, or leaves out."""
         kept = {label.resumed_step: label for label in labels}
         pairs = ((row, kept.get(row.step.step)) for row in self.unfinished)
-        return [(row, new) for row, new in pairs if new is None or _is_corrected(row.of.step, steps[new.step - 1])]
+        return [(row, new) for row, new in pairs if new is None or _is_corrected(row, steps[new.step - 1])]
 
 
-def _is_corrected(old: Step, new: Step) -> bool:
-    """A resume fills in a derived amount by itself, so that is no correction."""
-    has_other_amount = isinstance(old.amount, int) and old.amount != new.amount
-    return has_other_amount or (old.payee, old.asset, old.trade) != (new.payee, new.asset, new.trade)
+def _is_corrected(row: Row, new: Step) -> bool:
+    old = row.of.step
+    return _has_other_amount(row, new) or (old.payee, old.asset, old.trade) != (new.payee, new.asset, new.trade)
+
+
+def _has_other_amount(row: Row, new: Step) -> bool:
+    """A resume renumbers a share or fills it in, and works out anew what is needed. Those are no corrections."""
+    old = row.of.step
+    if not isinstance(old.amount, OutputShare):
+        return old.amount != new.amount and not old.as_asked.get("amount") == new.as_asked.get("amount") == "needed"
+    if isinstance(new.amount, OutputShare):
+        return old.amount.millionths != new.amount.millionths
+    outputs = Progress(row.of.plan, row.run.run).outputs
+    return new.amount != old.amount.of(outputs.get(old.amount.from_step, {}).get(old.asset, 0))
