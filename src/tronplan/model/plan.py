@@ -78,6 +78,7 @@ class Route(Record):
     amount_in: int
     minimum_out: int
     impact_millionths: int = 0
+    shortfall_millionths: int = 0  # How much worse its price is than the best that any exchange quotes.
     has_token_fee: bool = False  # So it needs the router's functions that go by what arrives.
     fee_margin: int = 0  # For a router without them: how much above the minimum it must send, for that to arrive.
     fees: tuple[int, ...] = ()  # Of each pool, in millionths.

@@ -141,5 +141,7 @@ class Policy:
             yield f"swaps into {step.output_asset}, a token that the configuration does not name"
         if forecast.route and forecast.route.impact_millionths >= RUINOUS_IMPACT_MILLIONTHS:
             yield "swaps in a pool too small for it"
+        if forecast.route and forecast.route.shortfall_millionths >= RUINOUS_IMPACT_MILLIONTHS:
+            yield "swaps at a far worse price than another pool quotes"
         if step.grantee and forecast.amount and self._limited and step.asset not in self._limited:
             yield "approves an asset that has no limit"

@@ -80,16 +80,21 @@ def claimed_by_dry_run(trial: Trial, owners: Collection[Address]) -> Allowances:
 
 
 def inside_permit2(trial: Trial) -> list[Grant]:
-    """Permit2 logs each allowance that it sets, by a call or by a permit, whoever brings it."""
+    """Permit2 logs each allowance that it sets, by a call or by a permit, whoever brings it.
+
+    Any contract can log the same. It may be another Permit2, so its grant counts; but it is not believed to hand on or
+    to revoke an allowance.
+    """
     sender, found = trial.before.sender, {}
     for contract, owner, token, spender, amount in permit2.grants(trial.applied.receipt.logs):
-        if owner == sender or owner in trial.before.names.accounts:
+        is_permit2 = contract == trial.before.names.routers.permit2
+        if (owner == sender or owner in trial.before.names.accounts) and (amount or is_permit2):
             found[contract, owner, token, spender] = Grant(
                 asset=str(token),
                 spender=spender,
                 amount=MAX_UINT256 if amount == permit2.UNLIMITED else amount,
                 owner=None if owner == sender else owner,
-                through=contract,
+                through=contract if is_permit2 else None,
             )
     return list(found.values())
 

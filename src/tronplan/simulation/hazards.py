@@ -60,6 +60,10 @@ def of_effects(
             percent = forecast.route.impact_millionths * 100 / MILLION
             message = f"high price impact of {percent:.1f} %; the pool is small for this swap"
             found.append(hazard("HIGH_PRICE_IMPACT", number, step, message))
+        elif forecast.route and forecast.route.shortfall_millionths >= HIGH_IMPACT_MILLIONTHS:
+            percent = forecast.route.shortfall_millionths * 100 / MILLION
+            message = f"its price is {percent:.1f} % worse than the best that another pool quotes"
+            found.append(hazard("HIGH_PRICE_IMPACT", number, step, message))
         if not (step.payee or step.trade) or forecast.failure:
             continue
         token = view.token(step.asset)

@@ -10,7 +10,7 @@ from tronplan.actions.exchanges.search import Quote
 from tronplan.ledger.apply import Applied, Rejected
 from tronplan.ledger.resources import bandwidth_left, energy_left, free_bandwidth_left, slot_of
 from tronplan.ledger.world import World
-from tronplan.model.intent import Step, Trade
+from tronplan.model.intent import MILLION, Step, Trade
 from tronplan.model.plan import Alternative, Route
 from tronplan.model.view import Prepared
 from tronplan.node.fork import Fork
@@ -82,10 +82,11 @@ class Routing:
         best, trade = quotes[0], self.trade
         value_sun = search.value_sun(trade.to_asset, best.amount_out, self.view) if trade.asset != TRX else 0
         value_sun = value_sun or search.value_sun(trade.asset, best.route.amount_in, self.view)
+        anywhere = search.quotes(trade._replace(venue=None), amount, self.view)[0] if trade.venue else best
         tried = [
             self._try(Quote(route, quote.amount_out))
             for quote in quotes
-            for route in search.with_routers(quote.route, trade, self.view)
+            for route in search.with_routers(_with_shortfall(quote, anywhere), trade, self.view)
         ]
         # A token that cannot be priced in TRX is taken to be worth far more than any fee.
         return sorted((_valued(way, best, value_sun or MAX_SUN) for way in tried if way), key=_rank, reverse=True)
@@ -146,6 +147,12 @@ def choose(ways: Sequence[Way], spender: Address | None = None) -> Route:
     others = others or [way for way in working if way.route.path != chosen.route.path]
     missed = (way for way in working if way.approvals and _rank(way) > _rank(chosen))
     return chosen.route.model_copy(update={"next_best": _first(others, chosen), "missed": _first(missed, chosen)})
+
+
+def _with_shortfall(quote: Quote, best: Quote) -> Route:
+    """A pool can ask any price with no impact at all. A base unit each way is forgiven, as rounding."""
+    kept = MILLION * (quote.amount_out + 1) * (best.route.amount_in + 1) // (quote.route.amount_in * best.amount_out)
+    return quote.route.model_copy(update={"shortfall_millionths": max(0, MILLION - kept)})
 
 
 def _valued(way: Way, best: Quote, value_sun: int) -> Way:
