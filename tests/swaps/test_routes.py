@@ -1,11 +1,24 @@
 """Every route, judged by the chain: it delivers, leaves nothing behind, and reverts below its minimum."""
 
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_usdt, swap
-from tests.swaps.helpers import MAKER_KEY, ROUTERS, V2, V3, allow, buy, holdings, number, pause_universal_router
+from tests.swaps.helpers import (
+    MAKER_KEY,
+    ROUTERS,
+    TOKENS,
+    V2,
+    V3,
+    allow,
+    approve,
+    buy,
+    holdings,
+    number,
+    pause_universal_router,
+)
 from tronplan.config import sandbox_accounts as sandbox
 from tronplan.config.sandbox_accounts import PERMIT2, UNIVERSAL_ROUTER, USDD, USDT, account_address
 
@@ -107,3 +120,14 @@ def test_usdt_that_stays_in_the_v3_router_is_not_reported_as_received(stage):
         run = client.execute(intent(*steps, resource_strategy="no_resources"))
     assert (run.error, run.execution.steps[0].output_amount) == ("TRANSFER_NOT_MADE", None)
     assert str(sandbox.V3_ROUTER) in run.message and chain.token_balance(USDT, WALLET) == held
+
+
+@pytest.mark.parametrize(("sold", "bought"), [("TRX", "USDT"), ("USDT", "TRX")])
+def test_an_exact_output_that_v3s_router_cannot_pay_for_is_told_as_slippage(stage, sold, bought):
+    pause_universal_router(stage.chain)
+    steps = [approve(sold, "needed")] * (sold != "TRX") + [buy(sold, bought, f"90 {bought}", venue=V3, slippage=0)]
+    move = partial(stage.chain.swap_on_v3, TOKENS.get(sold, sold), TOKENS.get(bought, bought), 500, 100_000 * 10**6)
+    with stage.client(signer=WatchfulSigner(**{f"before_{len(steps)}": move})) as client:
+        run = client.execute(intent(*steps, resource_strategy="no_resources"))
+    assert stage.chain.transactions_from(WALLET)[-1].receipt.vm_result == "REVERT"
+    assert run.error == "SLIPPAGE_EXCEEDED" and "Input above maximum" in run.message

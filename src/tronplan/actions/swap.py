@@ -151,10 +151,13 @@ class Swap(Step):
         if route.is_universal and universal_router.failed_its_balance_check(reason):
             cause = "the token did not deliver it, or the wallet spent some of that token meanwhile"
             return slipped(f"The wallet's balance did not rise by the minimum of {minimum}: {cause}").failure
-        signs = universal_router.SLIPPAGE_REVERTS if route.is_universal else exchanges.of(route).SLIPPAGE_REVERTS
-        if not any(sign in reason for sign in signs):
+        exchange, cause = exchanges.of(route), "the price moved after signing"
+        signs = universal_router.SLIPPAGE_REVERTS if route.is_universal else exchange.SLIPPAGE_REVERTS
+        if route.is_exact_output and any(sign in reason for sign in exchange.UNPAID_REVERTS):
+            cause += "" if self.asset == TRX else ", or the wallet's balance or allowance fell short"
+        elif not any(sign in reason for sign in signs):
             return None
         limit = f"Output below minimum {minimum}"
         if route.is_exact_output:
             limit = f"Input above maximum {tokens[self.asset].text(route.most_in)}"
-        return slipped(f"{limit}: the price moved after signing").failure
+        return slipped(f"{limit}: {cause}").failure

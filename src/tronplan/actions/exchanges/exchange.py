@@ -38,6 +38,7 @@ class Rerun(Protocol):
 class Exchange(Protocol):
     VENUE: str
     SLIPPAGE_REVERTS: tuple[str, ...]  # One is in the reason of a swap that its own router reverts for the price.
+    UNPAID_REVERTS: tuple[str, ...]  # The same, if it takes an exact output's input before it checks the maximum.
     UNIVERSAL_COMMANDS: tuple[int, int]  # The Universal Router's, for an exact input and for an exact output.
     MAY_FILL_IN_PART: bool  # Whether a pool that runs dry takes less than it is offered.
 

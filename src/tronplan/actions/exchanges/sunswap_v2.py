@@ -19,6 +19,7 @@ from tronplan.tron.transaction import Operation
 
 VENUE = "sunswap_v2"
 SLIPPAGE_REVERTS: tuple[str, ...] = ("INSUFFICIENT_OUTPUT_AMOUNT", "EXCESSIVE_INPUT_AMOUNT")
+UNPAID_REVERTS: tuple[str, ...] = ()
 UNIVERSAL_COMMANDS = (0x08, 0x09)
 MAY_FILL_IN_PART = False
 SWAP_EVENT = trc20.event_id("Swap(address,uint256,uint256,uint256,uint256,address)")

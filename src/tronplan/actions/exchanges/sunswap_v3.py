@@ -19,6 +19,7 @@ from tronplan.tron.transaction import Operation
 
 VENUE = "sunswap_v3"
 SLIPPAGE_REVERTS: tuple[str, ...] = ("Too little received", "Too much requested", "Insufficient ")
+UNPAID_REVERTS: tuple[str, ...] = ("STF",)
 UNIVERSAL_COMMANDS = (0x00, 0x01)
 MAY_FILL_IN_PART = True
 SWAP_EVENT = trc20.event_id("Swap(address,address,int256,int256,uint160,uint128,int24)")
