@@ -26,6 +26,7 @@ def test_an_agent_can_list_contacts_and_use_them_but_a_stranger_cannot(stage):
         run = agent.run("transfer_trc20", to="ali", token="USDT", amount="2 USDT")
         paid = run["execution"]["steps"][0]
         assert (paid["to"], paid["to_name"], paid["summary"]) == (str(ALI), "Ali", f"send 2 USDT to {ALI} (Ali)")
+        assert agent.text.count("Ali") == 1
         assert agent.call("get_trc20_balance", address=" ALI ", token="USDT")["balance"] == "2"
         asked = {"contract_address": "USDT", "function_selector": "balanceOf(address)", "parameters": ["ali"]}
         assert agent.call("read_contract", **asked)["decoded"] == ["2000000"]

@@ -52,6 +52,8 @@ def _step(step: Json, body: Json, report: Json) -> Json:
     words = step["summary"].split()
     same = {name: body.get(total) for name, total in _TOTALS.items()} | {"error": report.get("error")}
     same |= {name: step[name] for name in ("to", "amount", "symbol", "token") if step.get(name) in words}
+    if f"({step.get('to_name')})" in step["summary"]:
+        same["to_name"] = step.get("to_name")
     if "message" in step and step["message"] in report.get("message", ""):
         same["message"] = step["message"]
     if step.get("simulated_success"):
