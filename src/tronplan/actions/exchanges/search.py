@@ -40,7 +40,7 @@ def quotes(trade: Trade, amount: int, view: View) -> list[Quote]:
         view.token(trade.to_asset),
         f" on {trade.venue}" if trade.venue else "",
     )
-    message = f"no pool{where} gives anything when swapping {sold.text(amount)} for {bought.symbol}"
+    message = f"no pool{where} can take all of {sold.text(amount)} and give any {bought.symbol} for it"
     remedy = f"Check the tokens and amount{', or leave `venue` out' * bool(where)}."
     if trade.amount_out:
         message = f"no pool{where} can give exactly {bought.text(trade.amount_out)} for {sold.symbol}"
