@@ -1,11 +1,14 @@
 """Single replies that the providers document, or that a broken one could give, and what we make of each."""
 
 import json
+import logging
+import traceback
 from fractions import Fraction
 
 import httpx2
 import pytest
 
+from tests.support.providers import SERVERS
 from tests.support.providers.orders import need, request_for
 from tronplan.market.provider import NotOffered, ProviderError
 from tronplan.market.registry import build_provider
@@ -23,6 +26,10 @@ def answering(kind, status=200, body=None, **by_route):
         chosen = by_route.get(request.url.path.rpartition("/")[2], body)
         return httpx2.Response(status, text=chosen if isinstance(chosen, str) else json.dumps(chosen))
 
+    return speaking_to(kind, answer)
+
+
+def speaking_to(kind, answer):
     settings = ProviderSettings(base_url="http://127.0.0.1:1", key="the-key", secret="the-secret")
     return build_provider(kind, settings, httpx2.AsyncClient(transport=httpx2.MockTransport(answer)), "local")
 
@@ -40,6 +47,11 @@ def answering(kind, status=200, body=None, **by_route):
         ("catfee", 200, {"code": 0, "data": {"status": "ADDRESS_NOT_ACTIVATED"}}, "refused"),
         ("catfee", 200, {"code": 0, "data": {"id": 7, "status": "DELEGATE_FAIL"}}, "refused"),
         ("catfee", 200, {"code": 0, "data": {"id": 7, "status": "SOMETHING_NEW"}}, "placed"),
+        ("catfee", 400, {"status": 400, "error": "Bad Request"}, "refused"),
+        ("catfee", 400, {"code": 400}, "refused"),
+        ("catfee", 400, {"code": 777}, "unknown"),
+        ("catfee", 403, {"code": 114}, "unknown"),
+        ("catfee", 403, {"code": 0, "data": {"id": 7}}, "unknown"),
         ("tenergy", 409, {"error": {"code": 3010}}, "unknown"),
         ("tenergy", 401, {"error": {"code": 1009}}, "unknown"),
         ("tenergy", 400, {"error": {"code": 7777}}, "unknown"),
@@ -49,11 +61,19 @@ def answering(kind, status=200, body=None, **by_route):
         ("merx", 409, {"error": {"code": "DUPLICATE_REQUEST"}}, "unknown"),
         ("merx", 500, {"error": {"code": "INTERNAL_ERROR"}}, "unknown"),
         ("merx", 400, {"error": {"code": "SOMETHING_NEW"}}, "unknown"),
+        ("merx", 400, {"error": {"code": "INSUFFICIENT_BALANCE"}}, "refused"),
+        ("merx", 400, {"error": {"code": "ORDER_MIN_AMOUNT"}}, "refused"),
+        ("merx", 400, {"error": {"code": "ALL_PROVIDERS_FAILED"}}, "unknown"),
+        ("merx", 403, {"error": {"code": "FORBIDDEN"}}, "refused"),
+        ("merx", 429, {"error": {"code": "DUPLICATE_REQUEST"}}, "unknown"),
         ("merx", 429, {"error": {"code": "RATE_LIMITED"}}, "refused"),
         ("merx", 201, {"id": "7", "status": "CANCELLED"}, "refused"),
         ("merx", 201, {"id": "7", "status": "FAILED", "fills": [{"amount": 5, "cost_sun": 150}]}, "placed"),
         ("tronzap", 200, {"code": 500}, "unknown"),
         ("tronzap", 400, {"code": 77}, "unknown"),
+        ("tronzap", 403, {"code": 77}, "refused"),
+        ("tronzap", 403, {"code": 500}, "unknown"),
+        ("tronzap", 200, {"code": 429}, "refused"),
         ("tronzap", 500, {"code": 6}, "refused"),
         ("tronsave", 400, {"error": True, "message": "SOMETHING_NEW"}, "unknown"),
         ("tronsave", 502, {"message": "CANNOT_FULFILLED"}, "unknown"),
@@ -68,11 +88,49 @@ async def test_only_an_answer_known_to_charge_nothing_is_a_refusal(kind, status,
     assert (await provider.place(request_for(provider))).state == state
 
 
+@pytest.mark.parametrize("kind", SERVERS)
+async def test_a_web_servers_own_page_is_a_refusal_only_if_the_order_cannot_have_passed_it(kind):
+    refused = []
+    for status in (200, 302, 400, 401, 402, 403, 404, 405, 408, 409, 413, 415, 422, 429, 499, 500, 502, 503, 504):
+        provider = answering(kind, status, "<h1>No</h1>")
+        refused += [status] if (await provider.place(request_for(provider))).state == "refused" else []
+        assert (await provider.settle(request_for(provider), None)).state == "unknown"
+    assert refused == [400, 401, 402, 403, 404, 405, 413, 415, 422, 429]
+
+
+@pytest.mark.parametrize(
+    ("error", "state"),
+    [(httpx2.PoolTimeout, "refused"), (httpx2.ProxyError, "refused"), (httpx2.WriteError, "unknown")],
+)
+async def test_an_order_that_never_had_a_connection_is_refused(error, state):
+    def fail(_):
+        raise error("no")
+
+    provider = speaking_to("merx", fail)
+    assert (await provider.place(request_for(provider))).state == state
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (200, '{"code":5,"msg":"frozen","data":{"api_secret":"another-secret"}}'),
+        (500, '{"code":0,"data":{"api_secret":"another-secret"}}'),
+        (200, '{"code":0,"data":{"api_secret":"another-secret"}}'),
+        (200, '{"code":0,"data":{"api_secret":"another-secr'),
+        (200, '{"code":5,"msg":{"api_secret":"another-secret"}}'),
+    ],
+)
+async def test_nothing_of_catfees_account_is_shown_or_logged(caplog, status, body):
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(ProviderError) as raised:
+        await answering("catfee", status, body).balance_sun()
+    assert "another" not in "".join(traceback.format_exception(raised.value)) + caplog.text
+    assert ("frozen" in raised.value.message) == ("frozen" in body)
+
+
 async def test_catfee_turning_down_a_resend_in_the_form_of_an_order_proves_nothing():
     replies = {"GET": {"code": 112}, "POST": {"code": 0, "data": {"id": "8", "status": "INSUFFICIENT_BALANCE"}}}
-    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=replies[request.method]))
-    settings = ProviderSettings(base_url="http://127.0.0.1:1", key="the-key", secret="the-secret")
-    provider = build_provider("catfee", settings, httpx2.AsyncClient(transport=transport), "local")
+    provider = speaking_to("catfee", lambda request: httpx2.Response(200, json=replies[request.method]))
     assert (await provider.settle(request_for(provider), None)).state == "unknown"
 
 

@@ -28,9 +28,11 @@ from tronplan.tron.text import quoted
 STEP = 1_000
 # These providers keep an order's id for 24 hours. The last one is left for clocks that disagree.
 DAY_WINDOW_SECONDS = 23 * HOUR_SECONDS
-# A request that fails authentication or a rate limit is turned away before it is acted on.
-TURNED_AWAY = (401, 429)
+# A request that fails for its key, funds, permission or a rate limit is turned away before it is acted on.
+TURNED_AWAY = (401, 402, 403, 429)
 
+# With no code of the provider's own, these come from the web server in front of it, which did not pass the request on.
+_NOT_UNDERSTOOD = (400, 404, 405, 413, 415, 422)
 _MAX_REPLY_BYTES = 1_000_000
 _CLOCK_SLACK_SECONDS = 60
 _TXID = re.compile(r"(?:0x)?([0-9a-fA-F]{64})")
@@ -148,6 +150,7 @@ class Adapter(ABC):
 
     async def _send(self, method: str, path: str, headers: Mapping[str, str] | None = None, body: str = "") -> Reply:
         """One request, with no retry and no redirect, bounded in time and size."""
+        connect_seconds = self.timeout_seconds / 2
         try:
             async with (
                 asyncio.timeout(self.timeout_seconds),
@@ -158,7 +161,7 @@ class Adapter(ABC):
                     content=body.encode() or None,
                     follow_redirects=False,
                     # Connecting gives up first, so that a request that never left is known as such.
-                    timeout=httpx2.Timeout(self.timeout_seconds, connect=self.timeout_seconds / 2),
+                    timeout=httpx2.Timeout(self.timeout_seconds, connect=connect_seconds, pool=connect_seconds),
                 ) as response,
             ):
                 received = bytearray()
@@ -168,7 +171,7 @@ class Adapter(ABC):
                         raise ProviderError(f"its reply is longer than {_MAX_REPLY_BYTES:,} bytes")
                 return Reply(response.status_code, received.decode("utf-8-sig", errors="replace"))
         # The library's own messages may quote a header, so only the kind of failure is kept.
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError) as error:
             raise NotSent(f"it could not be reached ({type(error).__name__})") from None
         except (TimeoutError, httpx2.TimeoutException):
             raise ProviderError(f"no answer within {self.timeout_seconds:g} s") from None
@@ -229,6 +232,12 @@ class Adapter(ABC):
             message=f"the order ended as {quoted(self._credentials.scrub(status))}",
             provider_order_id=provider_order_id and self._credentials.scrub(provider_order_id),
         )
+
+
+def is_turned_away(reply: Reply, code: str | None) -> bool:
+    """Whether the HTTP status alone shows that nothing was done. `code` is the provider's own, if the reply has one."""
+    is_plain = code in (None, str(reply.status))
+    return reply.status in TURNED_AWAY or (is_plain and reply.status in _NOT_UNDERSTOOD)
 
 
 def unknown(error: BaseException) -> OrderReply:

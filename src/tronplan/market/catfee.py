@@ -3,7 +3,15 @@
 import math
 from urllib.parse import urlencode
 
-from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, require_one_hour, require_within_cap, segment
+from tronplan.market.adapter import (
+    STEP,
+    Adapter,
+    compact,
+    is_turned_away,
+    require_one_hour,
+    require_within_cap,
+    segment,
+)
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
 from tronplan.market.wire import Count, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
@@ -56,7 +64,12 @@ class CatFee(Adapter):
         )
 
     async def balance_sun(self) -> int:
-        return read_field(Count, self._body(await self._call("GET", "/account")), "balance")
+        reply = await self._call("GET", "/account")
+        if not reply.ok or reply.code("code") != "0":
+            # Its account holds an API secret, which need not be the one that we know to hide. So no more is shown.
+            said = {name: text for name in ("code", "msg") if isinstance(text := reply.at(name), int | str)}
+            raise self._failure(Reply(reply.status, compact(said)))
+        return read_field(Count, reply.at("data"), "balance")
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         require_within_cap(request, math.ceil(await self._estimate_sun(request.purchase.amount)))
@@ -81,8 +94,9 @@ class CatFee(Adapter):
         code = reply.code("code")
         if reply.status >= 500 or code in _MAY_EXIST:
             return False
-        turned_down = code == "0" and reply.code("data", "status") in _NOT_ACCEPTED
-        return turned_down or code in _NOTHING_DONE or reply.status in TURNED_AWAY
+        if code == "0":
+            return reply.code("data", "status") in _NOT_ACCEPTED
+        return code in _NOTHING_DONE or is_turned_away(reply, code)
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
         order = read(_CatFeeOrder, self._body(reply))

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 from urllib.parse import urlencode
 
-from tronplan.market.adapter import DAY_WINDOW_SECONDS, STEP, TURNED_AWAY, Adapter, compact, segment, unit_cap
+from tronplan.market.adapter import DAY_WINDOW_SECONDS, STEP, Adapter, compact, is_turned_away, segment, unit_cap
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
 from tronplan.market.wire import Count, Number, Price, Reply, Shape, read, read_field
 from tronplan.model.market import Need, OrderReply, OrderRequest
@@ -17,9 +17,12 @@ from tronplan.tron.amounts import SUN_PER_TRX
 
 _MINIMUM = {"energy": 65_000, "bandwidth": STEP}
 _NOTHING_DONE = {
-    *("VALIDATION_ERROR", "INVALID_ADDRESS", "INSUFFICIENT_FUNDS", "BELOW_MINIMUM_ORDER", "UNAUTHORIZED"),
-    *("PROVIDER_UNAVAILABLE", "RATE_LIMITED", "PRICE_EXCEEDED", "INSUFFICIENT_SUPPLY"),
+    *("VALIDATION_ERROR", "INVALID_ADDRESS", "INVALID_AMOUNT", "INVALID_OPERATION"),
+    *("BELOW_MINIMUM_ORDER", "ORDER_MIN_AMOUNT", "INSUFFICIENT_FUNDS", "INSUFFICIENT_BALANCE"),
+    *("PROVIDER_UNAVAILABLE", "PRICE_EXCEEDED", "INSUFFICIENT_SUPPLY"),
+    *("UNAUTHORIZED", "API_KEY_REQUIRED", "RATE_LIMITED", "RATE_LIMIT_EXCEEDED"),
 }
+_MAY_EXIST = {"DUPLICATE_REQUEST", "IDEMPOTENCY_CONFLICT", "DELEGATION_TIMEOUT", "INTERNAL_ERROR"}
 _FAILED = ("FAILED", "CANCELLED")
 _NAME_LENGTH = 40
 _MATCH_SECONDS = (-5, 120)  # How long after our attempt a listed order may have been created, if it is ours.
@@ -151,7 +154,10 @@ class Merx(Adapter):
         return await self._send("POST", "/orders", headers, compact(fields))
 
     def _is_refusal(self, reply: Reply) -> bool:
-        return reply.status in TURNED_AWAY or (reply.status < 500 and reply.code("error", "code") in _NOTHING_DONE)
+        code = reply.code("error", "code")
+        if reply.status >= 500 or code in _MAY_EXIST:
+            return False
+        return code in _NOTHING_DONE or is_turned_away(reply, code)
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
         order = read(_MerxOrder, self._data(reply))

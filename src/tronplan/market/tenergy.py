@@ -4,7 +4,15 @@ from urllib.parse import urlencode
 
 from pydantic import StrictBool
 
-from tronplan.market.adapter import DAY_WINDOW_SECONDS, STEP, TURNED_AWAY, Adapter, compact, require_one_hour, segment
+from tronplan.market.adapter import (
+    DAY_WINDOW_SECONDS,
+    STEP,
+    Adapter,
+    compact,
+    is_turned_away,
+    require_one_hour,
+    segment,
+)
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
 from tronplan.market.wire import Count, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
@@ -91,7 +99,7 @@ class TEnergy(Adapter):
             return False
         if reply.status >= 500:  # Its own 503 stores nothing; a gateway's, which has no code, proves nothing.
             return reply.status == 503 and code is not None
-        return code in _NOTHING_DONE or reply.status in TURNED_AWAY
+        return code in _NOTHING_DONE or is_turned_away(reply, code)
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
         order = read(_TEnergyOrder, self._body(reply))

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, compact, segment, unit_cap
+from tronplan.market.adapter import STEP, Adapter, compact, is_turned_away, segment, unit_cap
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
 from tronplan.market.wire import Count, Number, Reply, Shape, read, read_field
 from tronplan.model.market import Need, OrderReply, OrderRequest
@@ -98,8 +98,11 @@ class TronSave(Adapter):
         return await self._call("POST", "/buy-resource", compact({**fields, "options": options}))
 
     def _is_refusal(self, reply: Reply) -> bool:
-        named = reply.at("data", "orderId") is None and any(name in reply.text for name in _NOTHING_DONE)
-        return reply.status in TURNED_AWAY or (named and reply.status < 500)
+        if reply.status >= 500 or reply.at("data", "orderId") is not None:
+            return False
+        # An error's name may be anywhere in its JSON, so any JSON counts as a code of its own.
+        code = None if reply.json is None else reply.text
+        return any(name in reply.text for name in _NOTHING_DONE) or is_turned_away(reply, code)
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
         return self._placed(read_field(str, self._data(reply), "orderId"))

@@ -9,14 +9,14 @@ from fractions import Fraction
 
 from pydantic import AliasChoices, Field
 
-from tronplan.market.adapter import STEP, TURNED_AWAY, Adapter, require_one_hour, require_within_cap
+from tronplan.market.adapter import STEP, Adapter, is_turned_away, require_one_hour, require_within_cap
 from tronplan.market.provider import NotOffered, ProviderError, Quote, terms_for
 from tronplan.market.wire import Count, Number, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
 
-_NOTHING_DONE = {"1", "2", "5", "6", "10", "11", "12", "24", "25", "35", "50"}
+_NOTHING_DONE = {"1", "2", "5", "6", "10", "11", "12", "24", "25", "35", "50", "429"}
 _LIST_PRICE = "its price for paying by transfer; the price with a key may differ"
 
 
@@ -106,7 +106,7 @@ class TronZap(Adapter):
 
     def _is_refusal(self, reply: Reply) -> bool:
         code = reply.code("code")
-        return code in _NOTHING_DONE or (reply.status in TURNED_AWAY and code != "500")
+        return code in _NOTHING_DONE or (code not in ("0", "500") and is_turned_away(reply, code))
 
     def _read_order(self, request: OrderRequest, reply: Reply) -> OrderReply:
         order = read(_TronZapOrder, self._body(reply))

@@ -241,7 +241,7 @@ class ProviderServer:
         if fault == "hang":
             self._closing.wait()
         if fault:
-            echo = json.dumps({"error": f"\x1b[31mbad key {KEY}\nor secret {SECRET} " + "x" * 5_000})
+            echo = json.dumps({"msg": f"\x1b[31mbad key {KEY}\nor secret {SECRET} " + "x" * 5_000})
             pages = {"500": (500, "<h1>Oops</h1>"), "garbage": (200, "{"), "redirect": (307, ""), "echo": (418, echo)}
             return pages.get(fault)
         return status, json.dumps(body, default=float)

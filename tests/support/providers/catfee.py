@@ -1,4 +1,4 @@
-from tests.support.providers.base import ProviderServer, require
+from tests.support.providers.base import KEY, SECRET, ProviderServer, require
 
 _STATES = {
     "pending": ("PAYMENT_SUCCESS", "UNCONFIRMED"),
@@ -33,7 +33,7 @@ class CatFeeServer(ProviderServer):
             case "GET", ["estimate"]:
                 data = self.total_sun("energy", self._quantity(query))
             case "GET", ["account"]:
-                data = {"balance": self.balance_sun}
+                data = {"balance": self.balance_sun, "api_key": KEY, "api_secret": SECRET}
             case "POST", ["order"]:
                 client_id = query.get("client_order_id", "")
                 require(0 < len(client_id) <= 64 and query.get("activate") == "false")
