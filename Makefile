@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
 
-.PHONY: install demo test test-lowest lint test-live bench soak constraints schema wire
+.PHONY: install demo test test-lowest test-newest lint test-live bench soak constraints schema wire
 
 install: .venv/.installed
 
@@ -24,6 +24,9 @@ test: install
 
 test-lowest:
 	scripts/check_lowest.sh
+
+test-newest:
+	scripts/check_newest.sh
 
 lint: install
 	$(BIN)/ruff check .
