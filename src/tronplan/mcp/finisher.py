@@ -4,6 +4,8 @@ import asyncio
 import os
 import subprocess
 import sys
+from contextlib import suppress
+from typing import Any
 
 from tronplan.config.loading import Config, load_config
 from tronplan.errors import Error
@@ -14,6 +16,11 @@ from tronplan.runtime.runtime import Runtime
 from tronplan.store.lines import MovableRun
 
 LOG_FILE = "finisher.log"
+
+# The subprocess module has these only on Windows.
+_CREATE_NEW_PROCESS_GROUP = 0x0000_0200
+_CREATE_BREAKAWAY_FROM_JOB = 0x0100_0000
+_CREATE_NO_WINDOW = 0x0800_0000
 
 
 async def hand_over(service: Service, *, may_have_queued: bool) -> None:
@@ -27,19 +34,23 @@ async def hand_over(service: Service, *, may_have_queued: bool) -> None:
 
 
 def _start(config: Config) -> None:
-    """In a session of its own, since clients end the server's whole process group."""
     environment = {**os.environ, **config.environment, "TRONPLAN_HOME": str(config.home)}
     if config.is_configured:
         environment["TRONPLAN_CONFIG"] = str(config.file)
     with (config.home / LOG_FILE).open("ab") as log:
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "tronplan.mcp.finisher", config.settings.network],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
+        command = [sys.executable, "-P", "-m", "tronplan.mcp.finisher", config.settings.network]
+        start_detached(command, sys.platform, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+
+def start_detached(command: list[str], platform: str, **options: Any) -> object:
+    """Clients end the server's whole process group, or on Windows its console or its job."""
+    if platform != "win32":
+        return subprocess.Popen(command, start_new_session=True, **options)
+    # A hidden console of its own. With none, the launcher of a virtual environment would open a window.
+    flags = _CREATE_NEW_PROCESS_GROUP | _CREATE_NO_WINDOW
+    with suppress(PermissionError):  # The client's job may forbid leaving it.
+        return subprocess.Popen(command, creationflags=flags | _CREATE_BREAKAWAY_FROM_JOB, **options)
+    return subprocess.Popen(command, creationflags=flags, **options)
 
 
 async def _finish(config: Config) -> None:
