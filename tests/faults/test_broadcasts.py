@@ -110,6 +110,28 @@ def test_an_unknown_outcome_bars_every_way_to_repeat_it_until_it_is_proved_dead(
     assert "provably expired, so it was signed anew" in run.execution.warnings[0]
 
 
+def test_a_proof_of_death_is_not_pieced_together_from_nodes_that_disagree(stage, proxy, client):
+    """One node has another block, without the payment, in the place of the one that holds it."""
+
+    def on_another_fork(request):
+        block = request.forward().json
+        if block.pop("transactions", None):
+            block["blockID"] = block["blockID"][:16] + "ab" * 24
+            forged.append(request)
+        return Reply.of(block)
+
+    forged = []
+    proxy.on("gettransactioninfobyid", answer({}))
+    other_node = proxy.on("solidity/getblock", on_another_fork)
+    plan_id = client.execute(intent(*payments(1)), wait=False).plan_id
+    stage.chain.wait_until(stage.sandbox.transactions, "the payment")
+    expire(stage)
+    stage.chain.wait_until(lambda: len(forged) >= 2 or len(broadcast_ids(stage)) > 1, "attempts at the proof")
+    assert other_node.used and len(broadcast_ids(stage)) == 1
+    proxy.off()
+    assert final_report(stage, client, plan_id).status == "all_steps_completed" and amounts_paid(stage) == [1]
+
+
 def test_a_transaction_that_lands_past_its_expiration_is_not_signed_anew(stage, proxy, client):
     """Behind this load balancer the heads are new, while receipts and the one block that matters are not found."""
 

@@ -248,16 +248,23 @@ class Follower:
     async def _prove_dead(self, attempt: Attempt, solid: Block) -> None:
         """Dead only if absent from every solidified block up to and including the first at or past its expiration.
 
-        Each block is read, because a head and a look-up that finds nothing may come from two different nodes.
+        Each block is read, because a head and a look-up that finds nothing may come from two different nodes. So may
+        two blocks, and so each must be the child of the one before it. Blocks that lead nowhere are read anew.
         """
-        reference = attempt.signing.reference_block
+        reference, parent_id = attempt.signing.reference_block, b""
         for number in range(reference, solid.number + 1):
             if (contents := await self._solid_block(number, solid.number)) is None:
                 return
             block, txids = contents
             if number == reference and block.id[8:16] != Transaction.decode(attempt.signed).raw.ref_block_hash:
+                self._solid_blocks.clear()
                 raise WrongChain
+            if number > reference and block.parent_id != parent_id:
+                self._solid_blocks.clear()
+                raise NodeUnavailable(f"The nodes disagree: solidified block {number} is no child of {number - 1}.")
+            parent_id = block.id
             if attempt.txid in txids:
+                del self._solid_blocks[number]
                 await self._look_by_id([attempt], solid=True)
                 return
             if block.time_ms >= attempt.signing.expires_ms:
