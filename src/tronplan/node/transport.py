@@ -3,14 +3,15 @@
 import asyncio
 import json
 import re
-import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import httpx2
 
 from tronplan.errors import NodeUnavailable
+from tronplan.node.pacing import Pacer
 from tronplan.node.share import current_share
 from tronplan.tron.text import quoted
 
@@ -21,7 +22,6 @@ SHARED_AT_ONCE = 4
 SHARED_RATE_DIVISOR = 3
 SHARED_PER_SECOND = 10  # If the node's rate is not known.
 
-WINDOW_SECONDS = 1.02
 LATEST_ARRIVAL_SECONDS = 0.5  # A reply that takes longer is the node's delay, not the way there.
 RETRY_DELAYS_SECONDS = (0.1, 0.3, 0.9)
 MAX_THROTTLED_SECONDS = 75  # How long one request sits out suspensions before it gives up.
@@ -29,46 +29,12 @@ MAX_THROTTLED_SECONDS = 75  # How long one request sits out suspensions before i
 _KEY_LIKE = re.compile(r"[\w-]{12,}")
 _SUSPENSION = re.compile(r"suspended for (\d{1,6}) ?s")
 _ALLOWED_RATE = re.compile(r"(?:allowed_rps|frequency limit)\(([1-9]\d{0,5})\)")
-_THROTTLED = re.compile(r"request rate exceeded|frequency limit|lack of computing resources")
+_OF_ONE_METHOD = re.compile(r"request rate of \(")
+_THROTTLED = re.compile(r"request rate (?:exceeded|of \()|frequency limit|lack of computing resources")
 
 
 class EndpointMissing(NodeUnavailable):
     """Nothing listens there, or it does not serve this path."""
-
-
-class Pacer:
-    """Keeps requests within a rate, and holds all of them back during a suspension."""
-
-    def __init__(self, per_second: int | None) -> None:
-        self.per_second = per_second
-        self._arrivals: dict[object, float] = {}  # For each recent request, the latest that it reaches the node.
-        self._resume_at = 0.0
-        self._turn = asyncio.Lock()
-
-    @asynccontextmanager
-    async def paced(self) -> AsyncIterator[None]:
-        """The node counts arrivals, and these bunch up. Only a reply shows that a request has arrived."""
-        request = object()
-        async with self._turn:
-            while (delay := self._next_start() - time.monotonic()) > 0:
-                await asyncio.sleep(min(delay, WINDOW_SECONDS))
-            self._arrivals[request] = arrival = time.monotonic() + LATEST_ARRIVAL_SECONDS
-        try:
-            yield
-        finally:
-            self._arrivals[request] = min(arrival, time.monotonic())
-
-    def _next_start(self) -> float:
-        since = time.monotonic() - WINDOW_SECONDS
-        self._arrivals = {request: moment for request, moment in self._arrivals.items() if moment > since}
-        if self.per_second and len(self._arrivals) >= self.per_second:
-            return max(self._resume_at, sorted(self._arrivals.values())[-self.per_second] + WINDOW_SECONDS)
-        return self._resume_at
-
-    def suspend(self, seconds: float, allowed_per_second: int | None) -> None:
-        self._resume_at = max(self._resume_at, time.monotonic() + seconds)
-        if allowed_per_second:
-            self.per_second = min(allowed_per_second, self.per_second or allowed_per_second)
 
 
 class Transport:
@@ -77,6 +43,7 @@ class Transport:
         self._http = http
         self._secrets = {api_key} if api_key else set()
         self._headers = {"Content-Type": "application/json"} | ({"TRON-PRO-API-KEY": api_key} if api_key else {})
+        self._methods = defaultdict[str, tuple[asyncio.Lock, Pacer]](lambda: (asyncio.Lock(), Pacer(None)))
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._shared_slots, self._shared_pacer = asyncio.Semaphore(SHARED_AT_ONCE), Pacer(None)
 
@@ -113,7 +80,8 @@ class Transport:
                     remedy="Wait a little, set TRONGRID_API_KEY, or lower the network's requests_per_second.",
                 )
             rate = _ALLOWED_RATE.search(response.text)
-            self.pacer.suspend(pause_seconds, int(rate[1]) if rate else None)
+            pacer = self._methods[url][1] if _OF_ONE_METHOD.search(response.text) else self.pacer
+            pacer.suspend(pause_seconds, int(rate[1]) if rate else None)
 
     @asynccontextmanager
     async def _within_share(self) -> AsyncIterator[None]:
@@ -122,15 +90,26 @@ class Transport:
             yield
             return
         rate = self.pacer.per_second
-        self._shared_pacer.per_second = max(1, rate // SHARED_RATE_DIVISOR) if rate else SHARED_PER_SECOND
+        self._shared_pacer.most_per_second = max(1, rate // SHARED_RATE_DIVISOR) if rate else SHARED_PER_SECOND
         async with self._shared_slots:
             await share.turn()
-            async with self._shared_pacer.paced():
+            async with self._shared_pacer.paced(LATEST_ARRIVAL_SECONDS):
                 yield
+
+    @asynccontextmanager
+    async def _turn(self, url: str) -> AsyncIterator[None]:
+        """A method's requests queue apart, so that its own limit holds back all of them and nothing else."""
+        queue, pacer = self._methods[url]
+        async with AsyncExitStack() as stack:
+            async with queue:
+                await stack.enter_async_context(pacer.paced())
+                await stack.enter_async_context(self._slots)
+                await stack.enter_async_context(self.pacer.paced(LATEST_ARRIVAL_SECONDS))
+            yield
 
     async def send(self, url: str, content: bytes) -> httpx2.Response:
         """One paced request, with no retry, and its response whatever the status."""
-        async with self._within_share(), self._slots, self.pacer.paced():
+        async with self._within_share(), self._turn(url):
             try:
                 return await self._http.post(url, content=content, headers=self._headers)
             except httpx2.ConnectError:
@@ -142,7 +121,9 @@ class Transport:
     def _suspension(response: httpx2.Response, waited_seconds: float) -> float | None:
         """How long we are told to wait, or None if this is no throttling. Some of it comes with status 200."""
         text = response.text if len(response.content) < 1000 else ""
-        if response.status_code != 429 and not ('"Error"' in text and _THROTTLED.search(text)):
+        if response.status_code != 429 and not (
+            (response.status_code == 403 or '"Error"' in text) and _THROTTLED.search(text)
+        ):
             return None
         if named := _SUSPENSION.search(text):
             return int(named[1]) + 0.2

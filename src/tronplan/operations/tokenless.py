@@ -7,8 +7,9 @@ from typing import Any
 
 from tronplan.errors import Error, InputError
 from tronplan.model.json_text import MAX_NESTING
+from tronplan.node.pacing import Pacer
 from tronplan.node.share import TimeShare, charging, current_share
-from tronplan.node.transport import Pacer
+from tronplan.node.transport import LATEST_ARRIVAL_SECONDS
 from tronplan.operations.operation import Lane
 
 CALLS_AT_ONCE: Mapping[Lane, int] = {"quick": 4, "market": 2, "simulation": 1, "waiting": 4}
@@ -65,7 +66,11 @@ class Lanes:
             try:
                 async with asyncio.timeout(CALL_SECONDS), self._lanes[lane]:
                     await self.share.turn()
-                    async with self._market_pacer.paced() if lane in ("market", "simulation") else nullcontext():
+                    async with (
+                        self._market_pacer.paced(LATEST_ARRIVAL_SECONDS)
+                        if lane in ("market", "simulation")
+                        else nullcontext()
+                    ):
                         yield
             except TimeoutError:
                 raise RateLimited(60) from None
