@@ -16,6 +16,7 @@ SECTIONS = {
     "costs": costs.strategies,
     "swaps": swaps.best_price,
     "payout": runs.payout,
+    "lone": runs.lone_payment,
     "withdrawals": streams.at_once,
     "stream": streams.steady,
     "limited": streams.steady_at_a_limit,

@@ -26,6 +26,13 @@ def _run(rig, intents):
     return blocks, f"{blocks} blocks, {executed.seconds:.1f} s, orders: {orders}, requests: {rig.link.node_requests()}"
 
 
+def lone_payment():
+    """one USDT withdrawal from an idle wallet, on 3-second blocks with 50 ms added to each request"""
+    with new_rig() as rig:
+        blocks, measured = _run(rig, [intent(*transfers(1))])
+        yield Figure("From a new process", measured, "3 blocks, as before there were waves", blocks <= 3)
+
+
 def transfer_then_swap():
     """a USDT transfer, then a swap, on 3-second blocks with 50 ms added to each request"""
     steps = [send_usdt(NON_HOLDER, "100 USDT"), swap("TRX", "USDT", "1000 TRX")]

@@ -15,6 +15,7 @@ from bench import jobs, stored_runs, stream_jobs
 from bench.figure import Figure, trx
 from bench.rig import RICH, new_rig, transfers
 from bench.runs import TRONGRID_PER_SECOND, require_paid_once
+from tests.support.served import http_client
 from tests.support.stage import COMMAND, intent, send_usdt, stranger
 from tronplan.config.sandbox_accounts import account_key
 from tronplan.tron.address import Address
@@ -114,15 +115,11 @@ def _keeps_up(stream):
 
 def _stream(rig):
     steps = transfers(PER_SECOND * SECONDS)
-    with _serving(rig) as (url, server), httpx2.Client(base_url=url, trust_env=False) as http:
+    with _serving(rig) as (url, server), http_client(url, TOKEN) as http:
         cpu_before = sum(server.cpu_times()[:2])
         posts = rig.measure(stream_jobs.post_steadily, url, TOKEN, list(map(intent, steps)), PER_SECOND)
-        last = {
-            "params": {"idempotency_key": f"withdrawal-{len(steps) - 1}"},
-            "headers": {"Authorization": f"Bearer {TOKEN}"},
-        }
-        requests = None
-        while not (execution := http.get("/v1/intents", **last).json()["execution"])["final"]:
+        last, requests = {"idempotency_key": f"withdrawal-{len(steps) - 1}"}, None
+        while not (execution := http.get("/v1/intents", params=last).json()["execution"])["final"]:
             requests = requests or (execution["completed_steps"] and rig.link.node_requests())
             time.sleep(1)
         cpu_seconds = (sum(server.cpu_times()[:2]) - cpu_before) / len(steps)

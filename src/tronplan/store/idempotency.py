@@ -7,6 +7,14 @@ import sqlalchemy as sa
 from tronplan.store.database import clock_of
 from tronplan.store.tables import plans, runs
 
+# Built once, since every withdrawal asks.
+_KEY, _PLAN = sa.bindparam("key"), plans.c["id", "chain_id", "network"]
+_RUNS = sa.select(*_PLAN, runs.c.steps_hash, runs.c.created_ms).join_from(runs, plans, runs.c.id == plans.c.id)
+_RUNS_WITH = sa.union(_RUNS.where(runs.c.idempotency_key == _KEY), _RUNS.where(plans.c.idempotency_key == _KEY))
+_UNRUN_WITH = sa.select(*_PLAN, *plans.c["steps_hash", "status", "expires_ms"]).where(
+    plans.c.idempotency_key == _KEY, ~sa.exists().where(runs.c.id == plans.c.id)
+)
+
 
 class Holder(NamedTuple):
     plan_id: str
@@ -17,16 +25,12 @@ class Holder(NamedTuple):
 
 def runs_with(connection: sa.Connection, key: str) -> list[Holder]:
     """On any chain. A run holds the key that it was started with, and the one that its plan was made with."""
-    query = sa.select(*plans.c["id", "chain_id", "network"], runs.c.steps_hash, runs.c.created_ms)
-    query = query.join_from(runs, plans, runs.c.id == plans.c.id)
-    started, made = query.where(runs.c.idempotency_key == key), query.where(plans.c.idempotency_key == key)
-    rows = sorted(connection.execute(sa.union(started, made)), key=lambda row: -row.created_ms)
+    rows = sorted(connection.execute(_RUNS_WITH, {"key": key}), key=lambda row: -row.created_ms)
     return [Holder(*row[:4]) for row in rows if row.steps_hash]  # A withdrawn plan's run has no hash.
 
 
 def waiting_with(connection: sa.Connection, key: str) -> list[Holder]:
     """The plans with this key that a person can still approve, the oldest first."""
-    query = sa.select(*plans.c["id", "chain_id", "network", "steps_hash"], plans.c.status, plans.c.expires_ms)
-    query = query.where(plans.c.idempotency_key == key, ~sa.exists().where(runs.c.id == plans.c.id))
-    rows, now_ms = sorted(connection.execute(query), key=lambda row: row.expires_ms), clock_of(connection).now_ms()
+    rows = sorted(connection.execute(_UNRUN_WITH, {"key": key}), key=lambda row: row.expires_ms)
+    now_ms = clock_of(connection).now_ms()
     return [Holder(*row[:4]) for row in rows if row.status == "needs_approval" and row.expires_ms > now_ms]
