@@ -67,6 +67,9 @@ def test_the_cap_is_raised_on_the_page_and_the_policy_still_holds(stage):
         small = review(operator, plan, cap="20", **{"skip.1": "on"})
         assert "Leaves the wallet 2 USDT" in words(small)
         assert "See the run that it would have continued" in words(operator.press(small, "Reject"))
+        changes = {"plan_id": plan.rpartition("/")[2], "max_cost_trx": 20, "changes": {"2": {"memo": "4711"}}}
+        by_agent = site.call(plans.resume_intent, site.service, changes)
+        assert "4711" in words(operator.get(f"/plans/{by_agent.plan_id}"), "changes")
         whole = review(operator, plan, cap="20", **{"amount.2": "3"})
         assert "Cap on fees 20 TRX" in words(whole, "cost")
         run_to_its_end(site, operator, whole)

@@ -120,7 +120,13 @@ class JobView:
 
 def _is_corrected(row: Row, new: Step) -> bool:
     old = row.of.step
-    return _has_other_amount(row, new) or (old.payee, old.asset, old.trade) != (new.payee, new.asset, new.trade)
+    has_other_call = old.raw_call != new.raw_call and not old.open_arguments  # A resume fills those in.
+    return _has_other_amount(row, new) or has_other_call or _terms(old) != _terms(new)
+
+
+def _terms(step: Step) -> tuple[object, ...]:
+    spender = "router" if step.is_router_approval else step.grantee
+    return step.named_recipient, spender, step.callee, step.asset, step.trade, step.memo, step.reference
 
 
 def _has_other_amount(row: Row, new: Step) -> bool:
