@@ -142,3 +142,4 @@ def test_a_delegation_that_a_fork_undid_for_good_is_reported_with_what_was_burne
         run = final_report(stage, client, plan_id)
     assert run.execution.total_cost_sun == energy_burned_sun(stage) == 57_055 * 100 and stake_moves(stage) == []
     assert any("A fork undid the delegation" in warning for warning in run.execution.warnings)
+    assert any("more than its cap" in warning for warning in run.execution.warnings)

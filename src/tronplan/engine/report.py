@@ -137,6 +137,11 @@ def _warnings(progress: Progress) -> Iterator[str]:
     yield from progress.plan.repeats.values()
     if run.trouble and not run.settled:
         yield f"The run is waiting: {run.trouble.message}"
+    if progress.spent_sun > progress.plan.max_cost_sun:
+        yield (
+            f"It cost {trx_text(progress.spent_sun)}, more than its cap of {trx_text(progress.plan.max_cost_sun)}. "
+            "A signed step burns up to its fee limit if it fails, or if its energy is gone when it lands."
+        )
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
         fate, signing = attempt.fate, attempt.signing
         if fate.refusal and fate.state == "pending":
