@@ -15,6 +15,9 @@ KILL_MOMENTS = ("after a broadcast", "any moment", "before a broadcast", "after 
 AIM_SECONDS = 4  # After so long, any moment will do.
 UPSET_EVERY_SECONDS = 2
 PAST_EXPIRY_SECONDS = 16
+USUAL_PRICES_SUN = range(25, 35)
+# Packages overshoot, so they win only if cheaper. Netts shows its price once a minute, and takes no cap.
+PRICES_SUN = {"tronbid": range(20, 30), "netts": [27]}
 
 
 def _is_delegation(transaction):
@@ -68,6 +71,7 @@ class Chaos:
         self._thread = threading.Thread(target=self._upset_again_and_again)
         for provider in providers:
             provider.on_accept = self._on_order
+            self._reprice(provider)
 
     def __enter__(self):
         self._thread.start()
@@ -127,7 +131,10 @@ class Chaos:
         upsets = [self._fork, self._fork, self._drop_pool, self._miss_slots, self._upset_provider, self._upset_provider]
         while not self._ending.wait(self._random.uniform(0, UPSET_EVERY_SECONDS)):
             self._random.choice(upsets)()
-            self._random.choice(self._providers).price_sun = self._random.randrange(25, 35)
+            self._reprice(self._random.choice(self._providers))
+
+    def _reprice(self, provider):
+        provider.price_sun = self._random.choice(PRICES_SUN.get(provider.kind, USUAL_PRICES_SUN))
 
     def _fork(self):
         """What the blocks held goes back to the pool, as on a real network. Half of the time the payments are lost."""

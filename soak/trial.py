@@ -1,4 +1,4 @@
-"""One soak: a sandbox, five providers, workers on one database, and callers that keep every wallet busy."""
+"""One soak: a sandbox, every provider, workers on one database, and callers that keep every wallet busy."""
 
 import asyncio
 import os

@@ -35,7 +35,7 @@ def test_sandbox_prices_stand_beside_burning_and_are_called_made_up(tronplan, ho
 def test_with_no_configuration_prices_are_asked_of_mainnet(tronplan, hosts_asked):
     outcome = tronplan("prices", "--json")
     assert outcome.json["network"] == "mainnet" and "api.trongrid.io" in hosts_asked
-    assert (outcome.code, outcome.json["best"]) == (1, None) and len(outcome.json["prices"]) == 5
+    assert (outcome.code, outcome.json["best"]) == (1, None) and len(outcome.json["prices"]) == 7
 
 
 def test_history_plots_the_prices_that_were_seen(stage, tronplan, monkeypatch):

@@ -23,7 +23,11 @@ def test_one_order_at_each_provider_covers_the_plan(stage, market, kind):
     (server,) = market(**{kind: {}})
     run = execute(stage)
     assert run.status == "all_steps_completed" and energy_burned_sun(stage) == 0
-    assert [order.amount for order in server.orders] == [181_000] == [run.execution.total_energy_purchased]
+    assert (
+        [order.amount for order in server.orders]
+        == [196_500 if kind == "tronbid" else 181_000]
+        == [run.execution.total_energy_purchased]
+    )
     assert run.execution.orders[0].cost_sun == server.orders[0].total_sun
     assert bool(run.execution.orders[0].filled_by) == (kind == "merx")
 
@@ -31,7 +35,7 @@ def test_one_order_at_each_provider_covers_the_plan(stage, market, kind):
 @pytest.mark.parametrize("kind", SERVERS)
 def test_an_order_whose_reply_is_lost_is_not_bought_again(stage, market, kind):
     other = "catfee" if kind != "catfee" else "tenergy"
-    server, dearer = market(**{kind: {}, other: {"price_sun": 33}})
+    server, dearer = market(**{kind: {}, other: {"price_sun": 34}})
     server.fail_orders("drop", accepted=True)
     assert execute(stage).status == "all_steps_completed"
     assert (len(server.orders), len(dearer.order_calls), energy_burned_sun(stage)) == (1, 0, 0)
@@ -134,6 +138,14 @@ def test_energy_can_be_bought_for_another_account_but_not_for_none(stage, client
 
     assert buy(HOLDER).status == "all_steps_completed" and stage.chain.energy(HOLDER) == 70_000
     assert buy(stranger(1)).error == "ACCOUNT_NOT_ACTIVATED"
+
+
+def test_netts_is_never_paid_to_activate_a_receiver(stage, market):
+    (server,) = market(netts={})
+    bought = step("buy_resource", resource_type="energy", amount=70_000, target_address=stranger(1))
+    assert (execute(stage, bought).error, server.order_calls) == ("ACCOUNT_NOT_ACTIVATED", [])
+    assert execute(stage, send_trx(stranger(1), "1 TRX"), bought).status == "all_steps_completed"
+    assert (len(server.orders), server.activations) == (1, 0)
 
 
 def test_with_no_provider_a_purchase_fails_and_a_payment_burns(stage, market):

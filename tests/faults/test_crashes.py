@@ -136,7 +136,7 @@ def test_a_group_that_was_half_sent_is_finished(stage, spawn):
     assert finish(stage, plan_id).status == "all_steps_completed" and sorted(amounts_paid(stage)) == [*range(1, 9)]
 
 
-@pytest.mark.parametrize("kind", ["merx", "tronsave", "tronzap"])
+@pytest.mark.parametrize("kind", ["merx", "tronsave", "tronzap", "netts"])
 def test_an_order_that_was_taken_as_its_process_died_is_not_bought_again(stage, spawn, kind):
     with SERVERS[kind](stage.url, bandwidth_price_sun=2_000) as server:
         stage.configure(f'[providers.{kind}]\nbase_url = "{server.url}"', sandbox_providers=False)

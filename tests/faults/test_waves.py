@@ -19,6 +19,7 @@ from tests.faults.scenes import (
     undo_from,
 )
 from tests.support.faults import swallow, transaction_of
+from tests.support.providers import TronBidServer
 from tests.support.proxy import lose_reply
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, stranger, swap
 from tronplan.config.sandbox_accounts import USDT, account_key
@@ -94,6 +95,19 @@ def test_a_wave_shares_one_rental_whose_shares_add_up_and_one_that_cannot_be_pai
     assert sum(run.execution.total_energy_purchased for run in runs) == order.amount
     assert {each.wave_amount for run in runs for each in run.execution.orders} == {order.amount}
     assert client.execute(withdrawal(0, "400 USDT")).plan_id == plan_ids[0]
+
+
+def test_a_wave_that_needs_many_packages_gets_them_all_though_a_reply_is_lost_midway(stage):
+    with TronBidServer(stage.url, packages=(65_000,)) as server:
+        server.on_accept = lambda _: len(server.orders) == 5 and server.fail_orders("drop", accepted=True)
+        stage.configure(f'[providers.tronbid]\nbase_url = "{server.url}"', url=stage.proxy.url, sandbox_providers=False)
+        stage.set_environment(**server.environment())
+        with stage.client() as client:
+            with line_held(stage, client):
+                plan_ids = queue(client, *map(withdrawal, range(4)))
+            runs = final_reports(stage, client, plan_ids)
+    assert (received(stage, 4), energy_burned_sun(stage)) == ([10] * 4, 0)
+    assert (len(server.orders), len(server.order_calls), rent_sun(runs)) == (8, 9, [2 * 65_000 * 30] * 4)
 
 
 def test_a_plan_that_fails_part_way_sends_nothing_and_takes_nothing_from_those_behind_it(stage, client):

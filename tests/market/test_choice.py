@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from fractions import Fraction
 
 from hypothesis import given, settings
@@ -65,6 +66,26 @@ def test_a_maximum_is_met_by_several_orders_whose_last_wastes_nothing():
     capped = offer("a", 30, minimum=50_000, maximum=131_000)
     assert chosen(393_000, capped) == ([("a", 131_000)] * 3, 0)
     assert chosen(140_000, capped) == ([("a", 90_000), ("a", 50_000)], 0)
+
+
+def packages(name, balance_sun=None):
+    """The smallest is the cheapest by the unit."""
+    prices = {65_000: 26, 131_000: 27, 524_000: 27, 1_048_000: 27}
+    first, *others = (quote(price, minimum=size, step=size, maximum=size) for size, price in prices.items())
+    return Answer(name, "ok", replace(first, other_sizes=tuple(others)), balance_sun=balance_sun)
+
+
+def test_packages_are_combined_where_that_saves_enough():
+    assert chosen(130_000, packages("a")) == ([("a", 131_000)], 0)
+    assert chosen(530_000, packages("a")) == ([("a", 524_000), ("a", 65_000)], 0)
+    assert chosen(530_000, packages("a"), offer("b", 31)) == ([("b", 530_000)], 0)
+
+
+def test_a_need_above_the_largest_package_takes_few_orders_and_beats_a_dear_single_one():
+    assert chosen(10_500_000, packages("a"), offer("b", 60)) == ([("a", 1_048_000)] * 10 + [("a", 65_000)], 0)
+    assert chosen(5_241_000, packages("a")) == ([("a", 1_048_000)] * 5, 1_000)
+    assert chosen(200_000_000, packages("a")) == ([("a", 1_048_000)] * 100, 95_200_000)
+    assert chosen(200_000_000, packages("a"), burn=None) == ([], 200_000_000)
 
 
 def test_orders_at_one_provider_share_its_balance():
@@ -163,11 +184,13 @@ def test_no_single_offer_beats_the_choice(amount, drawn):
         (size, answer.quote.total_sun(size))
         for answer in answers.values()
         for size in (answer.quote.minimum, *range(0, 550_000, answer.quote.step))
-        if allowed(answer, size)
+        # An offer that could fill the need is not rounded down to its step.
+        if allowed(answer, size) and (size >= amount or not allowed(answer, answer.quote.covering(amount)))
     ]
     best_whole_sun = min((total_sun for size, total_sun in singles if size >= amount), default=burn_sun)
     assert cost_sun <= min(best_whole_sun, burn_sun)
     if best_whole_sun < burn_sun:
-        assert len(choice.purchases) == 1
+        assert (len(bought), choice.uncovered) == (1, 0)
+        assert len(choice.purchases) == 1 or cost_sun * 100 <= best_whole_sun * 95
     else:
         assert all(cost_sun <= total_sun + max(0, amount - size) * BURN_PRICE_SUN for size, total_sun in singles)

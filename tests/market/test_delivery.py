@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.providers import SERVERS
-from tests.support.providers.orders import RECEIVER, need, prepared
+from tests.support.providers.orders import RECEIVER, need, prepared, size_at
 from tests.support.sandbox import SteppedChain
 from tronplan.config.sandbox_accounts import PROVIDER_NAMES, account_address
 from tronplan.market.market import Market, price_rows
@@ -26,7 +26,9 @@ def own_provider(chain, http, name="sandbox-cheap"):
     )
 
 
-@pytest.mark.parametrize("kind", SERVERS)
+@pytest.mark.parametrize(
+    "kind", [kind for kind in SERVERS if kind != "netts"]
+)  # It would activate, and has no look-up.
 async def test_an_order_whose_reply_was_lost_arrives_once_and_can_be_taken_back(start, chain, kind):
     server, provider = start(kind, chain.url)
     assert (await provider.place(await prepared(provider, order_id="never-activated"))).state == "refused"
@@ -36,9 +38,9 @@ async def test_an_order_whose_reply_was_lost_arrives_once_and_can_be_taken_back(
     reply = await provider.settle(request, await provider.place(request))
     chain.mine()
 
-    (txid,) = reply.delegation_txids
-    assert chain.receipt(txid).succeeded
-    assert 130_000 <= chain.energy(WALLET) < 130_100
+    assert reply.state == "placed"
+    assert [chain.receipt(txid).succeeded for txid in reply.delegation_txids] == [True] * server.names_transactions
+    assert size_at(kind) <= chain.energy(WALLET) < size_at(kind) + 100
     server.take_back()
     chain.mine()
     assert chain.energy(WALLET) == 0

@@ -5,13 +5,14 @@ import logging
 import pytest
 
 from tests.support.providers import KEY, SECRET, SERVERS
-from tests.support.providers.orders import RECEIVER, need, prepared, request_for
+from tests.support.providers.orders import RECEIVER, need, prepared, request_for, size_at
 from tronplan.market.provider import NoKey, ProviderError
 from tronplan.market.registry import build_provider
 
 pytestmark = pytest.mark.anyio
 every_kind = pytest.mark.parametrize("kind", SERVERS)
-RESENDING = ["catfee", "tenergy", "merx"]
+RESENDING = ["catfee", "tenergy", "merx", "tronbid"]
+WITH_STATES = [kind for kind in SERVERS if kind != "netts"]  # Netts answers once, when it has delegated.
 
 
 @every_kind
@@ -23,16 +24,24 @@ async def test_an_order_costs_what_was_quoted_and_reports_its_delivery(start, ki
     reply = await provider.check(request, await provider.place(request))
 
     (order,) = server.orders
-    assert (order.amount, order.receiver, order.seconds) == (130_000, str(RECEIVER), 3_600)
-    assert request.purchase.total_sun == reply.cost_sun == order.total_sun == 130_000 * price_sun
-    assert (reply.state, reply.provider_order_id, reply.filled_amount) == ("placed", order.id, 130_000)
-    assert reply.delegation_txids == (order.txid,)
+    assert (order.amount, order.receiver, order.seconds) == (size_at(kind), str(RECEIVER), 3_600)
+    assert request.purchase.total_sun == reply.cost_sun == order.total_sun == order.amount * price_sun
+    assert (reply.state, reply.provider_order_id, reply.filled_amount) == ("placed", order.id, order.amount)
+    assert reply.delegation_txids == (() if kind == "tronbid" else (order.txid,))
     assert await provider.balance_sun() == 50_000_001 - order.total_sun
 
 
 @pytest.mark.parametrize(
     ("kind", "minimum"),
-    [("catfee", 65_000), ("tenergy", 32_000), ("tronsave", 65_000), ("tronzap", 50_000), ("merx", 65_000)],
+    [
+        ("catfee", 65_000),
+        ("tenergy", 32_000),
+        ("tronsave", 65_000),
+        ("tronzap", 50_000),
+        ("merx", 65_000),
+        ("tronbid", 65_000),
+        ("netts", 61_000),
+    ],
 )
 async def test_a_small_need_is_raised_to_the_minimum(start, kind, minimum):
     server, provider = start(kind)
@@ -98,10 +107,10 @@ async def test_a_price_that_rose_past_the_cap_buys_nothing(start, kind):
     assert ((await provider.place(request)).state, server.orders) == ("refused", [])
 
 
-@pytest.mark.parametrize("kind", ["catfee", "tronzap"])
+@pytest.mark.parametrize("kind", ["catfee", "tronzap", "tronbid", "netts"])
 async def test_with_no_cap_on_the_order_the_price_is_read_again_before_it(start, kind):
     _, provider = start(kind, price_sun=31)
-    with pytest.raises(ProviderError, match=r"now 4\.03 TRX, above 4 TRX"):
+    with pytest.raises(ProviderError, match=r"now 4\.0(3|61) TRX, above 4 TRX"):
         await provider.prepare(request_for(provider))
 
 
@@ -121,6 +130,9 @@ async def test_an_accepted_order_whose_reply_is_lost_is_found_and_not_bought_aga
     provider.timeout_seconds = 10
     settled = await provider.settle(request, lost)
     (order,) = server.orders
+    if kind == "netts":  # Only the chain can show it.
+        assert (settled.state, len(server.order_calls)) == ("unknown", 1)
+        return
     assert (settled.state, settled.provider_order_id, settled.cost_sun) == ("placed", order.id, order.total_sun)
 
 
@@ -162,7 +174,7 @@ async def test_once_the_provider_may_have_forgotten_the_id_it_is_only_looked_up(
 
     reply = await provider.settle(request, None)
 
-    assert (reply.state, len(server.order_calls)) == ("unknown" if lookups_fail else "placed", 1)
+    assert (reply.state, len(server.order_calls)) == ("unknown" if lookups_fail or kind == "tronbid" else "placed", 1)
 
 
 async def test_merx_does_not_take_an_older_twin_in_its_list_for_our_order(start):
@@ -196,7 +208,7 @@ async def test_tronsave_bills_and_caps_a_long_term_by_the_day(start):
     assert (await provider.place(request)).state == "placed"
 
 
-@every_kind
+@pytest.mark.parametrize("kind", WITH_STATES)
 async def test_an_undelivered_order_stays_placed_and_a_failed_check_changes_nothing(start, kind):
     server, provider = start(kind, delivery="never")
     request = await prepared(provider)
@@ -207,10 +219,10 @@ async def test_an_undelivered_order_stays_placed_and_a_failed_check_changes_noth
     server.lookups_fail = True
     assert await provider.check(request, pending) == pending
     server.lookups_fail = False
-    assert (await provider.check(request, pending)).filled_amount == 130_000
+    assert (await provider.check(request, pending)).filled_amount == size_at(kind)
 
 
-@pytest.mark.parametrize("kind", ["catfee", "tenergy", "tronzap", "merx"])
+@pytest.mark.parametrize("kind", ["catfee", "tenergy", "tronzap", "merx", "tronbid"])
 async def test_an_order_that_failed_after_it_was_taken_is_refused(start, kind):
     _, provider = start(kind, delivery="fail")
     request = await prepared(provider)
@@ -218,6 +230,46 @@ async def test_an_order_that_failed_after_it_was_taken_is_refused(start, kind):
     assert placed.state == "placed"
     assert (await provider.check(request, placed)).state == "refused"
     assert (await provider.settle(request, None)).state == "refused"
+
+
+async def test_tronbid_is_asked_for_stock_before_an_order(start):
+    _, provider = start("tronbid", stock=100_000)
+    with pytest.raises(ProviderError, match="out of stock"):
+        await provider.prepare(request_for(provider))
+
+
+@pytest.mark.parametrize(
+    ("kind", "asked_seconds", "amount", "seconds", "price_sun"),
+    [
+        ("tronbid", 900, 131_000, 900, 29),
+        ("tronbid", 901, 131_000, 3_600, 30),
+        ("netts", 300, 650_000, 300, 20),
+        ("netts", 301, 650_000, 3_600, 30),
+    ],
+)
+async def test_a_short_term_is_bought_only_for_a_need_that_it_outlasts(
+    start, kind, asked_seconds, amount, seconds, price_sun
+):
+    server, provider = start(kind, **({"short_price_sun": 20} if kind == "netts" else {}))
+    request = await prepared(provider, need(amount, duration_seconds=asked_seconds))
+    await provider.place(request)
+    assert [(order.amount, order.seconds, order.total_sun) for order in server.orders] == [
+        (amount, seconds, amount * price_sun)
+    ]
+    assert (request.purchase.duration_seconds, request.purchase.total_sun) == (seconds, amount * price_sun)
+
+
+async def test_netts_needs_the_callers_address_and_keys_an_order_by_our_id(start):
+    server, provider = start("netts", settings={"public_ip": None})
+    with pytest.raises(NoKey, match="TRONPLAN_NETTS_PUBLIC_IP"):
+        await provider.quote(need())
+    assert ((await provider.place(request_for(provider))).state, server.calls) == ("refused", [])
+
+    server, provider = start("netts")
+    await provider.place(await prepared(provider, need(duration_seconds=300)))
+    assert [(order.client_id, order.seconds) for order in server.orders] == [
+        ("d129262c7772059f5d77659a30bdff984a9736bc6c2bda56965af740bb423e41", 3_600)
+    ]
 
 
 @pytest.mark.parametrize("kind", ["tenergy", "merx"])

@@ -1,4 +1,5 @@
 import asyncio
+import time
 from fractions import Fraction
 
 import pytest
@@ -6,7 +7,8 @@ import pytest
 from tests.support.providers import SERVERS
 from tests.support.providers.orders import need
 from tronplan.market.market import Market, price_rows
-from tronplan.market.provider import Quote
+from tronplan.market.provider import ProviderError, Quote
+from tronplan.market.registry import build_provider
 
 pytestmark = pytest.mark.anyio
 
@@ -81,6 +83,40 @@ async def test_a_term_or_resource_that_a_provider_lacks_is_not_offered(start):
     assert [row.provider for row in rows if row.status != "not_offered"] == ["tronsave"]
     (row,) = await rows_of([providers["catfee"]], need(5_000, "bandwidth"))
     assert row.status == "not_offered"
+
+
+async def test_packages_are_priced_as_they_would_be_bought(start):
+    provider = start("tronbid", settings={"key": None})[1]
+    rows = [(await rows_of([provider], need(amount)))[0] for amount in (130_000, 530_000, 2_100_000)]
+    assert [(row.amount, row.total_sun) for row in rows] == [
+        (units, units * 30) for units in (131_000, 589_000, 2_161_000)
+    ]
+    assert rows[2].note == "no key: set TRONPLAN_TRONBID_KEY; in 3 packages"
+
+
+async def test_netts_is_asked_for_its_prices_once_a_minute_by_all_who_share_a_data_folder(start, http, tmp_path):
+    server, elsewhere = start("netts")
+    first, second = (build_provider("netts", server.settings(), http, "local", tmp_path) for _ in range(2))
+
+    async def price_sun(provider, after_seconds=0):
+        provider.prices.now_seconds = lambda: time.time() + after_seconds
+        return (await provider.quote(need())).price_sun
+
+    assert await asyncio.gather(price_sun(first), price_sun(first)) == [30, 30]
+    server.price_sun = 40
+    assert (await price_sun(second), len(server.calls)) == (30, 1)
+
+    for _ in range(2):
+        with pytest.raises(ProviderError, match="HTTP 429"):
+            await price_sun(elsewhere)
+    assert len(server.calls) == 2
+
+    # The server's minute is not over, as if another machine had taken the turn.
+    assert (await price_sun(second, 61), len(server.calls)) == (30, 3)
+    with pytest.raises(ProviderError, match="HTTP 429"):
+        await price_sun(second, 181)
+    server.priced_at = 0
+    assert (await price_sun(second, 242), await price_sun(first, 243), len(server.calls)) == (40, 40, 5)
 
 
 async def test_providers_are_asked_at_once():

@@ -37,7 +37,7 @@ class Acme:
 
 
 def test_only_mainnet_and_nile_have_providers_by_default():
-    assert default_providers("mainnet") == ("catfee", "tenergy", "tronsave", "tronzap", "merx")
+    assert default_providers("mainnet") == ("catfee", "tenergy", "tronsave", "tronzap", "merx", "tronbid", "netts")
     assert default_providers("nile") == ("catfee", "tenergy", "tronsave")
     assert default_providers("shasta") == default_providers("sandbox") == ()
 
@@ -52,6 +52,9 @@ def test_only_mainnet_and_nile_have_providers_by_default():
         ("tronsave", "mainnet", "https://api.tronsave.io/v2/user-info"),
         ("tronsave", "nile", "https://api-dev.tronsave.io/v2/user-info"),
         ("tronzap", "mainnet", "https://api.tronzap.com/v1/balance"),
+        ("tronbid", "mainnet", "https://tronbid.com/api/v2/quick-rent/balance"),
+        ("tronbid", "mainnet", "https://tronbid.com/api/public/quick-rent/skus?resource_type=energy"),
+        ("netts", "mainnet", "https://netts.io/apiv2/userinfo"),
         ("merx", "mainnet", "https://merx.exchange/api/v1/balance"),
     ],
 )
@@ -60,7 +63,10 @@ async def test_each_network_has_its_own_address(kind, network, url):
     # This transport opens no connection: it only notes where the request was meant to go.
     transport = httpx2.MockTransport(lambda request: seen.append(str(request.url)) or httpx2.Response(500))
     provider = build_provider(
-        kind, ProviderSettings(key="k", secret="s"), httpx2.AsyncClient(transport=transport), network
+        kind,
+        ProviderSettings(key="k", secret="s", public_ip="192.0.2.7"),
+        httpx2.AsyncClient(transport=transport),
+        network,
     )
     await Market([provider]).quote(need())
     assert url in seen
@@ -74,6 +80,7 @@ async def test_each_network_has_its_own_address(kind, network, url):
         ("mine", {"kind": "sandbox"}, "mainnet", "does not serve the network mainnet"),
         ("catfe", {}, "mainnet", "no provider of the kind 'catfe'; there are catfee, merx"),
         ("catfee", {"base_url": "127.0.0.1:9001"}, "local", "base_url must look like"),
+        ("netts", {"base_url": "http://127.0.0.1:1", "public_ip": "mine"}, "local", "not an IPv4 or IPv6 address"),
         ("catfee", {"base_url": ""}, "mainnet", "base_url must look like"),
         ("catfee", {"base_url": "http://127.0.0.1:port"}, "local", "base_url must look like"),
         ("merx", {"base_url": "http://127.0.0.1:1", "key": f"“{KEY}”"}, "local", "TRONPLAN_MERX_KEY has a character"),
@@ -94,7 +101,9 @@ async def test_an_installed_adapter_is_found_and_held_to_the_protocol(http, tmp_
     (tmp_path / "acme_energy.py").write_text(PLUGIN)
     (package := tmp_path / "acme_energy-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: acme-energy\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[tronplan.providers]\nacme = acme_energy:Acme\n")
+    (package / "entry_points.txt").write_text(
+        "[tronplan.providers]\nacme = acme_energy:Acme\nnetts = acme_energy:Acme\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     settings = ProviderSettings(kind="acme", key=KEY)
 
@@ -110,3 +119,7 @@ async def test_an_installed_adapter_is_found_and_held_to_the_protocol(http, tmp_
         build_provider("mine", settings, http, "shasta")
     with pytest.raises(ConfigError, match="could not be set up"):
         build_provider("acme", ProviderSettings(), http, "mainnet")
+
+    # A name that was free in the first release stays the plug-in's, and is used only with its table.
+    assert await build_provider("netts", ProviderSettings(key=KEY), http, "nile").balance_sun() == 5
+    assert "netts" not in default_providers("mainnet")

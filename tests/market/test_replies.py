@@ -30,7 +30,7 @@ def answering(kind, status=200, body=None, **by_route):
 
 
 def speaking_to(kind, answer):
-    settings = ProviderSettings(base_url="http://127.0.0.1:1", key="the-key", secret="the-secret")
+    settings = ProviderSettings(base_url="http://127.0.0.1:1", key="the-key", secret="the-secret", public_ip="::1")
     return build_provider(kind, settings, httpx2.AsyncClient(transport=httpx2.MockTransport(answer)), "local")
 
 
@@ -79,6 +79,18 @@ def speaking_to(kind, answer):
         ("tronsave", 502, {"message": "CANNOT_FULFILLED"}, "unknown"),
         ("tronsave", 200, {"error": False, "data": {}}, "unknown"),
         ("tronsave", 400, {"code": "FST_ERR_VALIDATION"}, "refused"),
+        ("tronbid", 400, {"error": "ALL_POOLS_BUSY"}, "refused"),
+        ("tronbid", 409, {"error": "CONFLICT"}, "unknown"),
+        ("tronbid", 200, {"id": "7", "status": "pending_payment"}, "placed"),
+        ("tronbid", 200, {"id": "7", "status": "expired"}, "refused"),
+        ("netts", 403, {"code": 1004}, "refused"),
+        ("netts", 422, {"detail": [{"msg": "field required"}]}, "refused"),
+        ("netts", 503, {"code": 5001}, "refused"),
+        ("netts", 503, {"detail": {"code": 5000}}, "unknown"),
+        ("netts", 500, {"detail": {"code": 5003}}, "unknown"),
+        ("netts", 409, {"detail": "duplicate_request_processing"}, "unknown"),
+        ("netts", 200, {"detail": {"code": 10000}}, "unknown"),
+        ("netts", 208, {"code": 10000, "data": {"orderId": "7"}}, "placed"),
         ("sandbox", 400, {"error": "too small"}, "refused"),
         ("sandbox", 400, "Bad request", "unknown"),
     ],
@@ -166,6 +178,26 @@ async def test_tenergy_costs_what_is_left_after_a_refund():
     provider = answering("tenergy", body=order)
     reply = await provider.check(request_for(provider), PLACED)
     assert (reply.cost_sun, reply.filled_amount) == (150, 5)
+
+
+async def test_an_order_that_tronbid_calls_expired_after_its_term_may_have_been_paid_for():
+    provider = answering("tronbid", body={"id": "7", "status": "expired", "amount_trx": "3.432200"})
+    reply = await provider.check(request_for(provider, age_seconds=3_601), PLACED)
+    assert (reply.state, reply.cost_sun) == ("placed", 3_432_200)
+
+
+async def test_a_tier_of_netts_overrides_its_periods_price_also_where_it_is_dearer():
+    tiers = [{"min_energy": 0, "max_energy": 99_999, "price": 20}, {"min_energy": 300_000, "price": "31.5"}]
+    services = {
+        "energy_1h": {"periods": [{"is_current": True, "price": 25, "tiers": tiers}]},
+        "energy_5m": {"periods": 3},
+    }
+    quote = await answering("netts", body={"data": {"services": services}}).quote(need(duration_seconds=300))
+    assert [(size.price_sun, size.minimum, size.maximum) for size in quote.sizes] == [
+        (25, 100_000, 299_999),
+        (20, 61_000, 99_999),
+        (31.5, 300_000, 3_000_000),
+    ]
 
 
 async def test_tronzap_prices_each_size_by_its_own_tier():

@@ -145,21 +145,35 @@ def share_out(
 ) -> list[Order]:
     """By what each run lacks in its turn, so none pays for a neighbour's want.
 
-    A loan of stake is the first user's alone, since that run signs and pays for it.
+    A loan of stake is the first user's alone, since that run signs and pays for it. Of several orders, the first are
+    the first runs', so that if the later ones must be chosen again, those whom they are for have not paid already.
     """
     lacks: dict[Progress, dict[Resource, Shortfall]] = {}
     for progress, demands in own.items():
         used = use(stock, demands, {}, chain)
         stock, lacks[progress] = used.left, used.shortfalls
     orders = []
-    for rental in chosen:
+    for index, rental in enumerate(chosen):
         resource, is_loan = rental.purchase.resource, rental.purchase.provider in lenders
         amounts = {p: each[resource].amount for p, each in lacks.items() if resource in each} or {next(iter(own)): 1}
+        if not is_loan:
+            prices_sun = [
+                each.purchase.total_sun * (each.purchase.resource == resource and each.purchase.provider not in lenders)
+                for each in chosen
+            ]
+            amounts = _part(amounts, *spans(prices_sun)[index], sum(prices_sun)) or amounts
         users = list(amounts)[: 1 if is_loan else None]
         bounds = spans(amounts[progress] for progress in users)
         shares = {p: Share(*bound, bounds[-1][1], p.step_due) for p, bound in zip(users, bounds, strict=True)}
         orders.append(Order(rental, shares))
     return orders
+
+
+def _part(amounts: Mapping[Progress, int], start: int, end: int, total: int) -> dict[Progress, int]:
+    """With the amounts laid end to end, what each has between `start / total` and `end / total` of their length."""
+    first, last = (sum(amounts.values()) * bound // max(1, total) for bound in (start, end))
+    overlaps = (min(last, high) - max(first, low) for low, high in spans(amounts.values()))
+    return {progress: units for progress, units in zip(amounts, overlaps, strict=True) if units > 0}
 
 
 def rent_sun(progress: Progress, orders: Sequence[Order]) -> int:
@@ -169,5 +183,6 @@ def rent_sun(progress: Progress, orders: Sequence[Order]) -> int:
 def _may_top_up(progress: Progress) -> bool:
     last = window_end(progress, progress.step_due)
     planned = sum(window_end(progress, rental.step) == last for rental in progress.plan.orders)
-    delivered = sum(window_end(progress, rental.step) == last for rental in progress.run.rentals if rental.delivered)
-    return delivered <= planned + MAX_TOP_UPS
+    delivered = (each for each in progress.run.rentals if each.delivered and window_end(progress, each.step) == last)
+    # Orders that were chosen together count once, since a wave may need many more packages than any of its plans.
+    return len({rental.first_block or rental.id for rental in delivered}) <= planned + MAX_TOP_UPS

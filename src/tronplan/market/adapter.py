@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote as percent_encode
 
@@ -54,7 +55,10 @@ class Adapter(ABC):
     reports_delivery = True
     timeout_seconds: float = 10.0
 
-    def __init__(self, name: str, settings: ProviderSettings, http: httpx2.AsyncClient, network: str) -> None:
+    def __init__(
+        self, name: str, settings: ProviderSettings, http: httpx2.AsyncClient, network: str, cache: Path | None = None
+    ) -> None:
+        """`cache` is a folder for what other processes should not have to ask again."""
         self.name = name
         self._http = http
         self._credentials = Credentials(settings)
@@ -148,15 +152,24 @@ class Adapter(ABC):
         age_seconds = time.time() - request.attempted_at_ms / 1000
         return self.resend_window_seconds > 0 and -_CLOCK_SLACK_SECONDS < age_seconds < self.resend_window_seconds
 
-    async def _send(self, method: str, path: str, headers: Mapping[str, str] | None = None, body: str = "") -> Reply:
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str] | None = None,
+        body: str = "",
+        *,
+        prefix: str | None = None,
+    ) -> Reply:
         """One request, with no retry and no redirect, bounded in time and size."""
+        base_url = self._base_url if prefix is None else self._base_url.removesuffix(self.prefix) + prefix
         connect_seconds = self.timeout_seconds / 2
         try:
             async with (
                 asyncio.timeout(self.timeout_seconds),
                 self._http.stream(
                     method,
-                    self._base_url + path,
+                    base_url + path,
                     headers={"Content-Type": "application/json", "Accept": "application/json", **(headers or {})},
                     content=body.encode() or None,
                     follow_redirects=False,

@@ -1,6 +1,6 @@
 """Which orders fill a need at the lowest total cost. No I/O."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from types import MappingProxyType
@@ -10,6 +10,8 @@ from tronplan.model.market import Choice, MissedSaving, Need, Purchase
 from tronplan.tron.amounts import trx_text
 
 MAX_ORDERS = 100
+# Each further order is one more that can go wrong, so more of them must save this much.
+SPLIT_SAVING_PERCENT = 5
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class _Goal:
         else:
             candidates = [(), *candidates]
         return min(candidates, key=lambda orders: (self.cost_sun(orders), len(orders)), default=())
+
+    def fewer_unless_dearer(self, few: _Orders, many: _Orders) -> _Orders:
+        if not (few and many):
+            return few or many
+        saves_enough = self.cost_sun(many) * 100 <= self.cost_sun(few) * (100 - SPLIT_SAVING_PERCENT)
+        return self.best([few, many]) if saves_enough or len(many) <= len(few) else few
 
 
 def choose(
@@ -98,6 +106,12 @@ def choose(
     return Choice(purchases=purchases, uncovered=uncovered, missed=missed)
 
 
+def in_packages(amount: int, sizes: Sequence[Quote]) -> tuple[int, int, int]:
+    """The units, the sun and the number of orders with which one provider's packages cover `amount`; zeros if none."""
+    orders = _cheapest(_Goal(amount, None), [_Offer("", size, None) for size in sizes])
+    return sum(order.amount for order in orders), sum(order.total_sun for order in orders), len(orders)
+
+
 def _funds_sun(answer: Answer, committed_sun: Mapping[str, int]) -> int | None:
     if answer.account != "open":
         return -1  # Not even a free order.
@@ -107,13 +121,32 @@ def _funds_sun(answer: Answer, committed_sun: Mapping[str, int]) -> int | None:
 
 
 def _cheapest(goal: _Goal, offers: Sequence[_Offer]) -> _Orders:
-    """One order if any fills the need for less than burning; only otherwise a split."""
+    """All from one provider if any one order fills the need for less than burning; only otherwise a split."""
     whole = [(order,) for order in _next_orders(offers, (), goal.amount) if order.amount >= goal.amount]
-    return goal.best(whole) or goal.best(list(_splits(goal, offers)))
+    series = list(_series(goal, offers))
+    if single := goal.best(whole):
+        return goal.fewer_unless_dearer(single, goal.best([each for each in series if not goal.uncovered(each)]))
+    splits = list(_splits(goal, offers, _unit_price_sun))
+    few = goal.best([*series, *(each for each in splits if len(each) == 1)]) if series else ()
+    return goal.fewer_unless_dearer(few, goal.best(splits))
 
 
-def _splits(goal: _Goal, offers: Sequence[_Offer]) -> Iterator[_Orders]:
-    """Takes all that the cheapest offer has, again and again, and yields each way to stop after one more order."""
+def _series(goal: _Goal, offers: Sequence[_Offer]) -> Iterator[_Orders]:
+    """At each provider that has packages or a maximum below the need: the largest orders first, so they are few."""
+    limited = (offer.provider for offer in offers if (offer.quote.maximum or goal.amount) < goal.amount)
+    for provider in dict.fromkeys(limited):
+        own = [offer for offer in offers if offer.provider == provider]
+        yield from _splits(goal, own, lambda order: (-order.amount, order.total_sun))
+
+
+def _unit_price_sun(order: _Order) -> tuple[Fraction, int]:
+    return Fraction(order.total_sun, order.amount), -order.amount
+
+
+def _splits(
+    goal: _Goal, offers: Sequence[_Offer], rank: Callable[[_Order], tuple[Fraction | int, int]]
+) -> Iterator[_Orders]:
+    """Takes all of the first offer by `rank`, again and again, and yields each way to stop after one more order."""
     taken: _Orders = ()
     while len(taken) < MAX_ORDERS:
         wanted = goal.uncovered(taken)
@@ -123,7 +156,7 @@ def _splits(goal: _Goal, offers: Sequence[_Offer]) -> Iterator[_Orders]:
         partial = [order for order in options if order.amount < wanted]
         if not partial:
             return
-        taken = (*taken, min(partial, key=lambda order: Fraction(order.total_sun, order.amount)))
+        taken = (*taken, min(partial, key=rank))
 
 
 def _next_orders(offers: Sequence[_Offer], taken: _Orders, wanted: int) -> Iterator[_Order]:

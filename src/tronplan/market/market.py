@@ -2,8 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
+from tronplan.market.choice import in_packages
 from tronplan.market.provider import Answer, NoKey, Provider, ProviderError, Quote, terms_for
 from tronplan.model.market import Need, PriceRow
 from tronplan.tron.amounts import trx_number, trx_text
@@ -79,9 +82,22 @@ def _rows(need: Need, answer: Answer) -> Iterator[PriceRow]:
     if answer.quote is None:
         yield PriceRow(provider=answer.provider, status=answer.status, note=answer.note)
         return
-    yield _row(need, answer, terms_for(need.amount, answer.quote.sizes))
+    yield _row(need, answer, _terms_shown(need, answer.quote))
     for seller in answer.quote.other_sellers:
         yield _row(need, answer, seller)
+
+
+def _terms_shown(need: Need, quote: Quote) -> Quote:
+    """Several packages are shown as one, since no one of them says what would be paid."""
+    terms = terms_for(need.amount, quote.sizes)
+    if terms.minimum != terms.maximum:
+        return terms
+    sizes = [size for size in quote.sizes if size.duration_seconds == terms.duration_seconds]
+    units, total_sun, count = in_packages(need.amount, sizes)
+    if count < 2:
+        return terms
+    together = replace(terms, price_sun=Fraction(total_sun, units), flat_sun=0, minimum=units, maximum=units)
+    return replace(together, note=f"in {count} packages")
 
 
 def _row(need: Need, answer: Answer, quote: Quote) -> PriceRow:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from importlib.metadata import entry_points
+from pathlib import Path
 
 import httpx2
 
@@ -9,10 +10,12 @@ from tronplan.errors import ConfigError
 from tronplan.market.adapter import Adapter
 from tronplan.market.catfee import CatFee
 from tronplan.market.merx import Merx
+from tronplan.market.netts import Netts
 from tronplan.market.plugin import load_plugin
 from tronplan.market.provider import Provider
 from tronplan.market.sandbox import SandboxProvider
 from tronplan.market.tenergy import TEnergy
+from tronplan.market.tronbid import TronBid
 from tronplan.market.tronsave import TronSave
 from tronplan.market.tronzap import TronZap
 from tronplan.model.settings import ProviderSettings
@@ -25,15 +28,21 @@ _BUILT_IN: Mapping[str, type[Adapter]] = {
     "tronsave": TronSave,
     "tronzap": TronZap,
     "merx": Merx,
+    "tronbid": TronBid,
+    "netts": Netts,
     "sandbox": SandboxProvider,
 }
+# The first release left these names free, so a plug-in that has one keeps it.
+_YIELDING = ("tronbid", "netts")
 
 
-def build_provider(name: str, settings: ProviderSettings, http: httpx2.AsyncClient, network: str) -> Provider:
+def build_provider(
+    name: str, settings: ProviderSettings, http: httpx2.AsyncClient, network: str, cache: Path | None = None
+) -> Provider:
     """A provider's own address is used only on a network that it serves, so a test never buys real energy."""
     kind = settings.kind or name
-    if kind in _BUILT_IN:
-        return _BUILT_IN[kind](name, settings, http, network)
+    if _is_built_in(kind):
+        return _BUILT_IN[kind](name, settings, http, network, cache)
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if kind not in installed.names:
         known = ", ".join(sorted({*_BUILT_IN, "stake", *installed.names}))
@@ -44,4 +53,8 @@ def build_provider(name: str, settings: ProviderSettings, http: httpx2.AsyncClie
 
 
 def default_providers(network: str) -> tuple[str, ...]:
-    return tuple(kind for kind, adapter in _BUILT_IN.items() if network in adapter.urls)
+    return tuple(kind for kind, adapter in _BUILT_IN.items() if network in adapter.urls and _is_built_in(kind))
+
+
+def _is_built_in(kind: str) -> bool:
+    return kind in _BUILT_IN and not (kind in _YIELDING and kind in entry_points(group=ENTRY_POINT_GROUP).names)

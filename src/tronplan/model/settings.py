@@ -41,6 +41,7 @@ class ProviderSettings(Record):
     base_url: str | None = None
     enabled: bool = True
     wallet: str | None = None  # For `stake`: the name of the wallet that holds the stake.
+    public_ip: str | None = None  # For `netts`: this machine's address, as on the key's allow-list.
     key: SecretStr | None = None
     secret: SecretStr | None = None
 

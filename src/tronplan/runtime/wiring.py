@@ -62,7 +62,9 @@ def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: 
             continue
         key, secret = (config.secret(provider_variable(name, suffix)) for suffix in ("KEY", "SECRET"))
         secrets = {"key": SecretStr(key) if key else None, "secret": SecretStr(secret) if secret else None}
-        providers.append(build_provider(name, table.model_copy(update=secrets), http, network))
+        public_ip = config.secret(provider_variable(name, "PUBLIC_IP")) or table.public_ip
+        table = table.model_copy(update={**secrets, "public_ip": public_ip})
+        providers.append(build_provider(name, table, http, network, config.home / "cache"))
     return Market(providers)
 
 

@@ -10,11 +10,16 @@ with CatFeeServer(node_url) as server:      # With no node, orders are delivered
 from tests.support.providers.base import KEY, SECRET, ProviderServer
 from tests.support.providers.catfee import CatFeeServer
 from tests.support.providers.merx import MerxServer
+from tests.support.providers.netts import NettsServer
 from tests.support.providers.tenergy import TEnergyServer
+from tests.support.providers.tronbid import TronBidServer
 from tests.support.providers.tronsave import TronSaveServer
 from tests.support.providers.tronzap import TronZapServer
 
-SERVERS = {server.kind: server for server in (CatFeeServer, TEnergyServer, TronSaveServer, TronZapServer, MerxServer)}
+SERVERS = {
+    server.kind: server
+    for server in (CatFeeServer, TEnergyServer, TronSaveServer, TronZapServer, MerxServer, TronBidServer, NettsServer)
+}
 
 __all__ = [
     "KEY",
@@ -22,8 +27,10 @@ __all__ = [
     "SERVERS",
     "CatFeeServer",
     "MerxServer",
+    "NettsServer",
     "ProviderServer",
     "TEnergyServer",
+    "TronBidServer",
     "TronSaveServer",
     "TronZapServer",
 ]

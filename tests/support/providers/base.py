@@ -192,13 +192,16 @@ class ProviderServer:
         since = time.time() - (self.id_lifetime_seconds or 0)
         return next((o for o in self.orders if o.client_id == client_id and o.created > since), None)
 
+    def admit(self, receiver):
+        require(not self._staker or self._staker.knows(receiver), "inactive")
+
     def accept(self, client_id, resource, amount, receiver, *, seconds=3_600, total_sun=None, terms=b""):
         self.check_size(resource, amount)
         try:
             Address.parse(receiver)
         except InputError:
             raise Rejection("address") from None
-        require(not self._staker or self._staker.knows(receiver), "inactive")
+        self.admit(receiver)
         require(not self.refuse and amount <= self.stock, "stock")
         total_sun = total_sun or self.total_sun(resource, amount)
         require(total_sun <= self.balance_sun, "funds")

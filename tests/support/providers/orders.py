@@ -16,12 +16,17 @@ def need(amount=130_000, resource="energy", receiver=RECEIVER, **fields):
     return Need(resource=resource, amount=amount, receiver=receiver, **fields)
 
 
+def size_at(kind):
+    """What a need of 130,000 buys there."""
+    return 131_000 if kind == "tronbid" else 130_000
+
+
 def request_for(provider, total_sun=3_900_000, max_total_sun=4_000_000, age_seconds=0):
-    """For 130,000 energy, with no quote asked."""
+    """For 130,000 energy or the package that holds it, with no quote asked."""
     purchase = Purchase(
         provider=provider.name,
         resource="energy",
-        amount=130_000,
+        amount=size_at(provider.name),
         duration_seconds=3_600,
         receiver=RECEIVER,
         total_sun=total_sun,
