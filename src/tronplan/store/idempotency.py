@@ -8,7 +8,7 @@ from tronplan.store.database import clock_of
 from tronplan.store.tables import plans, runs
 
 # Built once, since every withdrawal asks.
-_KEY, _PLAN = sa.bindparam("key"), plans.c["id", "chain_id", "network"]
+_KEY, _PLAN = sa.bindparam("key", type_=sa.String), plans.c["id", "chain_id", "network"]
 _RUNS = sa.select(*_PLAN, runs.c.steps_hash, runs.c.created_ms).join_from(runs, plans, runs.c.id == plans.c.id)
 _RUNS_WITH = sa.union(_RUNS.where(runs.c.idempotency_key == _KEY), _RUNS.where(plans.c.idempotency_key == _KEY))
 _UNRUN_WITH = sa.select(*_PLAN, *plans.c["steps_hash", "status", "expires_ms"]).where(
