@@ -17,6 +17,7 @@ def main(arguments=None):
     parser.add_argument("--seed", type=int, default=1, help="picks the payments and the faults (default: 1)")
     parser.add_argument("--payments", type=int, default=1_000, help="at least so many on each database (default: 1000)")
     parser.add_argument("--kills", type=int, default=100, help="at least so many on each database (default: 100)")
+    parser.add_argument("--nodes", type=int, default=3, help="so many URLs, which fail in turn (default: 3)")
     parser.add_argument("--database", choices=list(WORKERS), help="only this one (default: both)")
     parser.add_argument(
         "--send-before-store", action="store_true", help="break that rule in the workers, to see the check fail"
@@ -32,10 +33,16 @@ def main(arguments=None):
                 binaries = find_binaries() or parser.error("PostgreSQL is not installed")
                 url = stack.enter_context(Postgres(binaries)).create_database()
             trial = Trial(
-                options.seed, options.payments, options.kills, WORKERS[database], url, options.send_before_store
+                options.seed,
+                options.payments,
+                options.kills,
+                WORKERS[database],
+                url,
+                options.send_before_store,
+                nodes=options.nodes,
             )
             result = run_trial(trial, folder)
-        print(f"{database}, {trial.workers} worker(s), seed {trial.seed}\n{result}", flush=True)
+        print(f"{database}, {trial.workers} worker(s), {trial.nodes} node(s), seed {trial.seed}\n{result}", flush=True)
         if result.is_sound:
             shutil.rmtree(folder)
         else:

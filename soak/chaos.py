@@ -5,7 +5,8 @@ import threading
 import time
 from collections import Counter
 
-from tests.support.faults import broadcast_reply, lagging, swallow, transaction_of
+from soak.workers import NAME_HEADER
+from tests.support.faults import broadcast_reply, dissenting, lagging, swallow, transaction_of
 from tests.support.proxy import Drop, Reply, answer, lose_reply, lose_request
 from tronplan.sandbox import blocks
 from tronplan.tron import wire_pb2 as wire
@@ -39,6 +40,7 @@ ANY_REQUEST = [
     ("HTML 200", 5, answer("<html>Checking your browser</html>")),
     ("403", 5, answer({"Error": "forbidden"}, 403)),
     ("429", 2, answer({"Error": "too many requests"}, 429, {"Retry-After": "0"})),
+    ("one method throttled", 1, answer({"Error": "the request rate of (it) has been suspended for 0 s"}, 403)),
     ("lost request", 10, lose_request),
 ]
 BROADCASTS = [
@@ -52,6 +54,7 @@ BROADCASTS = [
 ]
 LAGGING_IN_A_THOUSAND = 80
 CENSORED_SHARE = 0.015
+TROUBLED_SHARE, LONGEST_SPELL_SECONDS = 0.3, 6
 
 
 class Chaos:
@@ -60,6 +63,8 @@ class Chaos:
         self.may_kill = lambda: False
         self._random, self._sandbox, self._providers, self._workers = random, sandbox, providers, workers
         self._lagging = ("lagging node", LAGGING_IN_A_THOUSAND, lagging(sandbox))
+        self._troubles = {"down": lose_request, "behind": lagging(sandbox), "astray": dissenting}
+        self._spells = {}  # By node: its trouble or None, and until when.
         self._moments = itertools.cycle(KILL_MOMENTS)
         self._aim, self._aim_after = next(self._moments), 0.0
         self._aiming = threading.Lock()
@@ -82,8 +87,12 @@ class Chaos:
         self._ending.set()
         self._thread.join()
 
-    def on_request(self, request):
-        worker = request.headers["TRON-PRO-API-KEY"]
+    def on_request(self, request, node):
+        """`node` is its number, if it is one of several."""
+        if node is not None and (trouble := self._trouble_of(node)):
+            self.faults[f"request to a node that is {trouble}"] += 1
+            return self._troubles[trouble](request)
+        worker = request.headers[NAME_HEADER]
         self._first_seen.setdefault(worker, time.monotonic())
         if request.path.endswith("getaccountresource"):
             self._buyers[request.json["address"]] = worker
@@ -103,6 +112,14 @@ class Chaos:
         if b'"Dup ' not in reply.body:
             self._kill_at("after a broadcast", worker)
         return reply
+
+    def _trouble_of(self, node):
+        """Each node is in trouble by spells, so at times all are."""
+        trouble, until = self._spells.get(node, (None, 0))
+        if (now := time.monotonic()) > until:
+            trouble = self._random.choice(list(self._troubles)) if self._random.random() < TROUBLED_SHARE else None
+            self._spells[node] = trouble, now + self._random.uniform(0, LONGEST_SPELL_SECONDS)
+        return trouble
 
     def _meet(self, faults, request) -> Reply:
         draw = self._random.randrange(1_000)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 import tomli_w
@@ -13,7 +14,7 @@ import tomli_w
 from soak.audit import Findings, audit, whole_orders
 from soak.chaos import Chaos
 from soak.jobs import carry_out, make_job, make_stream
-from soak.workers import Workers
+from soak.workers import NAME_HEADER, NAME_VARIABLE, Workers
 from tests.support.faults import JumpingSandbox
 from tests.support.providers import SERVERS
 from tests.support.proxy import Proxy
@@ -40,6 +41,7 @@ class Trial:
     database_url: str | None = None
     send_before_store: bool = False
     chaos: type = Chaos
+    nodes: int = 1
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,16 @@ def run_trial(trial, folder):
         _fund(stack.enter_context(Chain(node.url)))
         switches = {"balance_sun": 10**12, "bandwidth_price_sun": 2_000, "stock": 10**9}
         providers = [stack.enter_context(server(node.url, **switches)) for server in SERVERS.values()]
-        proxy = stack.enter_context(Proxy(sandbox))
+        proxies = [stack.enter_context(Proxy(sandbox)) for _ in range(trial.nodes)]
+        nodes = [{"url": proxy.url, "headers_env": {NAME_HEADER: NAME_VARIABLE}} for proxy in proxies]
         environment = _environment(folder, providers)
-        (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, proxy.url, providers)))
+        (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, nodes, providers)))
         fewer_keys = environment | {_key_variable(index): "" for index in (PAYERS[-1], LENDER)}
         environments = [environment, fewer_keys, *[environment] * trial.workers][: trial.workers]
         workers = Workers(environments, folder / "workers.log", trial.send_before_store)
         chaos = trial.chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
-        proxy.on("", chaos.on_request)
+        for number, proxy in enumerate(proxies):
+            proxy.on("", partial(chaos.on_request, node=number if trial.nodes > 1 else None))
         config = load_config(_settings(trial, node.url, providers), environment)
         with workers, chaos:
             jobs = asyncio.run(_Callers(trial, workers, chaos).run(config))
@@ -167,12 +171,12 @@ def _environment(folder, providers):
     return environment | {"TRONPLAN_HOME": str(folder)}
 
 
-def _settings(trial, node_url, providers):
+def _settings(trial, full_node, providers):
     return {
         "network": "soak",
         "delivery_timeout_seconds": 8,
         **({"database_url": trial.database_url} if trial.database_url else {}),
-        "networks": {"soak": {"full_node": node_url, "tokens": {"USDT": str(USDT)}}},
+        "networks": {"soak": {"full_node": full_node, "tokens": {"USDT": str(USDT)}}},
         "wallets": {
             f"account-{index}": {"key_env": _key_variable(index), "address": str(account_address(index))}
             for index in (*PAYERS, LENDER)

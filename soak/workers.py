@@ -9,7 +9,8 @@ from tests.support import processes
 from tronplan.config.loading import load_config
 from tronplan.store.runs import RunStore
 
-NAME_PREFIX = "example-node-key-"  # A worker's name is its API key, so the proxy knows whose request it holds.
+NAME_PREFIX = "example-worker-"
+NAME_HEADER, NAME_VARIABLE = "x-worker", "SOAK_WORKER"  # So that a proxy knows whose request it holds.
 
 
 def work(send_before_store):
@@ -21,8 +22,8 @@ def work(send_before_store):
 def _send_before_storing():
     store, config = RunStore.add_attempts, load_config()
     url, headers = (
-        f"{config.network.full_node}/wallet/broadcasthex",
-        {"TRON-PRO-API-KEY": config.secret("TRONGRID_API_KEY")},
+        f"{config.network.urls('full_node')[0].url}/wallet/broadcasthex",
+        {NAME_HEADER: config.secret(NAME_VARIABLE)},
     )
 
     async def add_attempts(self, attempts):
@@ -68,6 +69,6 @@ class Workers:
 
     def _start(self, number, environment):
         name = f"{NAME_PREFIX}{number}"
-        environment = environment | {"TRONGRID_API_KEY": name}
+        environment = environment | {NAME_VARIABLE: name}
         self._living[name] = processes.spawn(work, self._send_before_store, log=self._log, environment=environment)
         self._living[name].environment = environment

@@ -49,6 +49,16 @@ def report_when(stage, client, plan_id, condition):
     return stage.chain.wait_until(check, f"a change in {plan_id}")
 
 
+def await_proofs(stage, proxy, entry):
+    """Until the block that holds this transaction has been read again and again, or else it has been signed anew."""
+    wanted = {"id_or_num": str(entry.receipt.block_number), "detail": True}
+
+    def reads():
+        return sum(request.json == wanted for request in proxy.seen("solidity/getblock"))
+
+    stage.chain.wait_until(lambda: reads() >= 3 or len(broadcast_ids(stage)) > 1, "attempts at the proof")
+
+
 def is_unknown(report):
     return report.status == "outcome_unknown"
 

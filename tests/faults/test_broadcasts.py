@@ -7,6 +7,7 @@ import pytest
 import tronplan
 from tests.faults.scenes import (
     amounts_paid,
+    await_proofs,
     broadcast_ids,
     energy_burned_sun,
     expire,
@@ -17,7 +18,7 @@ from tests.faults.scenes import (
     pays,
     report_when,
 )
-from tests.support.faults import broadcast_reply, lagging, swallow, transaction_of
+from tests.support.faults import broadcast_reply, dissenting, lagging, swallow, transaction_of
 from tests.support.proxy import Reply, answer, lose_reply, lose_request
 from tests.support.stage import HOLDER, intent, send_usdt
 
@@ -112,22 +113,12 @@ def test_an_unknown_outcome_bars_every_way_to_repeat_it_until_it_is_proved_dead(
 
 def test_a_proof_of_death_is_not_pieced_together_from_nodes_that_disagree(stage, proxy, client):
     """One node has another block, without the payment, in the place of the one that holds it."""
-
-    def on_another_fork(request):
-        block = request.forward().json
-        if block.pop("transactions", None):
-            block["blockID"] = block["blockID"][:16] + "ab" * 24
-            forged.append(request)
-        return Reply.of(block)
-
-    forged = []
-    proxy.on("gettransactioninfobyid", answer({}))
-    other_node = proxy.on("solidity/getblock", on_another_fork)
+    proxy.on("", dissenting)
     plan_id = client.execute(intent(*payments(1)), wait=False).plan_id
-    stage.chain.wait_until(stage.sandbox.transactions, "the payment")
+    (entry,) = stage.chain.wait_until(stage.sandbox.transactions, "the payment")
     expire(stage)
-    stage.chain.wait_until(lambda: len(forged) >= 2 or len(broadcast_ids(stage)) > 1, "attempts at the proof")
-    assert other_node.used and len(broadcast_ids(stage)) == 1
+    await_proofs(stage, proxy, entry)
+    assert len(broadcast_ids(stage)) == 1
     proxy.off()
     assert final_report(stage, client, plan_id).status == "all_steps_completed" and amounts_paid(stage) == [1]
 

@@ -10,7 +10,8 @@ import pytest
 from tests.faults.scenes import amounts_paid, final_report, payments
 from tests.support.stage import intent
 from tronplan.node.clocks import WARNING_GAP_MS, time_gap
-from tronplan.runtime.wiring import build_node, open_http
+from tronplan.runtime.nodes import build_node
+from tronplan.runtime.wiring import open_http
 
 
 def shift_our_clock(monkeypatch, seconds):

@@ -31,7 +31,8 @@ def test_a_run_in_trouble_stores_logs_and_reports_no_secret(stage, proxy, caplog
     echo = f"key {NODE_KEY} is not allowed"
     with SERVERS[kind](stage.url, bandwidth_price_sun=2_000) as server:
         stage.configure(f'[providers.{kind}]\nbase_url = "{server.url}"', url=proxy.url, sandbox_providers=False)
-        stage.set_environment(TRONGRID_API_KEY=NODE_KEY, **server.environment())
+        stage.set_network(headers_env={"x-api-key": "NODE_KEY"})
+        stage.set_environment(NODE_KEY=NODE_KEY, **server.environment())
         server.fail_orders("echo", accepted=True)
         proxy.on("broadcasthex", answer({"code": "SERVER_BUSY", "message": echo}))
         with stage.client() as client:

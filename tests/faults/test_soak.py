@@ -4,6 +4,7 @@ import pytest
 
 from soak.chaos import Chaos
 from soak.trial import LENDER, Trial, run_trial
+from soak.workers import NAME_HEADER
 from tests.support.faults import transaction_of
 from tronplan.config.sandbox_accounts import account_address
 
@@ -11,7 +12,7 @@ from tronplan.config.sandbox_accounts import account_address
 @pytest.mark.parametrize("workers", [1, 3], ids=["sqlite", "postgresql"])
 def test_payments_under_kills_and_faults_are_each_made_once(request, tmp_path, workers):
     url = request.getfixturevalue("postgres_url") if workers > 1 else None
-    result = run_trial(Trial(seed=1, payments=30, kills=4, workers=workers, database_url=url), tmp_path)
+    result = run_trial(Trial(seed=1, payments=30, kills=4, workers=workers, database_url=url, nodes=workers), tmp_path)
     assert result.is_sound and result.payments >= 30 and result.kills >= 4, str(result)
 
 
@@ -24,12 +25,12 @@ class OneKillAfterAPayment(Chaos):
     def _on_order(self, *_):
         pass
 
-    def on_request(self, request):
+    def on_request(self, request, **_):
         reply = request.forward()
         is_payment = request.path.endswith("broadcasthex") and transaction_of(request).owner != account_address(LENDER)
         with self._aiming:
             if is_payment and not self._workers.kills:
-                self._workers.kill(request.headers["TRON-PRO-API-KEY"])
+                self._workers.kill(request.headers[NAME_HEADER])
         return reply
 
 

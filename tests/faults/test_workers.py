@@ -41,8 +41,10 @@ def shared(request, stage):
 
 
 def start_workers(stage, spawn, count):
-    """By name, which is also the API key that each shows to the node. They race to set the database up."""
-    workers = {name: spawn("worker", TRONGRID_API_KEY=name) for name in (f"example-key-{n}" for n in range(count))}
+    """By name, which each shows to the node. They race to set the database up."""
+    stage.set_network(headers_env={"x-worker": "WORKER"})
+    stage.set_environment(WORKER="the test")
+    workers = {name: spawn("worker", WORKER=name) for name in (f"example-worker-{n}" for n in range(count))}
     for worker in workers.values():
         stage.chain.wait_until(lambda log=worker.log: log.read_text(), "a worker")
         assert "Working on" in worker.log.read_text()
@@ -60,9 +62,7 @@ def test_wallets_run_side_by_side_each_one_plan_at_a_time_and_a_dead_workers_run
         assert (beside.status, client.status(behind).status) == ("all_steps_completed", "queued")
 
         def senders():
-            return [
-                request.headers["TRON-PRO-API-KEY"] for request in stage.proxy.seen("broadcasthex") if pays(2)(request)
-            ]
+            return [request.headers["x-worker"] for request in stage.proxy.seen("broadcasthex") if pays(2)(request)]
 
         (victim,) = set(senders())
         processes.kill(workers[victim])
@@ -83,7 +83,7 @@ def test_a_death_is_known_at_once_and_not_only_by_a_long_silence(stage, spawn, s
     stage.chain.wait_until(lambda: held.used, "the first step")
     with stage.client() as client:
         stage.chain.wait_blocks(10)
-        assert all(request.headers["TRON-PRO-API-KEY"] for request in stage.proxy.seen("broadcasthex"))
+        assert all(request.headers["x-worker"] != "the test" for request in stage.proxy.seen("broadcasthex"))
         processes.kill(worker)
         stage.proxy.off(held)
         assert final_report(stage, client, plan_id).status == "all_steps_completed"

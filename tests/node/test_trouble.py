@@ -7,7 +7,7 @@ import pytest
 import tronplan
 from tests.support.proxy import Reply, answer, lose_reply, rewrite
 from tests.support.stage import HOLDER, intent, send_trx, send_usdt
-from tronplan.node import api, transport
+from tronplan.node import jsonrpc, transport
 
 TRANSFER = intent(send_usdt(HOLDER, "1 USDT"))
 OVER_KEYS_RATE = {"Error": "The key exceeds the frequency limit(15), and the query server is suspended for 1s"}
@@ -16,7 +16,7 @@ OVER_FREE_RATE = {"Error": "request rate exceeded the allowed_rps(30), and the q
 
 @pytest.fixture
 def no_patience(monkeypatch):
-    for module in (api, transport):
+    for module in (jsonrpc, transport):
         monkeypatch.setattr(module, "RETRY_DELAYS_SECONDS", (0.001,))
 
 
@@ -63,16 +63,20 @@ def test_a_batch_may_be_answered_in_any_order(simulate, proxy):
     assert simulate(TRANSFER).simulation.steps == expected.steps
 
 
+def of_items(change):
+    return rewrite(lambda reply: change(reply if isinstance(reply, list) else [reply]))
+
+
 def with_last(**fields):
-    return rewrite(lambda items: [*items[:-1], {"id": items[-1]["id"], **fields}])
+    return of_items(lambda items: [*items[:-1], {"id": items[-1]["id"], **fields}])
 
 
 FAILED_READS = {
     "an item's error": ("/jsonrpc", with_last(error={"code": -32000, "message": "busy"})),
     "a null result": ("/jsonrpc", with_last(result=None)),
     "a result with no digits": ("/jsonrpc", with_last(result="0x")),
-    "an item left out": ("/jsonrpc", rewrite(lambda items: items[:-1])),
-    "half a byte of code": ("/jsonrpc", rewrite(lambda items: [item | {"result": "0x0"} for item in items])),
+    "an item left out": ("/jsonrpc", of_items(lambda items: items[:-1])),
+    "half a byte of code": ("/jsonrpc", of_items(lambda items: [item | {"result": "0x0"} for item in items])),
     "one error for a batch": ("/jsonrpc", answer({"id": None, "error": {"message": "batch too large"}})),
     "a bad key": ("/jsonrpc", answer({"Error": "ApiKey not exists"}, 403)),
     "an error with status 200": ("getaccount", answer({"Error": "class java.lang.NullPointerException : null"})),

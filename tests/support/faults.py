@@ -36,6 +36,18 @@ def swallow(request):
     return broadcast_reply(request, "SUCCESS")
 
 
+def dissenting(request):
+    """A node with no receipts. Asked what a solidified block holds, it shows another block, which is empty."""
+    if "gettransactioninfo" in request.path:
+        return Reply.of([] if request.path.endswith("blocknum") else {})
+    if not request.path.endswith("solidity/getblock"):
+        return request.forward()
+    block = request.forward().json
+    if block.pop("transactions", None):
+        block["blockID"] = block["blockID"][:16] + "ab" * 24
+    return Reply.of(block)
+
+
 def lagging(sandbox):
     """A hook that reads from a node which has got only as far as the solidified block, and has solidified less."""
 

@@ -49,6 +49,7 @@ class Request:
     body: bytes
     headers: object
     forward: Callable[[], Reply]
+    query: str = ""
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -155,7 +156,7 @@ class Proxy:
                 raise Drop from None
             return Reply(response.content, response.status_code)
 
-        request = Request(path.partition("?")[0], body, headers, forward)
+        request = Request(path.partition("?")[0], body, headers, forward, path.partition("?")[2])
         with self._lock:
             self.requests.append(request)
             rule = next((rule for rule in self._rules if _fits(rule, request)), None)

@@ -4,7 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
+
+import tomli_w
 
 import tronplan
 from tests.support.sandbox import Chain
@@ -74,6 +77,13 @@ class Stage:
         if not sandbox_providers:
             text = text.partition("[providers.")[0]
         (self.home / "config.toml").write_text(f"{top}\n{text}\n{tables}\n")
+
+    def set_network(self, **settings):
+        """Change the network's table in the config.toml that is there."""
+        file = self.home / "config.toml"
+        values = tomllib.loads(file.read_text())
+        values["networks"][values["network"]] |= settings
+        file.write_text(tomli_w.dumps(values))
 
     def config(self):
         return load_config()

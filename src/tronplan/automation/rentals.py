@@ -29,7 +29,7 @@ class RentalTerm:
 
 async def read_locks(node: Node, receiver: Address) -> list[RentalTerm]:
     async def ask(endpoint: str, **body: str) -> Any:
-        return await node.transport.post(f"{node.url}/wallet/{endpoint}", body)
+        return await node.ask(endpoint, dict, body)
 
     try:
         lenders = (await ask("getdelegatedresourceaccountindexv2", value=receiver.hex())).get("fromAccounts", [])

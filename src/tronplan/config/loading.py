@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from tronplan.config.contacts import with_addresses_in_policy
 from tronplan.config.networks import PRESETS
 from tronplan.errors import ConfigError
-from tronplan.model.settings import Network, Settings
+from tronplan.model.settings import Network, NodeSetting, Settings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -127,8 +127,9 @@ def _merged(preset: Mapping[str, Any], table: object) -> object:
 
 
 def _check_network(network: Network, where: str) -> None:
-    for name in ("full_node", "solidity_node", "json_rpc", "explorer"):
-        if (url := getattr(network, name)) is not None and not (is_http_url(url) and url.isprintable()):
+    urls = [(name, entry.url) for name in get_args(NodeSetting) for entry in network.urls(name)]
+    for name, url in (*urls, ("explorer", network.explorer)):
+        if url is not None and not (is_http_url(url) and url.isprintable()):
             raise ConfigError(f"{where} {name} is not an http:// or https:// URL.")
     symbols = [symbol.upper() for symbol in network.tokens]
     if "TRX" in symbols or len(set(symbols)) < len(symbols):

@@ -74,7 +74,7 @@ class Delegations:
 
     async def _read_block(self, number: int) -> None:
         body = {"id_or_num": str(number), "detail": True}
-        reply = await self._node.transport.post(f"{self._node.url}/wallet/getblock", body)
+        reply = await self._node.ask("getblock", dict, body)
         try:
             contracts = [(each["txID"], each["raw_data"]["contract"][0]) for each in reply.get("transactions", ())]
             staking = [(txid, c["type"], c["parameter"]["value"]) for txid, c in contracts if c["type"] in _STAKING]

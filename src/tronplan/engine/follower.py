@@ -12,7 +12,7 @@ from tronplan.engine import receipts
 from tronplan.errors import NodeUnavailable
 from tronplan.model.plan import Plan
 from tronplan.model.run import Attempt, Fate
-from tronplan.node.api import Broadcast
+from tronplan.node.api import BUSY_CODES, Broadcast
 from tronplan.node.heads import Heads
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.chain import Block, Receipt
@@ -25,9 +25,6 @@ DOUBT_SECONDS_MOST = 30  # and even if none comes.
 BY_ID_MOST = 3  # More transactions than this are looked for block by block.
 SCAN_BLOCKS_MOST = 25
 PROOF_CHUNK_BLOCKS = 8
-
-# These are about the node's own state, and say nothing of the transaction.
-_BUSY_CODES = ("SERVER_BUSY", "NO_CONNECTION", "NOT_ENOUGH_EFFECTIVE_CONNECTION", "BLOCK_UNSOLIDIFIED")
 
 T = TypeVar("T")
 
@@ -49,7 +46,7 @@ async def _each(requests: Iterable[Awaitable[T]]) -> list[T]:
 
 def _with_answer(fate: Fate, reply: Broadcast) -> Fate:
     """The first refusal of the transaction itself stands: a node answers the same bytes with "duplicate" afterwards."""
-    if fate.refusal and fate.refusal not in _BUSY_CODES:
+    if fate.refusal and fate.refusal not in BUSY_CODES:
         return fate
     if reply.outcome == "accepted":
         return fate.model_copy(update={"refusal": None, "refusal_message": None})
@@ -73,6 +70,7 @@ class Follower:
         self._refusals: dict[bytes, Broadcast] = {}  # A node gives its reason once, and storing it may fail.
         self._scanned_block = 0
         self._solid_blocks: dict[int, tuple[Block, frozenset[bytes]]] = {}
+        self._undisputed: Block | None = None
         self._unsaved: dict[bytes, Fate] = {}
 
     async def follow(self, attempts: Sequence[Attempt], plans: Mapping[bytes, Plan]) -> dict[bytes, Fate]:
@@ -139,7 +137,7 @@ class Follower:
         async def send(attempt: Attempt) -> None:
             block = max(attempt.signing.head_block, self.head.number if self.head else 0)
             reply = await self._node.broadcast(Transaction.decode(attempt.signed))
-            is_busy = reply.code in _BUSY_CODES
+            is_busy = reply.code in BUSY_CODES
             if not (is_busy and attempt.txid in self._taken):
                 fate = self._unsaved[attempt.txid] = _with_answer(self._unsaved[attempt.txid], reply)
                 if fate.refusal == reply.code and not is_busy:
@@ -268,8 +266,18 @@ class Follower:
                 await self._look_by_id([attempt], solid=True)
                 return
             if block.time_ms >= attempt.signing.expires_ms:
+                await self._require_undisputed(block, solid)
                 self._change(attempt, state="dead", in_doubt=False)
                 return
+
+    async def _require_undisputed(self, last: Block, solid: Block) -> None:
+        """No child vouches for the last block of a proof, so the solidified head and the other nodes must."""
+        if last == self._undisputed:
+            return
+        if (last.number == solid.number and last.id != solid.id) or not await self._node.is_undisputed(last):
+            self._solid_blocks.clear()
+            raise NodeUnavailable(f"The nodes do not agree on solidified block {last.number}.")
+        self._undisputed = last
 
     async def _solid_block(self, number: int, newest: int) -> tuple[Block, frozenset[bytes]] | None:
         async def fetch(wanted: int) -> None:

@@ -1,8 +1,9 @@
 """The configuration, after its file and the environment have been read."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter
 
 from tronplan.model.base import Record
 from tronplan.tron.address import Address
@@ -23,15 +24,52 @@ class Routers(Record):
     permit2: _Contract = None
 
 
+def _with_header_names(headers: dict[str, str]) -> dict[str, str]:
+    if not all(re.fullmatch(r"[A-Za-z0-9_-]+", name) for name in headers):
+        raise ValueError("a header's name has only letters, digits, - and _")
+    return headers
+
+
+_HeadersEnv = Annotated[dict[str, str], AfterValidator(_with_header_names)]  # For each header, a variable's name.
+
+
+class NodeUrl(Record):
+    """One of a network's URLs. What it does not set is the network's."""
+
+    url: str
+    headers_env: _HeadersEnv | None = None
+    requests_per_second: int | None = Field(default=None, gt=0)
+
+
+def _as_urls(value: object) -> object:
+    """Read here, so that a mistake is named once, and not once for each form that the setting can take."""
+    if isinstance(value, str):
+        return value
+    entries = value if isinstance(value, list | tuple) else [value]
+    if not entries or not all(isinstance(entry, str | dict | NodeUrl) for entry in entries):
+        raise ValueError("must be a URL, a table with `url`, or a list of those that is not empty")
+    tables = [{"url": entry} if isinstance(entry, str) else entry for entry in entries]
+    return TypeAdapter(tuple[NodeUrl, ...]).validate_python(tables)
+
+
+_Urls = Annotated[str | tuple[NodeUrl, ...], BeforeValidator(_as_urls)]
+NodeSetting = Literal["full_node", "solidity_node", "json_rpc"]
+
+
 class Network(Routers):
-    full_node: str
-    solidity_node: str | None = None  # Default: full_node.
-    json_rpc: str | None = None  # Default: full_node + /jsonrpc.
+    full_node: _Urls
+    solidity_node: _Urls | None = None  # Default: full_node.
+    json_rpc: _Urls | None = None  # Default: full_node + /jsonrpc.
+    headers_env: _HeadersEnv = {}
     router: Address | None = None
     tokens: dict[str, Address] = {}
     requests_per_second: int | None = Field(default=None, gt=0)
     explorer: str | None = None  # A transaction's page is this followed by its id.
     note: str | None = None  # Repeated in every result.
+
+    def urls(self, setting: NodeSetting) -> tuple[NodeUrl, ...]:
+        value: str | tuple[NodeUrl, ...] | None = getattr(self, setting)
+        return (NodeUrl(url=value),) if isinstance(value, str) else value or ()
 
 
 class ProviderSettings(Record):

@@ -1,25 +1,34 @@
 """The java-tron endpoints that tronplan uses. None means that the node said "not found"; a failed read raises."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from tronplan.errors import NodeUnavailable
-from tronplan.model.settings import Network
-from tronplan.node import decode
-from tronplan.node.transport import RETRY_DELAYS_SECONDS, EndpointMissing, Transport
+from tronplan.node import decode, jsonrpc
+from tronplan.node.endpoint import Endpoint
+from tronplan.node.failover import Behind, Failover, Survey
+from tronplan.node.jsonrpc import CHAIN_ID, HEIGHT, RpcCall
+from tronplan.node.transport import EndpointMissing, Transport
 from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS, Block, Log, Receipt
 from tronplan.tron.text import clean
 from tronplan.tron.transaction import Resource, Transaction
 
-MAX_BATCH = 100
+SURVEY_BLOCKS = 10  # Several nodes are compared so often, while they are in use.
 CATCH_UP_DELAYS_SECONDS = (0.05, 0.1, 0.2, 0.3, 0.5, 1, 1, 2, 3)
 
+# These refusals are about the node's own state, and say nothing of the transaction.
+BUSY_CODES = ("SERVER_BUSY", "NO_CONNECTION", "NOT_ENOUGH_EFFECTIVE_CONNECTION", "BLOCK_UNSOLIDIFIED")
+
 T = TypeVar("T")
-RpcCall = tuple[str, list[str]]
+_Probe = Callable[[Endpoint], Awaitable[int]]
+_RightChain = Callable[[], Awaitable[int | None]]
 
 
 class JsonRpcOff(NodeUnavailable):
@@ -57,41 +66,62 @@ class Broadcast:
 
 
 class Node:
-    def __init__(self, network: Network, transport: Transport) -> None:
-        self.url = network.full_node.rstrip("/")
-        self.transport = transport
+    def __init__(
+        self, full: Sequence[Endpoint], solid: Sequence[Endpoint], rpc: Sequence[Endpoint], chain_id: int | None = None
+    ) -> None:
+        """`chain_id` is the one that the network is known to have. It matters only in choosing among several."""
         self.block_ms = BLOCK_MS  # The quickest pace seen: test networks may be faster.
-        self._solid_url = (network.solidity_node or self.url).rstrip("/")
-        self._rpc_url = network.json_rpc or f"{self.url}/jsonrpc"
-        for url in (self.url, self._solid_url, self._rpc_url):
-            transport.hide_keys_in(url)
+        self.url, self._known_chain_id = full[0].url, chain_id
 
-    async def _ask(
-        self, endpoint: str, read: Callable[[Any], T], body: dict[str, Any] | None = None, *, solid: bool = False
+        def service(endpoints: Sequence[Endpoint], right: _RightChain, of_chain: _Probe, of_height: _Probe) -> Failover:
+            return Failover(endpoints, Survey(of_chain, of_height, right, lambda: SURVEY_BLOCKS * self.block_ms / 1000))
+
+        number, as_full = partial(jsonrpc.number, retry=True), self._full_nodes_chain_id
+        self.full = service(full, self._first_chain_id, _chain_id, _height)
+        self.solid = service(solid, as_full, partial(_chain_id, solid=True), partial(_height, solid=True))
+        self.json_rpc = service(rpc, as_full, partial(number, call=CHAIN_ID), partial(number, call=HEIGHT))
+
+    @property
+    def transport(self) -> Transport:
+        """That of the full node in use, whose rate paces the work."""
+        return self.full.preferred.transport
+
+    async def _first_chain_id(self) -> int | None:
+        """The first node's word is kept on disk, so that a stray second one cannot stand in while it is down."""
+        first, *others = self.full.endpoints
+        noted = first.recall("chain_id", math.inf)
+        if first.chain_id is not None and first.chain_id != noted:
+            first.note("chain_id", first.chain_id)
+        ids = (self._known_chain_id, first.chain_id, noted, *(each.chain_id for each in others if first.fault))
+        return next((each for each in ids if each is not None), None)
+
+    async def _full_nodes_chain_id(self) -> int | None:
+        first, *others = self.full.endpoints
+        if not others:
+            first.chain_id = first.chain_id or await _chain_id(first)
+        elif all(each.chain_id is None for each in self.full.endpoints) or await self._first_chain_id() is None:
+            await self.full.sound()
+        return await self._first_chain_id()
+
+    async def ask(
+        self, method: str, read: Callable[[Any], T], body: dict[str, Any] | None = None, *, solid: bool = False
     ) -> T:
-        url = f"{self._solid_url}/walletsolidity/{endpoint}" if solid else f"{self.url}/wallet/{endpoint}"
-        reply = await self.transport.post(url, body or {})
-        try:
-            if not isinstance(reply, dict) and endpoint != "gettransactioninfobyblocknum":
-                raise TypeError
-            return read(reply)
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError):
-            excerpt = self.transport.excerpt(str(reply), 120)
-            raise NodeUnavailable(f"The node's reply to {endpoint} is malformed: {excerpt}") from None
+        """If `read` cannot make sense of a reply, that is the node's failure."""
+        service = self.solid if solid else self.full
+        return await service.ask(lambda endpoint, retry: _ask_at(endpoint, method, read, body, solid, retry))
 
     async def head(self, *, solid: bool = False, at_least: int = 0) -> Block:
-        """Behind a load balancer some nodes lag, so a head below `at_least` is asked for again."""
-        for delay in CATCH_UP_DELAYS_SECONDS:
-            head = await self._ask("getblock", decode.block, solid=solid)
-            if head.number >= at_least:
-                return head
-            await asyncio.sleep(delay)
-        raise _behind(at_least)
+        def read(reply: decode.Json) -> Block:
+            if (head := decode.block(reply)).number < at_least:
+                raise Behind(at_least)
+            return head
+
+        return await _once_caught_up(lambda: self.ask("getblock", read, solid=solid))
 
     async def server_time_ms(self) -> int | None:
         """The time at the node's server, by the Date of a reply. None if it gives none."""
         try:
-            response = await self.transport.send(f"{self.url}/wallet/getblock", b"{}")
+            response = await self.full.preferred.send("wallet/getblock", b"{}")
             date = parsedate_tz(response.headers.get("Date", ""))
             return mktime_tz(date) * 1000 if date else None
         except (NodeUnavailable, ValueError, OverflowError):
@@ -103,10 +133,10 @@ class Node:
             self.block_ms = min(self.block_ms, max(100, pace_ms))
 
     async def block(self, number: int, *, solid: bool = False) -> Block | None:
-        return await self._ask("getblock", _or_none(decode.block), {"id_or_num": str(number)}, solid=solid)
+        return await self.ask("getblock", _or_none(decode.block), {"id_or_num": str(number)}, solid=solid)
 
     async def genesis_id(self) -> bytes:
-        return (await self._ask("getblock", decode.block, {"id_or_num": "0"})).id
+        return (await self.ask("getblock", decode.block, {"id_or_num": "0"})).id
 
     async def block_contents(self, number: int, *, solid: bool = False) -> tuple[Block, frozenset[bytes]] | None:
         """A block and the ids of its transactions. None is a block that this node lacks, not an empty one."""
@@ -117,7 +147,21 @@ class Node:
                 raise ValueError
             return block, frozenset(bytes.fromhex(entry["txID"]) for entry in reply.get("transactions", ()))
 
-        return await self._ask("getblock", _or_none(read), {"id_or_num": str(number), "detail": True}, solid=solid)
+        return await self.ask("getblock", _or_none(read), {"id_or_num": str(number), "detail": True}, solid=solid)
+
+    async def is_undisputed(self, block: Block) -> bool:
+        """Whether every solidity node on this chain that has a block at its height has this one."""
+        if len(self.solid.endpoints) == 1:
+            return True
+        sound, read, body = await self.solid.sound(), _or_none(decode.block), {"id_or_num": str(block.number)}
+
+        async def twin_at(endpoint: Endpoint) -> Block | None:
+            with suppress(NodeUnavailable):
+                return await _ask_at(endpoint, "getblock", read, body, True, endpoint in sound)
+            return None
+
+        twins = await asyncio.gather(*(twin_at(e) for e in self.solid.endpoints if e.chain_id == sound[0].chain_id))
+        return {twin.id for twin in twins if twin} == {block.id}
 
     async def parameters(self) -> dict[str, int]:
         def read(reply: decode.Json) -> dict[str, int]:
@@ -126,10 +170,10 @@ class Node:
                 raise ValueError
             return parameters
 
-        return await self._ask("getchainparameters", read)
+        return await self.ask("getchainparameters", read)
 
     async def next_maintenance_ms(self) -> int:
-        return await self._ask("getnextmaintenancetime", lambda reply: int(reply["num"]))
+        return await self.ask("getnextmaintenancetime", lambda reply: int(reply["num"]))
 
     async def account(self, address: Address) -> decode.Json:
         """The node's own record, `{}` for no account; `decode.account` reads it once the head's time is known."""
@@ -140,25 +184,25 @@ class Node:
             decode.account(reply, 0)
             return reply
 
-        return await self._ask("getaccount", read, {"address": address.hex()})
+        return await self.ask("getaccount", read, {"address": address.hex()})
 
     async def resources(self, address: Address) -> decode.Json:
         def read(reply: decode.Json) -> decode.Json:
             _or_none(decode.pools)(reply)
             return reply
 
-        return await self._ask("getaccountresource", read, {"address": address.hex()})
+        return await self.ask("getaccountresource", read, {"address": address.hex()})
 
     async def contract(self, address: Address) -> decode.Json:
         def read(reply: decode.Json) -> decode.Json:
             decode.contract(reply)
             return reply
 
-        return await self._ask("getcontractinfo", read, {"value": address.hex()})
+        return await self.ask("getcontractinfo", read, {"value": address.hex()})
 
     async def delegatable_sun(self, owner: Address, resource: Resource) -> int:
         body = {"owner_address": owner.hex(), "type": int(resource == "energy")}
-        return await self._ask("getcandelegatedmaxsize", lambda reply: int(reply.get("max_size", 0)), body)
+        return await self.ask("getcandelegatedmaxsize", lambda reply: int(reply.get("max_size", 0)), body)
 
     async def receipt(self, txid: bytes, *, solid: bool = False) -> Receipt | None:
         def read(reply: decode.Json) -> Receipt:
@@ -167,7 +211,7 @@ class Node:
                 raise ValueError
             return receipt
 
-        return await self._ask("gettransactioninfobyid", _or_none(read), {"value": txid.hex()}, solid=solid)
+        return await self.ask("gettransactioninfobyid", _or_none(read), {"value": txid.hex()}, solid=solid)
 
     async def receipts_in(self, number: int, txids: Sequence[bytes], *, solid: bool = False) -> list[Receipt]:
         """Those of `txids` that are in the block. None found proves nothing: an unknown block reads as empty."""
@@ -176,11 +220,11 @@ class Node:
         def read(reply: list[decode.Json]) -> list[Receipt]:
             return [decode.receipt(entry) for entry in reply if entry["id"] in wanted]
 
-        return await self._ask("gettransactioninfobyblocknum", read, {"num": number}, solid=solid)
+        return await self.ask("gettransactioninfobyblocknum", read, {"num": number}, solid=solid)
 
     async def transaction(self, txid: bytes) -> decode.Json:
         """Finds pending transactions too, so it is no proof of inclusion."""
-        return await self._ask("gettransactionbyid", dict, {"value": txid.hex(), "visible": True})
+        return await self.ask("gettransactionbyid", dict, {"value": txid.hex(), "visible": True})
 
     async def dry_run(self, call: Call) -> DryRun:
         body = {
@@ -190,74 +234,79 @@ class Node:
             "call_value": call.value_sun,
         }
         try:
-            return await self._ask("triggerconstantcontract", _dry_run, body)
+            return await self.ask("triggerconstantcontract", _dry_run, body)
         except EndpointMissing:
             await self.head()  # Tells a node that is down from one that has the endpoint switched off.
             return DryRun("unsupported", "the endpoint is switched off")
 
     async def broadcast(self, transaction: Transaction) -> Broadcast:
-        body = {"transaction": transaction.encode().hex()}
+        """To every sound node. A reason for refusing is given only once, so it comes before any doubt."""
         try:
-            reply = await self.transport.post(f"{self.url}/wallet/broadcasthex", body, retry=False)
+            replies = await self.full.ask_all(partial(_broadcast, transaction), lambda r: r.outcome == "accepted")
         except NodeUnavailable as error:
             return Broadcast("unknown", error.error, error.message)
-        if not isinstance(reply, dict) or reply.get("txid", transaction.txid.hex()) != transaction.txid.hex():
-            return Broadcast("unknown", "OTHER_ERROR", "The node's reply is not about this transaction.")
-        code, message = clean(str(reply.get("code", "OTHER_ERROR")), 40), decode.message(str(reply.get("message", "")))
-        if reply.get("result") is True or (code == "DUP_TRANSACTION_ERROR" and "already exists" not in message):
-            return Broadcast("accepted")
-        may_be_pooled = code in ("OTHER_ERROR", "DUP_TRANSACTION_ERROR") or "P2P broadcast failed" in message
-        return Broadcast("unknown" if may_be_pooled else "refused", code, self.transport.excerpt(message, 200))
+        return min(replies, key=lambda r: (r.outcome != "accepted", r.code in BUSY_CODES, r.outcome != "refused"))
 
     async def rpc(self, calls: Sequence[RpcCall], *, at_least: int = 0) -> list[str]:
-        """Results in order. With `at_least`, each batch also proves that its node has reached that block."""
-        size = MAX_BATCH - bool(at_least)
-        batches = await asyncio.gather(
-            *(self._batch(calls[start : start + size], at_least) for start in range(0, len(calls), size))
-        )
-        return [result for batch in batches for result in batch]
+        """Results in order. With `at_least`, they are from a node that has reached that block."""
 
-    async def _batch(self, calls: Sequence[RpcCall], at_least: int) -> list[str]:
-        if not at_least:
-            return await self._results(calls)
-        for delay in CATCH_UP_DELAYS_SECONDS:
-            height, *results = await self._results([("eth_blockNumber", []), *calls])
-            if int(height, 16) >= at_least:
-                return results
-            await asyncio.sleep(delay)
-        raise _behind(at_least)
+        def work(endpoint: Endpoint, retry: bool) -> Awaitable[list[str]]:
+            return jsonrpc.read(endpoint, calls, at_least, retry)
 
-    async def _results(self, calls: Sequence[RpcCall]) -> list[str]:
-        body = [{"jsonrpc": "2.0", "id": n, "method": name, "params": params} for n, (name, params) in enumerate(calls)]
-        for delay in (*RETRY_DELAYS_SECONDS, None):
-            try:
-                reply = await self.transport.post(self._rpc_url, body)
-            except EndpointMissing as error:
-                await self.head()  # Tells a node that is down from one that has JSON-RPC switched off.
-                raise JsonRpcOff(error.message) from None
-            items = [item for item in (reply if isinstance(reply, list) else [reply]) if isinstance(item, dict)]
-            by_id = {item["id"]: item.get("result") for item in items if isinstance(item.get("id"), int)}
-            results = [result for n in range(len(calls)) if _is_hex(result := by_id.get(n), calls[n][0])]
-            if len(results) == len(calls):
-                return [str(result) for result in results]
-            if delay:
-                await asyncio.sleep(delay)
-        cause = next((item["error"] for item in items if "error" in item), "some results are missing")
-        raise NodeUnavailable(f"A JSON-RPC read failed: {self.transport.excerpt(str(cause))}")
+        try:
+            return await _once_caught_up(lambda: self.json_rpc.ask(work)) if calls else []
+        except EndpointMissing as error:
+            await self.head()  # Tells a node that is down from one that has JSON-RPC switched off.
+            raise JsonRpcOff(error.message) from None
 
 
-def _is_hex(result: object, method: str) -> bool:
-    if not isinstance(result, str) or not result.startswith("0x") or result[2:].strip("0123456789abcdefABCDEF"):
-        return False
-    return len(result) % 2 == 0 if method == "eth_getCode" else len(result) > 2
+async def _ask_at(
+    endpoint: Endpoint, method: str, read: Callable[[Any], T], body: dict[str, Any] | None, solid: bool, retry: bool
+) -> T:
+    reply = await endpoint.post(f"{'walletsolidity' if solid else 'wallet'}/{method}", body or {}, retry=retry)
+    try:
+        if not isinstance(reply, dict) and method != "gettransactioninfobyblocknum":
+            raise TypeError
+        return read(reply)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError):
+        excerpt = endpoint.transport.excerpt(str(reply), 120)
+        raise NodeUnavailable(f"The node's reply to {method} is malformed: {excerpt}") from None
+
+
+async def _chain_id(endpoint: Endpoint, solid: bool = False) -> int:
+    return int.from_bytes((await _ask_at(endpoint, "getblock", decode.block, {"id_or_num": "0"}, solid, True)).id[-4:])
+
+
+async def _height(endpoint: Endpoint, solid: bool = False) -> int:
+    return (await _ask_at(endpoint, "getblock", decode.block, None, solid, True)).number
+
+
+async def _once_caught_up(ask: Callable[[], Awaitable[T]]) -> T:
+    """Behind a load balancer some nodes lag, so an answer from too early a block is asked for again."""
+    for delay in CATCH_UP_DELAYS_SECONDS:
+        with suppress(Behind):
+            return await ask()
+        await asyncio.sleep(delay)
+    return await ask()
+
+
+async def _broadcast(transaction: Transaction, endpoint: Endpoint) -> Broadcast:
+    try:
+        reply = await endpoint.post("wallet/broadcasthex", {"transaction": transaction.encode().hex()}, retry=False)
+    except NodeUnavailable as error:
+        Failover.blame(endpoint, error)
+        return Broadcast("unknown", error.error, error.message)
+    if not isinstance(reply, dict) or reply.get("txid", transaction.txid.hex()) != transaction.txid.hex():
+        return Broadcast("unknown", "OTHER_ERROR", "The node's reply is not about this transaction.")
+    code, message = clean(str(reply.get("code", "OTHER_ERROR")), 40), decode.message(str(reply.get("message", "")))
+    if reply.get("result") is True or (code == "DUP_TRANSACTION_ERROR" and "already exists" not in message):
+        return Broadcast("accepted")
+    may_be_pooled = code in ("OTHER_ERROR", "DUP_TRANSACTION_ERROR") or "P2P broadcast failed" in message
+    return Broadcast("unknown" if may_be_pooled else "refused", code, endpoint.transport.excerpt(message, 200))
 
 
 def _or_none(read: Callable[[decode.Json], T]) -> Callable[[decode.Json], T | None]:
     return lambda reply: read(reply) if reply else None
-
-
-def _behind(number: int) -> NodeUnavailable:
-    return NodeUnavailable(f"The node has not reached block {number}, which we have already seen.")
 
 
 def _dry_run(reply: decode.Json) -> DryRun:

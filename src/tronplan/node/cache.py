@@ -34,13 +34,13 @@ class Cycle:
 class NodeCache:
     def __init__(self, folder: Path, node_url: str) -> None:
         self._folder = folder
-        self._path = folder / f"node-{_digest(node_url)[:16]}"
+        self._path = folder / f"node-{digest_of(node_url)[:16]}"
         self._code: dict[str, str] = {}
         self._saved = ""
         self.cycle = Cycle()
         with suppress(OSError, ValueError, TypeError):
             digest, text = self._path.read_text(encoding="utf-8").split("\n")
-            if digest == _digest(text):  # Damage that leaves it valid JSON would give wrong figures.
+            if digest == digest_of(text):  # Damage that leaves it valid JSON would give wrong figures.
                 self.cycle, self._saved = Cycle(**json.loads(text)), text
 
     @property
@@ -66,10 +66,10 @@ class NodeCache:
 
     def keep_contract(self, cycle: Cycle, address: Address, reply: decode.Json) -> None:
         code = reply.get("runtimecode", "")
-        digest = _digest(code)
+        digest = digest_of(code)
         if digest not in self._code:
             self._code[digest] = code
-            self._write(self._folder / "code" / digest, code)
+            write_whole(self._folder / "code" / digest, code)
         cycle.contracts[address.hex()] = {
             "smart_contract": {k: v for k, v in reply["smart_contract"].items() if k != "bytecode"},
             "contract_state": {"energy_factor": reply.get("contract_state", {}).get("energy_factor", 0)},
@@ -83,24 +83,24 @@ class NodeCache:
         text = json.dumps(vars(self.cycle))
         if text != self._saved:
             self._saved = text
-            self._write(self._path, f"{_digest(text)}\n{text}")
+            write_whole(self._path, f"{digest_of(text)}\n{text}")
 
     def _read_code(self, digest: str) -> str:
         if digest not in self._code:
             code = (self._folder / "code" / digest).read_text(encoding="ascii")
-            if _digest(code) != digest:
+            if digest_of(code) != digest:
                 raise ValueError("damaged")
             self._code[digest] = code
         return self._code[digest]
 
-    @staticmethod
-    def _write(path: Path, text: str) -> None:
-        with suppress(OSError):  # A full or read-only disk only makes the next simulation slower.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-                draft.write(text)
-            Path(draft.name).replace(path)
+
+def write_whole(path: Path, text: str) -> None:
+    with suppress(OSError):  # A full or read-only disk only makes the next simulation slower.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+            draft.write(text)
+        Path(draft.name).replace(path)
 
 
-def _digest(text: str) -> str:
+def digest_of(text: str) -> str:
     return sha256(text.encode()).hex()

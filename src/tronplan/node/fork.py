@@ -14,9 +14,10 @@ from tronplan.errors import InputError
 from tronplan.ledger.accounts import Account, Delegation, Pool, Source
 from tronplan.ledger.world import World
 from tronplan.node import decode
-from tronplan.node.api import Call, DryRun, JsonRpcOff, Node, RpcCall
+from tronplan.node.api import Call, DryRun, JsonRpcOff, Node
 from tronplan.node.batching import Batcher
 from tronplan.node.cache import Cycle, NodeCache
+from tronplan.node.jsonrpc import RpcCall
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import BLOCK_MS, Block, Chain
 from tronplan.tron.transaction import Resource

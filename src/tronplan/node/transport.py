@@ -4,12 +4,14 @@ import asyncio
 import json
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import httpx2
 
+from tronplan.config.quiet import quiet_libraries
 from tronplan.errors import NodeUnavailable
 from tronplan.node.pacing import Pacer
 from tronplan.node.share import current_share
@@ -26,6 +28,8 @@ LATEST_ARRIVAL_SECONDS = 0.5  # A reply that takes longer is the node's delay, n
 RETRY_DELAYS_SECONDS = (0.1, 0.3, 0.9)
 MAX_THROTTLED_SECONDS = 75  # How long one request sits out suspensions before it gives up.
 
+SHORTEST_KEY = 4
+
 _KEY_LIKE = re.compile(r"[\w-]{12,}")
 _SUSPENSION = re.compile(r"suspended for (\d{1,6}) ?s")
 _ALLOWED_RATE = re.compile(r"(?:allowed_rps|frequency limit)\(([1-9]\d{0,5})\)")
@@ -37,37 +41,53 @@ class EndpointMissing(NodeUnavailable):
     """Nothing listens there, or it does not serve this path."""
 
 
+class Declined(NodeUnavailable):
+    """The node is there, and did not serve this request."""
+
+
+class Throttled(NodeUnavailable):
+    """The node is there, and has limited us for longer than we wait."""
+
+
+_KINDS = dict.fromkeys((502, 503, 504), NodeUnavailable) | dict.fromkeys((404, 405), EndpointMissing)
+
+
 class Transport:
-    def __init__(self, http: httpx2.AsyncClient, requests_per_second: int | None, api_key: str | None = None) -> None:
+    def __init__(self, http: httpx2.AsyncClient, requests_per_second: int | None) -> None:
         self.pacer = Pacer(requests_per_second)
         self._http = http
-        self._secrets = {api_key} if api_key else set()
-        self._headers = {"Content-Type": "application/json"} | ({"TRON-PRO-API-KEY": api_key} if api_key else {})
+        self._secrets: set[str] = set()
         self._methods = defaultdict[str, tuple[asyncio.Lock, Pacer]](lambda: (asyncio.Lock(), Pacer(None)))
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._shared_slots, self._shared_pacer = asyncio.Semaphore(SHARED_AT_ONCE), Pacer(None)
 
-    def hide_keys_in(self, url: str) -> None:
-        """A hosted node's key is a long part of its URL, which its error pages may repeat."""
-        self._secrets |= set(_KEY_LIKE.findall(url.replace(_host(url), "", 1)))
+    def hide_keys_in(self, url: str, headers: Mapping[str, str]) -> None:
+        """A hosted node's key is in a header, in the query or in a long part of the URL. Its errors may repeat it."""
+        parts = urlsplit(url)
+        keys = [*_KEY_LIKE.findall(url.replace(host_of(url), "", 1)), parts.password or ""]
+        keys += [pair.split("=", 1)[-1] for pair in parts.query.split("&")]
+        keys += [value.rpartition(" ")[2] for value in headers.values()]  # As after "Bearer".
+        self._secrets |= {form for key in keys for form in (key, unquote(key)) if len(form) >= SHORTEST_KEY}
 
     def excerpt(self, text: str, limit: int = 160) -> str:
         """The node's own words, fit to show."""
-        for secret in self._secrets:
+        for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "…")
         return quoted(text, limit)
 
-    async def post(self, url: str, body: object, *, retry: bool = True) -> Any:
+    async def post(
+        self, url: str, body: object, headers: Mapping[str, str] | None = None, *, name: str = "", retry: bool = True
+    ) -> Any:
         """The reply's JSON. A throttled request was not carried out, so it is sent again even without `retry`."""
         content = json.dumps(body).encode()
         delays = iter(RETRY_DELAYS_SECONDS if retry else ())
         throttled_seconds = 0.0
         while True:
             try:
-                response = await self.send(url, content)
+                response = await self.send(url, content, headers or {})
                 pause_seconds = self._suspension(response, throttled_seconds)
                 if pause_seconds is None:
-                    return self._read(url, response)
+                    return self._read(url, name, response)
             except NodeUnavailable:
                 if (delay := next(delays, None)) is None:
                     raise
@@ -75,9 +95,9 @@ class Transport:
                 continue
             throttled_seconds += pause_seconds
             if throttled_seconds > MAX_THROTTLED_SECONDS:
-                raise NodeUnavailable(
-                    f"The node at {_host(url)} keeps limiting our requests: {self.excerpt(response.text)}",
-                    remedy="Wait a little, set TRONGRID_API_KEY, or lower the network's requests_per_second.",
+                raise Throttled(
+                    f"The node at {host_of(url)} keeps limiting our requests: {self.excerpt(response.text)}",
+                    remedy="Wait a little, give the node a key, or lower the network's requests_per_second.",
                 )
             rate = _ALLOWED_RATE.search(response.text)
             pacer = self._methods[url][1] if _OF_ONE_METHOD.search(response.text) else self.pacer
@@ -107,15 +127,18 @@ class Transport:
                 await stack.enter_async_context(self.pacer.paced(LATEST_ARRIVAL_SECONDS))
             yield
 
-    async def send(self, url: str, content: bytes) -> httpx2.Response:
+    async def send(self, url: str, content: bytes, headers: Mapping[str, str]) -> httpx2.Response:
         """One paced request, with no retry, and its response whatever the status."""
         async with self._within_share(), self._turn(url):
             try:
-                return await self._http.post(url, content=content, headers=self._headers)
+                with quiet_libraries() if self._secrets else nullcontext():
+                    return await self._http.post(
+                        url, content=content, headers={"content-type": "application/json", **headers}
+                    )
             except httpx2.ConnectError:
-                raise EndpointMissing(f"Cannot connect to the node at {_host(url)}.") from None
+                raise EndpointMissing(f"Cannot connect to the node at {host_of(url)}.") from None
             except httpx2.HTTPError as error:
-                raise NodeUnavailable(f"No reply from the node at {_host(url)} ({type(error).__name__}).") from None
+                raise NodeUnavailable(f"No reply from the node at {host_of(url)} ({type(error).__name__}).") from None
 
     @staticmethod
     def _suspension(response: httpx2.Response, waited_seconds: float) -> float | None:
@@ -133,21 +156,20 @@ class Transport:
         # With no time named, back off for a few seconds in all and then give up.
         return max(0.25, waited_seconds) if waited_seconds < 8 else MAX_THROTTLED_SECONDS
 
-    def _read(self, url: str, response: httpx2.Response) -> Any:
-        endpoint = url.rsplit("/", 1)[-1]
-        what = f"The node at {_host(url)}" + (f", asked for {endpoint}," if "/wallet" in url else "")
+    def _read(self, url: str, name: str, response: httpx2.Response) -> Any:
+        what = f"The node at {host_of(url)}" + (f", asked for {name}," if name else "")
         if response.status_code != 200:
-            kind = EndpointMissing if response.status_code in (404, 405) else NodeUnavailable
+            kind = _KINDS.get(response.status_code, Declined)
             raise kind(f"{what} answered HTTP {response.status_code}: {self.excerpt(response.text)}")
         try:
             reply = json.loads(response.content)
         except ValueError:
-            raise NodeUnavailable(f"{what} did not answer in JSON: {self.excerpt(response.text)}") from None
+            raise Declined(f"{what} did not answer in JSON: {self.excerpt(response.text)}") from None
         if isinstance(reply, dict) and "Error" in reply:
-            raise NodeUnavailable(f"{what} answered with an error: {self.excerpt(str(reply['Error']))}")
+            raise Declined(f"{what} answered with an error: {self.excerpt(str(reply['Error']))}")
         return reply
 
 
-def _host(url: str) -> str:
+def host_of(url: str) -> str:
     """Hosted nodes put keys in the path or before the host, so only the host is ever named."""
     return httpx2.URL(url).netloc.decode()

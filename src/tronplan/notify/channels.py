@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from tronplan.config.quiet import quiet_libraries
 from tronplan.config.tls import tls_context
 from tronplan.notify.notice import DeliveryFailed, Notice
-from tronplan.notify.quiet import quiet_libraries
 
 _TIMEOUT_SECONDS = 20.0
 _PASSING_REFUSALS = {408, 425, 429}

@@ -8,7 +8,6 @@ from typing import Literal
 import httpx2
 
 from tronplan.config.loading import Config, provider_variable
-from tronplan.config.networks import CHAIN_IDS, EMBEDDED_URL
 from tronplan.errors import ConfigError, Error
 from tronplan.keys.keyring import KEY_VARIABLE, Keyring
 from tronplan.keys.wallet import Wallet
@@ -18,24 +17,20 @@ from tronplan.model.market import Need
 from tronplan.model.names import Names
 from tronplan.model.results import NetworkResult, Omissible, Result
 from tronplan.node import decode
-from tronplan.node.api import JsonRpcOff, Node
-from tronplan.node.clocks import time_gap
+from tronplan.node.api import Node
 from tronplan.notify import Notifier
+from tronplan.operations.doctor_nodes import Finding, Health, NodeChecks
 from tronplan.operations.prices import DEFAULT_AMOUNTS
 from tronplan.policy.policy import Policy
 from tronplan.runtime import wiring
+from tronplan.runtime.nodes import build_node
 from tronplan.store.database import is_damaged
 from tronplan.store.store import Store
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.chain import MAINNET_CHAIN_ID
 
-Health = Literal["ok", "unused", "warning", "error"]
-Finding = tuple[Health, str]
-
 CHECK_SECONDS = 30
-STALE_HEAD_SECONDS = 60
-STALE_SOLID_BLOCKS = 100  # Mainnet's solidified block trails by 19.
 
 STARTER_POLICY = """\
 [policy]
@@ -90,14 +85,15 @@ class _Doctor:
 
     async def examine(self, http: httpx2.AsyncClient) -> None:
         config, network = self._config, self._config.network
-        node = wiring.build_node(config, http)
+        node = build_node(config, http)
         market = wiring.build_market(config, http, node, self._wallets)
-        await self._check({"database": self._database(), "node": self._node(node)})
+        nodes = NodeChecks(config, node)
+        await self._check({"database": self._database(), **nodes.full_nodes()})
+        self._chain_id = await nodes.settle_chain_id()
         if self._chain_id is not None:
             contracts = {**network.tokens, **({"router": network.router} if network.router else {})}
             await self._check(
-                {"solidity node": self._solidity_node(node), "JSON-RPC": self._json_rpc(node)}
-                | {name: self._contract(node, address) for name, address in contracts.items()}
+                nodes.services() | {name: self._contract(node, address) for name, address in contracts.items()}
             )
         await self._check({f"wallet {w.name}": self._wallet(node, w) for w in self._wallets.by_name.values()})
         for name, error in self._wallets.unreadable.items():
@@ -131,42 +127,6 @@ class _Doctor:
         if database.dbos_file is not None and await asyncio.to_thread(is_damaged, database.dbos_file):
             return "warning", f"{found}. The queues' file {database.dbos_file} is damaged; the engine makes it anew."
         return "ok", found
-
-    async def _node(self, node: Node) -> Finding:
-        genesis_id, head, parameters = await asyncio.gather(node.genesis_id(), node.head(), node.parameters())
-        self._chain_id, name = int.from_bytes(genesis_id[-4:]), self._config.settings.network
-        if CHAIN_IDS.get(name, self._chain_id) != self._chain_id:
-            return "error", f"Its chain id is {self._chain_id:#x}, and that of {name} is {CHAIN_IDS[name]:#x}."
-        host = httpx2.URL(node.url).host  # The rest of a URL may hold a key.
-        where = "in this process" if node.url == EMBEDDED_URL else host
-        found = f"{where}, block {head.number:,}, energy burns at {parameters['getEnergyFee']} sun"
-        if gap := await time_gap(node, head, STALE_HEAD_SECONDS * 1000):
-            return "warning", f"{found}. {gap.sentences}"
-        if host.endswith(".trongrid.io") and not self._config.secret("TRONGRID_API_KEY"):
-            return "warning", f"{found}. Without TRONGRID_API_KEY, it allows only about 3 requests a second."
-        return "ok", found
-
-    async def _solidity_node(self, node: Node) -> Finding:
-        solid, head = await asyncio.gather(node.head(solid=True), node.head())
-        twin = await node.block(solid.number)
-        if twin and twin.id != solid.id:
-            return "error", f"Its block {solid.number:,} is not the full node's: they are on different chains."
-        lag = head.number - solid.number
-        if abs(lag) > STALE_SOLID_BLOCKS:
-            return "warning", f"It is at block {solid.number:,} and the full node at {head.number:,}."
-        return "ok", f"{max(0, lag)} blocks behind the head"
-
-    async def _json_rpc(self, node: Node) -> Finding:
-        try:
-            (chain_id,) = await node.rpc([("eth_chainId", [])])
-        except JsonRpcOff:
-            return "warning", (
-                "It is off, so contract calls cannot be simulated exactly. "
-                "Set node.jsonrpc.httpFullNodeEnable on the node, and json_rpc here."
-            )
-        if int(chain_id, 16) != self._chain_id:
-            return "error", f"Its chain id is {chain_id}, which is not the full node's."
-        return "ok", "on the same chain"
 
     async def _contract(self, node: Node, address: Address) -> Finding:
         if (await node.contract(address)).get("runtimecode"):

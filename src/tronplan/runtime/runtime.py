@@ -19,6 +19,7 @@ from tronplan.node.heads import Heads
 from tronplan.planner.planner import Planner
 from tronplan.policy.policy import Policy
 from tronplan.runtime import wiring
+from tronplan.runtime.nodes import build_node
 from tronplan.store.store import Store
 
 # "lasting" is for `serve` and `worker`, which can be counted on to be there later.
@@ -62,7 +63,7 @@ class Runtime:
         config = self.config
         async with AsyncExitStack() as stack:
             self.http = await wiring.open_http(config, stack)
-            self.node = wiring.build_node(config, self.http)
+            self.node = build_node(config, self.http)
             self.heads = Heads(self.node)
             self.market = wiring.build_market(config, self.http, self.node, self.wallets)
             self.cache = NodeCache(config.make_home() / "cache", self.node.url)

@@ -6,7 +6,7 @@ import httpx2
 from pydantic import SecretStr
 
 from tronplan.config.loading import Config, provider_variable
-from tronplan.config.networks import EMBEDDED_URL, PRESETS, TRONGRID_RATE_WITH_KEY, TRONGRID_RATE_WITHOUT_KEY
+from tronplan.config.networks import EMBEDDED_URL, PRESETS
 from tronplan.config.sandbox_accounts import PROVIDER_NAMES
 from tronplan.config.tls import tls_context
 from tronplan.errors import ConfigError
@@ -17,7 +17,6 @@ from tronplan.market.registry import build_provider, default_providers
 from tronplan.market.stake import StakeProvider
 from tronplan.model.settings import ProviderSettings
 from tronplan.node.api import Node
-from tronplan.node.transport import Transport
 
 REQUEST_TIMEOUT = httpx2.Timeout(10, connect=5, pool=60)
 SANDBOX_FILE = "sandbox.sqlite"
@@ -33,16 +32,6 @@ async def open_http(config: Config, stack: AsyncExitStack) -> httpx2.AsyncClient
     return await stack.enter_async_context(
         httpx2.AsyncClient(mounts=mounts, timeout=REQUEST_TIMEOUT, verify=tls_context())
     )
-
-
-def build_node(config: Config, http: httpx2.AsyncClient) -> Node:
-    network, api_key = config.network, (config.secret("TRONGRID_API_KEY") or "").strip() or None
-    if api_key and not (api_key.isascii() and api_key.isprintable()):
-        raise ConfigError("TRONGRID_API_KEY has characters that cannot go in a header.")
-    rate = network.requests_per_second
-    if rate is None and httpx2.URL(network.full_node).host.endswith(".trongrid.io"):
-        rate = TRONGRID_RATE_WITH_KEY if api_key else TRONGRID_RATE_WITHOUT_KEY
-    return Node(network, Transport(http, rate, api_key))
 
 
 def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: Keyring) -> Market:
