@@ -183,9 +183,17 @@ def contacts() -> None:
     cli.lookups.contacts()
 
 
-def doctor(network: Network = None) -> None:
+def doctor(
+    network: Network = None,
+    compare: Annotated[
+        int | None,
+        Option(
+            "--compare", metavar="N", min=1, max=10_000, help="Run N recent calls here and on the node, and compare."
+        ),
+    ] = None,
+) -> None:
     """Check node, contracts, providers, key and database."""
-    cli.doctor.run(network)
+    cli.doctor.run(network, compare)
 
 
 def mcp(read_only: ReadOnly = False, tools: Tools = "all") -> None:

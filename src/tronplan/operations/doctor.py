@@ -19,6 +19,7 @@ from tronplan.model.results import NetworkResult, Omissible, Result
 from tronplan.node import decode
 from tronplan.node.api import Node
 from tronplan.notify import Notifier
+from tronplan.operations.comparison import MOST_BLOCKS, Comparison, compare
 from tronplan.operations.doctor_nodes import Finding, Health, NodeChecks
 from tronplan.operations.prices import DEFAULT_AMOUNTS
 from tronplan.policy.policy import Policy
@@ -29,6 +30,7 @@ from tronplan.store.store import Store
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.chain import MAINNET_CHAIN_ID
+from tronplan.tron.text import counted
 
 CHECK_SECONDS = 30
 
@@ -52,13 +54,14 @@ class Diagnosis(NetworkResult):
     config_file: str
     checks: list[Check]
     starter_policy: Omissible[str] = None
+    comparison: Omissible[Comparison] = None
 
 
-async def diagnose(config: Config) -> Diagnosis:
+async def diagnose(config: Config, calls_to_compare: int | None = None) -> Diagnosis:
     """A configuration that cannot be used at all raises, as it does in any command."""
     doctor = _Doctor(config)
     async with AsyncExitStack() as stack:
-        await doctor.examine(await wiring.open_http(config, stack))
+        await doctor.examine(await wiring.open_http(config, stack), calls_to_compare)
     return Diagnosis(
         network=config.settings.network,
         note=config.network.note,
@@ -66,12 +69,14 @@ async def diagnose(config: Config) -> Diagnosis:
         config_file=str(config.file),
         checks=doctor.checks,
         starter_policy=STARTER_POLICY if doctor.lacks_policy else None,
+        comparison=doctor.comparison,
     )
 
 
 class _Doctor:
     def __init__(self, config: Config) -> None:
         self.checks: list[Check] = []
+        self.comparison: Comparison | None = None
         self._config, self._wallets = config, Keyring(config)
         self._chain_id: int | None = None  # Known once the node has answered.
         self._deliveries: dict[str, Finding] = {}  # By channel, once the database has been read.
@@ -83,7 +88,7 @@ class _Doctor:
         is_mainnet = self._chain_id == MAINNET_CHAIN_ID if self._chain_id else settings.network == "mainnet"
         return is_mainnet and (settings.policy is None or settings.policy.is_empty)
 
-    async def examine(self, http: httpx2.AsyncClient) -> None:
+    async def examine(self, http: httpx2.AsyncClient, calls_to_compare: int | None) -> None:
         config, network = self._config, self._config.network
         node = build_node(config, http)
         market = wiring.build_market(config, http, node, self._wallets)
@@ -109,6 +114,8 @@ class _Doctor:
         self._note("policy", *self._policy())
         for name in config.settings.channels:
             self._note(f"channel {name}", *self._channel(name))
+        if calls_to_compare:
+            self._note("comparison", *await self._compare(node, calls_to_compare))
 
     def _note(self, name: str, status: Health, message: str) -> None:
         self.checks.append(Check(name=name, status=status, message=message))
@@ -127,6 +134,22 @@ class _Doctor:
         if database.dbos_file is not None and await asyncio.to_thread(is_damaged, database.dbos_file):
             return "warning", f"{found}. The queues' file {database.dbos_file} is damaged; the engine makes it anew."
         return "ok", found
+
+    async def _compare(self, node: Node, count: int) -> Finding:
+        if self._chain_id is None:
+            return "error", "It needs a node that answers."
+        try:
+            found = self.comparison = await compare(node, count)
+        except Error as error:
+            return "error", error.message
+        figures = f"{found.compared:,} compared, {found.equal:,} equal ({found.reverted:,} of them reverts)"
+        if found.differences:
+            return "error", f"{figures}. Do not trust the figures of plans that make calls like those that differ."
+        if (taken := found.compared + sum(found.skipped.values())) < count:
+            return "warning", f"{figures}. The newest {MOST_BLOCKS} blocks hold only {counted(taken, 'contract call')}."
+        if found.compared * 2 <= taken:
+            return "warning", f"{figures}. Too many were skipped for that to show much."
+        return "ok", figures
 
     async def _contract(self, node: Node, address: Address) -> Finding:
         if (await node.contract(address)).get("runtimecode"):
