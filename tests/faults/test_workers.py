@@ -160,4 +160,4 @@ def test_a_fastapi_app_pays_once_though_each_of_its_workers_gets_the_request(sta
         with stage.client(run_engine=False) as client:
             for plan_id in ours:
                 assert final_report(stage, client, plan_id, among_others=True).status == "all_steps_completed"
-    assert amounts_paid(stage) == [1, 2, 3]
+    assert sorted(amounts_paid(stage)) == [1, 2, 3]  # Those of one wave land in any order.
