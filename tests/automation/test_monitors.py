@@ -20,8 +20,8 @@ def node(office):
 
 def garbled(reply):
     if isinstance(reply, list):
-        return [each | {"result": "?"} for each in reply]
-    return reply | {"balance": "?", "freeNetLimit": "?"}
+        return list(map(garbled, reply))
+    return reply | {"result": "?", "balance": "?", "freeNetLimit": "?"}
 
 
 def await_reading(office, rule):
