@@ -1,7 +1,9 @@
 """A network with two URLs, `proxy` and then `second`, of which either may fail."""
 
+import asyncio
 import threading
 
+import httpx2
 import pytest
 
 import tronplan
@@ -10,6 +12,7 @@ from tests.support.faults import broadcast_reply, dissenting, lagging, swallow
 from tests.support.proxy import Proxy, Reply, answer, lose_request
 from tests.support.stage import HOLDER, intent, send_usdt
 from tronplan.node import failover, transport
+from tronplan.runtime.nodes import build_node
 
 TRANSFER = intent(send_usdt(HOLDER, "1 USDT"))
 
@@ -72,6 +75,18 @@ def test_one_that_hangs_holds_nothing_up(stage, second, monkeypatch):
     with stage.client() as client:
         assert client.execute(TRANSFER).status == "all_steps_completed"
     released.set()
+
+
+def test_with_all_down_requests_share_one_survey(stage, proxy, second):
+    async def heads():
+        async with httpx2.AsyncClient(trust_env=False) as http:
+            node = build_node(stage.config(), http)
+            return await asyncio.gather(*(node.head() for _ in range(50)), return_exceptions=True)
+
+    for each in (proxy, second):
+        each.on("", lose_request)
+    assert {error.error for error in asyncio.run(heads())} == {"NODE_UNAVAILABLE"}
+    assert len(proxy.requests) == len(second.requests) == 2  # The probe, and its retry.
 
 
 def test_one_on_another_chain_never_stands_in(stage, proxy, second):

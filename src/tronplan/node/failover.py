@@ -84,9 +84,10 @@ class Failover:
 
     async def sound(self) -> list[Endpoint]:
         """Never empty. One that has not shown its chain is not among them."""
-        async with self._surveying:
-            is_due = time.monotonic() - self._surveyed_at > self._survey.gap_seconds()
-            if is_due or not await self._judge():
+        seen = self._surveyed_at
+        async with self._surveying:  # One survey serves all who waited for it.
+            is_due = time.monotonic() - seen > self._survey.gap_seconds()
+            if self._surveyed_at == seen and (is_due or not await self._judge()):
                 await self._look_at_all()
         while not (sound := await self._judge()):
             if not (unfinished := [probe for probe in self._probes.values() if not probe.done()]):
