@@ -62,10 +62,10 @@ CASES = {
     ),
     "stake out, steps to go": ([*LENT, sent(1, "included")], {}, Move.PROCEED, "running"),
     "stake out, steps not final": ([*LENT, *FIRST, sent(2, "included")], {}, Move.WAIT, "running"),
-    "stake out, steps final": ([*LENT, *BOTH], {}, Move.RETURN_STAKE, "running"),
-    "stake out, stopped": (LENT, {"stop": STOP}, Move.RETURN_STAKE, "running"),
+    "stake out, steps final": ([*LENT, *BOTH], {}, Move.RETURN_LOAN, "running"),
+    "stake out, stopped": (LENT, {"stop": STOP}, Move.RETURN_LOAN, "running"),
     "return included": ([*LENT, *BOTH, sent(1, "included", purpose="undelegate")], {}, Move.END, "running"),
-    "return dead": ([*LENT, *BOTH, *dead(1, 5, purpose="undelegate")], ENDED, Move.RETURN_STAKE, "all_steps_completed"),
+    "return dead": ([*LENT, *BOTH, *dead(1, 5, purpose="undelegate")], ENDED, Move.RETURN_LOAN, "all_steps_completed"),
     "return given up": ([*LENT, *BOTH, *dead(1, 6, purpose="undelegate")], {}, Move.SETTLE, "running"),
 }
 

@@ -22,8 +22,12 @@ V3_USDT_POOL = Address.parse("TSUUVjysXV8YqHytSNjfkNXnnB49QDvZpx")
 V3_DEAR_USDT_POOL = Address.parse("TC9QmgR8MUwRCYe3kCLwH8MW2WtxiLd6AV")
 V3_DOLLAR_POOL = Address.parse("TD3C3hcmRgTP42Sxv7XsT6fHbeX5eAryq6")
 V3_THIN_USDD_POOL = Address.parse("TQmCycSAu5og67qA29KGQDpBbf7ShyzeSL")
+ENERGY_MARKET = Address.parse("TU2MJ5Veik1LRAgjeSzEdvmDYx7mefJZvd")
+ENERGY_MARKET_CODE = Address.parse("TNoHbPuBQrVanVf9qxUsSvHdB2eDkeDAKD")
+ENERGY_MARKET_STAKE = Address.parse("TU3kjFuhtEo42tsCBtfYUAZxoqQ4yuSLQ5")
 
 USDD_POOL = Address.parse("TFxsAABMgP5TBrizzWJV3tyxZkdDMQB1ug")
+ENERGY_MARKET_OWNER = Address(b"\x41" + sha256(b"tronplan sandbox energy market")[:20])  # It has no key.
 VAULT = Address.parse("TBG3peyU163sDwBSvPkub5Kd6D3fkJ1u42")
 BLACKLISTED = Address.parse("TAPukAraz5vuLWfmRUKd6oMmFq1yJszdoe")  # On USDT's blacklist.
 

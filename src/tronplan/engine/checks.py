@@ -62,6 +62,7 @@ class Cost(NamedTuple):
     sun: int
     fresh: Mapping[int, Forecast]
     step: int | None = None
+    refund_sun: int = 0  # Its share of what should come back of a deposit that the move puts down.
 
 
 class NotYet(Exception):
@@ -140,10 +141,10 @@ async def require_affordable(
     As runs open, `tokens` are those of the new simulation. All that it shows is then judged, whatever was reserved.
     """
     stop, claims = Stop(), []
-    for progress, cost_sun, fresh, step in costs:
+    for progress, cost_sun, fresh, step, refund_sun in costs:
         plan, run = progress.plan, progress.run
         forecasts = tuple(fresh.get(number, each) for number, each in enumerate(progress.forecasts(rest=True), 1))
-        amounts = at_stake(plan, forecasts, cost_sun)
+        amounts = at_stake(plan, forecasts, cost_sun + refund_sun + progress.refund_sun)
         if tokens:
             plan = plan.model_copy(update={"forecasts": forecasts, "tokens": {**plan.tokens, **tokens}})
         if failure := over_budget(cost_sun, plan.max_cost_sun, step):
@@ -154,7 +155,7 @@ async def require_affordable(
             claims.append(Claim(run, amounts, partial(_objection, runtime, plan, amounts, run.approved)))
     objections = await runtime.store.runs.reserve(costs[0].progress.plan.chain_id, claims, judge_all=bool(tokens))
     remedy = "Nothing was spent. Resume the run to plan it again." if tokens else _RESUME
-    for progress, _, _, step in costs:
+    for progress, _, _, step, _ in costs:
         if objection := objections.get(progress.run.id):
             stop.stopped[progress] = objection.model_copy(update={"step": step, "remedy": remedy})
     stop.raise_if_any()

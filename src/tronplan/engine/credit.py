@@ -56,7 +56,7 @@ def credits(
     explained = sum(other.delivered - sum(other.credits.get(txid, 0) for txid in left) for other in since)
     unnamed[UNLISTED] = max(0, rise - explained - sum(delivery.units for delivery in seen))
     wanted = promised - sum(found.values())
-    rivals = [other for other in others if other.is_open and not other.staker and not named_txids(other) & left.keys()]
+    rivals = [other for other in others if other.is_open and not other.is_loan and not named_txids(other) & left.keys()]
     all_wanted = wanted + sum(rival.purchase.amount for rival in rivals)
     if rivals and not is_whole(sum(unnamed.values()), all_wanted):
         unnamed = {t: n for t, n in unnamed.items() if final and all(_fit(r, n) <= _fit(rental, n) for r in rivals)}

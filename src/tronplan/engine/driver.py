@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
-from tronplan.engine import stake
+from tronplan.engine import loans
 from tronplan.engine.checks import STALE_AFTER_MS, NotYet, Stop, require_not_stale
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.opening import fresh_fork, open_wave
@@ -123,23 +123,27 @@ class Driver:
         runtime, active = self._runtime, [progress for progress in due if progress.run.phase == "active"]
         if not active and those(Move.TAKE_TURN):
             return bool(await self._take_turn())
+        is_flying = any(progress.in_flight for progress in active) or _has_lost_a_step(due)
         if renting := those(Move.FOLLOW_RENTALS):
+            # A rent at a market takes TRX and energy that the wallet's transactions in flight count on.
+            if is_flying and any(progress.has_deposit_out for progress in renting):
+                return False
             return await self._renting.follow([*renting, *those(Move.PROCEED)])
-        if any(progress.in_flight for progress in active) or _has_lost_a_step(due):
+        if is_flying:
             return False
         if wave := those(Move.PROCEED):
             require_delivered(wave)
             await self._proceed(wave)
-        elif wave := those(Move.OPEN):
+        elif (wave := those(Move.OPEN)) and not any(progress.has_deposit_out for progress in due):
             await self._check_earlier_runs()
             fork = await fresh_fork(runtime, wave)
             if (wave := await open_wave(runtime, wave, fork)) and may_share(runtime, wave[0].plan):
                 await self._proceed(wave, fork)
-        elif lenders := those(Move.RETURN_STAKE):
-            # A step of the same wave that lands again after a fork still needs the stake.
+        elif lenders := those(Move.RETURN_LOAN):
+            # A step of the same wave that lands again after a fork still needs the energy.
             if any(attempt.purpose == "step" for progress in due for attempt in progress.unproved):
                 return False
-            await stake.take_back(runtime, lenders[0])
+            await loans.take_back(runtime, lenders[0])
         else:
             return False
         return True

@@ -8,9 +8,10 @@ from tronplan.engine import checks
 from tronplan.engine.checks import Cost, Stop
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.progress import Progress
-from tronplan.engine.supply import rent_sun, share_out
+from tronplan.engine.supply import refund_sun, rent_sun, share_out
 from tronplan.engine.wave import Wave, as_one, reread, spans
-from tronplan.market.stake import lenders
+from tronplan.market.lender import lenders
+from tronplan.market.stake import StakeProvider
 from tronplan.model.plan import Failure, Forecast
 from tronplan.model.run import Opening
 from tronplan.node.clocks import old_head
@@ -87,12 +88,13 @@ async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note
     if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
         raise Stop(refusal, *wave)
     stock, demands = Stock.of(fork, sender), {p: tuple(forecast.demand for forecast in own[p]) for p in wave}
-    orders = share_out(fresh.orders, demands, stock, fork.chain, lenders(runtime.market))
+    orders = share_out(fresh.orders, demands, stock, fork.chain, lenders(runtime.market, StakeProvider))
     # Those that pass are judged first: one that its cap or the policy stops leaves its funds to those that fail.
     sound = [p for p in wave if len(own[p]) == len(p.plan.forecasts) and not _new_failures(p, own[p])]
     passing = {p: {n: each for n, each in enumerate(own[p], 1) if not each.failure} for p in sound}
     checks.require_within_plans(passing)
-    if costs := [Cost(p, sum(each.burn_sun for each in own[p]) + rent_sun(p, orders), passing[p]) for p in sound]:
+    costs_sun = {p: sum(each.burn_sun for each in own[p]) + rent_sun(p, orders) for p in sound}
+    if costs := [Cost(p, costs_sun[p], passing[p], None, refund_sun(p, orders)) for p in sound]:
         await checks.require_affordable(runtime, costs, tokens=fresh.tokens)
     _require_passing(own)
     held, pool = stock.energy, fork.pool("energy")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tronplan.engine.checks import require_not_stale
-from tronplan.engine.progress import Progress
+from tronplan.engine.progress import Progress, succeeded
 from tronplan.engine.wave import trace_of
 from tronplan.keys.wallet import Wallet
 from tronplan.model.plan import Forecast
@@ -29,7 +29,7 @@ class Draft:
 
 async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> None:
     earlier = [draft.progress.latest(draft.number, draft.purpose) for draft in drafts]
-    if any(attempt and attempt.fate.state != "dead" for attempt in earlier):
+    if any(attempt and attempt.fate.state != "dead" and not _is_failed_return(attempt) for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
     node, wave = runtime.node, list(dict.fromkeys(draft.progress for draft in drafts))
     # No fork can take a solidified block away, so that is the one to refer to.
@@ -69,6 +69,10 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
     ]
     require_not_stale(runtime, wave)  # The process may have slept since it simulated.
     await runtime.store.runs.add_attempts([(d.progress.run, a) for d, a in zip(drafts, attempts, strict=True)])
+
+
+def _is_failed_return(attempt: Attempt) -> bool:
+    return attempt.purpose == "undelegate" and attempt.fate.state == "final" and not succeeded(attempt)
 
 
 def _unique_timestamp_ms(now_ms: int) -> int:

@@ -8,10 +8,12 @@ from tronplan.engine.credit import is_whole
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
-from tronplan.model.run import Attempt, Purpose, Rental, Run
+from tronplan.model.run import Attempt, Bill, Purpose, Rental, Run
 from tronplan.store.lines import Trace
+from tronplan.tron.amounts import TRX
 
 MAX_ATTEMPTS = 3
+NO_POSITION = "NO_POSITION"  # The failure of a return that found nothing to return.
 
 # A node that refused the bytes for one of these, until they expired, would refuse new ones too.
 _LASTING_REFUSALS = ("SIGERROR", "CONTRACT_VALIDATE_ERROR", "BANDWITH_ERROR", "TOO_BIG_TRANSACTION_ERROR")
@@ -23,7 +25,7 @@ class Move(Enum):
     WAIT = auto()
     FOLLOW_RENTALS = auto()
     PROCEED = auto()
-    RETURN_STAKE = auto()
+    RETURN_LOAN = auto()
     END = auto()
     SETTLE = auto()
 
@@ -130,13 +132,65 @@ class Progress:
 
     def rent_sun(self, rental: Rental) -> int:
         """The run's share. A rental whose fate is unknown counts as spent."""
-        if rental.staker:
-            own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number)
-            return sum(attempt.fate.outcome.burn_sun for attempt in own if attempt.fate.outcome)
+        if rental.bill:
+            return rental.own(rental.bill.cost_sun)
+        if rental.is_loan and not rental.share:
+            return self._loan_sun(rental)
         if rental.state == "refused":
             return 0
         charged = rental.reply.cost_sun if rental.reply else None
         return rental.own(rental.purchase.total_sun if charged is None else charged)
+
+    def _loan_sun(self, rental: Rental) -> int:
+        """By its receipts. Until a market has said what it keeps, by the estimate."""
+        own = [a.fate.outcome for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number]
+        burn_sun, deposit = sum(outcome.burn_sun for outcome in own if outcome), rental.purchase.deposit
+        if deposit and (rental.is_open or self._is_lent(rental)):
+            return max(burn_sun, rental.purchase.total_sun)
+        if deposit and succeeded(self.latest(rental.number, "delegate")):
+            return burn_sun + max(0, deposit.sun - sum(outcome.outputs.get(TRX, 0) for outcome in own if outcome))
+        return burn_sun
+
+    def _is_lent(self, rental: Rental) -> bool:
+        """It was made, and its return is in no block yet, or has failed and will be tried again."""
+        if not succeeded(self.latest(rental.number, "delegate")):
+            return False
+        back = self.latest(rental.number, "undelegate")
+        if back is None or back.fate.state == "pending":
+            return True
+        outcome = back.fate.outcome
+        is_undone = outcome and not (outcome.failure and outcome.failure.error != NO_POSITION)
+        return not is_undone and back.attempt < 2 * MAX_ATTEMPTS
+
+    def bills(self, *, is_final: bool) -> list[Rental]:
+        """The loans that it has made for a wave, each with its cost so far."""
+        own = (each for each in self.run.rentals if each.is_loan and each.share and each.is_ordered_here)
+        due = (each for each in own if not (each.bill and each.bill.is_final))
+        return [r.model_copy(update={"bill": Bill(cost_sun=self._loan_sun(r), is_final=is_final)}) for r in due]
+
+    @property
+    def awaited_runs(self) -> set[str]:
+        """Those that have made a loan which it shares, and have not settled its cost."""
+        shared = (each for each in self.run.rentals if each.is_loan and not each.is_ordered_here)
+        return {each.ordered_by for each in shared if not (each.bill and each.bill.is_final)}
+
+    @property
+    def _deposits(self) -> list[Rental]:
+        """Those that are out, or about to be."""
+        held = (each for each in self.run.rentals if each.purchase.deposit)
+        return [
+            each
+            for each in held
+            if each.is_open or (self._is_lent(each) if each.is_ordered_here else each.delivered and not each.bill)
+        ]
+
+    @property
+    def has_deposit_out(self) -> bool:
+        return bool(self._deposits)
+
+    @property
+    def refund_sun(self) -> int:
+        return sum(rental.own(rental.purchase.refund_sun) for rental in self._deposits)
 
     @cached_property
     def spent_sun(self) -> int:
@@ -146,7 +200,7 @@ class Progress:
     @property
     def committed_sun(self) -> int:
         """With what it will still cost to take back the user's own stake."""
-        returns = (rental.purchase.total_sun - self.rent_sun(rental) for rental in self.stake_out)
+        returns = (rental.purchase.total_sun - self.rent_sun(rental) for rental in self.loans_out if rental.staker)
         return self.spent_sun + sum(max(0, sun) for sun in returns)
 
     @property
@@ -169,15 +223,10 @@ class Progress:
         return forecasts
 
     @property
-    def stake_out(self) -> list[Rental]:
-        """The user's own stake that is delegated, and whose return is still to be tried."""
-        out = []
-        for rental in self.run.rentals:
-            back = self.latest(rental.number, "undelegate")
-            may_try = back is None or (back.fate.state == "dead" and back.attempt < 2 * MAX_ATTEMPTS)
-            if succeeded(self.latest(rental.number, "delegate")) and may_try:
-                out.append(rental)
-        return out
+    def loans_out(self) -> list[Rental]:
+        """Those whose return is still to be signed."""
+        returning = {attempt.number for attempt in self.in_flight if attempt.purpose == "undelegate"}
+        return [rental for rental in self.run.rentals if rental.number not in returning and self._is_lent(rental)]
 
     def status(self) -> RunStatus:
         ended = self.run.phase == "ended"
@@ -205,16 +254,17 @@ class Progress:
             return Move.WAIT
         if any(rental.is_open for rental in run.rentals):
             return Move.FOLLOW_RENTALS
-        # Stake is taken back only once the steps are final: a step that lands again after a fork still needs it.
+        # A loan is undone only once the steps are final: a step that lands again after a fork still needs it.
         is_solid_run = self.plan.intent.confirmation == "solidified" and run.phase != "ended"
-        wants_finality = is_solid_run or (is_over and self.stake_out)
+        wants_finality = is_solid_run or (is_over and self.loans_out)
         if wants_finality and any(attempt.purpose == "step" for attempt in self.unproved):
             return Move.WAIT
         if not is_over:
             return Move.PROCEED if run.opening else Move.OPEN
-        if self.stake_out:
-            return Move.RETURN_STAKE
-        if not self.unproved:
+        if self.loans_out:
+            # A fork could put a rent after its return, or make a return that has failed succeed after all.
+            return Move.WAIT if self.unproved and self.has_deposit_out else Move.RETURN_LOAN
+        if not (self.unproved or self.awaited_runs):
             return Move.SETTLE
         return Move.WAIT if run.phase == "ended" else Move.END
 

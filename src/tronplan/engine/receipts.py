@@ -1,10 +1,14 @@
 """A real receipt, judged by the action that it is for."""
 
 from tronplan.actions.diagnosis import StepFailed
+from tronplan.engine.progress import NO_POSITION
+from tronplan.market import justlend
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.run import Attempt, Outcome
 from tronplan.simulation import delivery
-from tronplan.tron.amounts import trx_text
+from tronplan.tron import wire_pb2
+from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX, trx_text
 from tronplan.tron.chain import Receipt
 from tronplan.tron.reverts import explain_revert
 from tronplan.tron.text import clean
@@ -12,9 +16,13 @@ from tronplan.tron.transaction import Transaction
 
 
 def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
-    outputs, received, paid, failure = {}, None, None, None
+    outputs, received, paid, failure = dict[str, int](), None, None, None
     if not receipt.succeeded:
         failure = _failure(plan, attempt, receipt)
+    elif attempt.purpose == "undelegate" and receipt.logs:
+        call = Transaction.decode(attempt.signed).operation
+        assert isinstance(call, wire_pb2.TriggerSmartContract)
+        outputs = {TRX: justlend.refund_sun(receipt, Address(call.contract_address))}
     elif attempt.purpose == "step":
         step, sender, forecast = plan.intent.steps[attempt.number - 1], plan.intent.sender, attempt.signing.forecast
         paid = delivery.paid_on_chain(step, sender, forecast, receipt)
@@ -42,7 +50,6 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
 
 
 def _failure(plan: Plan, attempt: Attempt, receipt: Receipt) -> Failure:
-    step, route = plan.intent.steps[attempt.number - 1], attempt.signing.forecast.route
     cost = f"it cost {trx_text(receipt.fee_sun)}"
     if receipt.vm_result == "OUT_OF_ENERGY":
         return Failure(error="OUT_OF_ENERGY", message=f"ran out of energy at {receipt.energy_total:,}; {cost}")
@@ -50,6 +57,11 @@ def _failure(plan: Plan, attempt: Attempt, receipt: Receipt) -> Failure:
         result = clean(str(receipt.vm_result), 40)
         return Failure(error="EXECUTION_FAILED", message=f"failed on the chain with {result}; {cost}")
     reason = explain_revert(receipt.return_data)
-    if known := step.explain_revert(reason, route, plan.tokens):
+    if attempt.purpose != "step":
+        if justlend.NO_POSITION in reason:
+            return Failure(error=NO_POSITION, message=f"the position was closed already; {cost}")
+    elif known := plan.intent.steps[attempt.number - 1].explain_revert(
+        reason, attempt.signing.forecast.route, plan.tokens
+    ):
         return known.model_copy(update={"message": f"{known.message}; {cost}"})
     return Failure(error="EXECUTION_REVERT", message=f"the contract reverted on the chain: {reason}; {cost}")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tronplan.engine import credit, stake
+from tronplan.engine import credit, loans
 from tronplan.engine.checks import Cost, NotYet, Stop, require_not_stale
 from tronplan.engine.delegations import Delegations, read_limit
 from tronplan.engine.progress import Progress
@@ -93,8 +93,10 @@ class Renting:
         waiting = {r.id: (progress, r) for progress in reversed(wave) for r in progress.run.rentals if r.is_open}
         wanted = {rental.id for progress in wave if progress.run.is_wanted for rental in progress.run.rentals}
         for progress, rental in waiting.values():
-            if rental.staker:
-                await stake.lend(self._runtime, progress, rental, is_wanted=any(each.run.is_wanted for each in wave))
+            if rental.is_loan:
+                if not rental.is_ordered_here:  # Only the run that has its transactions knows whether it is signed.
+                    return False
+                await loans.lend(self._runtime, progress, rental, is_wanted=any(each.run.is_wanted for each in wave))
                 return True
         head, is_changed = await self._runtime.heads.newest(), False
         asked = await asyncio.gather(*(self._ask(rental, rental.id in wanted) for _, rental in waiting.values()))

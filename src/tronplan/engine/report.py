@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tronplan.engine.progress import Progress, succeeded
+from tronplan.engine.progress import NO_POSITION, Progress, succeeded
 from tronplan.model.plan import Failure, Plan
 from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, RentalResult, RunStatus, StepStatus
 from tronplan.model.run import Attempt, Outcome, Rental
 from tronplan.planner.report import heading, label, order_line
-from tronplan.tron.amounts import trx_number, trx_text
+from tronplan.tron.amounts import TRX, trx_number, trx_text
 
 MAX_WARNINGS = 50
 NOTHING_COMPLETED = "Nothing was completed."
@@ -49,10 +49,10 @@ def _energy_left(progress: Progress, rentals: list[Rental], used: int) -> tuple[
     opening = progress.run.opening
     if opening is None:
         return 0, 0
-    bought = sum(rental.own(rental.delivered) for rental in rentals if not rental.staker)
-    lent = sum(rental.delivered for rental in rentals if rental.staker)
+    bought = sum(rental.own(rental.delivered) for rental in rentals if not rental.is_loan)
+    lent = sum(rental.own(rental.delivered) for rental in rentals if rental.is_loan)
     left = max(0, opening.energy_held + bought + lent - used)
-    unused = min(left, sum(each.own(each.delivered) for each in rentals if not each.explicit and not each.staker))
+    unused = min(left, sum(each.own(each.delivered) for each in rentals if not each.explicit and not each.is_loan))
     return min(left, opening.energy_held_rented + bought), unused
 
 
@@ -126,6 +126,7 @@ def _rental(progress: Progress, rental: Rental) -> RentalResult:
         status=rental.state,
         order_id=rental.id,
         wave_amount=rental.purchase.amount if rental.share else None,
+        deposit_sun=rental.own(deposit.sun) if (deposit := rental.purchase.deposit) else None,
         provider_order_id=reply.provider_order_id if reply else None,
         filled_by=reply.filled_by if reply else None,
         message=(reply.message or None) if reply else None,
@@ -161,12 +162,28 @@ def _warnings(progress: Progress) -> Iterator[str]:
         purchase = rental.purchase
         if 0 < rental.delivered < purchase.amount:
             yield f"{purchase.provider} delivered {rental.delivered:,} of {purchase.amount:,} {purchase.resource}."
-        delegation = progress.latest(rental.number, "delegate")
-        if delegation and delegation.fate.replaced and delegation.fate.state == "dead":
-            yield f"A fork undid the delegation from {rental.staker}, so steps that were signed already burned TRX."
-        lent = succeeded(delegation)
-        if lent and run.settled and not succeeded(progress.latest(rental.number, "undelegate")):
+        yield from _loan_warnings(progress, rental)
+
+
+def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
+    made, back = (progress.latest(rental.number, purpose) for purpose in ("delegate", "undelegate"))
+    if made and made.fate.replaced and made.fate.state == "dead":
+        lender = rental.staker or rental.purchase.provider
+        yield f"A fork undid the delegation from {lender}, so steps that were signed already burned TRX."
+    if not (progress.run.settled and succeeded(made)):
+        return
+    outcome, deposit = back.fate.outcome if back else None, rental.purchase.deposit
+    if deposit is None:
+        if not succeeded(back):
             yield f"The stake that {rental.staker} lent could not be taken back; undelegate it yourself."
+        return
+    lost = f"The whole deposit of {trx_text(deposit.sun)} at {rental.purchase.provider} counts as spent"
+    if outcome and outcome.failure and outcome.failure.error == NO_POSITION:
+        yield f"{lost}: the position was liquidated, or returned by hand. What that refunded is in the wallet."
+    elif outcome is None or outcome.failure:
+        yield f"{lost}: its return failed. Return {deposit.stake_sun:,} sun at {deposit.contract} yourself, and soon."
+    elif not outcome.outputs.get(TRX):
+        yield f"{lost}: its return refunded nothing. The rate rose, or the wallet has rented more there by hand."
 
 
 def _delivery_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:

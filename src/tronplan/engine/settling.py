@@ -49,6 +49,10 @@ class Settling:
 
 async def reconcile(runtime: Runtime, runs: Wave) -> None:
     """One look at the chain as it is now, for runs of one chain that no driver here has."""
+    if run_ids := {run_id for progress in runs for run_id in progress.awaited_runs}:
+        plans, found = await runtime.store.plans.many(run_ids), await runtime.store.runs.many(run_ids, {})
+        await reconcile(runtime, [Progress(plans[run_id], found[run_id]) for run_id in run_ids])
+        runs = await reread(runtime, runs)
     settling = Settling(runtime, Heads(runtime.node), runs[0].plan.chain_id)
     with suppress(Overtaken):
         if await settling.follow(runs):
@@ -76,9 +80,14 @@ async def _store_fates(runtime: Runtime, runs: Wave, changed: Mapping[bytes, Fat
 
 
 def _ending(progress: Progress) -> Ending:
+    is_final = progress.next_move() is Move.SETTLE
+    if bills := progress.bills(is_final=is_final):
+        billed = {rental.id: rental for rental in bills}
+        rentals = tuple(billed.get(rental.id, rental) for rental in progress.run.rentals)
+        progress = Progress(progress.plan, replace(progress.run, rentals=rentals))
     intent, ended = progress.plan.intent, Progress(progress.plan, replace(progress.run, phase="ended"))
-    if progress.next_move() is not Move.SETTLE:
-        return Ending(progress.run, ended.status(), progress.spent_sun, None)
+    if not is_final:
+        return Ending(progress.run, ended.status(), progress.spent_sun, None, bills=bills)
     spent = exposure(intent, progress.forecasts(rest=False), progress.spent_sun)
     unpaid = [number for number, step in enumerate(intent.steps, 1) if step.reference and not ended.may_be_done(number)]
-    return Ending(progress.run, ended.status(), progress.spent_sun, spent, unpaid)
+    return Ending(progress.run, ended.status(), progress.spent_sun, spent, unpaid, bills)

@@ -21,6 +21,7 @@ from tronplan.node.api import Call, DryRun
 from tronplan.node.fork import Fork
 from tronplan.planner.shortfall import Stock
 from tronplan.runtime.runtime import Runtime
+from tronplan.simulation.loans import kept_for_return_sun
 from tronplan.simulation.passes import kind_of
 from tronplan.simulation.script import Script, SimulatedPass, Supply
 from tronplan.simulation.simulator import Simulator
@@ -74,7 +75,8 @@ class Stepping:
             checks.require_within_plans(by_run(group))
         if await self._supplier.supply(wave, fork, by_run(group)):
             return None
-        billed = await simulator.bill(Supply(measured))
+        has_deposit = any(progress.has_deposit_out for progress in wave)
+        billed = await simulator.bill(Supply(measured, kept_sun=kept_for_return_sun(fork.chain) if has_deposit else 0))
         group = _passing(places, billed)
         if takes_all_trx:
             checks.require_within_plans(by_run(group))

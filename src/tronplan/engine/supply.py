@@ -3,7 +3,7 @@ lack now. The planner's buyer chooses; here its choice is held to the cap and th
 
 from collections.abc import Mapping, Sequence, Set
 
-from tronplan.engine import checks, stake
+from tronplan.engine import checks, loans
 from tronplan.engine.checks import Cost, NotYet, Stop
 from tronplan.engine.credit import is_whole
 from tronplan.engine.delegations import read_limit
@@ -12,7 +12,8 @@ from tronplan.engine.rentals import Order, Renting
 from tronplan.engine.wave import Wave, as_one, spans
 from tronplan.ledger.accounts import Account
 from tronplan.ledger.resources import reported_limit
-from tronplan.market.stake import lenders
+from tronplan.market.lender import lenders
+from tronplan.market.stake import StakeProvider
 from tronplan.model.market import Need
 from tronplan.model.plan import Demand, Forecast, PlannedRental
 from tronplan.model.run import Rental, Share
@@ -83,19 +84,26 @@ class Supplier:
         if not lacking:
             return False
         rentals = [rental for progress in wave for rental in progress.run.rentals]
-        refused = frozenset(rental.purchase.provider for rental in rentals if rental.state == "refused")
-        chosen = RentalPlan(len(demands), lenders(self._market), refused)
+        spent = frozenset(
+            each.purchase.provider for each in rentals if each.state == "refused" or each.purchase.deposit
+        )
+        chosen = RentalPlan(len(demands), lenders(self._market), spent)
         unsupplied = stock
         if all(_may_top_up(progress) for progress in wave):
-            lending = Lending(fork, self._market, (stake.loan(p, rental) for p in wave for rental in p.stake_out))
-            stock = stock.plus(await Buyer(self._market, intent, fork).cover(chosen, lacking, number, lending))
-        orders = share_out(chosen.rentals, own, unsupplied, fork.chain, chosen.lenders)
+            script = self._runtime.planner.script(intent, self._runtime.wallet(intent.key_id).permission_id)
+            buyer = Buyer(self._market, intent, script, fork)
+            rest = [each for p in wave for n, each in enumerate(p.plan.forecasts, 1) if p.is_to_do(n)]
+            lending = Lending(fork, self._market, buyer.borrower(rest), loans.stake_out(wave))
+            stock = stock.plus(await buyer.cover(chosen, lacking, number, lending))
+        orders = share_out(chosen.rentals, own, unsupplied, fork.chain, lenders(self._market, StakeProvider))
         costs, asked_sun = [], sum(rental.purchase.total_sun for rental in asked)
         for progress in wave:
             used = use(stock, own[progress], gains, fork.chain)
             stock, cost_sun = used.left, progress.committed_sun + asked_sun + used.burn_sun
             cost_sun += sum(demand.flat_fee_sun for demand in own[progress]) + rent_sun(progress, orders)
-            costs.append(Cost(progress, cost_sun, fresh.get(progress, {}), progress.step_due))
+            costs.append(
+                Cost(progress, cost_sun, fresh.get(progress, {}), progress.step_due, refund_sun(progress, orders))
+            )
         account = fork.account(intent.sender) or Account()
         held = {each: reported_limit(account.meter(each), fork.pool(each), fork.chain) for each in lacking}
         is_dear = any(cost.sun > cost.progress.plan.max_cost_sun for cost in costs)
@@ -141,11 +149,11 @@ def share_out(
     own: Mapping[Progress, Sequence[Demand]],
     stock: Stock,
     chain: Chain,
-    lenders: Set[str],
+    stakers: Set[str],
 ) -> list[Order]:
     """By what each run lacks in its turn, so none pays for a neighbour's want.
 
-    A loan of stake is the first user's alone, since that run signs and pays for it. Of several orders, the first are
+    A loan of the user's own stake costs little, and is the first user's alone. Of several orders, the first are
     the first runs', so that if the later ones must be chosen again, those whom they are for have not paid already.
     """
     lacks: dict[Progress, dict[Resource, Shortfall]] = {}
@@ -154,15 +162,15 @@ def share_out(
         stock, lacks[progress] = used.left, used.shortfalls
     orders = []
     for index, rental in enumerate(chosen):
-        resource, is_loan = rental.purchase.resource, rental.purchase.provider in lenders
+        resource, is_stake = rental.purchase.resource, rental.purchase.provider in stakers
         amounts = {p: each[resource].amount for p, each in lacks.items() if resource in each} or {next(iter(own)): 1}
-        if not is_loan:
+        if not is_stake:
             prices_sun = [
-                each.purchase.total_sun * (each.purchase.resource == resource and each.purchase.provider not in lenders)
+                each.purchase.total_sun * (each.purchase.resource == resource and each.purchase.provider not in stakers)
                 for each in chosen
             ]
             amounts = _part(amounts, *spans(prices_sun)[index], sum(prices_sun)) or amounts
-        users = list(amounts)[: 1 if is_loan else None]
+        users = list(amounts)[: 1 if is_stake else None]
         bounds = spans(amounts[progress] for progress in users)
         shares = {p: Share(*bound, bounds[-1][1], p.step_due) for p, bound in zip(users, bounds, strict=True)}
         orders.append(Order(rental, shares))
@@ -178,6 +186,10 @@ def _part(amounts: Mapping[Progress, int], start: int, end: int, total: int) -> 
 
 def rent_sun(progress: Progress, orders: Sequence[Order]) -> int:
     return sum(shares[progress].of(each.purchase.total_sun) for each, shares in orders if progress in shares)
+
+
+def refund_sun(progress: Progress, orders: Sequence[Order]) -> int:
+    return sum(shares[progress].of(each.purchase.refund_sun) for each, shares in orders if progress in shares)
 
 
 def _may_top_up(progress: Progress) -> bool:

@@ -73,8 +73,8 @@ async def take_turn(runtime: Runtime, chain_id: int, account: str, beside: Wave 
 
 
 def _borrows(progress: Progress) -> bool:
-    """Stake is taken back once all the steps that it is for are final, and with it goes a part of any later energy."""
-    return any(rental.staker and rental.state != "refused" for rental in progress.run.rentals)
+    """A loan is undone once all the steps that it is for are final, and with it goes a part of any later energy."""
+    return any(rental.is_loan and rental.state != "refused" for rental in progress.run.rentals)
 
 
 async def reread(runtime: Runtime, wave: Wave) -> list[Progress]:

@@ -45,7 +45,7 @@ def build_provider(
         return _BUILT_IN[kind](name, settings, http, network, cache)
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if kind not in installed.names:
-        known = ", ".join(sorted({*_BUILT_IN, "stake", *installed.names}))
+        known = ", ".join(sorted({*_BUILT_IN, "stake", "justlend", *installed.names}))
         raise ConfigError(f"[providers.{name}]: there is no provider of the kind {kind!r}; there are {known}")
     if settings.base_url is None and network not in ("mainnet", "nile"):
         raise ConfigError(f"[providers.{name}] needs a base_url on the network {network}")

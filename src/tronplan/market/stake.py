@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tronplan.errors import NodeUnavailable
-from tronplan.market.market import Market
+from tronplan.market.lender import Lender
 from tronplan.market.provider import NoKey, NotOffered, ProviderError, Quote
-from tronplan.model.market import Need, OrderReply, OrderRequest
+from tronplan.model.market import Need, OrderRequest
 from tronplan.node import decode
-from tronplan.node.api import Node
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
 
@@ -17,15 +16,11 @@ DELEGATION_BYTES = 285  # The most that a delegation or its return takes.
 
 
 @dataclass
-class StakeProvider:
-    name: str
-    node: Node
+class StakeProvider(Lender):
     staker: Address
     has_key: bool
     key_id: str
     permission_id: int = 0
-    check_interval_seconds: float = 0.0
-    one_order_at_a_time: bool = False
 
     async def quote(self, need: Need) -> Quote:
         """It costs only the bandwidth of two transactions, and that only if the staker has none left."""
@@ -61,17 +56,3 @@ class StakeProvider:
 
     async def prepare(self, request: OrderRequest) -> dict[str, str]:
         return {"staker": str(self.staker), "key_id": self.key_id}
-
-    async def place(self, request: OrderRequest) -> OrderReply:
-        return OrderReply(state="placed")
-
-    async def settle(self, request: OrderRequest, last: OrderReply | None) -> OrderReply:
-        return OrderReply(state="placed")
-
-    async def check(self, request: OrderRequest, last: OrderReply) -> OrderReply:
-        return last
-
-
-def lenders(market: Market) -> frozenset[str]:
-    """The providers that lend only for the length of a run, and so cannot fill a buy_resource step."""
-    return frozenset(name for name, provider in market.providers.items() if isinstance(provider, StakeProvider))

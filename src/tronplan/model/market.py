@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tronplan.model.base import Record
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Resource
@@ -16,6 +18,15 @@ class Need(Record):
     receiver: Address | None = None  # None when only prices are asked for.
 
 
+class Deposit(Record):
+    """What a market contract holds of the wallet's TRX while it lends `stake_sun`."""
+
+    contract: Address
+    stake_sun: int
+    sun: int
+    full_charge_sun: int  # What it would keep at the quoted rate, with all the energy used.
+
+
 class Purchase(Record):
     """The terms of one rental."""
 
@@ -26,6 +37,12 @@ class Purchase(Record):
     receiver: Address
     total_sun: int
     filled_by: str | None = None  # The seller behind an aggregator's price.
+    deposit: Deposit | None = Field(default=None, exclude_if=lambda deposit: not deposit)
+
+    @property
+    def refund_sun(self) -> int:
+        """What is at stake beyond `total_sun`: the part of a deposit that should come back."""
+        return max(0, self.deposit.sun - self.deposit.full_charge_sun) if self.deposit else 0
 
 
 class MissedSaving(Record):

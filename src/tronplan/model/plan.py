@@ -250,5 +250,9 @@ class Plan(Record):
         return sum(order.purchase.total_sun for order in self.orders)
 
     @property
+    def refund_sun(self) -> int:
+        return sum(order.purchase.refund_sun for order in self.orders)
+
+    @property
     def cost_sun(self) -> int:
         return self.rent_sun + sum(forecast.burn_sun for forecast in self.forecasts)

@@ -140,6 +140,7 @@ class RentalResult(Result):
     provider_order_id: Omissible[str] = None
     message: Omissible[str] = None
     wave_amount: Omissible[int] = None  # Of the whole order, where `amount` and `price` are this plan's share of it.
+    deposit_sun: Omissible[int] = None  # Leaves the wallet until the run is over, and comes back less the rent.
 
 
 class ResourcePurchase(Result):

@@ -82,7 +82,7 @@ class Fate(Record):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One signed transaction. `number` is its step's or, for a delegation and its return, its rental's."""
+    """One signed transaction. `number` is its step's or, for a loan and its return, its rental's."""
 
     txid: bytes
     purpose: Purpose
@@ -121,6 +121,13 @@ class Share(NamedTuple):
         return whole * self.end // self.total - whole * self.start // self.total
 
 
+class Bill(Record):
+    """What a loan has cost, for the runs that share it. Its transactions are those of the first of them."""
+
+    cost_sun: int
+    is_final: bool
+
+
 class Rental(Record):
     """Energy or bandwidth for one receiver. `unknown` from before its order is sent until more is learned."""
 
@@ -136,6 +143,7 @@ class Rental(Record):
     delivered: int = 0
     credits: dict[str, int] = {}  # The units that each delegation gave it, by transaction id.
     closed_block: int = 0
+    bill: Bill | None = None
     share: Share | None = Field(default=None, exclude=True)  # Of the run that it was read with. None is all of it.
 
     def own(self, whole: int) -> int:
@@ -156,6 +164,20 @@ class Rental(Record):
     @property
     def is_open(self) -> bool:
         return self.state in ("unknown", "placed")
+
+    @property
+    def is_loan(self) -> bool:
+        """Our own transactions make it and undo it."""
+        return bool(self.staker or self.purchase.deposit)
+
+    @property
+    def is_ordered_here(self) -> bool:
+        """By the run that it was read with."""
+        return not (self.share and self.share.start)
+
+    @property
+    def ordered_by(self) -> str:
+        return self.id.rpartition("-")[0].replace("-", "_")
 
     @property
     def staker(self) -> str | None:

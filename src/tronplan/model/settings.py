@@ -80,6 +80,8 @@ class ProviderSettings(Record):
     enabled: bool = True
     wallet: str | None = None  # For `stake`: the name of the wallet that holds the stake.
     public_ip: str | None = None  # For `netts`: this machine's address, as on the key's allow-list.
+    contract: Address | None = None  # For `justlend` on a network of your own: the market,
+    implementation: Address | None = None  # and the code behind it.
     key: SecretStr | None = None
     secret: SecretStr | None = None
 

@@ -6,6 +6,7 @@ Each vendor words the refusal of a batch in its own way, so the words are not re
 import asyncio
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from tronplan.model.clock import DAY_MS
 from tronplan.node.endpoint import Endpoint
@@ -15,11 +16,11 @@ from tronplan.node.transport import RETRY_DELAYS_SECONDS, Declined
 MAX_BATCH = 100  # java-tron's default.
 SIZES = (1, 2, 5, 10, 20, 50, MAX_BATCH)  # A size of 1 is a call that is in no batch at all.
 
-RpcCall = tuple[str, list[str]]
+RpcCall = tuple[str, list[Any]]
 
 HEIGHT: RpcCall = ("eth_blockNumber", [])
 CHAIN_ID: RpcCall = ("eth_chainId", [])
-_TRIAL: RpcCall = ("eth_getStorageAt", [f"0x{0:040x}", f"0x{0:064x}", "latest"])  # No call of ours is longer.
+_TRIAL: RpcCall = ("eth_getStorageAt", [f"0x{0:040x}", f"0x{0:064x}", "latest"])  # No simulation asks more.
 
 
 def batch_size(endpoint: Endpoint) -> int:

@@ -38,13 +38,13 @@ def default_max_cost_sun(cost_sun: int, forecasts: Sequence[Forecast], chain: Ch
 def worst_case_sun(plan: Plan) -> int:
     """A failure stops the run, so beyond the plan's cost only the limits that are in flight at once can burn.
 
-    A plan that continues can fail again and again, until its cap stops it.
+    A plan that continues can fail again and again, until its cap stops it. A deposit can be lost whole.
     """
     at_risk = [max(0, forecast.fee_limit_sun - forecast.energy_burn_sun) for forecast in plan.forecasts]
     totals = [0, *accumulate(at_risk)]
     width = min(plan.intent.max_in_flight, len(at_risk))
     in_flight_sun = max(totals[end] - totals[end - width] for end in range(width, len(totals)))
-    cost_sun = max(plan.cost_sun, plan.bare_cost_sun)
+    cost_sun = max(plan.cost_sun, plan.bare_cost_sun) + plan.refund_sun
     if plan.intent.on_failure == "continue":
-        return min(cost_sun + totals[-1], max(cost_sun, plan.max_cost_sun) + in_flight_sun)
+        return min(cost_sun + totals[-1], max(cost_sun, plan.max_cost_sun + plan.refund_sun) + in_flight_sun)
     return cost_sun + in_flight_sun

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from tronplan.errors import InputError, Problem
+from tronplan.market import justlend
 from tronplan.market.choice import choose
 from tronplan.market.market import Market
 from tronplan.model.intent import Asset, Intent, Step
@@ -33,6 +34,7 @@ from tronplan.simulation.simulator import Simulator, contracts_of, failures_of
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import TRX, trx_text
+from tronplan.tron.chain import MAINNET_CHAIN_ID
 from tronplan.tron.transaction import Operation
 
 USUAL_SWAP_ENERGY = 200_000
@@ -59,9 +61,9 @@ class Planner:
     def _snapshots(self) -> snapshots.Snapshots:
         return snapshots.Snapshots(self.node, self.cache)
 
-    async def plan(self, intent: Intent, permission_id: int, *, trace: bool = False, is_busy: bool = False) -> Planned:
+    async def plan(self, intent: Intent, permission_id: int, *, is_busy: bool = False, **options: bool) -> Planned:
         """A new plan. While its wallet `is_busy`, a few transfers may be simulated on reads up to a block old."""
-        script, contracts = self.script(intent, permission_id, trace=trace, is_new=True), contracts_of(intent.steps)
+        script, contracts = self.script(intent, permission_id, is_new=True, **options), contracts_of(intent.steps)
         if not snapshots.may_share(intent):
             return await self._plan(intent, *await self._open(intent, script))
         asked_at, since = time.monotonic(), -math.inf
@@ -84,7 +86,7 @@ class Planner:
     async def _plan(
         self, intent: Intent, script: Script, fork: Fork, quotes: Quotes | None = None, *, is_new: bool = True
     ) -> Planned:
-        buyer = Buyer(self.market, intent, fork, quotes)
+        buyer = Buyer(self.market, intent, script, fork, quotes)
         while True:
             simulator = Simulator(fork, script, advise=is_new)
             measured, rental_plan = await simulator.measure(buyer.choose_rentals)
@@ -118,7 +120,9 @@ class Planner:
 
         effect_hazards, fee_warnings = await fork.evaluate(finish)
         fork.save()
-        max_cost_sun, bare_cost_sun, warnings = intent.max_cost_sun, cost_sun, list(rental_plan.warnings())
+        has_justlend = self.network in justlend.NETWORKS or fork.chain.chain_id == MAINNET_CHAIN_ID
+        warnings = list(rental_plan.warnings(could_use_justlend=has_justlend and not justlend.is_on(self.market)))
+        max_cost_sun, bare_cost_sun = intent.max_cost_sun, cost_sun
         if max_cost_sun is None:
             if not failure:
                 bare_cost_sun += max(
@@ -197,7 +201,7 @@ class Planner:
             return failure
         script = Script(intent.sender, intent.steps, self.names, permission_id, outputs=outputs, done=done)
         fork = (await Simulator.open(self.node, self.cache, script, at_least=at_least)).fork
-        return await Funds(fork, script, Buyer(self.market, intent, fork), intent.max_in_flight).advise(failure)
+        return await Funds(fork, script, Buyer(self.market, intent, script, fork), intent.max_in_flight).advise(failure)
 
     async def resolve(self, steps: Mapping[int, Step]) -> tuple[list[Step], list[Problem]]:
         """The steps with their amounts in base units, without simulating them."""

@@ -6,19 +6,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tronplan.ledger.resources import units_of
+from tronplan.market import justlend
 from tronplan.market.choice import choose
+from tronplan.market.lender import lenders
 from tronplan.market.market import Market
 from tronplan.market.provider import Answer
-from tronplan.market.stake import lenders
+from tronplan.market.stake import StakeProvider
 from tronplan.model.intent import Intent
 from tronplan.model.market import MissedSaving, Need, Purchase
 from tronplan.model.plan import Failure, Forecast, PlannedRental
 from tronplan.node.fork import Fork
 from tronplan.planner.shortfall import Gains, Shortfall, Stock, steps_within_an_hour, term_seconds, use
-from tronplan.simulation.lending import Lending, Loan
-from tronplan.simulation.script import SimulatedPass, Supply
+from tronplan.simulation.lending import Borrower, Lending
+from tronplan.simulation.loans import Loan
+from tronplan.simulation.script import Script, SimulatedPass, Supply
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import trx_text
+from tronplan.tron.amounts import TRX, trx_text
 from tronplan.tron.transaction import Resource
 
 Quotes = dict[tuple[object, ...], "asyncio.Task[list[Answer]]"]  # By what was asked.
@@ -36,6 +39,7 @@ class RentalPlan:
     committed_sun: Counter[str] = field(default_factory=Counter)  # By provider.
     burn_sun: int = 0  # For what is not rented.
     unpriced_sun: int = 0  # The part of that for which no provider gave a price.
+    burned_energy: int = 0
     missed: list[MissedSaving] = field(default_factory=list)
     failure: Failure | None = None
 
@@ -53,15 +57,15 @@ class RentalPlan:
         return Supply(measured, deliveries(bought, sender), self.loans)
 
     def as_billed(self, billed: SimulatedPass) -> Iterator[PlannedRental]:
-        """The rentals, each loan at what its own two transactions burned."""
-        burns_sun = iter(billed.loan_burns_sun)
+        """The rentals, each loan at what its own two transactions cost."""
+        costs_sun = iter(billed.loan_costs_sun)
         for rental in self.rentals:
             if rental.purchase.provider in self.lenders:
-                purchase = rental.purchase.model_copy(update={"total_sun": next(burns_sun)})
+                purchase = rental.purchase.model_copy(update={"total_sun": next(costs_sun)})
                 rental = rental.model_copy(update={"purchase": purchase})
             yield rental
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self, *, could_use_justlend: bool) -> Iterator[str]:
         for provider in dict.fromkeys(each.provider for each in self.missed):
             own = [each for each in self.missed if each.provider == provider]
             saving_sun, deposit_sun = sum(each.saving_sun for each in own), sum(each.deposit_sun for each in own)
@@ -73,6 +77,11 @@ class RentalPlan:
             yield (
                 f"Energy is burned for {trx_text(self.unpriced_sun)}, because no provider is set up or gave a price. "
                 "Renting usually costs much less; `tronplan prices` and `tronplan doctor` show more."
+            )
+        if could_use_justlend and self.burned_energy >= justlend.WORTHWHILE_ENERGY:
+            yield (
+                "JustLend rents energy with no account, against a deposit from the wallet, and usually for less than "
+                "burning. To switch it on, the operator adds the line `[providers.justlend]` to config.toml."
             )
 
 
@@ -101,7 +110,10 @@ def buy_as_asked(chosen: RentalPlan, need: Need, answers: Sequence[Answer], step
 
 
 class Buyer:
-    def __init__(self, market: Market, intent: Intent, fork: Fork, quotes: Quotes | None = None) -> None:
+    def __init__(
+        self, market: Market, intent: Intent, script: Script, fork: Fork, quotes: Quotes | None = None
+    ) -> None:
+        self._script = script
         self._market, self._intent, self._fork = market, intent, fork
         self._stock, self._lenders = Stock.of(fork, intent.sender), lenders(market)
         self._asked = {} if quotes is None else quotes
@@ -110,11 +122,16 @@ class Buyer:
         """For the steps before the first that failed. If `bare`, with no staked or rented resource to count on."""
         forecasts = measured.forecasts[:-1] if measured.failure else measured.forecasts
         count, strategy = len(self._intent.steps), self._intent.resource_strategy
-        chosen = await self._shop(forecasts, 1 if strategy == "per_step" else count, bare)
+        borrower = self.borrower(forecasts)
+        chosen = await self._shop(borrower, 1 if strategy == "per_step" else count, bare)
         hourly = steps_within_an_hour(self._intent)
         if strategy == "batch_cheapest" and count > hourly and all(rental.explicit for rental in chosen.rentals):
-            return await self._shop(forecasts, hourly, bare)  # Nobody rents for so long at a price that beats burning.
+            return await self._shop(borrower, hourly, bare)  # Nobody rents for so long at a price that beats burning.
         return chosen
+
+    def borrower(self, forecasts: Sequence[Forecast]) -> Borrower:
+        sends_all_trx = any(step.spends_all and step.asset == TRX for step in self._intent.steps)
+        return Borrower(self._script.permission_id, forecasts, sends_all_trx, self._script.is_behind_others)
 
     async def cover(
         self, chosen: RentalPlan, lacking: Mapping[Resource, Shortfall], step: int, lending: Lending
@@ -128,20 +145,22 @@ class Buyer:
         for need, answers in zip(needs, await asyncio.gather(*map(self._answers, needs)), strict=True):
             answers, short = await lending.priced(need, answers, committed_sun), lacking[need.resource]
             choice = choose(need, answers, short.burn_price_sun, exclude=chosen.exclude, committed_sun=committed_sun)
-            chosen.add(choice.purchases, step, explicit=False)
-            for purchase in choice.purchases:
+            for purchase, loan in map(lending.lend, choice.purchases):
+                chosen.add([purchase], step, explicit=False)
                 units = purchase.amount
-                if loan := lending.lend(purchase):
+                if loan:
                     chosen.loans.setdefault(step, []).append(loan)
                     units = units_of(loan.stake_sun, self._fork.pool(loan.resource))
                 gains.append((purchase.resource, units))
             chosen.missed += [choice.missed] if choice.missed else []
+            chosen.burned_energy += choice.uncovered if need.resource == "energy" else 0
             if need.resource == "energy" and not any(answer.quote for answer in answers):
                 chosen.unpriced_sun += short.burn_sun
         return gains
 
-    async def _shop(self, forecasts: Sequence[Forecast], size: int, bare: bool) -> RentalPlan:
-        chosen = RentalPlan(size, self._lenders, self._lenders if bare else frozenset())
+    async def _shop(self, borrower: Borrower, size: int, bare: bool) -> RentalPlan:
+        forecasts, stakers = borrower.forecasts, lenders(self._market, StakeProvider)
+        chosen = RentalPlan(size, self._lenders, stakers if bare else frozenset())
         for number, (step, forecast) in enumerate(zip(self._intent.steps, forecasts, strict=False), 1):
             if step.rental and forecast.amount:  # One that has run already is forecast as nothing.
                 buy_as_asked(chosen, step.rental, await self._answers(step.rental), number)
@@ -149,7 +168,8 @@ class Buyer:
                 forecasts = forecasts[: number - 1]
                 break
         stock = Stock(free_bandwidth=self._stock.free_bandwidth) if bare else self._stock
-        asked_for, lending = deliveries(chosen.rentals, self._intent.sender), Lending(self._fork, self._market)
+        asked_for = deliveries(chosen.rentals, self._intent.sender)
+        lending = Lending(self._fork, self._market, borrower)
         for start in range(0, len(forecasts), size):
             window = [forecast.demand for forecast in forecasts[start : start + size]]
             gains = {at: asked_for[start + at + 1] for at in range(len(window)) if start + at + 1 in asked_for}

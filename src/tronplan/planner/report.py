@@ -171,6 +171,7 @@ def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fie
         price=trx_number(cost_sun),
         cost_sun=cost_sun,
         step=step,
+        deposit_sun=fields.pop("deposit_sun", purchase.deposit.sun if purchase.deposit else None),
         **fields,
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from tronplan.errors import InputError, NodeUnavailable, Problem
 from tronplan.intent.parse import parse_intent
+from tronplan.market import justlend
 from tronplan.model.clock import DAY_MS, MINUTE_MS
 from tronplan.model.intent import Intent, SigningKey
 from tronplan.model.plan import Failure, Plan, PlanStatus
@@ -57,7 +58,10 @@ async def trial(
 ) -> tuple[Plan, Mapping[int, TraceFrame]]:
     """The plan and its traces. Nothing is stored. `is_busy` is as for `Planner.plan`."""
     wallet = runtime.wallets.of(intent)
-    planned = await runtime.planner.plan(intent, runtime.wallets.permission_id(intent), trace=trace, is_busy=is_busy)
+    options = {"trace": trace, "is_busy": is_busy}
+    if justlend.is_on(runtime.market):
+        options["is_behind_others"] = await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
+    planned = await runtime.planner.plan(intent, runtime.wallets.permission_id(intent), **options)
     plan = planned.plan
     runtime.wallets.refuse_public_key(wallet, plan.chain_id)
     account = planned.fork.account(intent.sender)

@@ -30,9 +30,9 @@ class Verdict:
 
 
 def at_stake(plan: Plan, forecasts: Sequence[Forecast] | None = None, cost_sun: int | None = None) -> dict[Asset, int]:
-    """By default as planned; a run passes its newer figures."""
+    """By default as planned; a run passes its newer figures. A deposit counts, since all of it can be lost."""
     forecasts = plan.forecasts if forecasts is None else forecasts
-    cost_sun = plan.cost_sun if cost_sun is None else cost_sun
+    cost_sun = plan.cost_sun + plan.refund_sun if cost_sun is None else cost_sun
     return exposure(plan.intent, forecasts, cost_sun + unforeseen_burn_sun(plan.intent, forecasts))
 
 
@@ -85,7 +85,8 @@ class Policy:
             for violation in self._allowlist_violations(step, forecast, plan.intent.sender):
                 yield f"{place(number, step)} {violation}."
         for asset, amount in amounts.items():
-            token, fees = plan.token(asset), ", fees and rent included" if asset == TRX else ""
+            included = "fees, rent and deposit" if plan.refund_sun else "fees and rent"
+            token, fees = plan.token(asset), f", {included} included" if asset == TRX else ""
             stake = f"The plan puts {token.text(amount)} at stake{fees}"
             if (limit := limit_of(self._per_plan, asset, token)) is not None and amount > limit:
                 yield f"{stake}; max_per_plan is {token.text(limit)}."

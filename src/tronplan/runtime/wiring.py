@@ -11,6 +11,7 @@ from tronplan.config.sandbox_accounts import PROVIDER_NAMES
 from tronplan.config.tls import tls_context
 from tronplan.errors import ConfigError
 from tronplan.keys.keyring import Keyring
+from tronplan.market import justlend
 from tronplan.market.market import Market
 from tronplan.market.provider import Provider
 from tronplan.market.registry import build_provider, default_providers
@@ -49,6 +50,9 @@ def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: 
             has_key = wallet.open_signer is not None
             providers.append(StakeProvider(name, node, wallet.address, has_key, wallet.key_id, wallet.permission_id))
             continue
+        if (table.kind or name) == justlend.KIND:
+            providers.append(_justlend(name, table, node, providers))
+            continue
         key, secret = (config.secret(provider_variable(name, suffix)) for suffix in ("KEY", "SECRET"))
         secrets = {"key": SecretStr(key) if key else None, "secret": SecretStr(secret) if secret else None}
         public_ip = config.secret(provider_variable(name, "PUBLIC_IP")) or table.public_ip
@@ -57,11 +61,20 @@ def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: 
     return Market(providers)
 
 
+def _justlend(name: str, table: ProviderSettings, node: Node, others: list[Provider]) -> Provider:
+    if table.wallet or any(isinstance(other, justlend.JustLend) for other in others):
+        raise ConfigError(f"[providers.{name}]: each wallet rents there for itself, so give one table and no `wallet`.")
+    contracts = table.contract or justlend.CONTRACT, table.implementation or justlend.IMPLEMENTATION
+    return justlend.JustLend(name, node, *contracts)
+
+
 def _is_for_another_network(name: str, table: ProviderSettings, network: str) -> bool:
     """One file serves all the built-in networks, and a provider in it may not serve the one in use."""
     kind = table.kind or name
     if network not in PRESETS or kind == "stake":
         return False
+    if kind == justlend.KIND:
+        return network not in justlend.NETWORKS
     if kind == "sandbox":
         return network != "sandbox"
     return table.base_url is None and kind in default_providers("mainnet") and kind not in default_providers(network)

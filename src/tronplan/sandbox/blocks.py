@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tronplan.config.sandbox_accounts import PROVIDER_NAMES, provider_address
-from tronplan.ledger.apply import apply
 from tronplan.ledger.outcome import Applied, Rejected
 from tronplan.ledger.world import World
 from tronplan.sandbox import admission, providers
+from tronplan.sandbox.energy_market import apply
 from tronplan.sandbox.genesis import write_genesis
 from tronplan.sandbox.parameters import PARAMETERS
 from tronplan.sandbox.records import ChainEntry, Meta, SellerPayment

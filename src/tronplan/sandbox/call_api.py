@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from functools import wraps
 
+from tronplan.config.sandbox_accounts import ENERGY_MARKET
+from tronplan.ledger.accounts import Source
 from tronplan.ledger.constant import call_constant
 from tronplan.ledger.outcome import Applied, Rejected
-from tronplan.sandbox import blocks, protojson
+from tronplan.sandbox import blocks, energy_market, protojson
 from tronplan.sandbox.history_api import show_log, show_payments
 from tronplan.sandbox.protojson import JavaError, Json, compact
 from tronplan.sandbox.request import NodeRequest
@@ -52,9 +54,12 @@ def run(
     energy_limit: int = _CONSTANT_ENERGY_LIMIT,
 ) -> Applied:
     """The call either succeeded or reverted: anything else is CallRefused."""
+    state: Source = request.state
+    if contract == ENERGY_MARKET:
+        state = energy_market.told(state, data, request.head.time_ms, blocks.rules(request.store))
     try:
         applied = call_constant(
-            request.state,
+            state,
             owner,
             contract,
             data,

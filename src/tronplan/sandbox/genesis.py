@@ -8,6 +8,10 @@ from typing import Any
 from tronplan.config.sandbox_accounts import (
     BLACKLISTED,
     CURRENT_V2_ROUTER,
+    ENERGY_MARKET,
+    ENERGY_MARKET_CODE,
+    ENERGY_MARKET_OWNER,
+    ENERGY_MARKET_STAKE,
     FACTORY,
     MARKET_MAKER,
     PERMIT2,
@@ -93,11 +97,14 @@ def write_genesis(state: World, time_ms: int) -> None:
         open_account(provider_address(name), 1_000_000, 500_000_000, 100_000_000)
     open_account(BLACKLISTED, 100)
     open_account(account_address(UNIVERSAL_ROUTER_OWNER), 100_000, 500_000_000)
+    open_account(ENERGY_MARKET_OWNER, 0, 100_000_000)
+    open_account(ENERGY_MARKET_STAKE, 0, 5_000_000_000)
 
     _install_tokens(state)
     _install_v2(state, time_ms)
     _install_v3(state)
     _install_universal_router(state)
+    _install_energy_market(state, time_ms)
     _install(state, VAULT, "Vault", {"token": USDT})
 
 
@@ -175,6 +182,23 @@ def _install_universal_router(state: World) -> None:
         user_percent=1,
         origin_energy_limit=1_000_000,
     )
+
+
+def _install_energy_market(state: World, time_ms: int) -> None:
+    """With mainnet's settings, but a fixed rate. As there, its owner pays 90 % of a call's energy."""
+    variables = {
+        "implementation": ENERGY_MARKET_CODE,
+        "owner": account_address(MARKET_MAKER),
+        "minFee": 20 * _TRX,
+        "feeRatio": 8 * 10**13,
+        "usageChargeRatio": 75 * 10**16,
+        "rate": 4_305_020_503,
+        "stock": 4_000_000_000 * _TRX,
+        "lastIndex": 10**18,
+        "indexedAt": time_ms // 1000,
+    }
+    subsidy = {"origin": ENERGY_MARKET_OWNER, "user_percent": 10, "origin_energy_limit": 90_000}
+    _install(state, ENERGY_MARKET, "EnergyMarket", variables, **subsidy)
 
 
 def _install(state: World, address: Address, name: str, variables: Mapping[str, Any], **settings: Any) -> None:

@@ -1,44 +1,49 @@
-"""Rentals from the user's own stake. Each costs what its transactions burn, which depends on the ones before it."""
+"""Prices loans. Each costs what its transactions burn, which depends on the ones before it, and what a market keeps."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
-from tronplan.ledger.accounts import Pool
+from tronplan.ledger.accounts import Account, Pool
 from tronplan.ledger.billing import Payer
 from tronplan.ledger.resources import bandwidth_left, delegatable_sun, free_bandwidth_left, stake_for
 from tronplan.ledger.world import World
+from tronplan.market.justlend import JustLend, MarketQuote
 from tronplan.market.market import Market
 from tronplan.market.provider import Answer
 from tronplan.market.stake import DELEGATION_BYTES, StakeProvider
-from tronplan.model.market import Need, Purchase
+from tronplan.model.market import Deposit, Need, Purchase
 from tronplan.model.plan import Forecast
 from tronplan.node.fork import Fork
-from tronplan.tron import transaction
+from tronplan.simulation.loans import RETURN_BYTES, Loan, MarketLoan, StakeLoan, kept_for_return_sun, pay_for_call
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX, TRX, trx_text
-from tronplan.tron.chain import Block
-from tronplan.tron.transaction import Resource, Transaction
+from tronplan.tron.transaction import Resource
+
+AMPLE_SUN = 2**60
 
 
 @dataclass(frozen=True)
-class Loan:
-    staker: Address
-    permission_id: int
-    receiver: Address
-    resource: Resource
-    stake_sun: int
+class Borrower:
+    """What decides whether the sender can put down a deposit."""
 
-    def as_transaction(self, head: Block, *, back: bool) -> Transaction:
-        """The delegation or its return, as large as it will be sent."""
-        build = transaction.undelegate if back else transaction.delegate
-        return Transaction.build(
-            build(self.staker, self.receiver, self.resource, self.stake_sun),
-            reference_block_id=head.id,
-            expiration_ms=head.time_ms,
-            timestamp_ms=head.time_ms,
-            permission_id=self.permission_id,
-        )
+    permission_id: int
+    forecasts: Sequence[Forecast]  # Of all that it will send while the deposit is out.
+    sends_all_trx: bool
+    is_behind_others: bool = False  # So a position that it has now is theirs, and is closed before its turn.
+
+    def needs_sun(self, payer: Payer, rented_energy: int) -> int:
+        """The most TRX that its steps are ever down by, should all their bandwidth be burned."""
+        chain, down_sun, most_sun = payer.chain, 0, 0
+        for forecast in self.forecasts:
+            demand, route = forecast.demand, forecast.route
+            down_sun += demand.flat_fee_sun + demand.bandwidth * chain.byte_price_sun
+            change_sun = sum(c.delta for c in forecast.changes if (c.holder, c.asset) == (payer.address, TRX))
+            most_sun = max(most_sun, down_sun + (route.most_in if route and change_sun < 0 else max(0, -change_sun)))
+            down_sun -= change_sun
+        energy = sum(each.demand.energy for each in self.forecasts) - payer.staked_energy(payer.account) - rented_energy
+        return most_sun + max(0, energy) * chain.energy_price_sun
 
 
 def stake_to_lend(amount: int, pool: Pool, free_sun: int) -> int:
@@ -47,9 +52,13 @@ def stake_to_lend(amount: int, pool: Pool, free_sun: int) -> int:
 
 
 class Lending:
-    """The stakers' accounts as the orders so far leave them. A plan and its run choose by it, and so choose alike."""
+    """The lenders' accounts as the orders so far leave them. A plan and its run choose by it, and so choose alike."""
 
-    def __init__(self, fork: Fork, market: Market, out: Iterable[Loan] = ()) -> None:
+    def __init__(self, fork: Fork, market: Market, borrower: Borrower, out: Iterable[Loan] = ()) -> None:
+        self._borrower = borrower
+        self._markets = {name: each for name, each in market.providers.items() if isinstance(each, JustLend)}
+        self._offered: dict[str, MarketLoan] = {}
+        self._has_position = False
         self._fork, self._world = fork, World(fork)
         self._providers = {name: each for name, each in market.providers.items() if isinstance(each, StakeProvider)}
         self._return_bytes: dict[Address, list[int]] = {}
@@ -62,21 +71,69 @@ class Lending:
         stakers = [self._providers[a.provider].staker for a in answers if a.quote and a.provider in self._providers]
         if stakers:
             await self._fork.evaluate(lambda: [self._fork.account(staker) for staker in stakers])
+        if any(isinstance(answer.quote, MarketQuote) for answer in answers):
+            asked = answers
+            answers = await self._fork.evaluate(lambda: [self._priced_at_market(need, answer) for answer in asked])
         return [self._priced(need, answer, committed_sun.get(answer.provider, 0)) for answer in answers]
 
-    def lend(self, purchase: Purchase) -> Loan | None:
-        """None for an order from any other provider."""
+    def lend(self, purchase: Purchase) -> tuple[Purchase, Loan | None]:
+        """The purchase with its deposit, if it takes one. No loan for an order from a seller."""
+        if position := self._offered.get(purchase.provider) if purchase.resource == "energy" else None:
+            self._has_position, stake_sun = True, position.stake_sun
+            deposit = Deposit(
+                contract=position.contract,
+                stake_sun=stake_sun,
+                sun=position.deposit_sun,
+                full_charge_sun=position.terms.full_charge_sun(stake_sun),
+            )
+            return purchase.model_copy(update={"deposit": deposit}), position
         if (provider := self._providers.get(purchase.provider)) is None:
-            return None
+            return purchase, None
         loan = self._loan(provider, purchase.receiver, purchase.resource, purchase.amount)
-        self._world.balances[loan.staker] = self._world.balance(loan.staker) - self._delegate(self._world, loan)
+        self._world.balances[loan.signer] = self._world.balance(loan.signer) - self._delegate(self._world, loan)
         self._owe_return(loan)
-        return loan
+        return purchase, loan
 
     def note_payments(self, forecasts: Iterable[Forecast]) -> None:
         """A staker that these steps pay can burn that TRX afterwards."""
         for forecast in forecasts if self._providers else ():
             self._received_sun.update({each.holder: each.delta for each in forecast.changes if each.asset == TRX})
+
+    def _priced_at_market(self, need: Need, answer: Answer) -> Answer:
+        """It is for the whole need and once in a run, since a wallet's rentals there merge into one position."""
+        quote, wallet, borrower, chain = answer.quote, need.receiver, self._borrower, self._fork.chain
+        if not isinstance(quote, MarketQuote) or wallet is None:
+            return answer
+        if self._has_position or borrower.sends_all_trx:  # The refund would come after "all" has left.
+            return replace(answer, quote=replace(quote, available=0))
+        terms, contract = quote.terms, self._markets[answer.provider].contract
+        stake_sun = stake_to_lend(need.amount, self._fork.pool("energy"), terms.free_sun)
+        deposit_sun = terms.ample_deposit_sun(stake_sun, need.duration_seconds)
+        loan = MarketLoan(wallet, borrower.permission_id, wallet, "energy", stake_sun, contract, deposit_sun, terms)
+        self._offered[answer.provider] = loan
+        # Whatever the calls take of the wallet's own resources, its steps then lack. So all of it is priced as burned.
+        bare = World(self._fork)
+        bare.accounts[wallet], bare.balances[wallet] = Account(), AMPLE_SUN
+        rent_sun, return_sun = (
+            pay_for_call(self._payer(bare, wallet), contract, 0, loan.energy(back=back))
+            + RETURN_BYTES * chain.byte_price_sun
+            for back in (False, True)
+        )
+        quote = replace(
+            quote,
+            price_sun=Fraction(terms.full_charge_sun(stake_sun), need.amount),
+            flat_sun=rent_sun + return_sun,
+            minimum=need.amount,
+            minimum_deposit_sun=deposit_sun,
+        )
+        payer = self._payer(World(self._fork), wallet)
+        spare_sun = payer.balance_sun - borrower.needs_sun(payer, need.amount) - rent_sun - kept_for_return_sun(chain)
+        obstacle = None
+        if terms.position_sun and not borrower.is_behind_others:
+            obstacle = "the wallet has a rental there already, with which another would merge"
+        elif spare_sun < deposit_sun:
+            obstacle = f"it comes from the wallet, which lacks {trx_text(deposit_sun - spare_sun)} for that"
+        return replace(answer, quote=quote, account="no_key" if obstacle else "open", note=obstacle)
 
     def _priced(self, need: Need, answer: Answer, committed_sun: int) -> Answer:
         provider = self._providers.get(answer.provider)
@@ -100,11 +157,11 @@ class Lending:
 
     def _loan(self, provider: StakeProvider, receiver: Address, resource: Resource, amount: int) -> Loan:
         stake_sun = stake_to_lend(amount, self._fork.pool(resource), self._free_sun(provider.staker, resource))
-        return Loan(provider.staker, provider.permission_id, receiver, resource, stake_sun)
+        return StakeLoan(provider.staker, provider.permission_id, receiver, resource, stake_sun)
 
     def _owe_return(self, loan: Loan) -> None:
         size = loan.as_transaction(self._fork.head, back=True).billed_bytes
-        self._return_bytes.setdefault(loan.staker, []).append(size)
+        self._return_bytes.setdefault(loan.signer, []).append(size)
 
     def _payer(self, world: World, staker: Address) -> Payer:
         return Payer(world, staker, self._fork.head.time_ms, self._fork.chain)
@@ -117,12 +174,12 @@ class Lending:
         return delegatable_sun(meter, self._fork.pool(resource), payer.slot)
 
     def _delegate(self, world: World, loan: Loan) -> int:
-        payer = self._payer(world, loan.staker)
+        payer = self._payer(world, loan.signer)
         size = loan.as_transaction(self._fork.head, back=False).billed_bytes
         burn_sun, account = payer.use_bandwidth(size, activates=False).fee_sun, payer.account
         meter = account.meter(loan.resource)
         meter = replace(meter, staked_sun=meter.staked_sun - loan.stake_sun)
-        world.accounts[loan.staker] = account.with_meter(loan.resource, meter)
+        world.accounts[loan.signer] = account.with_meter(loan.resource, meter)
         return burn_sun
 
     def _returns_sun(self, world: World, staker: Address, sizes: Sequence[int]) -> int:

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from tronplan.ledger.accounts import Delegation
-from tronplan.ledger.apply import Rejected, apply
+from tronplan.ledger.apply import Rejected
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import stake_for
 from tronplan.ledger.world import World
@@ -12,7 +11,7 @@ from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork, Key, ReadLimit
 from tronplan.simulation import approvals, failures
 from tronplan.simulation.fallback import UnseenChanges
-from tronplan.simulation.lending import Loan
+from tronplan.simulation.loans import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
 from tronplan.simulation.step import StepSimulation
 from tronplan.simulation.top_up import StepOutcome, TopUp
@@ -24,7 +23,7 @@ from tronplan.tron.transaction import Resource
 MAX_STEP_READS = 2_000
 UNLIMITED_UNITS = 10**13
 REMEMBERED_READS = 48
-FINALITY_BLOCKS = 19  # Stake is taken back only once the last step is final.
+FINALITY_BLOCKS = 19  # A loan is undone only once the last step is final.
 
 
 def kind_of(step: Step) -> str:
@@ -56,13 +55,16 @@ class _Pass:
         self.result = SimulatedPass(script.steps)
         self.read_before: set[Key] = set()
         self.blocks = 0
-        self.loans: list[tuple[int, Loan]] = []
+        self.loans: list[tuple[int, Loan, Block]] = []
         self.top_up: TopUp | None = None
         if supply.deposit is not None:
             view = ForkView(fork, self.world, fork.head, script.sender, script.names, tokens=tokens)
             self.top_up = TopUp(self.world, view, supply.deposit, self.unseen.token_deltas)
 
     def run(self) -> SimulatedPass:
+        if self.supply.kept_sun:
+            sender = self.script.sender
+            self.world.balances[sender] = max(0, self.world.balance(sender) - self.supply.kept_sun)
         if self.supply.measured is None:
             self._deliver("energy", UNLIMITED_UNITS)
             self._deliver("bandwidth", UNLIMITED_UNITS)
@@ -90,31 +92,29 @@ class _Pass:
         return self.result
 
     def _borrow(self, number: int) -> Forecast | None:
-        """The delegations before a step. A forecast only if one would be refused."""
+        """The loans before a step. A forecast only if one would be refused."""
         for loan in self.supply.loans.get(number, ()):
-            # A node is not asked what was delegated before, since none of that is taken back.
-            self.world.delegations.setdefault((loan.staker, loan.receiver, loan.resource), Delegation())
+            block = self._next_block()
             try:
-                self.result.loan_burns_sun.append(self._send(loan, back=False))
+                self.result.loan_costs_sun.append(loan.send(self.world, block, self.fork.chain, back=False))
             except Rejected as rejected:
-                return _refused(number, loan, "delegate", rejected)
-            self.loans.append((number, loan))
+                return _refused(number, loan, "make", rejected)
+            self.loans.append((number, loan, block))
         return None
 
     def _take_back(self) -> None:
         self.blocks += FINALITY_BLOCKS
-        for position, (number, loan) in enumerate(self.loans):
+        for position, (number, loan, made_in) in enumerate(self.loans):
+            block = self._next_block()
+            seconds = (block.time_ms - made_in.time_ms) // 1000
             try:
-                self.result.loan_burns_sun[position] += self._send(loan, back=True)
+                cost_sun = loan.send(self.world, block, self.fork.chain, back=True, held_seconds=seconds)
             except Rejected as rejected:
-                failed = _refused(number, loan, "take back", rejected)
+                failed = _refused(number, loan, "undo", rejected)
                 self.result.forecasts[number - self.script.first_number :] = [failed]
                 self.result.has_carried_on = False
                 return
-
-    def _send(self, loan: Loan, *, back: bool) -> int:
-        block, transaction = self._next_block(), loan.as_transaction(self.fork.head, back=back)
-        return apply(self.world, transaction, block, block.time_ms - BLOCK_MS, self.fork.chain).receipt.fee_sun
+            self.result.loan_costs_sun[position] += cost_sun
 
     def _next_block(self) -> Block:
         self.blocks = 1 if self.script.same_block else self.blocks + 1
@@ -208,7 +208,7 @@ class _Pass:
 
 
 def _refused(number: int, loan: Loan, verb: str, rejected: Rejected) -> Forecast:
-    message = f"{loan.staker} could not {verb} its stake for {loan.resource}: {rejected.message}"
+    message = f"{loan.signer} could not {verb} the loan of {loan.resource}: {rejected.message}"
     return _failed(number, "NO_PROVIDER", message, "Send that account some TRX, or disable its provider.")
 
 

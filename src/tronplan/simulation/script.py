@@ -11,7 +11,7 @@ from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Forecast, Route
 from tronplan.model.results import TraceFrame
 from tronplan.node.fork import Key
-from tronplan.simulation.lending import Loan
+from tronplan.simulation.loans import Loan
 from tronplan.tron.address import Address
 from tronplan.tron.transaction import Operation, Resource
 
@@ -31,6 +31,7 @@ class Script:
     carries_on: bool = False  # A step that fails is left out, and the pass goes on.
     failed: Mapping[int, Failure] = field(default_factory=dict)  # Steps that are left out without being tried.
     is_wave: bool = False  # The steps are of several plans, so a step's number means nothing to their owners.
+    is_behind_others: bool = False  # Runs of the same wallet come before it.
     same_block: bool = False
     trace: bool = False
     finds_empty: bool = False  # Only a new plan does. For one that runs, a balance that is gone is a failure.
@@ -66,7 +67,7 @@ class SimulatedPass:
     empty: set[int] = field(default_factory=set)  # Transfers of "all" that found none, and were passed over.
     burn_only_sun: int = 0
     balance_left_sun: int = 0
-    loan_burns_sun: list[int] = field(default_factory=list)  # Of each delegation with its return, in order.
+    loan_costs_sun: list[int] = field(default_factory=list)  # Of each loan with its return, in order.
     added: Counter[Asset] = field(default_factory=Counter)  # To the wallet, in a pass with a `deposit`.
     shared_reads: set[Key] = field(default_factory=set)  # What others may be changing while we read.
     reads_by_kind: dict[str, set[Key]] = field(default_factory=dict)
@@ -85,4 +86,5 @@ class Supply:
     measured: SimulatedPass | None = None
     deliveries: Mapping[int, Sequence[tuple[Resource, int]]] = field(default_factory=dict)  # Before each step.
     loans: Mapping[int, Sequence[Loan]] = field(default_factory=dict)  # Likewise, and taken back after the last.
+    kept_sun: int = 0  # Of its TRX, what the steps must leave for the return of a loan that is out already.
     deposit: Mapping[Asset, int] | None = None  # If given, the wallet gets this, and whatever a step still lacks.

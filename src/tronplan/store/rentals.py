@@ -1,4 +1,4 @@
-"""Rentals. Each is stored before its order is sent, and a closed one never changes."""
+"""Rentals. Each is stored before its order is sent, and a closed one never changes but for its bill."""
 
 import json
 from collections.abc import Collection, Sequence

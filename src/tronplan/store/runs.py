@@ -58,6 +58,7 @@ class Ending(NamedTuple):
     cost_sun: int
     spent: Mapping[Asset, int] | None  # With it the run is settled too, and what it did not spend is released.
     unpaid: Sequence[int] = ()
+    bills: Sequence[Rental] = ()  # Its loans for a wave, with their costs.
 
 
 @contextmanager
@@ -179,6 +180,8 @@ class RunStore(Repository):
                 if ending.run.id in spent:
                     payees.forget_references(connection, ending.run.id, ending.unpaid)
                 notices.note_status(connection, ending.run.id, ending.status)
+                for rental in ending.bills:
+                    _store_bill(connection, rental)
 
     @off_loop
     def cancel(self, run_id: str) -> None:
@@ -199,6 +202,14 @@ class RunStore(Repository):
     def spent_today(self, chain_id: int) -> dict[Asset, int]:
         with self._database.read(snapshot=True) as connection:
             return dict(spending.last_day(connection, chain_id))
+
+
+def _store_bill(connection: sa.Connection, rental: Rental) -> None:
+    sharing = sa.select(rental_shares.c.run_id).filter_by(rental_id=rental.id)
+    connection.execute(
+        rentals.update().filter_by(id=rental.id).values(record=rental.model_dump_json(exclude_none=True))
+    )
+    connection.execute(runs.update().where(runs.c.id.in_(sharing)).values(revision=runs.c.revision + 1))
 
 
 def _text(record: Opening | Failure | dict[int, Failure]) -> str:

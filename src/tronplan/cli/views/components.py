@@ -100,7 +100,8 @@ def step_text(step: StepLabel, *details: str | Text | None) -> Text:
 def order_text(order: RentalResult) -> str:
     seller = f"{line(order.filled_by)} via {order.provider}" if order.filled_by else order.provider
     rental = f"{order.amount:,} {order.resource_type} for {term(order.duration_seconds)}"
-    return f"{rental} from {seller}: {trx_text(order.cost_sun)}"
+    deposit = f", against a deposit of {trx_text(order.deposit_sun)}" if order.deposit_sun else ""
+    return f"{rental} from {seller}: {trx_text(order.cost_sun)}{deposit}"
 
 
 def term(seconds: int) -> str:
