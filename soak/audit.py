@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from soak.jobs import Payment
-from tronplan.config.sandbox_accounts import USDT
+from tronplan.config.sandbox_accounts import ENERGY_MARKET, USDT
 from tronplan.tron import wire_pb2 as wire
+from tronplan.tron.abi import word_at
 from tronplan.tron.address import Address
 
 EXAMPLES_SHOWN = 5
@@ -20,7 +21,7 @@ class Findings:
     orders_placed_twice: list = field(default_factory=list)
     reports_differing_from_the_chain: list = field(default_factory=list)
     runs_above_their_max_cost: list = field(default_factory=list)
-    stakes_not_taken_back: list = field(default_factory=list)
+    loans_not_returned: list = field(default_factory=list)
 
     def lines(self):
         for name, cases in vars(self).items():
@@ -28,10 +29,11 @@ class Findings:
             yield from (f"  {case}" for case in cases[:EXAMPLES_SHOWN])
 
 
-def audit(jobs, entries, providers, wallets, lender):
+def audit(jobs, entries, providers, wallets, lender, renter):
     """`entries` is every transaction that is in a block."""
     found = Findings()
-    sent = {entry.transaction.txid.hex(): entry for entry in entries if entry.transaction.owner in wallets}
+    at_market = [entry for entry in entries if entry.receipt.contract_address == ENERGY_MARKET]
+    sent = {e.transaction.txid.hex(): e for e in entries if e.transaction.owner in wallets and e not in at_market}
     asked = Counter(payment for job in jobs for payment in job.payments)
     paid = Counter(_payment(entry) for entry in sent.values() if entry.receipt.succeeded)
     found.paid_twice += (paid - asked).elements()
@@ -55,6 +57,7 @@ def audit(jobs, entries, providers, wallets, lender):
     ]
     _audit_orders(found, reports, providers)
     _audit_stake(found, reports, [entry for entry in entries if entry.transaction.owner == lender])
+    _audit_market(found, reports, [entry for entry in at_market if entry.transaction.owner == renter])
     return found
 
 
@@ -139,7 +142,19 @@ def _audit_stake(found, reports, entries):
         if sign := {wire.DelegateResourceContract: 1, wire.UnDelegateResourceContract: -1}.get(type(operation)):
             lent[Address(operation.receiver_address)] += sign * operation.balance
             burned_sun += entry.receipt.fee_sun
-    found.stakes_not_taken_back += [f"{sun} sun with {receiver}" for receiver, sun in lent.items() if sun]
+    found.loans_not_returned += [f"{sun} sun with {receiver}" for receiver, sun in lent.items() if sun]
     orders = (order for report in reports for order in report.execution.orders if order.provider == "stake")
     if (shown_sun := sum(order.cost_sun for order in orders)) != burned_sun:
         found.reports_differing_from_the_chain.append(f"lending burned {burned_sun} sun, not {shown_sun}")
+
+
+def _audit_market(found, reports, entries):
+    rented_sun, cost_sun = 0, sum(entry.receipt.fee_sun for entry in entries)
+    for entry in (entry for entry in entries if entry.receipt.succeeded):
+        call = entry.transaction.operation
+        rented_sun += word_at(call.data[4:], 1) * (1 if call.call_value else -1)
+        cost_sun += call.call_value - word_at(entry.receipt.return_data, 0)
+    found.loans_not_returned += [f"{rented_sun} sun at JustLend"] if rented_sun else []
+    orders = (order for report in reports for order in report.execution.orders if order.provider == "justlend")
+    if (shown_sun := sum(order.cost_sun for order in orders)) != cost_sun:
+        found.reports_differing_from_the_chain.append(f"JustLend cost {cost_sun} sun, not {shown_sun}")

@@ -20,7 +20,14 @@ from tests.support.providers import SERVERS
 from tests.support.proxy import Proxy
 from tests.support.sandbox import Chain
 from tronplan.config.loading import load_config
-from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import (
+    ENERGY_MARKET,
+    ENERGY_MARKET_CODE,
+    MARKET_MAKER,
+    USDT,
+    account_address,
+    account_key,
+)
 from tronplan.operations.service import Service
 from tronplan.sandbox.server import SandboxServer
 from tronplan.tron import wire_pb2 as wire
@@ -28,6 +35,7 @@ from tronplan.tron import wire_pb2 as wire
 BLOCK_SECONDS = 0.25
 PAYERS, LENDER = (0, 6, 7, 8), 9
 LENDER_STAKE_SUN = 100_000 * 10**6  # A million energy, which soon runs out, so that most is bought.
+RENTER, MARKET_RATE = 6, 400_000_000  # A tenth of the usual rate, so that JustLend beats the sellers.
 STREAM_CHANCE, STREAM_SECONDS = 0.3, 2
 STUCK_SECONDS = 150  # With no run ending for so long, the rest count as lost.
 
@@ -90,7 +98,7 @@ def run_trial(trial, folder):
         with workers, chaos:
             jobs = asyncio.run(_Callers(trial, workers, chaos).run(config))
         wallets = set(map(account_address, PAYERS))
-        findings = audit(jobs, sandbox.transactions(), providers, wallets, account_address(LENDER))
+        findings = audit(jobs, sandbox.transactions(), providers, wallets, *map(account_address, (LENDER, RENTER)))
     reports = [report for job in jobs for report in job.reports.values()]
     orders = whole_orders(reports)
     return Result(
@@ -156,6 +164,10 @@ def _fund(chain):
         owner_address=account_address(LENDER), frozen_balance=LENDER_STAKE_SUN, resource=wire.ENERGY
     )
     chain.send(account_key(LENDER), stake)
+    configure, rent = "configure(address,uint256,bool)", "rentResource(address,uint256,uint256)"
+    chain.call(account_key(MARKET_MAKER), ENERGY_MARKET, configure, ENERGY_MARKET_CODE, MARKET_RATE, False)
+    for index in set(PAYERS) - {RENTER}:  # A rental of their own keeps the others to the sellers.
+        chain.call(account_key(index), ENERGY_MARKET, rent, account_address(index), 10**6, 1, value=21 * 10**6)
     chain.wait_blocks(4)
 
 
@@ -181,5 +193,6 @@ def _settings(trial, full_node, providers):
             f"account-{index}": {"key_env": _key_variable(index), "address": str(account_address(index))}
             for index in (*PAYERS, LENDER)
         },
-        "providers": {"stake": {"wallet": f"account-{LENDER}"}} | {p.kind: {"base_url": p.url} for p in providers},
+        "providers": {"stake": {"wallet": f"account-{LENDER}"}, "justlend": {}}
+        | {p.kind: {"base_url": p.url} for p in providers},
     }

@@ -37,9 +37,12 @@ def sent(number, state, *, attempt=1, purpose="step", failure=None, took_effect=
     return Attempt(txid, purpose, number, attempt, b"", signing, Fate(state=state, **fate))
 
 
-def rental(state="placed", amount=100_000, *, number=1, txids=(), filled=None, staker=None, **fields):
+def rental(state="placed", amount=100_000, *, number=1, txids=(), filled=None, staker=None, deposit=None, **fields):
     terms = {"resource": "energy", "duration_seconds": 3_600, "receiver": WALLET, "total_sun": 3_000_000}
-    purchase, memo = Purchase(provider="acme", amount=amount, **terms), {"staker": staker} if staker else {}
+    purchase, memo = (
+        Purchase(provider="acme", amount=amount, deposit=deposit, **terms),
+        {"staker": staker} if staker else {},
+    )
     request = OrderRequest(order_id=f"p-{number}", purchase=purchase, max_total_sun=0, memo=memo)
     reply = None if state == "unknown" else OrderReply(state="placed", filled_amount=filled, delegation_txids=txids)
     defaults = {"step": 1, "explicit": False, "limit_before": 0, "first_block": 10, "waiting_since_ms": 0}

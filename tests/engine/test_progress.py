@@ -5,7 +5,9 @@ from itertools import product
 import pytest
 
 from tests.engine.rows import BUY, PAY, plan, rental, run, sent
+from tests.support.stage import HOLDER
 from tronplan.engine.progress import Move, Progress
+from tronplan.model.market import Deposit
 from tronplan.model.plan import Failure
 
 REVERT = Failure(error="EXECUTION_REVERT", message="")
@@ -21,6 +23,14 @@ def progress(rows, steps=(PAY, PAY), confirmation="included", **changes):
 
 def dead(number, times, **fields):
     return [sent(number, "dead", attempt=attempt, **fields) for attempt in range(1, times + 1)]
+
+
+DEPOSIT = Deposit(contract=HOLDER, stake_sun=1, sun=1, full_charge_sun=0, rent_fee_sun=0)
+RENTED = [rental("delivered", deposit=DEPOSIT), sent(1, "final", purpose="delegate"), *BOTH]
+
+
+def failed_returns(count, state="final"):
+    return [sent(1, state, attempt=n, purpose="undelegate", failure=REVERT) for n in range(1, count + 1)]
 
 
 CASES = {
@@ -67,6 +77,10 @@ CASES = {
     "return included": ([*LENT, *BOTH, sent(1, "included", purpose="undelegate")], {}, Move.END, "running"),
     "return dead": ([*LENT, *BOTH, *dead(1, 5, purpose="undelegate")], ENDED, Move.RETURN_LOAN, "all_steps_completed"),
     "return given up": ([*LENT, *BOTH, *dead(1, 6, purpose="undelegate")], {}, Move.SETTLE, "running"),
+    "deposit never given up": ([*RENTED, *dead(1, 9, purpose="undelegate")], {}, Move.RETURN_LOAN, "running"),
+    "return failed, not final": ([*RENTED, *failed_returns(1, "included")], {}, Move.WAIT, "running"),
+    "return failed twice": ([*RENTED, *failed_returns(2)], {}, Move.RETURN_LOAN, "running"),
+    "return failed thrice": ([*RENTED, *failed_returns(3)], {}, Move.SETTLE, "running"),
 }
 
 

@@ -162,7 +162,7 @@ def test_a_position_that_was_liquidated_is_reported_and_not_returned_again_and_a
 
     with stage.client(signer=WatchfulSigner(before_3=liquidate)) as client:
         report = final_report(stage, client, client.execute(intent(PAYMENT)).plan_id, among_others=True)
-    (order,), (warning,) = report.execution.orders, report.execution.warnings
+    (order,), warning = report.execution.orders, " ".join(report.execution.warnings)
     assert report.status == "all_steps_completed" and len(calls(stage, RETURN)) == 1
     assert order.cost_sun > order.deposit_sun and "liquidated" in warning
 
@@ -171,11 +171,11 @@ def test_unused_energy_is_not_charged_for_through_the_fee_limit_of_the_return(st
     def fail_the_steps():
         stage.chain.call(OWNER, USDT, "addBlackList(address)", WALLET)
 
-    steps = [send_usdt(stranger(n), "1 USDT") for n in range(8)]
+    steps = [send_usdt(stranger(n), "1 USDT") for n in range(3)]
     report = run(stage, *steps, hooks={"before_1": fail_the_steps})
     (order,), (back,) = report.execution.orders, calls(stage, RETURN)
-    assert order.amount > 900_000 and report.execution.total_energy_used == 0
-    assert 2.5 * TRX < word_at(back.receipt.logs[0].data, 2) < 3 * TRX  # It is 29 TRX with a limit of 150.
+    assert order.amount > 350_000 and report.execution.total_energy_used == 0
+    assert 2.5 * TRX < word_at(back.receipt.logs[0].data, 2) < 3 * TRX  # With a high limit it would be 11 TRX.
 
 
 def test_the_return_lands_though_the_owner_stops_paying_and_the_market_is_paused_and_replaced(stage):
@@ -190,7 +190,7 @@ def test_the_return_lands_though_the_owner_stops_paying_and_the_market_is_paused
 
 def test_a_rate_that_soars_takes_the_deposit_and_no_more(stage):
     report = run(stage, PAYMENT, hooks={"before_3": lambda: change_market(stage, rate=10 * RATE)})
-    (order,), (warning,) = report.execution.orders, report.execution.warnings
+    (order,), warning = report.execution.orders, " ".join(report.execution.warnings)
     assert order.deposit_sun < order.cost_sun < order.deposit_sun + 3 * TRX and "refunded nothing" in warning
 
 

@@ -8,7 +8,7 @@ from tronplan.engine.credit import is_whole
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
-from tronplan.model.run import Attempt, Bill, Purpose, Rental, Run
+from tronplan.model.run import Attempt, Bill, Outcome, Purpose, Rental, Run
 from tronplan.store.lines import Trace
 from tronplan.tron.amounts import TRX
 
@@ -141,14 +141,18 @@ class Progress:
         charged = rental.reply.cost_sun if rental.reply else None
         return rental.own(rental.purchase.total_sun if charged is None else charged)
 
+    def _outcomes(self, rental: Rental) -> list[Outcome]:
+        own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number)
+        return [attempt.fate.outcome for attempt in own if attempt.fate.outcome]
+
     def _loan_sun(self, rental: Rental) -> int:
-        """By its receipts. Until a market has said what it keeps, by the estimate."""
-        own = [a.fate.outcome for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number]
-        burn_sun, deposit = sum(outcome.burn_sun for outcome in own if outcome), rental.purchase.deposit
+        """By its receipts. Until a market has said what it keeps, that and the return are as estimated."""
+        outcomes, purchase, deposit = self._outcomes(rental), rental.purchase, rental.purchase.deposit
+        burn_sun = sum(outcome.burn_sun for outcome in outcomes)
         if deposit and (rental.is_open or self._is_lent(rental)):
-            return max(burn_sun, rental.purchase.total_sun)
+            return burn_sun + purchase.total_sun - (deposit.rent_fee_sun if outcomes else 0)
         if deposit and succeeded(self.latest(rental.number, "delegate")):
-            return burn_sun + max(0, deposit.sun - sum(outcome.outputs.get(TRX, 0) for outcome in own if outcome))
+            return burn_sun + max(0, deposit.sun - sum(outcome.outputs.get(TRX, 0) for outcome in outcomes))
         return burn_sun
 
     def _is_lent(self, rental: Rental) -> bool:
@@ -158,9 +162,11 @@ class Progress:
         back = self.latest(rental.number, "undelegate")
         if back is None or back.fate.state == "pending":
             return True
-        outcome = back.fate.outcome
-        is_undone = outcome and not (outcome.failure and outcome.failure.error != NO_POSITION)
-        return not is_undone and back.attempt < 2 * MAX_ATTEMPTS
+        if outcome := back.fate.outcome:
+            failed = sum(bool(each.failure) for each in self._outcomes(rental))
+            return bool(outcome.failure and outcome.failure.error != NO_POSITION and failed < MAX_ATTEMPTS)
+        # One that expired has cost nothing, and a deposit that is given up on is lost.
+        return bool(rental.purchase.deposit) or back.attempt < 2 * MAX_ATTEMPTS
 
     def bills(self, *, is_final: bool) -> list[Rental]:
         """The loans that it has made for a wave, each with its cost so far."""

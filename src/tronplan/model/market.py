@@ -25,6 +25,7 @@ class Deposit(Record):
     stake_sun: int
     sun: int
     full_charge_sun: int  # What it would keep at the quoted rate, with all the energy used.
+    rent_fee_sun: int  # The part of the purchase's total that was allowed for the call that makes it.
 
 
 class Purchase(Record):

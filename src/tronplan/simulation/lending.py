@@ -57,7 +57,7 @@ class Lending:
     def __init__(self, fork: Fork, market: Market, borrower: Borrower, out: Iterable[Loan] = ()) -> None:
         self._borrower = borrower
         self._markets = {name: each for name, each in market.providers.items() if isinstance(each, JustLend)}
-        self._offered: dict[str, MarketLoan] = {}
+        self._offered: dict[str, tuple[MarketLoan, Deposit]] = {}
         self._has_position = False
         self._fork, self._world = fork, World(fork)
         self._providers = {name: each for name, each in market.providers.items() if isinstance(each, StakeProvider)}
@@ -78,14 +78,8 @@ class Lending:
 
     def lend(self, purchase: Purchase) -> tuple[Purchase, Loan | None]:
         """The purchase with its deposit, if it takes one. No loan for an order from a seller."""
-        if position := self._offered.get(purchase.provider) if purchase.resource == "energy" else None:
-            self._has_position, stake_sun = True, position.stake_sun
-            deposit = Deposit(
-                contract=position.contract,
-                stake_sun=stake_sun,
-                sun=position.deposit_sun,
-                full_charge_sun=position.terms.full_charge_sun(stake_sun),
-            )
+        if purchase.provider in self._offered:
+            self._has_position, (position, deposit) = True, self._offered[purchase.provider]
             return purchase.model_copy(update={"deposit": deposit}), position
         if (provider := self._providers.get(purchase.provider)) is None:
             return purchase, None
@@ -110,7 +104,6 @@ class Lending:
         stake_sun = stake_to_lend(need.amount, self._fork.pool("energy"), terms.free_sun)
         deposit_sun = terms.ample_deposit_sun(stake_sun, need.duration_seconds)
         loan = MarketLoan(wallet, borrower.permission_id, wallet, "energy", stake_sun, contract, deposit_sun, terms)
-        self._offered[answer.provider] = loan
         # Whatever the calls take of the wallet's own resources, its steps then lack. So all of it is priced as burned.
         bare = World(self._fork)
         bare.accounts[wallet], bare.balances[wallet] = Account(), AMPLE_SUN
@@ -119,9 +112,14 @@ class Lending:
             + RETURN_BYTES * chain.byte_price_sun
             for back in (False, True)
         )
+        charge_sun = terms.full_charge_sun(stake_sun)
+        deposit = Deposit(
+            contract=contract, stake_sun=stake_sun, sun=deposit_sun, full_charge_sun=charge_sun, rent_fee_sun=rent_sun
+        )
+        self._offered[answer.provider] = loan, deposit
         quote = replace(
             quote,
-            price_sun=Fraction(terms.full_charge_sun(stake_sun), need.amount),
+            price_sun=Fraction(charge_sun, need.amount),
             flat_sun=rent_sun + return_sun,
             minimum=need.amount,
             minimum_deposit_sun=deposit_sun,
