@@ -142,7 +142,8 @@ def _warnings(progress: Progress) -> Iterator[str]:
         yield (
             f"It cost {trx_text(progress.spent_sun)}, more than its cap of {trx_text(progress.plan.max_cost_sun)}. "
             "A signed step burns up to its fee limit if it fails, or if its energy is gone when it lands."
-            + " A rental at JustLend is returned at any price." * any(each.purchase.deposit for each in run.rentals)
+            + " A rental at JustLend is returned at any price."
+            * any(each.purchase.deposit for each in run.rentals)
         )
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
         fate, signing = attempt.fate, attempt.signing
