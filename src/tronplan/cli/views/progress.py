@@ -47,7 +47,9 @@ def _events(run: ExecutionResult) -> Iterator[tuple[str, str]]:
     execution = run.execution
     for order in execution.orders:
         if order.status not in ("planned", "unknown"):
-            yield "ordered" if order.status == "placed" else order.status, components.order_text(order)
+            text = components.order_text(order)
+            text = text.partition(": ")[0] if order.deposit_sun else text  # Its price moves with each receipt.
+            yield "ordered" if order.status == "placed" else order.status, text
     is_long = execution.step_count > components.LONG_LIST
     if is_long and execution.completed_steps:
         yield "completed", f"{execution.completed_steps:,} of {execution.step_count:,} steps"
