@@ -59,7 +59,7 @@ def run_at_its_price(stage, steps, strategy, staker=LENDER):
     [
         ("per_step", {}),
         ("per_step", {"permission_id": 2}),
-        ("per_step", {"bandwidth": 700}),
+        ("per_step", {"bandwidth": 750}),  # Four fit with room to spare: a node rounds what it says is used.
         ("batch_cheapest", {"permission_id": 2}),
         ("batch_cheapest", {"bandwidth": 300}),
     ],
