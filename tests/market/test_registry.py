@@ -3,11 +3,13 @@ import pytest
 
 from tests.support.providers import KEY
 from tests.support.providers.orders import need, request_for
+from tronplan.config.loading import load_config
 from tronplan.errors import ConfigError
 from tronplan.market.market import Market
 from tronplan.market.registry import build_provider, default_providers
 from tronplan.model.market import OrderReply
 from tronplan.model.settings import ProviderSettings
+from tronplan.runtime.wiring import build_market
 
 pytestmark = pytest.mark.anyio
 
@@ -78,7 +80,7 @@ async def test_each_network_has_its_own_address(kind, network, url):
         ("catfee", {}, "shasta", "does not serve the network shasta"),
         ("merx", {}, "nile", "does not serve the network nile"),
         ("mine", {"kind": "sandbox"}, "mainnet", "does not serve the network mainnet"),
-        ("catfe", {}, "mainnet", "no provider of the kind 'catfe'; there are catfee, merx"),
+        ("catfe", {}, "mainnet", "no provider of the kind 'catfe'; there are catfee, justlend, merx"),
         ("catfee", {"base_url": "127.0.0.1:9001"}, "local", "base_url must look like"),
         ("netts", {"base_url": "http://127.0.0.1:1", "public_ip": "mine"}, "local", "not an IPv4 or IPv6 address"),
         ("catfee", {"base_url": ""}, "mainnet", "base_url must look like"),
@@ -102,7 +104,7 @@ async def test_an_installed_adapter_is_found_and_held_to_the_protocol(http, tmp_
     (package := tmp_path / "acme_energy-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: acme-energy\nVersion: 1\n")
     (package / "entry_points.txt").write_text(
-        "[tronplan.providers]\nacme = acme_energy:Acme\nnetts = acme_energy:Acme\n"
+        "[tronplan.providers]\n" + "".join(f"{name} = acme_energy:Acme\n" for name in ("acme", "netts", "justlend"))
     )
     monkeypatch.syspath_prepend(tmp_path)
     settings = ProviderSettings(kind="acme", key=KEY)
@@ -123,3 +125,7 @@ async def test_an_installed_adapter_is_found_and_held_to_the_protocol(http, tmp_
     # A name that was free in the first release stays the plug-in's, and is used only with its table.
     assert await build_provider("netts", ProviderSettings(key=KEY), http, "nile").balance_sun() == 5
     assert "netts" not in default_providers("mainnet")
+    (tmp_path / "config.toml").write_text('network = "nile"\n[providers.justlend]\n')
+    monkeypatch.setenv("TRONPLAN_HOME", str(tmp_path))
+    monkeypatch.setenv("TRONPLAN_JUSTLEND_KEY", KEY)
+    assert await build_market(load_config(), http, None, None).providers["justlend"].balance_sun() == 5

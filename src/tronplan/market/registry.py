@@ -33,7 +33,7 @@ _BUILT_IN: Mapping[str, type[Adapter]] = {
     "sandbox": SandboxProvider,
 }
 # The first release left these names free, so a plug-in that has one keeps it.
-_YIELDING = ("tronbid", "netts")
+_YIELDING = ("tronbid", "netts", "justlend")
 
 
 def build_provider(
@@ -56,5 +56,9 @@ def default_providers(network: str) -> tuple[str, ...]:
     return tuple(kind for kind, adapter in _BUILT_IN.items() if network in adapter.urls and _is_built_in(kind))
 
 
+def yields_to_plugin(kind: str) -> bool:
+    return kind in _YIELDING and kind in entry_points(group=ENTRY_POINT_GROUP).names
+
+
 def _is_built_in(kind: str) -> bool:
-    return kind in _BUILT_IN and not (kind in _YIELDING and kind in entry_points(group=ENTRY_POINT_GROUP).names)
+    return kind in _BUILT_IN and not yields_to_plugin(kind)

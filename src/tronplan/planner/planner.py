@@ -121,7 +121,8 @@ class Planner:
         effect_hazards, fee_warnings = await fork.evaluate(finish)
         fork.save()
         has_justlend = self.network in justlend.NETWORKS or fork.chain.chain_id == MAINNET_CHAIN_ID
-        warnings = list(rental_plan.warnings(could_use_justlend=has_justlend and not justlend.is_on(self.market)))
+        is_taken = justlend.is_on(self.market) or justlend.KIND in self.market.providers  # Or a plug-in has its table.
+        warnings = list(rental_plan.warnings(could_use_justlend=has_justlend and not is_taken))
         max_cost_sun, bare_cost_sun = intent.max_cost_sun, cost_sun
         if max_cost_sun is None:
             if not failure:

@@ -14,7 +14,7 @@ from tronplan.keys.keyring import Keyring
 from tronplan.market import justlend
 from tronplan.market.market import Market
 from tronplan.market.provider import Provider
-from tronplan.market.registry import build_provider, default_providers
+from tronplan.market.registry import build_provider, default_providers, yields_to_plugin
 from tronplan.market.stake import StakeProvider
 from tronplan.model.settings import ProviderSettings
 from tronplan.node.api import Node
@@ -50,7 +50,7 @@ def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: 
             has_key = wallet.open_signer is not None
             providers.append(StakeProvider(name, node, wallet.address, has_key, wallet.key_id, wallet.permission_id))
             continue
-        if (table.kind or name) == justlend.KIND:
+        if _is_justlend(table.kind or name):
             providers.append(_justlend(name, table, node, providers))
             continue
         key, secret = (config.secret(provider_variable(name, suffix)) for suffix in ("KEY", "SECRET"))
@@ -59,6 +59,10 @@ def build_market(config: Config, http: httpx2.AsyncClient, node: Node, wallets: 
         table = table.model_copy(update={**secrets, "public_ip": public_ip})
         providers.append(build_provider(name, table, http, network, config.home / "cache"))
     return Market(providers)
+
+
+def _is_justlend(kind: str) -> bool:
+    return kind == justlend.KIND and not yields_to_plugin(kind)
 
 
 def _justlend(name: str, table: ProviderSettings, node: Node, others: list[Provider]) -> Provider:
@@ -73,7 +77,7 @@ def _is_for_another_network(name: str, table: ProviderSettings, network: str) ->
     kind = table.kind or name
     if network not in PRESETS or kind == "stake":
         return False
-    if kind == justlend.KIND:
+    if _is_justlend(kind):
         return network not in justlend.NETWORKS
     if kind == "sandbox":
         return network != "sandbox"
