@@ -195,7 +195,13 @@ def test_a_rate_that_soars_takes_the_deposit_and_no_more(stage):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"implementation": stranger(1)}, "has been replaced"), ({"rate": 2 * RATE}, "has risen")]
+    ("change", "cause"),
+    [
+        (lambda stage: change_market(stage, implementation=stranger(1)), "has been replaced"),
+        (lambda stage: change_market(stage, rate=2 * RATE), "has risen"),
+        (lambda stage: stage.sandbox.set_energy_stake(ENERGY_MARKET_OWNER, 0), "calls would now burn"),
+    ],
+    ids=["its code", "its rate", "its owner's share"],
 )
 def test_nothing_is_put_down_if_the_market_changes_after_it_was_chosen(stage, change, cause):
     def is_asked_again(request):
@@ -203,7 +209,7 @@ def test_nothing_is_put_down_if_the_market_changes_after_it_was_chosen(stage, ch
         return len(asked) == 4  # For the plan, the opening, the choice, and now.
 
     def change_first(request):
-        change_market(stage, **change)
+        change(stage)
         return request.forward()
 
     asked = []
@@ -287,3 +293,31 @@ def test_a_return_that_ran_out_of_energy_waits_for_trx_and_is_sent_again(stage):
         report = final_report(stage, client, plan_id, among_others=True)
     assert [each.receipt.vm_result for each in calls(stage, RETURN)] == ["OUT_OF_ENERGY", "SUCCESS"]
     assert (report.status, report.execution.warnings, position_sun(stage)) == ("all_steps_completed", [], 0)
+
+
+def test_the_deposit_and_the_price_are_for_the_whole_of_a_long_run(stage):
+    """The rental is for one step, but it is held until the last of 400 is final."""
+    steps = [PAYMENT, *(send_trx(HOLDER, f"0.{n:06} TRX") for n in range(1, 400))]
+    options = {"resource_strategy": "per_step", "confirmation": "solidified"}
+    (short,), (long,) = (simulate(stage, *each, **options).simulation.orders for each in (steps[:1], steps))
+    hour_sun = short.amount * RATE * HOUR * 104_253 // 10**18
+    assert long.deposit_sun - short.deposit_sun >= 6 * hour_sun and long.cost_sun - short.cost_sun > 6 * hour_sun
+
+
+def test_no_rent_is_signed_while_the_wave_before_it_is_in_flight(stage):
+    def queue_more():
+        later.extend(queue(client, withdrawal(1)))
+
+    later = []
+    stage.sandbox.set_energy_stake(WALLET, 14_000)  # For the first alone.
+    with stage.client(signer=(signer := WatchfulSigner(before_1=queue_more))) as client:
+        hidden = stage.proxy.on("broadcasthex", swallow)
+        first = queue(client, withdrawal(0))
+        stage.chain.wait_until(lambda: later, "the second plan")
+        report_when(stage, client, later[0], lambda report: report.execution.orders)
+        sent = len(stage.proxy.seen("broadcasthex"))
+        stage.chain.wait_until(lambda: len(stage.proxy.seen("broadcasthex")) >= sent + 2, "the first, sent again")
+        assert signer.count == 1
+        stage.proxy.off(hidden)
+        final_reports(stage, client, first + later)
+    assert (received(stage, 2), len(calls(stage, RENT)), position_sun(stage)) == ([10, 10], 1, 0)

@@ -111,10 +111,16 @@ async def _rent(runtime: Runtime, progress: Progress, rental: Rental, deposit: D
     )
     if terms.position_sun:
         raise ProviderError("the wallet has a rental there already, with which this one would merge")
-    rise_sun = terms.full_charge_sun(stake_sun) - deposit.full_charge_sun
-    is_thin = terms.deposit_sun(stake_sun, purchase.duration_seconds + justlend.SPARE_SECONDS // 2) > deposit.sun
-    if is_thin or purchase.total_sun + rise_sun > rental.request.max_total_sun:
+    charge_sun, most_sun = terms.full_charge_sun(stake_sun, deposit.held_seconds), rental.request.max_total_sun
+    safe_seconds = max(purchase.duration_seconds, deposit.held_seconds) + justlend.SPARE_SECONDS // 2
+    is_thin = terms.deposit_sun(stake_sun, safe_seconds) > deposit.sun
+    if is_thin or purchase.total_sun + charge_sun - deposit.full_charge_sun > most_sun:
         raise ProviderError("its rate has risen since it was chosen")
+    fees_sun = await fork.evaluate(
+        lambda: sum(loans.call_fees_sun(World(fork), fork.head, fork.chain, wallet, deposit.contract, terms))
+    )
+    if charge_sun + fees_sun > most_sun:  # As when its owner has run out of the energy with which it pays for them.
+        raise ProviderError(f"its two calls would now burn {trx_text(fees_sun)}, more than when it was chosen")
     if trial.outcome in ("revert", "failed"):
         reason = explain_revert(trial.output) if trial.outcome == "revert" else quoted(trial.message)
         raise ProviderError(f"the node's dry run of the rent fails ({reason})")

@@ -52,6 +52,9 @@ class Terms:
     position_sun: int
     is_first_rent: bool
 
+    def call_energy(self, *, back: bool) -> int:
+        return RETURN_ENERGY if back else FIRST_RENT_ENERGY if self.is_first_rent else RENT_ENERGY
+
     def deposit_sun(self, stake_sun: int, seconds: int) -> int:
         """With this, nobody can liquidate the position for so long."""
         seconds += _DAY_SECONDS + self.threshold_seconds

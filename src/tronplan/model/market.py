@@ -26,6 +26,7 @@ class Deposit(Record):
     sun: int
     full_charge_sun: int  # What it would keep at the quoted rate, with all the energy used.
     rent_fee_sun: int  # The part of the purchase's total that was allowed for the call that makes it.
+    held_seconds: int = 0  # How long the run should take, which `full_charge_sun` has the rent for.
 
 
 class Purchase(Record):

@@ -16,7 +16,7 @@ from tronplan.model.intent import Intent
 from tronplan.model.market import MissedSaving, Need, Purchase
 from tronplan.model.plan import Failure, Forecast, PlannedRental
 from tronplan.node.fork import Fork
-from tronplan.planner.shortfall import Gains, Shortfall, Stock, steps_within_an_hour, term_seconds, use
+from tronplan.planner.shortfall import Gains, Shortfall, Stock, run_seconds, steps_within_an_hour, term_seconds, use
 from tronplan.simulation.lending import Borrower, Lending
 from tronplan.simulation.loans import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
@@ -131,7 +131,8 @@ class Buyer:
 
     def borrower(self, forecasts: Sequence[Forecast]) -> Borrower:
         sends_all_trx = any(step.spends_all and step.asset == TRX for step in self._intent.steps)
-        return Borrower(self._script.permission_id, forecasts, sends_all_trx, self._script.is_behind_others)
+        script, seconds = self._script, run_seconds(self._intent, len(forecasts))
+        return Borrower(script.permission_id, forecasts, seconds, sends_all_trx, script.is_behind_others)
 
     async def cover(
         self, chosen: RentalPlan, lacking: Mapping[Resource, Shortfall], step: int, lending: Lending

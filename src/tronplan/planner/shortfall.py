@@ -104,6 +104,12 @@ def term_seconds(intent: Intent, steps: int) -> int:
     return ceil_div(seconds, HOUR_SECONDS) * HOUR_SECONDS
 
 
+def run_seconds(intent: Intent, steps: int) -> int:
+    """How long so many steps take, and so how long a loan is held, whichever of them it is for."""
+    a_round = 1 if intent.resource_strategy == "per_step" else _steps_a_round(intent)
+    return ceil_div(steps, a_round) * ROUND_SECONDS[intent.confirmation]
+
+
 def steps_within_an_hour(intent: Intent) -> int:
     return (HOUR_SECONDS - SPARE_SECONDS) // ROUND_SECONDS[intent.confirmation] * _steps_a_round(intent)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from tronplan.ledger.accounts import Account, Pool
+from tronplan.ledger.accounts import Pool
 from tronplan.ledger.billing import Payer
 from tronplan.ledger.resources import bandwidth_left, delegatable_sun, free_bandwidth_left, stake_for
 from tronplan.ledger.world import World
@@ -16,12 +16,10 @@ from tronplan.market.stake import DELEGATION_BYTES, StakeProvider
 from tronplan.model.market import Deposit, Need, Purchase
 from tronplan.model.plan import Forecast
 from tronplan.node.fork import Fork
-from tronplan.simulation.loans import RETURN_BYTES, Loan, MarketLoan, StakeLoan, kept_for_return_sun, pay_for_call
+from tronplan.simulation.loans import Loan, MarketLoan, StakeLoan, call_fees_sun, kept_for_return_sun
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX, TRX, trx_text
 from tronplan.tron.transaction import Resource
-
-AMPLE_SUN = 2**60
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Borrower:
 
     permission_id: int
     forecasts: Sequence[Forecast]  # Of all that it will send while the deposit is out.
+    run_seconds: int
     sends_all_trx: bool
     is_behind_others: bool = False  # So a position that it has now is theirs, and is closed before its turn.
 
@@ -102,19 +101,20 @@ class Lending:
             return replace(answer, quote=replace(quote, available=0))
         terms, contract = quote.terms, self._markets[answer.provider].contract
         stake_sun = stake_to_lend(need.amount, self._fork.pool("energy"), terms.free_sun)
-        deposit_sun = terms.ample_deposit_sun(stake_sun, need.duration_seconds)
-        loan = MarketLoan(wallet, borrower.permission_id, wallet, "energy", stake_sun, contract, deposit_sun, terms)
-        # Whatever the calls take of the wallet's own resources, its steps then lack. So all of it is priced as burned.
-        bare = World(self._fork)
-        bare.accounts[wallet], bare.balances[wallet] = Account(), AMPLE_SUN
-        rent_sun, return_sun = (
-            pay_for_call(self._payer(bare, wallet), contract, 0, loan.energy(back=back))
-            + RETURN_BYTES * chain.byte_price_sun
-            for back in (False, True)
+        seconds = borrower.run_seconds
+        deposit_sun = terms.ample_deposit_sun(stake_sun, max(need.duration_seconds, 2 * seconds))  # A run may be slow.
+        loan = MarketLoan(
+            wallet, borrower.permission_id, wallet, "energy", stake_sun, contract, deposit_sun, terms, seconds
         )
-        charge_sun = terms.full_charge_sun(stake_sun)
+        rent_sun, return_sun = call_fees_sun(World(self._fork), self._fork.head, chain, wallet, contract, terms)
+        charge_sun = terms.full_charge_sun(stake_sun, seconds)
         deposit = Deposit(
-            contract=contract, stake_sun=stake_sun, sun=deposit_sun, full_charge_sun=charge_sun, rent_fee_sun=rent_sun
+            contract=contract,
+            stake_sun=stake_sun,
+            sun=deposit_sun,
+            full_charge_sun=charge_sun,
+            rent_fee_sun=rent_sun,
+            held_seconds=seconds,
         )
         self._offered[answer.provider] = loan, deposit
         quote = replace(

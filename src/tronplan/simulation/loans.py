@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tronplan.ledger import resources
-from tronplan.ledger.accounts import Delegation
+from tronplan.ledger.accounts import Account, Delegation
 from tronplan.ledger.apply import apply
 from tronplan.ledger.billing import Payer
 from tronplan.ledger.outcome import invalid
@@ -15,6 +15,7 @@ from tronplan.tron.chain import BLOCK_MS, Block, Chain
 from tronplan.tron.transaction import Operation, Resource, Transaction
 
 RETURN_BYTES = 390  # The most that a return to a market takes.
+_AMPLE_SUN = 2**60
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class MarketLoan(Loan):
     contract: Address
     deposit_sun: int
     terms: justlend.Terms
+    run_seconds: int  # A simulation gives each step one block, and a run takes longer.
 
     def operation(self, *, back: bool) -> Operation:
         if back:
@@ -79,22 +81,18 @@ class MarketLoan(Loan):
         if back:
             counted = min(payer.staked_energy(payer.account), justlend.LIMIT_ENERGY)
             meter = resources.spend(payer.account.energy, counted, payer.slot)
-            charge_sun = self.terms.charge_sun(self.stake_sun, held_seconds, meter, world.pool("energy"))
+            seconds = max(held_seconds, self.run_seconds)
+            charge_sun = self.terms.charge_sun(self.stake_sun, seconds, meter, world.pool("energy"))
             charge_sun = min(charge_sun, self.deposit_sun)
             world.balances[self.signer] = payer.balance_sun + out_sun - charge_sun
         size = self.as_transaction(block, back=back, fee_limit_sun=fee_limit_sun(chain)).billed_bytes
-        fee_sun = pay_for_call(payer, self.contract, size, self.energy(back=back))
+        fee_sun = pay_for_call(payer, self.contract, size, self.terms.call_energy(back=back))
         if not back:
             payer.burn(out_sun)
         meter = payer.account.energy
         meter = replace(meter, delegated_in_sun=meter.delegated_in_sun + self.stake_sun * (-1 if back else 1))
         world.accounts[self.signer] = replace(payer.account, energy=meter)
         return fee_sun + charge_sun
-
-    def energy(self, *, back: bool) -> int:
-        if back:
-            return justlend.RETURN_ENERGY
-        return justlend.FIRST_RENT_ENERGY if self.terms.is_first_rent else justlend.RENT_ENERGY
 
 
 def fee_limit_sun(chain: Chain) -> int:
@@ -104,6 +102,19 @@ def fee_limit_sun(chain: Chain) -> int:
 def kept_for_return_sun(chain: Chain) -> int:
     """No step may spend this, since a refund cannot pay for its own call."""
     return fee_limit_sun(chain) + RETURN_BYTES * chain.byte_price_sun
+
+
+def call_fees_sun(
+    world: World, head: Block, chain: Chain, wallet: Address, contract: Address, terms: justlend.Terms
+) -> list[int]:
+    """Of a rent and its return, all burned: whatever they take of the wallet's own resources, its steps then lack."""
+    bare = World(world)
+    bare.accounts[wallet], bare.balances[wallet] = Account(), _AMPLE_SUN
+    return [
+        pay_for_call(Payer(bare, wallet, head.time_ms, chain), contract, 0, terms.call_energy(back=back))
+        + RETURN_BYTES * chain.byte_price_sun
+        for back in (False, True)
+    ]
 
 
 def pay_for_call(payer: Payer, contract: Address, size: int, energy: int) -> int:
