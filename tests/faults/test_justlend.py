@@ -5,7 +5,7 @@ import pytest
 from tests.faults.scenes import final_report, report_when, undo_from
 from tests.faults.test_crashes import crash, planned
 from tests.faults.test_waves import final_reports, line_held, queue, received, withdrawal
-from tests.support.faults import swallow, transaction_of
+from tests.support.faults import broadcast_reply, swallow, transaction_of
 from tests.support.stage import HOLDER, WALLET, WatchfulSigner, intent, send_trx, send_usdt, stranger
 from tronplan.config.sandbox_accounts import (
     ENERGY_MARKET,
@@ -321,3 +321,12 @@ def test_no_rent_is_signed_while_the_wave_before_it_is_in_flight(stage):
         stage.proxy.off(hidden)
         final_reports(stage, client, first + later)
     assert (received(stage, 2), len(calls(stage, RENT)), position_sun(stage)) == ([10, 10], 1, 0)
+
+
+def test_a_return_that_the_node_refuses_is_warned_of_while_the_deposit_is_out(stage, client):
+    refusing = stage.proxy.on("broadcasthex", lambda request: broadcast_reply(request, "SIGERROR"), when=sends(RETURN))
+    plan_id = client.execute(intent(PAYMENT), wait=False).plan_id
+    (warning,) = report_when(stage, client, plan_id, lambda report: report.execution.warnings).execution.warnings
+    assert "SIGERROR" in warning and f"{position_sun(stage):,} sun at {ENERGY_MARKET}" in warning
+    stage.proxy.off(refusing)
+    assert final_report(stage, client, plan_id, among_others=True).execution.warnings == []

@@ -172,9 +172,16 @@ def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
     if made and made.fate.replaced and made.fate.state == "dead":
         lender = rental.staker or rental.purchase.provider
         yield f"A fork undid the delegation from {lender}, so steps that were signed already burned TRX."
+    deposit = rental.purchase.deposit
+    if deposit and back and back.fate.refusal and not back.fate.outcome:  # It is tried without end, so nothing fails.
+        yield (
+            f"A node refuses the return to {rental.purchase.provider} ({back.fate.refusal}: "
+            f"{back.fate.refusal_message}). If that lasts, return {deposit.stake_sun:,} sun at {deposit.contract} "
+            f"yourself, before the deposit of {trx_text(deposit.sun)} is liquidated."
+        )
     if not (progress.run.settled and succeeded(made)):
         return
-    outcome, deposit = back.fate.outcome if back else None, rental.purchase.deposit
+    outcome = back.fate.outcome if back else None
     if deposit is None:
         if not succeeded(back):
             yield f"The stake that {rental.staker} lent could not be taken back; undelegate it yourself."
