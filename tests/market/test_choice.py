@@ -77,8 +77,10 @@ def packages(name, balance_sun=None):
 
 def test_packages_are_combined_where_that_saves_enough():
     assert chosen(130_000, packages("a")) == ([("a", 131_000)], 0)
-    assert chosen(530_000, packages("a")) == ([("a", 524_000), ("a", 65_000)], 0)
-    assert chosen(530_000, packages("a"), offer("b", 31)) == ([("b", 530_000)], 0)
+    assert chosen(66_000, packages("a")) == ([("a", 65_000)], 1_000)
+    assert chosen(66_000, packages("a"), burn=None) == ([("a", 131_000)], 0)
+    assert chosen(560_000, packages("a")) == ([("a", 524_000), ("a", 65_000)], 0)
+    assert chosen(560_000, packages("a"), offer("b", 29)) == ([("b", 560_000)], 0)
 
 
 def test_a_need_above_the_largest_package_takes_few_orders_and_beats_a_dear_single_one():

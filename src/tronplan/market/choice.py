@@ -57,8 +57,10 @@ class _Goal:
     def fewer_unless_dearer(self, few: _Orders, many: _Orders) -> _Orders:
         if not (few and many):
             return few or many
-        saves_enough = self.cost_sun(many) * 100 <= self.cost_sun(few) * (100 - SPLIT_SAVING_PERCENT)
-        return self.best([few, many]) if saves_enough or len(many) <= len(few) else few
+        return self.best([few, many]) if self.saves_enough(few, many) or len(many) <= len(few) else few
+
+    def saves_enough(self, usual: _Orders, other: _Orders) -> bool:
+        return bool(other) and self.cost_sun(other) * 100 < self.cost_sun(usual) * (100 - SPLIT_SAVING_PERCENT)
 
 
 def choose(
@@ -125,7 +127,10 @@ def _cheapest(goal: _Goal, offers: Sequence[_Offer]) -> _Orders:
     whole = [(order,) for order in _next_orders(offers, (), goal.amount) if order.amount >= goal.amount]
     series = list(_series(goal, offers))
     if single := goal.best(whole):
-        return goal.fewer_unless_dearer(single, goal.best([each for each in series if not goal.uncovered(each)]))
+        covering = goal.fewer_unless_dearer(single, goal.best([each for each in series if not goal.uncovered(each)]))
+        # The next package may be twice the size, and burning what the smaller one leaves far cheaper.
+        short = goal.best([each for each in series if each[0].offer.quote.minimum == each[0].offer.quote.maximum])
+        return short if goal.saves_enough(covering, short) else covering
     splits = list(_splits(goal, offers, _unit_price_sun))
     few = goal.best([*series, *(each for each in splits if len(each) == 1)]) if series else ()
     return goal.fewer_unless_dearer(few, goal.best(splits))
