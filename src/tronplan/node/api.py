@@ -20,7 +20,6 @@ from tronplan.tron.chain import BLOCK_MS, Block, Log, Receipt
 from tronplan.tron.text import clean
 from tronplan.tron.transaction import Resource, Transaction
 
-SURVEY_BLOCKS = 10  # Several nodes are compared so often, while they are in use.
 CATCH_UP_DELAYS_SECONDS = (0.05, 0.1, 0.2, 0.3, 0.5, 1, 1, 2, 3)
 
 # These refusals are about the node's own state, and say nothing of the transaction.
@@ -72,9 +71,10 @@ class Node:
         """`chain_id` is the one that the network is known to have. It matters only in choosing among several."""
         self.block_ms = BLOCK_MS  # The quickest pace seen: test networks may be faster.
         self.url, self._known_chain_id = full[0].url, chain_id
+        self._disputes: dict[int, dict[Endpoint, bytes]] = {}  # By height: the block that each node last had there.
 
         def service(endpoints: Sequence[Endpoint], right: _RightChain, of_chain: _Probe, of_height: _Probe) -> Failover:
-            return Failover(endpoints, Survey(of_chain, of_height, right, lambda: SURVEY_BLOCKS * self.block_ms / 1000))
+            return Failover(endpoints, Survey(of_chain, of_height, right, lambda: self.block_ms / 1000))
 
         number, as_full = partial(jsonrpc.number, retry=True), self._full_nodes_chain_id
         self.full = service(full, self._first_chain_id, _chain_id, _height)
@@ -150,7 +150,10 @@ class Node:
         return await self.ask("getblock", _or_none(read), {"id_or_num": str(number), "detail": True}, solid=solid)
 
     async def is_undisputed(self, block: Block) -> bool:
-        """Whether every solidity node on this chain that has a block at its height has this one."""
+        """Whether every solidity node that has a block at its height has this one, bar those on another chain.
+
+        In a dispute a node's word stands while it is silent, or its first outage would settle the matter against it.
+        """
         if len(self.solid.endpoints) == 1:
             return True
         sound, read, body = await self.solid.sound(), _or_none(decode.block), {"id_or_num": str(block.number)}
@@ -160,8 +163,13 @@ class Node:
                 return await _ask_at(endpoint, "getblock", read, body, True, endpoint in sound)
             return None
 
-        twins = await asyncio.gather(*(twin_at(e) for e in self.solid.endpoints if e.chain_id == sound[0].chain_id))
-        return {twin.id for twin in twins if twin} == {block.id}
+        asked = [each for each in self.solid.endpoints if each.chain_id in (None, sound[0].chain_id)]
+        twins = await asyncio.gather(*map(twin_at, asked))
+        ids = self._disputes.pop(block.number, {}) | {e: twin.id for e, twin in zip(asked, twins, strict=True) if twin}
+        if {ids[each] for each in asked if each in ids} == {block.id}:
+            return True
+        self._disputes[block.number] = ids
+        return False
 
     async def parameters(self) -> dict[str, int]:
         def read(reply: decode.Json) -> dict[str, int]:

@@ -14,6 +14,7 @@ from tronplan.node.endpoint import Endpoint
 from tronplan.node.share import charging
 from tronplan.node.transport import EndpointMissing, Throttled
 
+SURVEY_BLOCKS = 10  # Several nodes are compared so often, while they are in use.
 BEHIND_BLOCKS = 3
 GRACE_SECONDS = 1  # Once one node has answered, how long the others are waited for.
 
@@ -31,13 +32,14 @@ class Survey(NamedTuple):
     chain_id: Callable[[Endpoint], Awaitable[int]]
     height: Callable[[Endpoint], Awaitable[int]]
     right_chain_id: Callable[[], Awaitable[int | None]]
-    gap_seconds: Callable[[], float]
+    block_seconds: Callable[[], float]
 
 
 class Failover:
     def __init__(self, endpoints: Sequence[Endpoint], survey: Survey) -> None:
         self.endpoints, self._survey = endpoints, survey
         self._probes: dict[Endpoint, asyncio.Task[bool]] = {}
+        self._late_blocks: dict[Endpoint, int] = {}  # How many blocks may have come while its last probe ran.
         self._surveying, self._surveyed_at = asyncio.Lock(), -math.inf
 
     @property
@@ -86,7 +88,7 @@ class Failover:
         """Never empty. One that has not shown its chain is not among them."""
         seen = self._surveyed_at
         async with self._surveying:  # One survey serves all who waited for it.
-            is_due = time.monotonic() - seen > self._survey.gap_seconds()
+            is_due = time.monotonic() - seen > SURVEY_BLOCKS * self._survey.block_seconds()
             if self._surveyed_at == seen and (is_due or not await self._judge()):
                 await self._look_at_all()
         while not (sound := await self._judge()):
@@ -99,7 +101,7 @@ class Failover:
         if (chain_id := await self._survey.right_chain_id()) is None:
             return []
         ours = [each for each in self.endpoints if each.chain_id == chain_id]
-        newest = max((each.height or 0 for each in ours), default=0)
+        newest = max(((each.height or 0) - self._late_blocks.get(each, 0) for each in ours), default=0)
         for each in self.endpoints:
             if each.chain_id not in (None, chain_id):
                 each.fault = NodeUnavailable(f"The node at {each.host} is on another chain.")
@@ -119,11 +121,14 @@ class Failover:
         self._surveyed_at = time.monotonic()
 
     async def _probe(self, endpoint: Endpoint) -> bool:
-        survey = self._survey
+        survey, began = self._survey, time.monotonic()
         try:
-            if endpoint.chain_id is None or endpoint.fault:
+            height, last = await survey.height(endpoint), endpoint.height
+            # Unless it has gone on from where it was, another node may have taken its URL.
+            if endpoint.fault or last is None or not 0 <= height - last <= 2 * SURVEY_BLOCKS:
                 endpoint.chain_id = await survey.chain_id(endpoint)
-            endpoint.height, endpoint.fault = await survey.height(endpoint), None
+            endpoint.height, endpoint.fault = height, None
+            self._late_blocks[endpoint] = int((time.monotonic() - began) / survey.block_seconds())
         except NodeUnavailable as error:
             endpoint.height, endpoint.fault = None, error
         return endpoint.height is not None
