@@ -48,6 +48,19 @@ def test_each_url_gets_its_own_keys_and_rate(tmp_path):
     }
 
 
+@pytest.mark.parametrize("url", ["https://a.example/tron/k3y.0f.us", "https://k3y.0f.us@a.example/tron"])
+def test_a_short_key_in_a_url_is_not_shown(tmp_path, caplog, url):
+    async def work():
+        refusing = httpx2.MockTransport(lambda _: httpx2.Response(401, text="tron knows no k3y.0f.us"))
+        async with httpx2.AsyncClient(transport=refusing) as http:
+            await build_node(config(tmp_path, full_node=url), http).full.preferred.post("", {}, retry=False)
+
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(tronplan.Error, match="«tron knows no …»"):
+        asyncio.run(work())
+    assert "k3y" not in caplog.text
+
+
 @pytest.fixture
 def proxy(stage):
     """It makes no requests of its own, which would be logged."""

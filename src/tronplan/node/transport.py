@@ -62,9 +62,10 @@ class Transport:
         self._shared_slots, self._shared_pacer = asyncio.Semaphore(SHARED_AT_ONCE), Pacer(None)
 
     def hide_keys_in(self, url: str, headers: Mapping[str, str]) -> None:
-        """A hosted node's key is in a header, in the query or in a long part of the URL. Its errors may repeat it."""
+        """A hosted node's key is in a header, or in a part of the URL that is no word. Its errors may repeat it."""
         parts = urlsplit(url)
-        keys = [*_KEY_LIKE.findall(url.replace(host_of(url), "", 1)), parts.password or ""]
+        keys = [*_KEY_LIKE.findall(url.replace(host_of(url), "", 1)), parts.password or parts.username or ""]
+        keys += [part for part in parts.path.split("/") if any(map(str.isdigit, part))]
         keys += [pair.split("=", 1)[-1] for pair in parts.query.split("&")]
         keys += [value.rpartition(" ")[2] for value in headers.values()]  # As after "Bearer".
         self._secrets |= {form for key in keys for form in (key, unquote(key)) if len(form) >= SHORTEST_KEY}
