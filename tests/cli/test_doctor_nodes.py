@@ -68,6 +68,8 @@ def test_compare_finds_what_differs_and_says_what_it_could_not_compare(stage, tr
     same = {"compared": 3, "equal": 3, "reverted": 1, "differences": [], "skipped": {}}
     assert compared() == ("ok", same) and not proxy.seen("broadcasthex")
 
+    assert compared(count=1) == ("warning", same | {"compared": 1, "equal": 1})  # No call ran to its end.
+
     of_usdt = {"when": lambda request: request.json["contract_address"] == USDT.hex()}
     assert compared("constantcontract", with_energy(itertools.repeat(1)), times=1, **of_usdt) == ("ok", same)
     status, moving = compared("constantcontract", with_energy(itertools.count(1)), **of_usdt)

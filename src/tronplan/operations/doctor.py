@@ -149,6 +149,8 @@ class _Doctor:
             return "warning", f"{figures}. The newest {MOST_BLOCKS} blocks hold only {counted(taken, 'contract call')}."
         if found.compared * 2 <= taken:
             return "warning", f"{figures}. Too many were skipped for that to show much."
+        if found.reverted == found.equal:
+            return "warning", f"{figures}. No call ran to its end, so that shows little."
         return "ok", figures
 
     async def _contract(self, node: Node, address: Address) -> Finding:
