@@ -142,3 +142,17 @@ def test_the_last_block_of_a_proof_of_death_must_be_the_other_nodes_too(stage, p
     assert len(broadcast_ids(stage)) == 1
     proxy.off()
     assert final_report(stage, client, plan_id).status == "all_steps_completed" and amounts_paid(stage) == [1]
+
+
+def test_a_lost_payment_is_proved_dead_though_the_first_is_down_for_good(stage, proxy, second, client):
+    proxy.on("broadcasthex", lose_request)
+    second.on("broadcasthex", swallow)
+    plan_id = client.execute(intent(*payments(1)), wait=False).plan_id
+    stage.chain.wait_until(lambda: second.seen("broadcasthex"), "the payment")
+    proxy.on("", lose_request)
+    expire(stage)
+    stage.chain.wait_blocks(1)
+    second.off()
+    run = final_report(stage, client, plan_id)
+    assert (run.status, amounts_paid(stage)) == ("all_steps_completed", [1])
+    assert "provably expired" in run.execution.warnings[0]
