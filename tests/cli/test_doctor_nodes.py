@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support.proxy import Proxy, Reply, answer, lose_request, rewrite
+from tests.support.proxy import Proxy, Reply, answer, rewrite
 from tests.support.stage import HOLDER
 from tronplan.config.sandbox_accounts import USDT, account_key
 from tronplan.node import jsonrpc, transport
@@ -42,7 +42,7 @@ def test_each_of_several_nodes_is_checked_alone(stage, tronplan, proxy):
     own_id = stage.chain.post("/wallet/getblock", id_or_num="0")["blockID"][-8:].encode()
     with Proxy(stage.sandbox) as stray, Proxy(stage.sandbox) as down:
         stray.on("", lambda request: Reply(request.forward().body.replace(own_id, b"12345678")))
-        down.on("", lose_request)
+        down.on("", answer("", 404))  # On its JSON-RPC alone, that would mean that it is switched off.
         stage.set_network(full_node=[proxy.url, stray.url, f"{down.url}?key=example-key"])
         outcome = tronplan("doctor", "--json")
     errors = {name for name, (status, _) in checks(outcome).items() if status == "error"}

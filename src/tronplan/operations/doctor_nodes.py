@@ -97,7 +97,9 @@ class NodeChecks:
         return "ok", f"{max(0, lag)} blocks behind the head"
 
     async def _json_rpc(self, endpoint: Endpoint) -> Finding:
-        alone = Node([self._node.full.preferred], [endpoint], [endpoint])
+        full = self._node.full  # Its own full node tells one that is switched off from one that is down.
+        own = next((each for each in full.endpoints if each.host == endpoint.host), full.preferred)
+        alone = Node([own], [endpoint], [endpoint])
         nobody = f"0x{0:040x}"
         reads = [(method, [nobody, "latest"]) for method in ("eth_getBalance", "eth_getCode")]
         try:
