@@ -2,8 +2,7 @@
 
 A line of documents.jsonl is a tool, its arguments, and what they `mean` or why they are `refused`. A problem is
 [step, field, code, message], and its row if it has one. Whoever improves a message, or takes what was refused,
-replaces that line with the one that the failure prints. What a line `means` may never change, but for the price and
-the router that a swap finds.
+replaces that line with the one that the failure prints. What a line `means` may never change.
 """
 
 import json
@@ -13,6 +12,7 @@ import pytest
 
 from tests.release.recorded import as_line, read_cases, stored
 from tests.support.agent import in_process
+from tronplan.config.sandbox_accounts import ROUTER
 
 OPTION_DEFAULTS = {
     "sender": "TJ3LqV2wtCrjoa6yQ8FuNnuYMAsmRYeKEE",
@@ -37,7 +37,8 @@ READ_FIELDS = (
 
 def configure(stage):
     channels = "".join(f'[channels.{name}]\napprise = "json://127.0.0.1:9"\n' for name in ("ops", "phone"))
-    stage.configure(f'{channels}[wallets.payroll]\naddress = "TYCrt8NVGVBvae5pgDnU7mC9FWhyskFp6R"')
+    payroll = '[wallets.payroll]\naddress = "TYCrt8NVGVBvae5pgDnU7mC9FWhyskFp6R"'
+    stage.configure(channels + payroll, routers={"router": str(ROUTER)})  # The release's only one, and so its prices.
 
 
 def picked(values, names):
