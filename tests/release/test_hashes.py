@@ -11,11 +11,11 @@ from tests.support.stage import HOLDER, WatchfulSigner, intent, send_trx
 
 @contextmanager
 def blocked_client(stage):
-    """Its wallet's first run waits for a signature, so that later ones are admitted on one state and never run."""
+    """Its wallet's first run, which no other can join, waits for a signature. So later ones never run."""
     over = threading.Event()
     client = stage.client(signer=WatchfulSigner(before_1=over.wait)).__enter__()
     try:
-        client.execute(intent(send_trx(HOLDER, "0.000123 TRX")), wait=False)
+        client.execute(intent(send_trx(HOLDER, "0.000123 TRX"), resource_strategy="no_resources"), wait=False)
         yield client
     finally:
         over.set()
