@@ -40,11 +40,12 @@ def audit(jobs, entries, providers, wallets, lender, renter):
     found.lost += (asked - paid).elements()
     reports = [report for job in jobs for report in job.reports.values()]
     found.lost += [f"{report.plan_id} is still {report.status}" for report in reports if not report.execution.final]
+    undercut = {key for each in reports if _warns(each, "A fork undid the") for key, _ in _signings(each, sent)}
     for job in jobs:
         for plan_id, report in job.reports.items():
             simulation, execution = job.plans[plan_id].simulation, report.execution
             found.reports_differing_from_the_chain += _differences(report, sent)
-            if execution.total_cost_sun > simulation.max_cost_sun + _forced_burn_sun(report, sent):
+            if execution.total_cost_sun > simulation.max_cost_sun + _forced_burn_sun(report, sent, undercut):
                 found.runs_above_their_max_cost.append(f"{plan_id}: {execution.total_cost_sun} sun")
             energy = (order for order in execution.orders if order.resource_type == "energy")
             # A share is of what a wave lacked, of which a seller's minimum or another plan may make any multiple.
@@ -61,11 +62,20 @@ def audit(jobs, entries, providers, wallets, lender, renter):
     return found
 
 
-def _forced_burn_sun(report, sent):
+def _signings(report, sent):
+    """The steps of a wave that were signed together have one sender and one expiration."""
+    own = (sent[step.tx_hash] for step in report.execution.steps if step.tx_hash in sent)
+    return [((entry.transaction.owner, entry.transaction.raw.expiration), entry.receipt) for entry in own]
+
+
+def _warns(report, words):
+    return any(words in warning for warning in report.execution.warnings)
+
+
+def _forced_burn_sun(report, sent, undercut):
     """No run chooses to burn for energy that a fork takes from under its signed steps, but it must say so."""
-    if not any(warning.startswith("A fork undid the delegation") for warning in report.execution.warnings):
-        return 0
-    return sum(sent[step.tx_hash].receipt.energy_fee_sun for step in report.execution.steps if step.tx_hash in sent)
+    burns_sun = (receipt.energy_fee_sun for signing, receipt in _signings(report, sent) if signing in undercut)
+    return sum(burns_sun) if _warns(report, "more than its cap") else 0
 
 
 def _payment(entry):

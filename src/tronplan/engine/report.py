@@ -169,9 +169,10 @@ def _warnings(progress: Progress) -> Iterator[str]:
 
 def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
     made, back = (progress.latest(rental.number, purpose) for purpose in ("delegate", "undelegate"))
-    if made and made.fate.replaced and made.fate.state == "dead":
+    first, now = (made.fate.replaced, made.fate.outcome) if made else (None, None)
+    if made and first and (made.fate.state == "dead" or (now and now.block > first.block)):
         lender = rental.staker or rental.purchase.provider
-        yield f"A fork undid the delegation from {lender}, so steps that were signed already burned TRX."
+        yield f"A fork undid the delegation from {lender}, so steps that were signed already may have burned TRX."
     deposit = rental.purchase.deposit
     if deposit and back and back.fate.refusal and not back.fate.outcome:  # It is tried without end, so nothing fails.
         yield (
