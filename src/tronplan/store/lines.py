@@ -31,6 +31,9 @@ class MovableRun(NamedTuple):
 
 _UNSETTLED = sa.select(*runs.c["id", "chain_id", "wallet", "key_ids", "worker", "phase", "cancelled", "position"])
 _UNSETTLED = _UNSETTLED.filter_by(settled=False)
+_LINE = {"settled": False, "chain_id": sa.bindparam("chain_id"), "wallet": sa.bindparam("wallet")}
+_KEY_IDS = sa.select(runs.c.key_ids).filter_by(**_LINE).distinct()
+_LATEST_PHASE = sa.select(runs.c.phase).filter_by(**_LINE).order_by(runs.c.position.desc()).limit(1)
 
 
 class LineStore(Repository):
@@ -63,10 +66,17 @@ class LineStore(Repository):
         return [row.id for row in self._database.rows(query.where(runs.c.phase != "ended"))]
 
     @off_loop
+    def key_ids(self, chain_id: int, account: str) -> frozenset[str]:
+        """All that the runs in its line need."""
+        with self._database.read() as connection:
+            found = connection.scalars(_KEY_IDS, {"chain_id": chain_id, "wallet": account})
+            return frozenset(key_id for key_ids in found for key_id in key_ids.split())
+
+    @off_loop
     def is_busy(self, chain_id: int, account: str) -> bool:
         """Whether its latest run has not ended."""
-        latest = sa.select(runs.c.phase).where(_in_line(chain_id, account)).order_by(runs.c.position.desc()).limit(1)
-        return any(row.phase != "ended" for row in self._database.rows(latest))
+        with self._database.read() as connection:
+            return connection.scalar(_LATEST_PHASE, {"chain_id": chain_id, "wallet": account}) not in (None, "ended")
 
     @off_loop
     def waiting(self, chain_id: int, account: str, most_steps: int) -> list[str]:

@@ -15,6 +15,9 @@ CHUNK = 500
 
 T = TypeVar("T")
 
+_ENDING_LIKE = sa.select(payees.c.address).filter_by(chain_id=sa.bindparam("chain_id"), wallet=sa.bindparam("wallet"))
+_ENDING_LIKE = _ENDING_LIKE.where(payees.c.ending.in_(sa.bindparam("endings", expanding=True)))
+
 
 class PayeeStore(Repository):
     @off_loop
@@ -53,9 +56,8 @@ def forget_references(connection: sa.Connection, run_id: str, unpaid_steps: Sequ
 
 
 def _ending_like(connection: sa.Connection, plan: Plan, addresses: Collection[str]) -> set[str]:
-    query = sa.select(payees.c.address).filter_by(**_wallet(plan))
     chunks = _chunks(list({ending(address) for address in addresses}))
-    return {address for chunk in chunks for address in connection.scalars(query.where(payees.c.ending.in_(chunk)))}
+    return {each for chunk in chunks for each in connection.scalars(_ENDING_LIKE, _wallet(plan) | {"endings": chunk})}
 
 
 def _wallet(plan: Plan) -> dict[str, object]:

@@ -15,6 +15,9 @@ from tronplan.store.tables import plans, runs
 
 KEPT_MEMO_LENGTH = 1_000  # In a plan that can never run.
 
+_STORED = sa.select(*(column for column in plans.c if column.name != "document")).filter_by(id=sa.bindparam("id"))
+_DOCUMENT = sa.select(plans.c.document).filter_by(id=sa.bindparam("id"))
+
 
 def not_found(plan_id: str) -> InputError:
     return InputError(
@@ -92,8 +95,7 @@ class PlanStore(Repository):
 
     @off_loop
     def get(self, plan_id: str) -> StoredPlan:
-        columns = [column for column in plans.c if column.name != "document"]
-        row = self._row(plan_id, *columns)
+        row = self._row(plan_id, _STORED)
         reason = Failure.model_validate_json(row.reason) if row.reason else None
         plan = Plan.model_validate_json(row.plan)
         return StoredPlan(plan, row.status, reason, row.created_ms, row.expires_ms, row.approved_ms, row.rejected_ms)
@@ -105,12 +107,13 @@ class PlanStore(Repository):
 
     @off_loop
     def document(self, plan_id: str) -> Any:
-        return json.loads(self._row(plan_id, plans.c.document).document)
+        return json.loads(self._row(plan_id, _DOCUMENT).document)
 
-    def _row(self, plan_id: str, *columns: Any) -> Any:
-        is_possible = plan_id.isascii() and plan_id.isprintable()
-        if is_possible and (rows := self._database.rows(sa.select(*columns).where(plans.c.id == plan_id))):
-            return rows[0]
+    def _row(self, plan_id: str, query: sa.Executable) -> Any:
+        if plan_id.isascii() and plan_id.isprintable():
+            with self._database.read() as connection:
+                if row := connection.execute(query, {"id": plan_id}).first():
+                    return row
         raise not_found(plan_id)
 
     @off_loop

@@ -23,6 +23,7 @@ from tronplan.store.tally import tally
 _PLAIN_COLUMNS = ("id", "revision", "phase", "status", "settled", "approved", "cancelled", "worker", "resumed_by")
 _LEFT_OUT = TypeAdapter(dict[int, Failure])
 _GLANCE = sa.select(*runs.c["id", "revision", "touched_ms", "trouble"])  # The last two change with no new revision.
+_GLANCE_AT = _GLANCE.where(runs.c.id.in_(sa.bindparam("ids", expanding=True)))
 _AS_READ = runs.update().where(runs.c.id == sa.bindparam("run_id"), runs.c.revision == sa.bindparam("read_at"))
 
 
@@ -84,14 +85,14 @@ class RunStore(Repository):
     def many(self, run_ids: Collection[str], known: Mapping[str, Run]) -> dict[str, Run]:
         """Of those that are `known` from an earlier reading, only what has changed is read."""
         with self._database.read() as connection:
-            return _refreshed(connection, _GLANCE.where(runs.c.id.in_(run_ids)), known)
+            return _refreshed(connection, connection.execute(_GLANCE_AT, {"ids": list(run_ids)}).all(), known)
 
     @off_loop
     def of_worker(self, worker: str, chain_id: int, account: str, known: Mapping[str, Run]) -> dict[str, Run]:
         """The account's unsettled runs that this worker has, in their order."""
         query = _GLANCE.filter_by(settled=False, chain_id=chain_id, wallet=account, worker=worker)
         with self._database.read() as connection:
-            return _refreshed(connection, query.order_by(runs.c.position), known)
+            return _refreshed(connection, connection.execute(query.order_by(runs.c.position)).all(), known)
 
     @off_loop
     def note(self, notes: Sequence[Note]) -> None:
@@ -230,9 +231,8 @@ def _failure(text: str | None) -> Failure | None:
 
 
 def _refreshed(
-    connection: sa.Connection, glance: sa.Select[*tuple[Any, ...]], known: Mapping[str, Run]
+    connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]], known: Mapping[str, Run]
 ) -> dict[str, Run]:
-    rows = connection.execute(glance).all()
     changed = [run_id for run_id, revision, _, _ in rows if run_id not in known or known[run_id].revision != revision]
     read, found = _read(connection, changed, known) if changed else {}, {}
     for run_id, _, touched_ms, trouble in rows:
