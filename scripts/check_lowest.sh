@@ -8,7 +8,7 @@ test -x .tools/bin/uv || make .tools/bin/uv
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-grep -E '^pytest(-timeout)?==' constraints.txt >"$scratch/tools.txt"
+grep -E '^(pytest|pytest-timeout|playwright)==' constraints.txt >"$scratch/tools.txt"
 .tools/bin/uv venv --quiet --python .tools/bin/python "$scratch/venv"
 .tools/bin/uv pip install --quiet --python "$scratch/venv" --resolution lowest-direct --editable . --requirement "$scratch/tools.txt"
 
