@@ -18,7 +18,7 @@ from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import Receipt
 from tronplan.tron.crypto import address_of_key, keccak, sign
-from tronplan.tron.transaction import Transaction, call, transfer
+from tronplan.tron.transaction import TYPE_NUMBERS, Transaction, call, transfer
 
 FEE_LIMIT = 1_000_000_000
 WAIT_SECONDS = 60
@@ -38,6 +38,21 @@ class Sent:
 
 def address_of(key):
     return Address(address_of_key(key))
+
+
+def permission_update(account, threshold, signers, *, types=None):
+    """`threshold` of these addresses sign for the account, as its owner and as the active permission 2.
+
+    The active one allows the operations in `types`: by default all, but for changing permissions.
+    """
+    kinds = types or set(TYPE_NUMBERS) - {wire.AccountPermissionUpdateContract}
+    operations = sum(1 << TYPE_NUMBERS[kind] for kind in kinds).to_bytes(32, "little")
+    shared = {"threshold": threshold, "keys": [wire.Key(address=signer, weight=1) for signer in signers]}
+    return wire.AccountPermissionUpdateContract(
+        owner_address=account,
+        owner=wire.Permission(type="Owner", permission_name="owner", **shared),
+        actives=[wire.Permission(type="Active", permission_name="active", operations=operations, **shared)],
+    )
 
 
 def calldata(signature, *arguments):
@@ -144,6 +159,10 @@ class Chain:
 
     def pay(self, key, to, amount_sun):
         return self.send(key, transfer(address_of(key), to, amount_sun))
+
+    def require_signatures(self, key, threshold, signers, *, types=None):
+        """Makes the key's account M-of-N, for 100 TRX: see `permission_update`."""
+        return self.send(key, permission_update(address_of(key), threshold, signers, types=types))
 
     def call(self, key, contract, signature, *arguments, value=0):
         """Sends a call that must succeed."""

@@ -56,6 +56,9 @@ _PROVIDERS = {
 }
 PROVIDER_NAMES = tuple(_PROVIDERS)
 
+# They can be voted for, and have no keys.
+PRODUCERS = tuple(Address(b"\x41" + sha256(f"tronplan sandbox candidate {n}".encode())[:20]) for n in range(3))
+
 
 def account_key(index: int) -> bytes:
     """Public by design: never send real funds to these accounts."""

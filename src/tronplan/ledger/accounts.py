@@ -24,10 +24,24 @@ class Meter:
     usage: int = 0
     used_at_slot: int = 0
     window_millislots: int = WINDOW_SLOTS * 1000
+    legacy_delegated_out_sun: int = 0
 
     @property
     def usable_stake_sun(self) -> int:
         return self.staked_sun + self.legacy_staked_sun + self.delegated_in_sun
+
+    @property
+    def owned_stake_sun(self) -> int:
+        return self.staked_sun + self.legacy_staked_sun + self.delegated_out_sun + self.legacy_delegated_out_sun
+
+
+@dataclass(frozen=True, slots=True)
+class Unstaking:
+    """TRX that gives neither a resource nor votes any more, and can be withdrawn from `ends_ms` on."""
+
+    resource: Resource
+    amount_sun: int
+    ends_ms: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +57,10 @@ class Account:
     last_operation_ms: int = 0
     permissions: tuple[Permission, ...] = ()  # With none, the account's own key signs alone.
     trc10: Mapping[int, int] = field(default_factory=dict)
+    unstaking: tuple[Unstaking, ...] = ()
+    votes: tuple[tuple[Address, int], ...] = ()  # A producer may stand twice.
+    claimed_ms: int = 0  # When it last claimed its rewards.
+    is_producer: bool = False  # It can be voted for.
 
     @classmethod
     def opened(cls, address: Address, time_ms: int) -> "Account":
@@ -55,6 +73,14 @@ class Account:
         """`address` is this account's own."""
         default = Permission(0, 1, {address: 1}, name="owner") if permission_id == 0 else None
         return next((permission for permission in self.permissions if permission.id == permission_id), default)
+
+    @property
+    def voting_power_sun(self) -> int:
+        """A vote takes a whole TRX of it."""
+        return self.energy.owned_stake_sun + self.bandwidth.owned_stake_sun
+
+    def withdrawable_sun(self, time_ms: int) -> int:
+        return sum(entry.amount_sun for entry in self.unstaking if entry.ends_ms <= time_ms)
 
     def meter(self, resource: Resource) -> Meter:
         return self.energy if resource == "energy" else self.bandwidth
@@ -79,6 +105,10 @@ class Delegation:
     locked_sun: int = 0
     locked_until_ms: int = 0
 
+    def at(self, time_ms: int) -> "Delegation":
+        """With a lock that has ended taken off."""
+        return self if self.locked_until_ms >= time_ms else Delegation(self.unlocked_sun + self.locked_sun)
+
 
 class Source(State, Protocol):
     """Everything that applying a transaction reads."""
@@ -89,6 +119,9 @@ class Source(State, Protocol):
     def pool(self, resource: Resource) -> Pool: ...
 
     def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation: ...
+
+    def reward_sun(self, address: Address) -> int:
+        """What its votes have earned, and it has not claimed yet."""
 
     def token_balance(self, address: Address, token_id: int) -> int:
         account = self.account(address)

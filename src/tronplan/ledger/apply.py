@@ -1,6 +1,6 @@
 """One transaction, in java-tron's order: bandwidth, the flat fees, validation, execution, and the energy bill."""
 
-from tronplan.ledger import billing, contracts, staking
+from tronplan.ledger import billing, contracts, permissions, staking, voting
 from tronplan.ledger.accounts import Account
 from tronplan.ledger.billing import Payer
 from tronplan.ledger.outcome import Applied, Rejected, invalid, valid_address
@@ -8,7 +8,7 @@ from tronplan.ledger.world import World
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block, Chain, Receipt
-from tronplan.tron.transaction import Transaction
+from tronplan.tron.transaction import Operation, Transaction
 from tronplan.tvm.faults import Unsupported
 from tronplan.tvm.machine import Machine
 from tronplan.tvm.words import MAX_LONG
@@ -60,19 +60,37 @@ def apply(
         else:
             run = contracts.deploy(payer, machine, transaction, operation)
         applied = contracts.charge(payer, run, receipt)
+    elif isinstance(operation, wire.AccountCreateContract):
+        applied = _create_account(payer, transaction, operation, block)
     else:
-        applied = Applied(_pay_up_front(payer, transaction, block))
-        match operation:
-            case wire.FreezeBalanceV2Contract():
-                staking.freeze(payer, operation)
-            case wire.DelegateResourceContract():
-                staking.delegate(payer, operation)
-            case wire.UnDelegateResourceContract():
-                staking.undelegate(payer, operation)
-            case _:
-                raise Unsupported(f"{type(operation).__name__} is not modelled")
+        applied = Applied(_change_account(payer, operation, _pay_up_front(payer, transaction, block)))
     world.absorb(layer)
     return applied
+
+
+def _change_account(payer: Payer, operation: Operation, receipt: Receipt) -> Receipt:
+    match operation:
+        case wire.FreezeBalanceV2Contract():
+            staking.freeze(payer, operation)
+        case wire.DelegateResourceContract():
+            staking.delegate(payer, operation)
+        case wire.UnDelegateResourceContract():
+            staking.undelegate(payer, operation)
+        case wire.VoteWitnessContract():
+            voting.vote(payer, operation)
+        case wire.UnfreezeBalanceV2Contract():
+            return staking.unfreeze(payer, operation, receipt)
+        case wire.WithdrawExpireUnfreezeContract():
+            return staking.withdraw(payer, receipt)
+        case wire.CancelAllUnfreezeV2Contract():
+            return staking.cancel_unfreezes(payer, receipt)
+        case wire.WithdrawBalanceContract():
+            return voting.claim(payer, receipt)
+        case wire.AccountPermissionUpdateContract():
+            return permissions.update(payer, operation, receipt)
+        case _:
+            raise Unsupported(f"{type(operation).__name__} is not modelled")
+    return receipt
 
 
 def _pay_up_front(payer: Payer, transaction: Transaction, block: Block, *, activates: bool = False) -> Receipt:
@@ -109,6 +127,20 @@ def _transfer(payer: Payer, transaction: Transaction, operation: wire.TransferCo
     if activates:
         world.accounts[to] = Account.opened(to, payer.time_ms)
     return Applied(receipt, ((payer.address, to, amount_sun),), created_account=activates)
+
+
+def _create_account(
+    payer: Payer, transaction: Transaction, operation: wire.AccountCreateContract, block: Block
+) -> Applied:
+    receipt, fee_sun = _pay_up_front(payer, transaction, block, activates=True), billing.activation_fee_sun(payer.chain)
+    if fee_sun > payer.balance_sun:
+        raise invalid("Validate CreateAccountActuator error, insufficient fee.")
+    address = valid_address(operation.account_address, "Invalid account address")
+    if payer.world.exists(address):
+        raise invalid("Account has existed")
+    payer.burn(fee_sun)
+    payer.world.accounts[address], payer.world.balances[address] = Account.opened(address, payer.time_ms), 0
+    return Applied(receipt, created_account=True)
 
 
 def _check_recipient(payer: Payer, to: Address) -> None:

@@ -16,7 +16,7 @@ class Applied:
     trace: CallTrace | None = None
     inexact: tuple[str, ...] = ()  # What it read that cannot be known before it is in a block.
     touched: tuple[Address, ...] = ()  # The storage address of every frame that ran code.
-    created_account: bool = False  # A plain transfer that paid to activate its recipient.
+    created_account: bool = False  # It paid the fee for activating an account.
 
 
 class Rejected(Exception):

@@ -17,6 +17,7 @@ class World(Source):
         self.slots: dict[tuple[Address, int], int] = {}  # Zero is an absent slot.
         self.pools: dict[Resource, Pool] = {}
         self.delegations: dict[tuple[Address, Address, Resource], Delegation] = {}
+        self.rewards: dict[Address, int] = {}
         self.wiped: set[Address] = set()  # Deleted contracts, whose storage in the source no longer counts.
 
     def absorb(self, child: "World") -> None:
@@ -28,6 +29,7 @@ class World(Source):
         self.slots.update(child.slots)
         self.pools.update(child.pools)
         self.delegations.update(child.delegations)
+        self.rewards.update(child.rewards)
 
     def delete_contract(self, address: Address) -> None:
         self.accounts[address] = self.contracts[address] = None
@@ -65,6 +67,9 @@ class World(Source):
 
     def pool(self, resource: Resource) -> Pool:
         return self.pools[resource] if resource in self.pools else self.source.pool(resource)
+
+    def reward_sun(self, address: Address) -> int:
+        return self.rewards[address] if address in self.rewards else self.source.reward_sun(address)
 
     def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation:
         key = (owner, receiver, resource)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from tronplan.errors import NodeUnavailable
+from tronplan.ledger.accounts import Delegation
 from tronplan.node import decode, jsonrpc
 from tronplan.node.endpoint import Endpoint
 from tronplan.node.failover import Behind, Failover, Survey
@@ -211,6 +212,13 @@ class Node:
     async def delegatable_sun(self, owner: Address, resource: Resource) -> int:
         body = {"owner_address": owner.hex(), "type": int(resource == "energy")}
         return await self.ask("getcandelegatedmaxsize", lambda reply: int(reply.get("max_size", 0)), body)
+
+    async def delegations(self, owner: Address, receiver: Address) -> dict[Resource, Delegation]:
+        body = {"fromAddress": owner.hex(), "toAddress": receiver.hex()}
+        return await self.ask("getdelegatedresourcev2", decode.delegations, body)
+
+    async def reward_sun(self, address: Address) -> int:
+        return await self.ask("getReward", lambda reply: int(reply["reward"]), {"address": address.hex()})
 
     async def receipt(self, txid: bytes, *, solid: bool = False) -> Receipt | None:
         def read(reply: decode.Json) -> Receipt:

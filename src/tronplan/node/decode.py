@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tronplan.ledger.accounts import WINDOW_SLOTS, Account, Meter, Pool
+from tronplan.ledger.accounts import WINDOW_SLOTS, Account, Delegation, Meter, Pool, Unstaking
 from tronplan.ledger.resources import as_stored
 from tronplan.tron.address import ZERO_ADDRESS, Address
 from tronplan.tron.chain import BLOCK_MS, Block, Log, Receipt
@@ -11,6 +11,8 @@ from tronplan.tron.transaction import Resource
 from tronplan.tvm.state import Contract, Permission
 
 Json = Mapping[str, Any]
+
+_RESOURCES: Mapping[str, Resource] = {"ENERGY": "energy", "BANDWIDTH": "bandwidth"}
 
 
 def block(reply: Json) -> Block:
@@ -57,6 +59,14 @@ def account(reply: Json, head_time_ms: int) -> Account | None:
         last_operation_ms=reply.get("latest_opration_time", 0),
         permissions=tuple(map(_permission, [*owner, *reply.get("active_permission", ())])),
         trc10={int(e["key"]): e.get("value", 0) for e in reply.get("assetV2", ()) if e["key"].isdecimal()},
+        unstaking=tuple(
+            Unstaking(resource, entry.get("unfreeze_amount", 0), entry.get("unfreeze_expire_time", 0))
+            for entry in reply.get("unfrozenV2", ())
+            if (resource := _RESOURCES.get(entry.get("type", "BANDWIDTH")))
+        ),
+        votes=tuple((Address.from_hex(e["vote_address"]), e.get("vote_count", 0)) for e in reply.get("votes", ())),
+        claimed_ms=reply.get("latest_withdraw_time", 0),
+        is_producer=reply.get("is_witness", False),
     )
 
 
@@ -78,6 +88,7 @@ def _meter(fields: Json, prefix: str, suffix: str, staked_sun: int, legacy_sun: 
         usage=fields.get(f"{prefix}_usage", 0),
         used_at_slot=slot,
         window_millislots=window or WINDOW_SLOTS * 1000,
+        legacy_delegated_out_sun=fields.get(f"delegated_frozen_balance_for_{suffix}", 0),
     )
     used_at_ms = fields.get("latest_consume_time_for_energy" if prefix == "energy" else "latest_consume_time")
     return as_stored(served, used_at_ms // BLOCK_MS) if used_at_ms else served
@@ -91,6 +102,23 @@ def _permission(reply: Json) -> Permission:
         operations=bytes.fromhex(reply.get("operations", "")),
         name=reply.get("permission_name", ""),
     )
+
+
+def delegations(reply: Json) -> dict[Resource, Delegation]:
+    """From `getdelegatedresourcev2`, which has one record of what is locked and one of the rest."""
+
+    def of(resource: Resource) -> Delegation:
+        held = [
+            (record.get(f"frozen_balance_for_{resource}", 0), record.get(f"expire_time_for_{resource}", 0))
+            for record in reply.get("delegatedResource", ())
+        ]
+        return Delegation(
+            unlocked_sun=sum(sun for sun, until_ms in held if not until_ms),
+            locked_sun=sum(sun for sun, until_ms in held if until_ms),
+            locked_until_ms=max((until_ms for _, until_ms in held), default=0),
+        )
+
+    return {resource: of(resource) for resource in _RESOURCES.values()}
 
 
 def contract(reply: Json) -> Contract | None:
@@ -134,6 +162,7 @@ def message(text: str) -> str:
 def receipt(reply: Json) -> Receipt:
     bill = reply.get("receipt", {})
     address = reply.get("contract_address")
+    restaked = {entry["key"]: entry.get("value", 0) for entry in reply.get("cancel_unfreezeV2_amount", ())}
     return Receipt(
         txid=bytes.fromhex(reply["id"]),
         block_number=reply["blockNumber"],
@@ -151,4 +180,7 @@ def receipt(reply: Json) -> Receipt:
         return_data=bytes.fromhex("".join(reply.get("contractResult", ()))),
         logs=logs(reply.get("log", ())),
         contract_address=Address.from_hex(address) if address else None,
+        paid_out_sun=reply.get("withdraw_amount", 0) + reply.get("withdraw_expire_amount", 0),
+        restaked_energy_sun=restaked.get("ENERGY", 0),
+        restaked_bandwidth_sun=restaked.get("BANDWIDTH", 0),
     )

@@ -6,7 +6,7 @@ is run again until it has none. Round trips so grow with the depth of the depend
 
 import asyncio
 import copy
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -189,7 +189,10 @@ class Fork(Source):
         return self._pools[resource]
 
     def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation:
-        raise Unsupported("it changes a delegation")
+        return self._get(("delegations", owner, receiver), {resource: Delegation()})[resource]
+
+    def reward_sun(self, address: Address) -> int:
+        return self._get(("reward", address), 0)
 
     def dry_run(self, call: Call) -> DryRun:
         return self._get(("dry run", call), DryRun("failed"))
@@ -291,7 +294,9 @@ class Fork(Source):
             *map(self._fetch_account, accounts),
             *map(self._fetch_contract, contracts),
             *(self._fetch_block(key[1]) for key in wanted.get("block", ())),
-            *(self._fetch_dry_run(key[1]) for key in wanted.get("dry run", ())),
+            *(self._fetch_as(key, self._node.dry_run) for key in wanted.get("dry run", ())),
+            *(self._fetch_as(key, self._node.delegations) for key in wanted.get("delegations", ())),
+            *(self._fetch_as(key, self._node.reward_sun) for key in wanted.get("reward", ())),
         )
         return self.json_rpc_off
 
@@ -314,8 +319,8 @@ class Fork(Source):
         block = await self._node.block(number)
         self._known["block", number] = block.id if block else b""
 
-    async def _fetch_dry_run(self, call: Call) -> None:
-        self._known["dry run", call] = await self._node.dry_run(call)
+    async def _fetch_as(self, key: Key, ask: Callable[..., Awaitable[object]]) -> None:
+        self._known[key] = await ask(*key[1:])
 
     def _learn_account(self, address: Address, reply: decode.Json) -> None:
         self._known["account", address] = decode.account(reply, self.head.time_ms)

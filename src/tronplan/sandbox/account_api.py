@@ -1,19 +1,20 @@
 """The endpoints that read accounts, their resources and delegations, and contracts."""
 
+from collections import Counter
 from dataclasses import replace
 
+from tronplan.config.sandbox_accounts import PRODUCERS
 from tronplan.ledger import resources
 from tronplan.ledger.accounts import Account, Meter
 from tronplan.sandbox import blocks
 from tronplan.sandbox.protojson import Json, compact
 from tronplan.sandbox.request import NodeRequest
-from tronplan.sandbox.state import RESOURCES
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.chain import BLOCK_MS
 from tronplan.tron.crypto import keccak
-from tronplan.tron.transaction import Resource
+from tronplan.tron.transaction import RESOURCES, Resource
 from tronplan.tvm.state import Contract, Permission
 
 _DELEGATION_BASE_BYTES = 275
@@ -55,7 +56,31 @@ def getaccount(request: NodeRequest) -> Json:
             compact(type="ENERGY", amount=account.energy.staked_sun),
             {"type": "TRON_POWER"},
         ],
+        unfrozenV2=[
+            compact(
+                type=entry.resource == "energy" and "ENERGY",
+                unfreeze_amount=entry.amount_sun,
+                unfreeze_expire_time=entry.ends_ms,
+            )
+            for entry in account.unstaking
+        ],
+        votes=[{"vote_address": request.show_address(who), "vote_count": count} for who, count in account.votes],
+        latest_withdraw_time=account.claimed_ms,
+        is_witness=account.is_producer,
     )
+
+
+def getreward(request: NodeRequest) -> Json:
+    address = request.address("address")
+    return {"reward": request.state.reward_sun(address) if address else 0}
+
+
+def listwitnesses(request: NodeRequest) -> Json:
+    votes = Counter[Address]()
+    for voter in request.state.voters():
+        for producer, count in (request.state.account(voter) or Account()).votes:
+            votes[producer] += count
+    return {"witnesses": [compact(address=request.show_address(each), voteCount=votes[each]) for each in PRODUCERS]}
 
 
 def _show_meter(stored: Meter, slot: int, prefix: str, suffix: str) -> Json:
@@ -90,8 +115,8 @@ def getaccountresource(request: NodeRequest) -> Json:
         shown[f"{word}Used"] = resources.recovered(meter, request.slot).usage
         shown[f"{word}Limit"] = resources.reported_limit(meter, pool, chain)
         shown[f"Total{word}Limit"], shown[f"Total{word}Weight"] = pool.limit, pool.weight_trx
-    owned_sun = sum(meter.staked_sun + meter.delegated_out_sun for meter in (account.energy, account.bandwidth))
-    return compact(**shown, tronPowerLimit=owned_sun // SUN_PER_TRX)
+    cast = sum(count for _, count in account.votes)
+    return compact(**shown, tronPowerUsed=cast, tronPowerLimit=account.voting_power_sun // SUN_PER_TRX)
 
 
 def getaccountnet(request: NodeRequest) -> Json:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tronplan.config.sandbox_accounts import PROVIDER_NAMES, provider_address
 from tronplan.ledger.outcome import Applied, Rejected
 from tronplan.ledger.world import World
-from tronplan.sandbox import admission, providers
+from tronplan.sandbox import admission, providers, rewards
 from tronplan.sandbox.energy_market import apply
 from tronplan.sandbox.genesis import write_genesis
 from tronplan.sandbox.parameters import PARAMETERS
@@ -46,6 +46,7 @@ def begin_chain(store: ChainStore, now_ms: int, block_time_ms: int) -> None:
     world = World(store.state(0))
     write_genesis(world, born_ms)
     store.write_state(world, 0)
+    rewards.install(store)
     # Block 0 has the time 0, as on mainnet. Its random parent gives each sandbox a chain id of its own.
     _seal(store, Block(0, 0, b"", ZERO_ADDRESS, secrets.token_bytes(32)), ())
     catch_up(store, now_ms)
@@ -81,7 +82,8 @@ def _fill_slot(store: ChainStore, slot_ms: int) -> None:
     own_second_ms = max(time_ms, (store.meta.contract_second + 1) * 1000)
     calls_wait = own_second_ms > slot_ms + _MAX_AHEAD_MS
     first = store.first_pending()
-    if (first is None or (calls_wait and _runs_code(first.transaction))) and not store.orders_due(time_ms):
+    takes_none = first is None or (calls_wait and _runs_code(first.transaction))
+    if takes_none and not store.orders_due(time_ms) and not rewards.cycles_ended(store, time_ms):
         store.postpone_pool()  # An empty block changes nothing, so the pool need not run again.
         _seal(store, _next_block(store, time_ms), ())
         return
@@ -111,6 +113,7 @@ def _produce(store: ChainStore, time_ms: int, transactions: Iterable[Transaction
     for transaction in transactions:
         with suppress(Rejected):  # What has become invalid since it was admitted is dropped without a word.
             include(transaction)
+    rewards.pay(store, world, rewards.cycles_ended(store, time_ms))
     store.write_state(world, block.number)
     _seal(store, block, included)
 

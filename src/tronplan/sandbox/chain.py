@@ -12,7 +12,7 @@ from typing import Self
 
 from tronplan.errors import ConfigError, InputError
 from tronplan.ledger.world import World
-from tronplan.sandbox import blocks, providers
+from tronplan.sandbox import blocks, providers, rewards
 from tronplan.sandbox.records import ChainEntry
 from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
@@ -56,6 +56,7 @@ class Sandbox:
                 blocks.begin_chain(self._store, self.now_ms(), block_time_ms or _DEFAULT_BLOCK_MS)
                 return
             self._store.refresh()
+            rewards.install(self._store)
             if block_time_ms and block_time_ms != self._store.meta.block_time_ms:
                 blocks.catch_up(self._store, self.now_ms())
                 self._store.meta.block_time_ms = block_time_ms
@@ -155,6 +156,11 @@ class Sandbox:
                 raise LookupError(f"{address} has no account")
             energy = replace(account.energy, staked_sun=stake_trx * SUN_PER_TRX, usage=0)
             changes.accounts[address] = replace(account, energy=energy)
+
+    def set_reward(self, address: Address, amount_sun: int) -> None:
+        """What the account can claim."""
+        with self._amending_head() as (_, changes):
+            changes.rewards[address] = amount_sun
 
     def set_parameter(self, key: str, value: int) -> None:
         with self._amending_head() as (store, changes):

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tronplan.sandbox import protojson
+from tronplan.sandbox import protojson, rewards
 from tronplan.sandbox.blocks import BLOCK_VERSION
 from tronplan.sandbox.protojson import Json, compact
 from tronplan.sandbox.records import ChainEntry, SellerPayment
 from tronplan.sandbox.request import NodeRequest
+from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.chain import Block, Log
 from tronplan.tron.crypto import SIGNATURE_BYTES, sha256
 
@@ -126,7 +127,9 @@ def gettransactioninfobyblocknum(request: NodeRequest) -> Json | list[Json]:
 
 
 def _show_receipt(request: NodeRequest, entry: ChainEntry) -> Json:
-    receipt = entry.receipt
+    receipt, operation = entry.receipt, entry.transaction.operation
+    is_claim = isinstance(operation, wire.WithdrawBalanceContract)
+    restaked = {"ENERGY": receipt.restaked_energy_sun, "TRON_POWER": 0, "BANDWIDTH": receipt.restaked_bandwidth_sun}
     return compact(
         id=receipt.txid.hex(),
         fee=receipt.fee_sun,
@@ -148,6 +151,10 @@ def _show_receipt(request: NodeRequest, entry: ChainEntry) -> Json:
         result=not receipt.succeeded and "FAILED",
         resMessage=request.show_text(receipt.message),
         internal_transactions=show_payments(request, receipt.txid, entry.payments),
+        withdraw_amount=is_claim and receipt.paid_out_sun,
+        withdraw_expire_amount=not is_claim and receipt.paid_out_sun,
+        cancel_unfreezeV2_amount=isinstance(operation, wire.CancelAllUnfreezeV2Contract)
+        and [{"key": name, "value": sun} for name, sun in restaked.items()],
     )
 
 
@@ -173,11 +180,7 @@ def getchainparameters(request: NodeRequest) -> Json:
 
 
 def getnextmaintenancetime(request: NodeRequest) -> Json:
-    """Nothing happens then. A new sandbox is half way through a cycle, whatever the time of day."""
-    interval_ms, first = request.store.meta.parameters["getMaintenanceTimeInterval"], request.store.block(1)
-    assert first is not None
-    into_cycle_ms = (request.head.time_ms - first.time_ms + interval_ms // 2) % interval_ms
-    return {"num": request.head.time_ms - into_cycle_ms + interval_ms}
+    return {"num": rewards.next_maintenance_ms(request.store, request.head.time_ms)}
 
 
 def getenergyprices(request: NodeRequest) -> Json:

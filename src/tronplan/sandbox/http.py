@@ -46,7 +46,8 @@ _SOLID = _by_name(
     history_api.gettransactioncountbyblocknum,
     history_api.gettransactioninfobyblocknum,
     history_api.gettransactioninfobyid,
-)
+    account_api.listwitnesses,
+) | {"getReward": account_api.getreward}
 _WRITERS = _by_name(send_api.broadcasthex, send_api.broadcasttransaction)
 _FULL: dict[str, Endpoint] = {
     **_SOLID,
@@ -80,6 +81,7 @@ _NO_FIELDS = {
     "getnowblock",
     "getpendingsize",
     "gettransactionlistfrompending",
+    "listwitnesses",
 }
 _INT32_FIELDS = {"id", "Permission_id", "version"}
 

@@ -78,7 +78,7 @@ def show(message: Message, visible: bool) -> Json:
         if field.enum_type:
             return known.name if (known := field.enum_type.values_by_number.get(value)) else value
         if field.type == field.TYPE_BYTES:
-            return show_address(value, visible and field.name.endswith("_address"))
+            return show_address(value, visible and field.name.endswith("address"))
         return value
 
     return {
@@ -112,7 +112,7 @@ def _value(field: FieldDescriptor, value: Any, visible: bool) -> Any:
         return next((known.name for known in field.enum_type.values if known.name.lower() == value.lower()), value)
     if field.type == field.TYPE_BYTES:
         name = field.full_name.replace("tronplan.", "protocol.")
-        return read_address(value, visible, name) if name.endswith("_address") else read_hex(value)
+        return read_address(value, visible, name) if name.endswith("address") else read_hex(value)
     if field.type in (field.TYPE_STRING, field.TYPE_BOOL):
         return value
     return read_integer(value)

@@ -12,12 +12,11 @@ from tronplan.ledger import resources
 from tronplan.ledger.outcome import Rejected
 from tronplan.sandbox.protojson import Json
 from tronplan.sandbox.records import SellerOrder, SellerTerms
-from tronplan.sandbox.state import RESOURCES
 from tronplan.sandbox.store import ChainStore
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Block
 from tronplan.tron.crypto import sign
-from tronplan.tron.transaction import Resource, Transaction, delegate, undelegate
+from tronplan.tron.transaction import RESOURCES, Resource, Transaction, delegate, undelegate
 
 _HOUR_SECONDS = 3_600
 _MAX_DURATION_SECONDS = 30 * 24 * _HOUR_SECONDS

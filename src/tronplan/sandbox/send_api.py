@@ -16,13 +16,21 @@ from tronplan.tvm.machine import deployment_address
 
 _LIFETIME_MS = 60_000
 _INVALID_CONTRACT = "org.tron.core.exception.ContractValidateException"
+_PREFIXES = {"CONTRACT_VALIDATE_ERROR": "Contract validate error : ", "CONTRACT_EXE_ERROR": "Contract execute error : "}
 
 # The endpoints whose fields are those of one operation.
 BUILDERS: dict[str, type[Operation]] = {
+    "accountpermissionupdate": wire.AccountPermissionUpdateContract,
+    "cancelallunfreezev2": wire.CancelAllUnfreezeV2Contract,
+    "createaccount": wire.AccountCreateContract,
     "createtransaction": wire.TransferContract,
     "delegateresource": wire.DelegateResourceContract,
     "freezebalancev2": wire.FreezeBalanceV2Contract,
     "undelegateresource": wire.UnDelegateResourceContract,
+    "unfreezebalancev2": wire.UnfreezeBalanceV2Contract,
+    "votewitnessaccount": wire.VoteWitnessContract,
+    "withdrawbalance": wire.WithdrawBalanceContract,
+    "withdrawexpireunfreeze": wire.WithdrawExpireUnfreezeContract,
 }
 
 
@@ -56,8 +64,7 @@ def _broadcast(request: NodeRequest, transaction: Transaction) -> tuple[str, str
     try:
         blocks.broadcast(request.store, transaction)
     except Rejected as rejection:
-        prefix = "Contract validate error : " if rejection.code == "CONTRACT_VALIDATE_ERROR" else ""
-        return rejection.code, prefix + rejection.message
+        return rejection.code, _PREFIXES.get(rejection.code, "") + rejection.message
     return "SUCCESS", ""
 
 

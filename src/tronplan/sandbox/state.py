@@ -7,16 +7,14 @@ solidified, the head's and the pending state are one query with different height
 import sqlite3
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, get_args
+from typing import Any
 
 from tronplan.ledger.accounts import Account, Delegation, Pool, Source
 from tronplan.ledger.world import World
 from tronplan.sandbox.records import dump, load
 from tronplan.tron.address import Address
-from tronplan.tron.transaction import Resource
+from tronplan.tron.transaction import RESOURCES, Resource
 from tronplan.tvm.state import Contract
-
-RESOURCES: tuple[Resource, ...] = get_args(Resource)
 
 # Named as the ledger's World names them.
 _TABLES: Mapping[str, type] = {
@@ -26,6 +24,7 @@ _TABLES: Mapping[str, type] = {
     "slots": int,
     "pools": Pool,
     "delegations": Delegation,
+    "rewards": int,
 }
 
 
@@ -96,6 +95,14 @@ class StoredState(Source):
 
     def delegation(self, owner: Address, receiver: Address, resource: Resource) -> Delegation:
         return self._read("delegations", (owner, receiver, resource)) or Delegation()
+
+    def reward_sun(self, address: Address) -> int:
+        return self._read("rewards", address) or 0
+
+    def voters(self) -> list[Address]:
+        """Every account that has ever voted."""
+        query = "SELECT DISTINCT key FROM state WHERE kind = 'accounts' AND instr(value, ?)"
+        return [Address(key) for (key,) in self._database.execute(query, (b'"votes":[[',))]
 
     def delegating_pairs(self, party: bytes) -> list[tuple[Address, Address]]:
         """Each owner and receiver that have a delegation between them, where `party` is one of the two."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tronplan.tron.address import ZERO_ADDRESS, Address
 
 BLOCK_MS = 3_000
+DAY_MS = 86_400_000
 MAINNET_CHAIN_ID = 0x2B6653DC
 
 
@@ -69,6 +70,9 @@ class Receipt:
     return_data: bytes = b""
     logs: tuple[Log, ...] = ()
     contract_address: Address | None = None
+    paid_out_sun: int = 0  # Rewards, or unstaked TRX whose wait was over, that came into the balance.
+    restaked_energy_sun: int = 0  # What a cancelled unstake put back.
+    restaked_bandwidth_sun: int = 0
 
     @property
     def succeeded(self) -> bool:

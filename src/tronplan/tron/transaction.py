@@ -12,6 +12,7 @@ from tronplan.tron.address import Address
 from tronplan.tron.crypto import SIGNATURE_BYTES, sha256
 
 Resource = Literal["energy", "bandwidth"]
+RESOURCES: tuple[Resource, ...] = ("energy", "bandwidth")
 
 # What a transaction does. Every one of them has an `owner_address`.
 Operation = (
@@ -22,16 +23,28 @@ Operation = (
     | wire.UnfreezeBalanceV2Contract
     | wire.DelegateResourceContract
     | wire.UnDelegateResourceContract
+    | wire.WithdrawExpireUnfreezeContract
+    | wire.CancelAllUnfreezeV2Contract
+    | wire.WithdrawBalanceContract
+    | wire.VoteWitnessContract
+    | wire.AccountCreateContract
+    | wire.AccountPermissionUpdateContract
 )
 
 TYPE_NUMBERS: dict[type[Operation], int] = {
+    wire.AccountCreateContract: 0,
     wire.TransferContract: 1,
+    wire.VoteWitnessContract: 4,
+    wire.WithdrawBalanceContract: 13,
     wire.CreateSmartContract: 30,
     wire.TriggerSmartContract: 31,
+    wire.AccountPermissionUpdateContract: 46,
     wire.FreezeBalanceV2Contract: 54,
     wire.UnfreezeBalanceV2Contract: 55,
+    wire.WithdrawExpireUnfreezeContract: 56,
     wire.DelegateResourceContract: 57,
     wire.UnDelegateResourceContract: 58,
+    wire.CancelAllUnfreezeV2Contract: 59,
 }
 _TYPES = {number: kind for kind, number in TYPE_NUMBERS.items()}
 
@@ -45,6 +58,10 @@ def resource_code(resource: Resource) -> wire.ResourceCode:
 
 def transfer(owner: Address, to: Address, amount_sun: int) -> Operation:
     return wire.TransferContract(owner_address=owner, to_address=to, amount=amount_sun)
+
+
+def create_account(owner: Address, account: Address) -> Operation:
+    return wire.AccountCreateContract(owner_address=owner, account_address=account)
 
 
 def call(owner: Address, contract: Address, data: bytes, value_sun: int = 0) -> Operation:

@@ -70,6 +70,70 @@ class Parameter(_message.Message):
     value: bytes
     def __init__(self, type_url: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
 
+class AccountCreateContract(_message.Message):
+    __slots__ = ("owner_address", "account_address", "type")
+    class AccountType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        Normal: _ClassVar[AccountCreateContract.AccountType]
+        AssetIssue: _ClassVar[AccountCreateContract.AccountType]
+        Contract: _ClassVar[AccountCreateContract.AccountType]
+    Normal: AccountCreateContract.AccountType
+    AssetIssue: AccountCreateContract.AccountType
+    Contract: AccountCreateContract.AccountType
+    OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    ACCOUNT_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    owner_address: bytes
+    account_address: bytes
+    type: AccountCreateContract.AccountType
+    def __init__(self, owner_address: _Optional[bytes] = ..., account_address: _Optional[bytes] = ..., type: _Optional[_Union[AccountCreateContract.AccountType, str]] = ...) -> None: ...
+
+class AccountPermissionUpdateContract(_message.Message):
+    __slots__ = ("owner_address", "owner", "witness", "actives")
+    OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    OWNER_FIELD_NUMBER: _ClassVar[int]
+    WITNESS_FIELD_NUMBER: _ClassVar[int]
+    ACTIVES_FIELD_NUMBER: _ClassVar[int]
+    owner_address: bytes
+    owner: Permission
+    witness: Permission
+    actives: _containers.RepeatedCompositeFieldContainer[Permission]
+    def __init__(self, owner_address: _Optional[bytes] = ..., owner: _Optional[_Union[Permission, _Mapping]] = ..., witness: _Optional[_Union[Permission, _Mapping]] = ..., actives: _Optional[_Iterable[_Union[Permission, _Mapping]]] = ...) -> None: ...
+
+class Permission(_message.Message):
+    __slots__ = ("type", "id", "permission_name", "threshold", "parent_id", "operations", "keys")
+    class PermissionType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        Owner: _ClassVar[Permission.PermissionType]
+        Witness: _ClassVar[Permission.PermissionType]
+        Active: _ClassVar[Permission.PermissionType]
+    Owner: Permission.PermissionType
+    Witness: Permission.PermissionType
+    Active: Permission.PermissionType
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PERMISSION_NAME_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    PARENT_ID_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    type: Permission.PermissionType
+    id: int
+    permission_name: str
+    threshold: int
+    parent_id: int
+    operations: bytes
+    keys: _containers.RepeatedCompositeFieldContainer[Key]
+    def __init__(self, type: _Optional[_Union[Permission.PermissionType, str]] = ..., id: _Optional[int] = ..., permission_name: _Optional[str] = ..., threshold: _Optional[int] = ..., parent_id: _Optional[int] = ..., operations: _Optional[bytes] = ..., keys: _Optional[_Iterable[_Union[Key, _Mapping]]] = ...) -> None: ...
+
+class Key(_message.Message):
+    __slots__ = ("address", "weight")
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    address: bytes
+    weight: int
+    def __init__(self, address: _Optional[bytes] = ..., weight: _Optional[int] = ...) -> None: ...
+
 class TransferContract(_message.Message):
     __slots__ = ("owner_address", "to_address", "amount")
     OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
@@ -215,6 +279,41 @@ class UnfreezeBalanceV2Contract(_message.Message):
     unfreeze_balance: int
     resource: ResourceCode
     def __init__(self, owner_address: _Optional[bytes] = ..., unfreeze_balance: _Optional[int] = ..., resource: _Optional[_Union[ResourceCode, str]] = ...) -> None: ...
+
+class WithdrawExpireUnfreezeContract(_message.Message):
+    __slots__ = ("owner_address",)
+    OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    owner_address: bytes
+    def __init__(self, owner_address: _Optional[bytes] = ...) -> None: ...
+
+class CancelAllUnfreezeV2Contract(_message.Message):
+    __slots__ = ("owner_address",)
+    OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    owner_address: bytes
+    def __init__(self, owner_address: _Optional[bytes] = ...) -> None: ...
+
+class WithdrawBalanceContract(_message.Message):
+    __slots__ = ("owner_address",)
+    OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    owner_address: bytes
+    def __init__(self, owner_address: _Optional[bytes] = ...) -> None: ...
+
+class VoteWitnessContract(_message.Message):
+    __slots__ = ("owner_address", "votes", "support")
+    class Vote(_message.Message):
+        __slots__ = ("vote_address", "vote_count")
+        VOTE_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+        VOTE_COUNT_FIELD_NUMBER: _ClassVar[int]
+        vote_address: bytes
+        vote_count: int
+        def __init__(self, vote_address: _Optional[bytes] = ..., vote_count: _Optional[int] = ...) -> None: ...
+    OWNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    VOTES_FIELD_NUMBER: _ClassVar[int]
+    SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    owner_address: bytes
+    votes: _containers.RepeatedCompositeFieldContainer[VoteWitnessContract.Vote]
+    support: bool
+    def __init__(self, owner_address: _Optional[bytes] = ..., votes: _Optional[_Iterable[_Union[VoteWitnessContract.Vote, _Mapping]]] = ..., support: _Optional[bool] = ...) -> None: ...
 
 class DelegateResourceContract(_message.Message):
     __slots__ = ("owner_address", "resource", "balance", "receiver_address", "lock", "lock_period")
