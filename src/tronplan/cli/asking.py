@@ -36,8 +36,12 @@ def secret(prompt: str) -> str:
 
 def unlocked(config: Config, sender: str | None = None) -> Config:
     """Asks for the passphrase, if the key of `sender` (by default, every key) is locked and somebody is there."""
-    wallets = [w for w in Keyring(config).by_name.values() if sender in (None, str(w.address))]
-    if not has_terminal() or config.secret(PASSPHRASE_VARIABLE) or not wallets or any(w.open_signer for w in wallets):
+    if not has_terminal() or config.secret(PASSPHRASE_VARIABLE):
+        return config
+    keyring = Keyring(config)
+    wallets = [w for w in keyring.one_of_each if sender in (None, str(w.address))]
+    wallets = wallets or [w for w in [keyring.with_key_id(sender or "")] if w]
+    if all(w.has_only_xpub for w in wallets) or any(w.open_signer for w in wallets):
         return config
     passphrase = secret(f"Passphrase of the wallet {wallets[0].name} (leave it empty if a worker holds the key): ")
     return replace(config, environment={**config.environment, PASSPHRASE_VARIABLE: passphrase})

@@ -49,7 +49,7 @@ def may_share(runtime: Runtime, plan: Plan) -> bool:
         (intent.resource_strategy, intent.confirmation) == ("batch_cheapest", "included")
         and len(intent.steps) <= min(intent.max_in_flight, most_in_flight(runtime))
         and all(step.is_fixed_transfer for step in intent.steps)
-        and intent.sender not in runtime.wallets.accounts_without_waves
+        and runtime.wallets.shares_blocks(intent)
     )
 
 

@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 
 from tronplan.errors import ConfigError
-from tronplan.keys.keyfile import MAX_KEY_FILE_BYTES, KeyFile, WrongPassphrase, encrypt
+from tronplan.keys.bip32 import ExtendedKey
+from tronplan.keys.keyfile import MAX_KEY_FILE_BYTES, KeyFile, WrongPassphrase, encrypt, first_signer
+from tronplan.keys.phrase import Phrase
 from tronplan.keys.signer import KEY_BYTES, KeySigner, is_key
 from tronplan.tron.address import Address
 
@@ -25,10 +27,10 @@ class Keystore:
             pass
         return self.add(name, secret, passphrase)
 
-    def add(self, name: str, secret: bytes, passphrase: str) -> Address:
-        """Store a key under a name that is not yet taken."""
+    def add(self, name: str, secret: bytes | Phrase, passphrase: str) -> Address:
+        """Store a key or a recovery phrase under a name that is not yet taken."""
         path = self._path(name)
-        address = Address.parse(KeySigner(secret).address)
+        address = Address.parse(first_signer(secret).address)
         if not passphrase:
             raise ConfigError("the passphrase is empty", remedy="Choose a passphrase; it is all that guards the key.")
         content = encrypt(secret, passphrase)
@@ -50,6 +52,10 @@ class Keystore:
         """The address that the file states. Only `unlock` proves that it is the key's."""
         return self._read(name).address
 
+    def xpub(self, name: str) -> ExtendedKey | None:
+        """The one that the file of a recovery phrase states."""
+        return self._read(name).xpub
+
     def unreadable(self) -> dict[str, ConfigError]:
         """The names whose files cannot be used, each with the cause."""
         faults = {}
@@ -61,10 +67,18 @@ class Keystore:
         return faults
 
     def unlock(self, name: str, passphrase: str) -> KeySigner:
-        """Decrypt a key, which takes about a second."""
+        """Decrypt a key, which takes about a second. Of a recovery phrase, it gives the first key."""
+        return first_signer(self._decrypt(name, passphrase))
+
+    def phrase(self, name: str, passphrase: str) -> Phrase:
+        if not isinstance(held := self._decrypt(name, passphrase), Phrase):
+            raise self._damaged(name, "it states an xpub, and holds no recovery phrase")
+        return held
+
+    def _decrypt(self, name: str, passphrase: str) -> bytes | Phrase:
         keyfile = self._read(name)
         try:
-            return KeySigner(keyfile.decrypt(passphrase))
+            return keyfile.decrypt(passphrase)
         except WrongPassphrase:
             raise ConfigError(
                 f"the passphrase does not unlock the wallet {name!r}", remedy="Check TRONPLAN_PASSPHRASE."

@@ -8,7 +8,7 @@ from tronplan.tron import crypto
 from tronplan.tron.address import Address
 
 KEY_BYTES = 32
-_CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
+CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 _KEY_REMEDY = "Give the private key as 64 hex digits, the form in which a TRON wallet exports it."
 
 
@@ -52,7 +52,7 @@ class KeySigner:
 
 
 def is_key(secret: object) -> bool:
-    return isinstance(secret, bytes) and len(secret) == KEY_BYTES and 0 < int.from_bytes(secret) < _CURVE_ORDER
+    return isinstance(secret, bytes) and len(secret) == KEY_BYTES and 0 < int.from_bytes(secret) < CURVE_ORDER
 
 
 def parse_key(text: str, source: str) -> bytes:

@@ -24,6 +24,8 @@ class Wallet:
     permission_id: int = 0
     open_signer: Callable[[], Signer] | None = None  # None if the key is locked: the wallet can then only simulate.
     is_watch_only: bool = False  # Its key is not on this machine, so `key_address` is a guess.
+    has_only_xpub: bool = False
+    range_id: str | None = None  # The `key_id` of the range that it was derived in.
 
     @property
     def key(self) -> SigningKey:
@@ -44,6 +46,11 @@ class Wallet:
     def key_id(self) -> str:
         return key_id(self.address, self.key)
 
+    @property
+    def queue_key_id(self) -> str:
+        """What a worker must hold to sign for it."""
+        return self.range_id or self.key_id
+
     def cannot_sign(self, account: Account | None, operations: Iterable[Operation] = ()) -> Failure | None:
         """Why a node would refuse its signature. Finding that out by sending takes over a minute."""
         permission = account.permission(self.address, self.permission_id) if account else None
@@ -62,6 +69,11 @@ class Wallet:
 
     @cached_property
     def _signer(self) -> Signer:
+        if self.has_only_xpub:
+            raise ConfigError(
+                f"The wallet {self.name} has only an xpub here, which can watch but not sign.",
+                remedy="Start `tronplan worker` where its recovery phrase is, with the same database.",
+            )
         if self.open_signer is None:
             raise ConfigError(
                 f"The key of the wallet {self.name} is locked.", remedy="Set TRONPLAN_PASSPHRASE, and try again."

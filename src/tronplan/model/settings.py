@@ -1,9 +1,9 @@
 """The configuration, after its file and the environment have been read."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
 
 from tronplan.model.base import Record
 from tronplan.tron.address import Address
@@ -93,6 +93,24 @@ class WalletSettings(Record):
     address: Address | None = None  # The account that pays, if it is not the key's own.
     permission_id: int = Field(default=0, ge=0)
     share_blocks: bool = True  # Whether its queued transfers may go out together, in waves.
+    mnemonic_env: str | None = None  # The variable that holds its recovery phrase.
+    xpub: str | None = Field(default=None, repr=False)  # Gives the addresses where the phrase is not.
+    path: str | None = None  # Default: TronLink's.
+    count: int | None = Field(default=None, gt=0, le=1_000_000, strict=True)  # Makes it NAME/0, NAME/1 and so on.
+
+    @property
+    def is_derived(self) -> bool:
+        return any(each is not None for each in (self.mnemonic_env, self.xpub, self.path, self.count))
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.key_env and self.is_derived:
+            raise ValueError(
+                "`key_env` is for one key, and goes with none of `mnemonic_env`, `xpub`, `path` and `count`"
+            )
+        if self.count and (self.address or self.permission_id):
+            raise ValueError("with `count`, each address signs for itself, so give no `address` or `permission_id`")
+        return self
 
 
 class PolicySettings(Record):

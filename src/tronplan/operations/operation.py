@@ -134,7 +134,7 @@ def operation(
 
 def may_spend(runtime: Runtime, caller: Caller) -> bool:
     """A local caller needs no wallet: a worker may hold the key."""
-    return caller.is_local or bool(runtime.wallets.by_name)
+    return caller.is_local or bool(runtime.wallets.listed)
 
 
 def needs_token(what: str) -> Refused:

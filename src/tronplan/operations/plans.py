@@ -235,7 +235,7 @@ async def _start(service: Service, plan_id: str, **options: Any) -> Report:
     stored = await runtime.store.plans.get(plan_id)
     if await runtime.store.runs.get(plan_id):
         return await status(runtime, plan_id)
-    if stored.plan.intent.key_id in runtime.key_ids and not stored.plan.failure:
+    if runtime.wallets.queue_key_id(stored.plan.intent) in runtime.key_ids and not stored.plan.failure:
         await service.worker.listen()  # If DBOS cannot start, nothing must be left queued.
     if not isinstance(run_id := await admit(runtime, stored, **options), str):
         return run_id

@@ -54,8 +54,8 @@ class Runtime:
             without_own_key=self.wallets.without_own_key,
         )
         self.policy = Policy(config.settings.policy, self.names, self.wallets.knows_all_accounts)
-        unlocked = (key_id for key_id, wallet in self.wallets.by_key_id.items() if wallet.open_signer)
-        self.key_ids = frozenset(unlocked if self.engine != "off" else ())  # Of the keys whose runs it carries out.
+        # Of the keys whose runs it carries out.
+        self.key_ids = self.wallets.unlocked_key_ids if self.engine != "off" else frozenset()
         self._stack = AsyncExitStack()
         self._chain_id: tuple[float, int] | None = None
 
@@ -96,12 +96,12 @@ class Runtime:
             raise Refused("This process is read-only.", code="UNAUTHORIZED")
 
     def wallet(self, key_id: str) -> Wallet:
-        if key_id not in self.wallets.by_key_id:
+        if (wallet := self.wallets.with_key_id(key_id)) is None:
             raise ConfigError(
                 f"There is no key for {account_of(key_id)}.",
                 remedy="Set TRON_PRIVATE_KEY, or add the wallet with `tronplan wallet import`.",
             )
-        return self.wallets.by_key_id[key_id]
+        return wallet
 
     # Timings follow the pace of the chain, within bounds that a busy machine can keep.
 

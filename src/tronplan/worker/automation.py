@@ -45,7 +45,7 @@ class Automation:
             self._chain_id, runtime.clock.now_ms() + LOOK_AHEAD_MS
         ):
             # Its wallet may have been given another key since. With none anywhere, it still expires and reports.
-            wanted = [key_id, account_of(key_id)] if key_id else []
+            wanted = [runtime.wallets.holder_of(key_id), key_id, account_of(key_id)] if key_id else []
             queue = next(filter(None, (queue_holding(runtime, frozenset([each]), workers) for each in wanted)), None)
             jobs.append((queue or shared, Job("advance_rule", rule_id)))
         if await self._runtime.store.rules.watches_any(self._chain_id):

@@ -63,7 +63,7 @@ class Worker:
             self._repeat("heartbeat", self._heartbeat, HEARTBEAT_SECONDS)
             self._repeat("history", lambda: history.copy_settled(runtime.store), HISTORY_SECONDS)
         if self._automation:  # A wrong passphrase should stop it now, not a payment later.
-            await asyncio.gather(*(each.unlock() for each in runtime.wallets.by_name.values() if each.open_signer))
+            await asyncio.gather(*(each.unlock() for each in runtime.wallets.one_of_each if each.open_signer))
             await self.listen()
             await self._enqueue([(shared_queue(runtime), Job("keep_house", ""))])
         self._repeat("liveness", self._check, LIVENESS_SECONDS if self.queues else None, self._woken)
@@ -106,7 +106,7 @@ class Worker:
 
     def enqueue(self, run_id: str, plan: Plan) -> None:
         """Have a run that was just admitted enqueued at once. If that fails, a worker finds it within a second."""
-        is_own = plan.intent.key_id in self._runtime.key_ids
+        is_own = self._runtime.wallets.queue_key_id(plan.intent) in self._runtime.key_ids
         if not (is_own and self._accounts.expect_run(plan.chain_id, str(plan.intent.sender))):
             self._admitted.add(run_id)
             self._woken.set()
