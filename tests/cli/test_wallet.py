@@ -4,9 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.keys.test_ranges import FIRST, PHRASE, SECOND, XPUB
 from tests.support.stage import HOLDER, intent, send_trx, stranger
 from tronplan.config.sandbox_accounts import account_address, account_key
 from tronplan.keys.keystore import Keystore
+from tronplan.keys.phrase import Phrase
+from tronplan.tron.address import Address
 
 PASSPHRASE = "correct horse"
 KEY = account_key(1).hex()
@@ -98,3 +101,34 @@ def test_an_unreadable_key_file_is_named_beside_the_other_wallets(stage, tronpla
     assert "broken.json" in tronplan("wallet", command).out
     alone = tronplan("wallet", command, "broken")
     assert alone.code == 2 and "broken.json is damaged" in alone.err
+
+
+def test_a_phrase_is_imported_and_gives_its_addresses_while_locked_and_pays_when_not(stage, tronplan):
+    stage.set_environment(TRONPLAN_PASSPHRASE=PASSPHRASE)
+    made = tronplan("wallet", "import", "deposits", "--json", stdin=f" {PHRASE.upper()}\r\n".encode()).json
+    assert made["address"] == FIRST and b"abandon" not in Path(made["file"]).read_bytes()
+    stage.set_environment(TRONPLAN_PASSPHRASE=None)
+    assert tronplan("wallet", "show", "deposits", "--json").json["address"] == FIRST
+    assert tronplan("wallet", "xpub", "deposits").out.strip() == XPUB
+
+    stage.configure("[wallets.deposits]\ncount = 100000")
+    assert tronplan("wallet", "show", "deposits/1", "--json").json["address"] == SECOND
+    assert tronplan("wallet", "addresses", "deposits", "--count", "2").out.split()[1::2] == [FIRST, SECOND]
+    assert tronplan("wallet", "show", "--json").json["ranges"][0]["count"] == 100_000
+    assert "deposits/0 to deposits/99999" in tronplan("wallet", "show", "deposits/100000").err
+    last = Address.parse(tronplan("wallet", "show", "deposits/99999", "--json").json["address"])
+    stage.chain.pay(account_key(0), last, 20 * 10**6)
+    file = stage.file(intent(send_trx(stranger(1), "5 TRX"), **{"from": "deposits/99999"}))
+    assert "TRONPLAN_PASSPHRASE" in tronplan("execute", file, "--yes").err
+    stage.set_environment(TRONPLAN_PASSPHRASE=PASSPHRASE)
+    assert tronplan("execute", file, "--yes").code == 0 and stage.chain.trx_balance(stranger(1)) == 5 * 10**6
+
+
+def test_a_new_phrase_is_shown_once_and_its_file_imports_like_one_of_tronlink(stage, tronplan):
+    stage.set_environment(TRONPLAN_PASSPHRASE=PASSPHRASE)
+    made = tronplan("wallet", "new", "fresh", "--phrase", "--json").json
+    fields = json.loads(Path(made["file"]).read_text())
+    assert Phrase.parse(made["phrase"], "it").account.xpub == fields.pop("xpub")
+    as_tronlink = json.dumps(fields | {"address": Address.parse(made["address"]).hex()}).encode()
+    assert tronplan("wallet", "import", "copy", "--json", stdin=as_tronlink).json["address"] == made["address"]
+    assert tronplan("wallet", "xpub", "copy").out == tronplan("wallet", "xpub", "fresh").out != ""

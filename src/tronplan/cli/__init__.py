@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         serve,
         services,
         wallet,
+        wallet_list,
     )
     from tronplan.cli.app import main
 
@@ -34,6 +35,7 @@ __all__ = [
     "serve",
     "services",
     "wallet",
+    "wallet_list",
 ]
 
 

@@ -247,13 +247,16 @@ def sandbox_reset() -> None:
     cli.services.reset_sandbox()
 
 
-def wallet_new(name: WalletName = "default") -> None:
+def wallet_new(
+    name: WalletName = "default",
+    phrase: Annotated[bool, Option("--phrase", help="Make a recovery phrase, and show it once.")] = False,
+) -> None:
     """Make a key, and store it encrypted."""
-    cli.wallet.new(name)
+    cli.wallet.new(name, as_phrase=phrase)
 
 
 def wallet_import(name: WalletName = "default") -> None:
-    """Store a key of yours, encrypted.
+    """Store a key or a recovery phrase of yours, encrypted.
 
     The key is read from a hidden prompt, standard input or TRON_PRIVATE_KEY, and never from an argument.
     """
@@ -262,7 +265,21 @@ def wallet_import(name: WalletName = "default") -> None:
 
 def wallet_show(name: Annotated[str | None, Argument(metavar="NAME", help="Only this one.")] = None) -> None:
     """List the wallets and their addresses."""
-    cli.wallet.show(name)
+    cli.wallet_list.show(name)
+
+
+def wallet_addresses(
+    name: WalletName,
+    start: Annotated[int, Option("--start", min=0, metavar="INDEX", help="The first to list.")] = 0,
+    count: Annotated[int | None, Option("--count", min=1, metavar="N", help="By default, all the rest.")] = None,
+) -> None:
+    """List the addresses of a recovery phrase or an xpub."""
+    cli.wallet_list.addresses(name, start, count)
+
+
+def wallet_xpub(name: WalletName = "default") -> None:
+    """Show a phrase's xpub, which can watch but not sign."""
+    cli.wallet_list.xpub(name)
 
 
 def register(app: typer.Typer) -> None:
@@ -275,6 +292,8 @@ def register(app: typer.Typer) -> None:
     wallet.command("new")(wallet_new)
     wallet.command("import")(wallet_import)
     wallet.command("show")(wallet_show)
+    wallet.command("addresses")(wallet_addresses)
+    wallet.command("xpub")(wallet_xpub)
     app.add_typer(wallet, name="wallet")
     sandbox = typer.Typer(help="A TRON chain on this machine, with no real funds.")
     sandbox.command("serve")(sandbox_serve)

@@ -1,28 +1,30 @@
-"""`tronplan wallet`: keys go in through a hidden prompt, standard input or a key file, and never come out."""
+"""`tronplan wallet new` and `import`: keys go in through a hidden prompt, standard input or a key file."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from rich.console import Group, RenderableType
+from rich.console import Group
 
 from tronplan.cli import asking, output
-from tronplan.cli.views import components
 from tronplan.config.contacts import check_contacts
 from tronplan.config.loading import Config, load_config
 from tronplan.config.networks import SANDBOX
 from tronplan.errors import ConfigError, InputError
 from tronplan.keys.keyfile import MAX_KEY_FILE_BYTES, KeyFile, WrongPassphrase
-from tronplan.keys.keyring import DEFAULT_NAME, KEY_VARIABLE, Keyring, keystore_of
+from tronplan.keys.keyring import DEFAULT_NAME, KEY_VARIABLE, keystore_of
+from tronplan.keys.phrase import Phrase, is_like_phrase
 from tronplan.keys.signer import parse_key
+from tronplan.model.settings import WalletSettings
 from tronplan.tron.address import Address
 
 FILE_PASSPHRASE_VARIABLE = "TRONPLAN_IMPORT_PASSPHRASE"
 
 
-def new(name: str) -> None:
+def new(name: str, *, as_phrase: bool = False) -> None:
     config = _config_without(name)
-    _store(config, name, lambda passphrase: keystore_of(config).create(name, passphrase))
+    keystore, passphrase, phrase = keystore_of(config), _new_passphrase(config), Phrase.new() if as_phrase else None
+    address = keystore.add(name, phrase, passphrase) if phrase else keystore.create(name, passphrase)
+    _tell(config, name, address, phrase)
 
 
 def bring(name: str) -> None:
@@ -33,15 +35,19 @@ def bring(name: str) -> None:
     if file:
         key = _key_in_file(config, _content_of(file))
     elif asking.has_terminal():
-        key = parse_key(asking.secret("Private key (hidden): "), "The answer")
+        key = _key_or_phrase(asking.secret("Private key or recovery phrase (hidden): "), "The answer")
     elif content := sys.stdin.buffer.read(MAX_KEY_FILE_BYTES + 1).strip():
         text = content.decode("utf-8-sig", "replace")
-        key = _key_in_file(config, content) if "{" in text else parse_key(text, "Standard input")
+        key = _key_in_file(config, content) if "{" in text else _key_or_phrase(text, "Standard input")
     elif text := config.secret(KEY_VARIABLE) or "":
         key = parse_key(text, KEY_VARIABLE)
     else:
         raise InputError("No key was given.", remedy=f"Use a terminal, pipe the key in, or set {KEY_VARIABLE}.")
-    _store(config, name, lambda passphrase: keystore_of(config).add(name, key, passphrase))
+    _tell(config, name, keystore_of(config).add(name, key, _new_passphrase(config)))
+
+
+def _key_or_phrase(text: str, source: str) -> bytes | Phrase:
+    return Phrase.parse(text, source) if is_like_phrase(text) else parse_key(text, source)
 
 
 def _content_of(file: Path) -> bytes:
@@ -53,7 +59,7 @@ def _content_of(file: Path) -> bytes:
         raise InputError(f"The key file cannot be read: {error.strerror}.", remedy=remedy) from None
 
 
-def _key_in_file(config: Config, content: bytes) -> bytes:
+def _key_in_file(config: Config, content: bytes) -> bytes | Phrase:
     try:
         keyfile = KeyFile.parse(content)
         passphrase = config.secret(FILE_PASSPHRASE_VARIABLE) or config.secret(asking.PASSPHRASE_VARIABLE)
@@ -67,42 +73,6 @@ def _key_in_file(config: Config, content: bytes) -> bytes:
         raise ConfigError(f"The key file cannot be imported: {error.message}.", remedy=remedy) from None
 
 
-def show(name: str | None) -> None:
-    config = load_config()
-    unreadable = keystore_of(config).unreadable()
-    wallets = Keyring(config)
-    listed = [wallet for wallet in wallets.by_name.values() if name in (None, wallet.name)]
-    if name in unreadable and not listed:
-        raise unreadable[name]
-    warnings = [f"{error.message}. {error.remedy}" for error in unreadable.values()]
-    if name is not None and not listed:  # The name is not repeated, in case it is a key.
-        names = ", ".join(wallet.name for wallet in wallets.by_name.values()) or "none"
-        raise InputError(f"There is no wallet of that name; there are {names}.", code="NOT_FOUND")
-
-    def view() -> RenderableType:
-        table = components.table("Wallet", "Address", "Key")
-        for wallet in listed:
-            is_marked = wallet is wallets.default and wallet.name != DEFAULT_NAME
-            key = "at hand" if wallet.open_signer else "locked, or elsewhere"
-            key += f", permission {wallet.permission_id}" if wallet.permission_id else ""
-            table.add_row(wallet.name + (" (default)" if is_marked else ""), str(wallet.address), key)
-        lead = table if listed else "There is no wallet. `tronplan wallet new` makes one."
-        return Group(lead, *(output.Lines(f"Warning: {warning}") for warning in warnings))
-
-    rows = [
-        {
-            "name": wallet.name,
-            "address": str(wallet.address),
-            "key_address": str(wallet.key_address),
-            "permission_id": wallet.permission_id,
-            "default": wallet is wallets.default,
-            "locked": wallet.open_signer is None,
-        }
-        for wallet in listed
-    ]
-    output.show({"network": config.settings.network, "wallets": rows, "warnings": warnings}, view)
-
-
 def _config_without(name: str, remedy: str | None = None) -> Config:
     """A name that is taken is refused before anything is typed."""
     config = load_config()
@@ -114,15 +84,26 @@ def _config_without(name: str, remedy: str | None = None) -> Config:
     return config
 
 
-def _store(config: Config, name: str, add: Callable[[str], Address]) -> None:
-    address, file = add(_new_passphrase(config)), config.home / "keys" / f"{name}.json"
+def _tell(config: Config, name: str, address: Address, new_phrase: Phrase | None = None) -> None:
+    file = config.home / "keys" / f"{name}.json"
+    result = {"network": config.settings.network, "name": name, "address": str(address), "file": str(file)}
     notes = ["Back up that file and its passphrase: without both, the funds are lost."]
+    if new_phrase:
+        result["phrase"] = new_phrase.text
+        notes = [
+            f"{new_phrase.text}\n",
+            "Write this phrase down: it is shown only now, and it opens the wallet.",
+        ]
+    if keystore_of(config).xpub(name) and not config.settings.wallets.get(name, WalletSettings()).is_derived:
+        notes.append(f"That is the phrase's first address. For more, set `count` under [wallets.{name}].")
+    elif config.settings.wallets.get(name, WalletSettings()).path:
+        notes.append("That is the first address on TronLink's path. `tronplan wallet show` gives the one on yours.")
     if config.secret(KEY_VARIABLE) and name == (config.settings.wallet or DEFAULT_NAME):
         notes.append(f"While {KEY_VARIABLE} is set, it is used instead.")
     elif config.settings.network == SANDBOX:
         notes.append("The network is still the sandbox, where plans now come from your wallets, not its funded one.")
     output.show(
-        {"network": config.settings.network, "name": name, "address": str(address), "file": str(file)},
+        result,
         lambda: Group(*map(output.Lines, [f"Wallet   {name}\nAddress  {address}\nKey      {file}\n", *notes])),
     )
 

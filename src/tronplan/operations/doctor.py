@@ -10,6 +10,7 @@ import httpx2
 from tronplan.config.loading import Config, provider_variable
 from tronplan.errors import ConfigError, Error
 from tronplan.keys.keyring import KEY_VARIABLE, Keyring
+from tronplan.keys.ranges import AddressRange
 from tronplan.keys.wallet import Wallet
 from tronplan.market.provider import Answer
 from tronplan.model.clock import now_ms
@@ -101,9 +102,10 @@ class _Doctor:
                 nodes.services() | {name: self._contract(node, address) for name, address in contracts.items()}
             )
         await self._check({f"wallet {w.name}": self._wallet(node, w) for w in self._wallets.by_name.values()})
+        await self._check({f"wallet {name}": self._range(each) for name, each in self._wallets.ranges.items()})
         for name, error in self._wallets.unreadable.items():
             self._note(f"wallet {name}", "error", f"{error.message}. {error.remedy}")
-        if not self._wallets.by_name and not self._wallets.unreadable:
+        if not self._wallets.listed and not self._wallets.unreadable:
             self._note("wallet", "warning", f"There is none. Run `tronplan wallet new`, or set {KEY_VARIABLE}.")
         answers = await market.quote(Need(resource="energy", amount=DEFAULT_AMOUNTS["energy"]))
         findings = {answer.provider: self._provider(answer) for answer in answers}
@@ -157,6 +159,15 @@ class _Doctor:
         if (await node.contract(address)).get("runtimecode"):
             return "ok", str(address)
         return "error", f"There is no contract at {address}."
+
+    async def _range(self, addresses: AddressRange) -> Finding:
+        found = f"{addresses.count:,} addresses, from {addresses.address(0)}"
+        if addresses.can_sign:
+            await addresses.wallet(0).unlock()
+            return "ok", found
+        if addresses.is_watch_only:
+            return "ok", f"{found}. Only the xpub is here, so a worker that has the phrase must sign."
+        return "warning", f"{found}. The phrase is locked, so they only simulate: set TRONPLAN_PASSPHRASE."
 
     async def _wallet(self, node: Node, wallet: Wallet) -> Finding:
         if wallet.open_signer:
