@@ -31,6 +31,8 @@ STEP = 1_000
 DAY_WINDOW_SECONDS = 23 * HOUR_SECONDS
 # A request that fails for its key, funds, permission or a rate limit is turned away before it is acted on.
 TURNED_AWAY = (401, 402, 403, 429)
+UNKNOWN_CALLS_PER_SECOND = Fraction(5)  # For a provider that documents no limit.
+BATCH = "batch"  # In a memo: our id of the batch that the request is a row of.
 
 # With no code of the provider's own, these come from the web server in front of it, which did not pass the request on.
 _NOT_UNDERSTOOD = (400, 404, 405, 413, 415, 422)
@@ -51,6 +53,7 @@ class Adapter(ABC):
     needs_secret: ClassVar[bool] = False
     resend_window_seconds: ClassVar[int] = 0  # How long the same id surely returns the first order; 0: never resend.
     check_interval_seconds: float = 1.0
+    calls_per_second: Fraction = UNKNOWN_CALLS_PER_SECOND  # About orders.
     one_order_at_a_time: bool = False
     reports_delivery = True
     timeout_seconds: float = 10.0
@@ -149,8 +152,12 @@ class Adapter(ABC):
         return self._read_order(request, reply)
 
     def _may_resend(self, request: OrderRequest) -> bool:
-        age_seconds = time.time() - request.attempted_at_ms / 1000
-        return self.resend_window_seconds > 0 and -_CLOCK_SLACK_SECONDS < age_seconds < self.resend_window_seconds
+        # The provider never saw a row's own id, and so would take it for a new order.
+        return BATCH not in request.memo and self._is_younger(request, self.resend_window_seconds)
+
+    @staticmethod
+    def _is_younger(request: OrderRequest, seconds: int) -> bool:
+        return seconds > 0 and -_CLOCK_SLACK_SECONDS < time.time() - request.attempted_at_ms / 1000 < seconds
 
     async def _send(
         self,

@@ -38,13 +38,15 @@ _Orders = tuple[_Order, ...]
 class _Goal:
     amount: int
     burn_price_sun: Fraction | None
+    most_orders: int = MAX_ORDERS
 
     def uncovered(self, orders: _Orders) -> int:
         return max(0, self.amount - sum(order.amount for order in orders))
 
-    def cost_sun(self, orders: _Orders) -> Fraction:
+    def cost_sun(self, orders: _Orders) -> Fraction | int:
         rent_sun = sum(order.total_sun for order in orders)
-        return Fraction(rent_sun) + self.uncovered(orders) * (self.burn_price_sun or 0)
+        uncovered = self.uncovered(orders)
+        return rent_sun + uncovered * self.burn_price_sun if uncovered and self.burn_price_sun else rent_sun
 
     def best(self, candidates: Sequence[_Orders]) -> _Orders:
         """At equal cost the fewest orders win, and so burning wins a tie: it needs no wait."""
@@ -70,6 +72,7 @@ def choose(
     *,
     exclude: frozenset[str] = frozenset(),
     committed_sun: Mapping[str, int] = MappingProxyType({}),
+    most_orders: int = MAX_ORDERS,
 ) -> Choice:
     """The cheapest way to meet `need`, with burning as one more offer unless its price is None.
 
@@ -80,7 +83,7 @@ def choose(
         return Choice()
     if need.receiver is None:
         raise ValueError("an order needs a receiver")
-    goal = _Goal(need.amount, burn_price_sun)
+    goal = _Goal(need.amount, burn_price_sun, most_orders)
     usable = [answer for answer in answers if answer.provider not in exclude]
     funds_sun = {answer.provider: _funds_sun(answer, committed_sun) for answer in usable}
     offers = [
@@ -127,6 +130,8 @@ def _cheapest(goal: _Goal, offers: Sequence[_Offer]) -> _Orders:
     whole = [(order,) for order in _next_orders(offers, (), goal.amount) if order.amount >= goal.amount]
     series = list(_series(goal, offers))
     if single := goal.best(whole):
+        if not series:
+            return single
         covering = goal.fewer_unless_dearer(single, goal.best([each for each in series if not goal.uncovered(each)]))
         # The next package may be twice the size, and burning what the smaller one leaves far cheaper.
         short = goal.best([each for each in series if each[0].offer.quote.minimum == each[0].offer.quote.maximum])
@@ -153,7 +158,7 @@ def _splits(
 ) -> Iterator[_Orders]:
     """Takes all of the first offer by `rank`, again and again, and yields each way to stop after one more order."""
     taken: _Orders = ()
-    while len(taken) < MAX_ORDERS:
+    while len(taken) < goal.most_orders:
         wanted = goal.uncovered(taken)
         options = list(_next_orders(offers, taken, wanted))
         for order in options:
@@ -201,7 +206,7 @@ def _trimmed(orders: _Orders, needed: int) -> _Orders:
 
 def _missed(goal: _Goal, offers: Sequence[_Offer], chosen: _Orders, answers: Sequence[Answer]) -> MissedSaving | None:
     """Chooses again with each provider in turn fully funded, and names the one that would save most."""
-    found: list[tuple[Fraction, MissedSaving]] = []
+    found: list[tuple[Fraction | int, MissedSaving]] = []
     for answer in answers:
         own = next((offer for offer in offers if offer.provider == answer.provider), None)
         if own is None or own.funds_sun is None or answer.account == "unreadable":

@@ -78,6 +78,7 @@ class Merx(Adapter):
     prefix = "/api/v1"
     resend_window_seconds = DAY_WINDOW_SECONDS
     check_interval_seconds = 10.0
+    calls_per_second = Fraction(8, 60)  # Of its ten a minute, previews may take the rest.
 
     async def quote(self, need: Need) -> Quote:
         amount = order_size(need.amount, _MINIMUM[need.resource], STEP)

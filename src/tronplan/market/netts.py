@@ -55,6 +55,7 @@ class _NettsOrder(Shape):
 class Netts(Adapter):
     urls = {"mainnet": "https://netts.io"}
     prefix = "/apiv2"
+    calls_per_second = Fraction(2)
     timeout_seconds = 60.0  # It answers an order only once it has delegated.
 
     def __init__(

@@ -1,6 +1,5 @@
 """What every provider of energy or bandwidth answers to, ours or a third party's."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -67,7 +66,7 @@ class Quote:
         return order_size(amount, self.minimum, self.step)
 
     def total_sun(self, amount: int) -> int:
-        return self.flat_sun + math.ceil(self.price_sun * amount)
+        return self.flat_sun + ceil_div(self.price_sun.numerator * amount, self.price_sun.denominator)
 
 
 def order_size(amount: int, minimum: int, step: int) -> int:

@@ -1,25 +1,27 @@
 """TEnergy: energy and bandwidth for one hour, with public prices and a cap on the order's total."""
 
+from fractions import Fraction
 from urllib.parse import urlencode
 
 from pydantic import StrictBool
 
 from tronplan.market.adapter import (
+    BATCH,
     DAY_WINDOW_SECONDS,
     STEP,
-    Adapter,
     compact,
     is_turned_away,
     require_one_hour,
     segment,
 )
+from tronplan.market.batch import Batch, BatchAdapter, ByReceiver
 from tronplan.market.provider import NotOffered, ProviderError, Quote, order_size
 from tronplan.market.wire import Count, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 
 _TIER = "1h"
 _NOTHING_DONE = {
-    *("1002", "1003", "1004", "1005", "1100", "2001", "2003", "2004"),
+    *("1002", "1003", "1004", "1005", "1100", "2001", "2003", "2004", "2006"),
     *("3004", "3005", "3006", "3026", "4001", "5001"),
 }
 _SEEN_BEFORE = {"1009", "3010"}  # This signature or this id, so an order may exist.
@@ -49,12 +51,28 @@ class _TEnergyOrder(Shape):
     delegate_hashes: list[str | None] = []
 
 
-class TEnergy(Adapter):
+class _Row(Shape):
+    receiver: str
+    status: str = ""
+    amount: Count | None = None
+    delivered_amount: Count | None = None
+    charged_amount_sun: Count | None = None
+    delegate_hashes: list[str | None] = []
+
+
+class _TEnergyBatch(Shape):
+    id: str
+    items: list[_Row] = []
+
+
+class TEnergy(BatchAdapter):
     urls = {"mainnet": "https://api.tenergy.me", "nile": "https://api-nile.tenergy.me"}
     prefix = "/v1"
     header_prefix = "X-API-"
     needs_secret = True
-    resend_window_seconds = DAY_WINDOW_SECONDS
+    resend_window_seconds = batch_resend_window_seconds = DAY_WINDOW_SECONDS
+    calls_per_second = Fraction(30)
+    batch_size = 100
 
     async def quote(self, need: Need) -> Quote:
         require_one_hour(need)
@@ -119,3 +137,32 @@ class TEnergy(Adapter):
 
     async def _find_order(self, request: OrderRequest) -> OrderReply:
         return await self._fetch_order(request, f"cid:{request.order_id}")
+
+    async def _send_batch(self, batch: Batch) -> Reply:
+        amount = batch[0].purchase.amount
+        defaults = {"resource": "energy", "tier": _TIER, "amount": amount, "activate": False, "bandwidth": False}
+        items = [
+            {"receiver": str(row.purchase.receiver), "amount": row.purchase.amount, "max_price_sun": row.max_total_sun}
+            for row in batch
+        ]
+        fields = {"client_batch_id": batch[0].memo[BATCH], "defaults": defaults, "items": items}
+        return await self._send_signed("POST", "/batches", compact(fields))
+
+    def _read_batch(self, batch: Batch, reply: Reply) -> ByReceiver:
+        found = read(_TEnergyBatch, self._body(reply))
+        return {row.receiver: self._row(found.id, row) for row in found.items}
+
+    def _row(self, batch_id: str, row: _Row) -> OrderReply:
+        has_failed = row.status in ("failed", "insufficient_funds", "cancelled")
+        if has_failed and not (row.charged_amount_sun or row.delivered_amount):
+            return self._failed(batch_id, row.status)
+        if not has_failed and row.status not in ("completed", "partial"):
+            return self._placed(batch_id, txids=row.delegate_hashes)
+        delivered = row.amount if row.status == "completed" and row.delivered_amount is None else row.delivered_amount
+        return self._placed(
+            batch_id, cost_sun=row.charged_amount_sun, filled_amount=delivered or 0, txids=row.delegate_hashes
+        )
+
+    async def _find_batch(self, batch: Batch) -> ByReceiver:
+        name = segment(f"cid:{batch[0].memo[BATCH]}")
+        return self._read_batch(batch, await self._send_signed("GET", f"/batches/{name}"))

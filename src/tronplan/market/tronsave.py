@@ -59,6 +59,7 @@ class TronSave(Adapter):
     urls = {"mainnet": "https://api.tronsave.io", "nile": "https://api-dev.tronsave.io"}
     prefix = "/v2"
     one_order_at_a_time = True
+    calls_per_second = Fraction(15)
 
     async def quote(self, need: Need) -> Quote:
         amount = order_size(need.amount, _MINIMUM[need.resource], STEP)

@@ -1,6 +1,8 @@
 """TronZap: money in decimal TRX, prices by size of order, no price cap, and no promise to merge a repeated id."""
 
+import csv
 import hashlib
+import io
 import json
 import math
 from collections.abc import Mapping
@@ -9,14 +11,16 @@ from fractions import Fraction
 
 from pydantic import AliasChoices, Field
 
-from tronplan.market.adapter import STEP, Adapter, is_turned_away, require_one_hour, require_within_cap
+from tronplan.market.adapter import BATCH, STEP, is_turned_away, require_one_hour, require_within_cap, unknown
+from tronplan.market.batch import LEFT_OUT, Batch, BatchAdapter, ByReceiver
 from tronplan.market.provider import NotOffered, ProviderError, Quote, terms_for
 from tronplan.market.wire import Count, Number, Price, Reply, Shape, read, read_field
 from tronplan.model.market import HOUR_SECONDS, Need, OrderReply, OrderRequest
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import SUN_PER_TRX
+from tronplan.tron.amounts import SUN_PER_TRX, trx_text
+from tronplan.tron.text import quoted
 
-_NOTHING_DONE = {"1", "2", "5", "6", "10", "11", "12", "24", "25", "35", "50", "429"}
+_NOTHING_DONE = {"1", "2", "5", "6", "10", "11", "12", "24", "25", "35", "50", "429", *map(str, range(90, 97))}
 _LIST_PRICE = "its price for paying by transfer; the price with a key may differ"
 
 
@@ -39,11 +43,32 @@ class _TronZapOrder(Shape):
     hash: str | None = None
 
 
-class TronZap(Adapter):
+class _Rejected(Shape):
+    row: Count  # From 1.
+    reason: str = ""
+
+
+class _BulkCalculation(Shape):
+    id: str
+    total_amount: Price
+    rejected: list[_Rejected] = []
+
+
+class _Row(Shape):
+    address: str
+    amount: Count
+    status: str
+    reason: str = ""
+    charged: Number | None = None
+
+
+class TronZap(BatchAdapter):
     urls = {"mainnet": "https://api.tronzap.com"}
     prefix = "/v1"
     envelope = "result"
     needs_secret = True
+    batch_size = 1_000  # It takes 10,000, but their report would be longer than we read.
+    batch_resend_window_seconds = 10 * 60  # As long as a calculation holds.
 
     async def quote(self, need: Need) -> Quote:
         require_one_hour(need)
@@ -124,6 +149,54 @@ class TronZap(Adapter):
 
     async def _find_order(self, request: OrderRequest) -> OrderReply:
         return self._read_order(request, await self._call("/transaction/check", {"external_id": request.order_id}))
+
+    async def _prepare_batch(self, batch: Batch) -> list[dict[str, str]]:
+        """The calculation is free, and an order that names it is refused if the price has changed."""
+        items = [{"address": str(row.purchase.receiver), "amount": row.purchase.amount} for row in batch]
+        reply = await self._call("/bulk/calculate", {"resource": "energy", "duration": 1, "items": items})
+        calculation = read(_BulkCalculation, self._body(reply))
+        reasons = {each.row - 1: self._credentials.scrub(each.reason) for each in calculation.rejected}
+        cap_sun = sum(row.max_total_sun for at, row in enumerate(batch) if at not in reasons)
+        if (total_sun := math.ceil(calculation.total_amount * SUN_PER_TRX)) > cap_sun:
+            raise ProviderError(f"its price for the batch is now {trx_text(total_sun)}, above {trx_text(cap_sun)}")
+        left_out = {at: {LEFT_OUT: f"it takes no such order: {quoted(reason)}"} for at, reason in reasons.items()}
+        return [{"calculation": calculation.id, **left_out.get(at, {})} for at in range(len(batch))]
+
+    async def _send_batch(self, batch: Batch) -> Reply:
+        memo = batch[0].memo
+        return await self._call("/bulk/create", {"id": memo["calculation"], "external_id": memo[BATCH]})
+
+    def _read_batch(self, batch: Batch, reply: Reply) -> ByReceiver:
+        read_field(str, self._body(reply), "id")
+        placed = self._placed(batch[0].memo[BATCH])
+        return {str(row.purchase.receiver): placed for row in batch}
+
+    async def _find_batch(self, batch: Batch) -> ByReceiver:
+        memo = batch[0].memo
+        reply = await self._call("/bulk/report", {"external_id": memo[BATCH]})
+        if not reply.ok or reply.json is not None:
+            raise self._failure(reply)
+        try:
+            lines = list(csv.DictReader(io.StringIO(reply.text), restkey="more"))
+        except csv.Error:
+            lines = []
+        if not lines:
+            raise ProviderError("its report is unreadable")
+        return {row.address: self._row(memo[BATCH], row) for row in (read(_Row, line) for line in lines)}
+
+    def _row(self, batch_id: str, row: _Row) -> OrderReply:
+        """Its report names the order only by our id, and no transaction of the chain."""
+        cost_sun = math.ceil(row.charged * SUN_PER_TRX) if row.charged else None
+        match row.status:
+            case "pending":
+                return self._placed(batch_id)
+            case "delivered":
+                return self._placed(batch_id, cost_sun=cost_sun, filled_amount=row.amount)
+            case "failed" | "skipped" if cost_sun:
+                return self._placed(batch_id, cost_sun=cost_sun, filled_amount=0)
+            case "failed" | "skipped":
+                return self._failed(batch_id, f"{row.status} {row.reason}".strip())
+        return unknown(ProviderError(f"its report has the row as {quoted(self._credentials.scrub(row.status))}"))
 
     async def _call(self, path: str, fields: Mapping[str, object]) -> Reply:
         body = json.dumps(fields)

@@ -60,6 +60,9 @@ class Choice(Record):
     purchases: tuple[Purchase, ...] = ()
     uncovered: int = 0  # The part of the need that is left to burn.
     missed: MissedSaving | None = None
+    later: Purchase | None = (
+        None  # If what is uncovered only waits for its turn: the order that a later wave can place.
+    )
 
 
 class OrderRequest(Record):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 import httpx2
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from tronplan.config.sandbox_accounts import PROVIDER_NAMES
 from tronplan.sandbox import account_api, call_api, history_api, jsonrpc, providers, send_api
@@ -113,8 +113,8 @@ def handle(sandbox: Sandbox, method: str, path_and_query: str, body: bytes) -> H
         case "GET", ["providers", name, "offers"] if name in PROVIDER_NAMES:
             with sandbox.session() as store:
                 return _json(providers.offers(store, name))
-        case "POST", ["providers", name, "orders"] if name in PROVIDER_NAMES:
-            return _place_order(sandbox, name, body)
+        case "POST", ["providers", name, *route] if name in PROVIDER_NAMES and "/".join(route) in _SELLING:
+            return _sell(sandbox, name, "/".join(route), body)
         case "GET", ["providers", name, "orders", *client_order_id] if name in PROVIDER_NAMES:
             with sandbox.session() as store:
                 order = store.order(name, "/".join(client_order_id))
@@ -154,11 +154,19 @@ def _quote_integers(document: Any) -> Any:
     return str(document) if type(document) is int else document
 
 
-def _place_order(sandbox: Sandbox, provider: str, body: bytes) -> HttpReply:
+_SELLING: Mapping[str, tuple[type[BaseModel], Callable[..., object]]] = {
+    "orders": (providers.SellerRequest, lambda *order: providers.show(providers.place(*order))),
+    "batches": (providers.SellerBatch, providers.place_batch),
+    "batches/find": (providers.SellerQuestion, providers.find_batch),
+}
+
+
+def _sell(sandbox: Sandbox, provider: str, route: str, body: bytes) -> HttpReply:
+    shape, answer = _SELLING[route]
     try:
-        request = providers.SellerRequest.model_validate_json(body)
-        with sandbox.session(write=True) as store:
-            return _json(providers.show(providers.place(store, provider, request)))
+        request = shape.model_validate_json(body)
+        with sandbox.session(write=answer is not providers.find_batch) as store:
+            return _json(answer(store, provider, request))
     except ValidationError as error:
         causes = (f"{'.'.join(map(str, found['loc'])) or 'body'}: {found['msg']}" for found in error.errors())
         return _json({"error": "; ".join(causes)}, 400)

@@ -1,6 +1,7 @@
 """The sandbox's own sellers of energy and bandwidth. They take no payment, and deliver by real delegation."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
@@ -35,6 +36,14 @@ class SellerRequest(BaseModel):
     max_total_sun: StrictInt
 
 
+class SellerBatch(BaseModel):
+    orders: list[SellerRequest]
+
+
+class SellerQuestion(BaseModel):
+    client_order_ids: list[str]
+
+
 def default_terms() -> dict[str, dict[Resource, SellerTerms]]:
     bandwidth = SellerTerms(price_sun=1_200, minimum=1_000)  # Dearer than burning, as it usually is.
     return {
@@ -45,26 +54,55 @@ def default_terms() -> dict[str, dict[Resource, SellerTerms]]:
 
 
 def offers(store: ChainStore, provider: str) -> Json:
+    terms, promised_sun = store.meta.terms[provider], _promised_sun(store, provider)
     return {
-        resource: vars(store.meta.terms[provider][resource]) | {"available": _available(store, provider, resource)}
+        resource: vars(terms[resource]) | {"available": _available(store, provider, resource, promised_sun)}
         for resource in RESOURCES
     }
 
 
-def _available(store: ChainStore, provider: str, resource: Resource) -> int:
+def _promised_sun(store: ChainStore, provider: str) -> Counter[Resource]:
+    promised_sun = Counter[Resource]()
+    for order in store.orders_due(0):
+        promised_sun[order.resource] += order.stake_sun if order.provider == provider else 0
+    return promised_sun
+
+
+def _available(store: ChainStore, provider: str, resource: Resource, promised_sun: Counter[Resource]) -> int:
     state = store.state(store.head.number)
     account, pool = state.account(provider_address(provider)), state.pool(resource)
     assert account is not None
     free_sun = resources.delegatable_sun(account.meter(resource), pool, resources.slot_of(store.head.time_ms))
-    promised_sun = sum(o.stake_sun for o in store.orders_due(0) if (o.provider, o.resource) == (provider, resource))
-    units = resources.units_of(max(0, free_sun - promised_sun), pool)
+    units = resources.units_of(max(0, free_sun - promised_sun[resource]), pool)
     cap = store.meta.terms[provider][resource].available
     return units if cap is None else min(units, cap)
 
 
 def place(store: ChainStore, provider: str, request: SellerRequest) -> SellerOrder:
-    if first := store.order(provider, request.client_order_id):
-        return first
+    return store.order(provider, request.client_order_id) or _accept(
+        store, provider, request, _promised_sun(store, provider)
+    )
+
+
+def place_batch(store: ChainStore, provider: str, batch: SellerBatch) -> Json:
+    """A row that is refused is kept as a failed order, so that asking again gives the same answer."""
+    promised_sun, rows = _promised_sun(store, provider), list[Json]()
+    for request in batch.orders:
+        try:
+            order = store.order(provider, request.client_order_id) or _accept(store, provider, request, promised_sun)
+            rows.append({"order": show(order)})
+        except OrderRefused as error:
+            store.save_order(replace(_order(provider, request, 0, 0), status="failed", due_ms=None))
+            rows.append({"error": str(error)})
+    return {"rows": rows}
+
+
+def find_batch(store: ChainStore, provider: str, question: SellerQuestion) -> Json:
+    orders = (store.order(provider, client_order_id) for client_order_id in question.client_order_ids)
+    return {"rows": [{"order": order and show(order)} for order in orders]}
+
+
+def _accept(store: ChainStore, provider: str, request: SellerRequest, promised_sun: Counter[Resource]) -> SellerOrder:
     resource, amount = request.resource, request.amount
     terms = store.meta.terms[provider][resource]
     total_sun = terms.price_sun * amount * -(-request.duration_seconds // _HOUR_SECONDS)
@@ -74,7 +112,7 @@ def place(store: ChainStore, provider: str, request: SellerRequest) -> SellerOrd
         raise OrderRefused(f"the smallest order is {terms.minimum} {resource}, not {amount}")
     if amount % terms.step:
         raise OrderRefused(f"{resource} is sold in multiples of {terms.step}, which {amount} is not")
-    if amount > (available := _available(store, provider, resource)):
+    if amount > (available := _available(store, provider, resource, promised_sun)):
         raise OrderRefused(f"only {available} {resource} is available, not {amount}")
     if total_sun > request.max_total_sun:
         raise OrderRefused(f"the order costs {total_sun} sun, above its max_total_sun of {request.max_total_sun}")
@@ -82,19 +120,24 @@ def place(store: ChainStore, provider: str, request: SellerRequest) -> SellerOrd
         raise OrderRefused(f"the receiver {request.receiver} has no account; send it some TRX first")
     if receiver.is_contract:
         raise OrderRefused(f"the receiver {request.receiver} is a contract, which cannot be delegated to")
-    order = SellerOrder(
+    order = _order(provider, request, resources.stake_for(amount, state.pool(resource)), total_sun)
+    store.save_order(order)
+    promised_sun[resource] += order.stake_sun
+    return order
+
+
+def _order(provider: str, request: SellerRequest, stake_sun: int, total_sun: int) -> SellerOrder:
+    return SellerOrder(
         provider=provider,
         client_order_id=request.client_order_id,
         id=secrets.token_hex(8),
-        resource=resource,
-        amount=amount,
-        stake_sun=resources.stake_for(amount, state.pool(resource)),
+        resource=request.resource,
+        amount=request.amount,
+        stake_sun=stake_sun,
         receiver=request.receiver,
         duration_seconds=request.duration_seconds,
         total_sun=total_sun,
     )
-    store.save_order(order)
-    return order
 
 
 def show(order: SellerOrder) -> Json:

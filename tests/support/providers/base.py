@@ -80,7 +80,7 @@ class Order:
 class ProviderServer:
     """Switches are attributes, which may also be given as keywords, and changed while it runs."""
 
-    kind = prefix = order_path = ""
+    kind = prefix = order_path = batch_path = ""
     errors = {}  # By reason: the HTTP status and the provider's code.
     minimum = 65_000
     bandwidth_minimum = 1_000
@@ -106,6 +106,7 @@ class ProviderServer:
             assert hasattr(self, name), f"no switch is called {name}"
             setattr(self, name, value)
         self.orders = []  # Those really accepted and charged.
+        self.batches = {}  # By our id.
         self.calls = []
         self.accepted = threading.Event()
         self._faults = []
@@ -217,6 +218,19 @@ class ProviderServer:
             self.on_accept(order)
         return order
 
+    def accept_row(self, batch_id, amount, receiver, cap_sun=math.inf):
+        """The order for one row of a batch, or the reason why there is none."""
+        try:
+            require(self.total_sun("energy", amount) <= cap_sun, "cap")
+            return self.accept(f"{batch_id}:{receiver}", "energy", amount, receiver)
+        except Rejection as rejection:
+            return rejection.reason
+
+    def find_batch(self, batch_id):
+        self.listed()
+        require(batch_id in self.batches, "no batch")
+        return self.batches[batch_id]
+
     def listed(self):
         require(not self.lookups_fail, "internal")
         for order in self.orders:
@@ -232,7 +246,8 @@ class ProviderServer:
         return order
 
     def _is_order(self, call):
-        return (call.method, call.path) == ("POST", self.prefix + self.order_path)
+        paths = [self.prefix + path for path in (self.order_path, self.batch_path) if path]
+        return call.method == "POST" and call.path in paths
 
     def _answer(self, call):
         """The status and the body, or None to close the connection."""
@@ -247,7 +262,7 @@ class ProviderServer:
             echo = json.dumps({"msg": f"\x1b[31mbad key {KEY}\nor secret {SECRET} " + "x" * 5_000})
             pages = {"500": (500, "<h1>Oops</h1>"), "garbage": (200, "{"), "redirect": (307, ""), "echo": (418, echo)}
             return pages.get(fault)
-        return status, json.dumps(body, default=float)
+        return status, body if isinstance(body, str) else json.dumps(body, default=float)
 
     def _routed(self, call):
         try:

@@ -5,11 +5,12 @@ from tests.support.providers.base import ProviderServer, require
 
 _STATES = {"pending": "allocating", "delivered": "active", "failed": "refunded", "ended": "reclaimed"}
 _ORDER_FIELDS = {"client_order_id", "resource", "amount", "tier", "receiver", "activate", "max_price_sun"}
+_ITEM_FIELDS = _ORDER_FIELDS - {"client_order_id"} | {"bandwidth"}
 _FEE = Fraction(105, 100)  # `price_sun` includes it; the price list does not.
 
 
 class TEnergyServer(ProviderServer):
-    kind, prefix, order_path = "tenergy", "/v1", "/orders"
+    kind, prefix, order_path, batch_path = "tenergy", "/v1", "/orders", "/batches"
     minimum, maximum = 32_000, 3_000_000
     id_lifetime_seconds = 24 * 3_600
     errors = {
@@ -24,6 +25,8 @@ class TEnergyServer(ProviderServer):
         "funds": (402, 4001),
         "stock": (503, 5001),
         "missing": (404, 3001),
+        "no batch": (404, 3001),
+        "twice": (400, 2006),
         "internal": (500, 9000),
     }
 
@@ -49,6 +52,10 @@ class TEnergyServer(ProviderServer):
                 return 200, _show(self.find(client_id=name.removeprefix("cid:")))
             case "GET", ["orders", name]:
                 return 200, _show(self.find(id=name))
+            case "POST", ["batches"]:
+                return self._batch(call)
+            case "GET", ["batches", name] if name.startswith("cid:"):
+                return 200, _show_batch(name.removeprefix("cid:"), self.find_batch(name.removeprefix("cid:"))[1])
         return None
 
     def _item(self, resource):
@@ -84,6 +91,44 @@ class TEnergyServer(ProviderServer):
         require(type(fields["max_price_sun"]) is int)
         require(self.total_sun(resource, amount) <= fields["max_price_sun"], "cap")
         return 201, _show(self.accept(fields["client_order_id"], resource, amount, fields["receiver"], terms=call.body))
+
+    def _batch(self, call):
+        fields = call.json
+        require(set(fields) == {"client_batch_id", "defaults", "items"} and 0 < len(fields["items"]) <= 100)
+        name, items = fields["client_batch_id"], [fields["defaults"] | item for item in fields["items"]]
+        require(re.fullmatch(r"[A-Za-z0-9._:-]{1,64}", name))
+        if name in self.batches:
+            require(self.batches[name][0] == call.body, "conflict")
+            return 200, _show_batch(name, self.batches[name][1])
+        for item in items:
+            require(set(item) == _ITEM_FIELDS and (item["resource"], item["tier"]) == ("energy", "1h"))
+            require(item["activate"] is False and item["bandwidth"] is False and type(item["max_price_sun"]) is int)
+        require(len({item["receiver"] for item in items}) == len(items), "twice")
+        rows = {i["receiver"]: self.accept_row(name, i["amount"], i["receiver"], i["max_price_sun"]) for i in items}
+        self.batches[name] = call.body, rows
+        return 202, _show_batch(name, dict.fromkeys(rows))
+
+
+def _show_batch(name, rows):
+    items = [{"receiver": receiver, **_show_row(row)} for receiver, row in rows.items()]
+    return {"id": f"bat_{name}", "client_batch_id": name, "items": items}
+
+
+def _show_row(order):
+    if order is None:
+        return {"status": "queued", "order_ids": [], "delegate_hashes": [], "failure": None}
+    if isinstance(order, str):
+        status = "insufficient_funds" if order == "funds" else "failed"
+        return {"status": status, "charged_amount_sun": 0, "failure": {"slug": order}}
+    done = "completed" if order.delivered == order.amount else "partial"
+    return {
+        "status": {"pending": "processing", "failed": "failed"}.get(order.state, done),
+        "amount": order.amount,
+        "delivered_amount": order.delivered,
+        "charged_amount_sun": 0 if order.state == "failed" else order.total_sun,
+        "order_ids": [order.id],
+        "delegate_hashes": [order.txid] if order.txid else [],
+    }
 
 
 def _show(order):
