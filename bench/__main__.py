@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import costs, interpreter, limits, overview, runs, simulation, stored_runs, streams, swaps
+from bench import costs, deposits, interpreter, limits, overview, runs, simulation, stored_runs, streams, swaps
 
 SECTIONS = {
     "requests": simulation.requests,
@@ -20,6 +20,7 @@ SECTIONS = {
     "withdrawals": streams.at_once,
     "stream": streams.steady,
     "limited": streams.steady_at_a_limit,
+    "holders": deposits.holders,
     "history": stored_runs.history_pages,
     "overview": overview.overview,
 }

@@ -39,8 +39,11 @@ def simulate(intent):
         except tronplan.Error as refusal:
             error = refusal.error
         seconds = time.perf_counter() - began
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Simulated(error, seconds, peak_bytes / 10**6, energies)
+    return Simulated(error, seconds, peak_mb(), energies)
+
+
+def peak_mb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 10**6
 
 
 def dry_run_each(url, calls):
