@@ -2,20 +2,18 @@
 
 import ast
 from pathlib import Path
-from typing import Annotated
 
 import jsonschema
 import pytest
 
 import tronplan
-from tests.support.stage import HOLDER, WALLET, intent, send_trx, step, stranger
-from tronplan.actions.amounts import AMOUNT_SCHEMA, trx_amount
+from tests.support.stage import HOLDER, UNACTIVATED, WALLET, intent, send_trx, step, stranger
 from tronplan.actions.common import Recipient
 from tronplan.intent.parse import IntentRequest
 from tronplan.model.intent import ACTIONS, Amount, Step
 from tronplan.model.request import Request
 from tronplan.model.view import Prepared
-from tronplan.tron import transaction, wire_pb2
+from tronplan.tron import transaction
 from tronplan.tron.address import Address
 
 SOURCE = Path(tronplan.__file__).parent
@@ -43,39 +41,37 @@ def own_actions():
         def prepare(self, amount, route, view):
             return Prepared(transaction.transfer(view.sender, self.to, amount))
 
-    class FreezeRequest(Request):
-        amount: Annotated[Amount, trx_amount(AMOUNT_SCHEMA, bare=False)]
-
-    class Freeze(Step):
+    class Activate(Step):
         """It is no contract call, and declares nothing."""
 
-        request = FreezeRequest
+        request = TipRequest
 
-        action: str = "freeze"
+        action: str = "activate"
+        to: Address
 
         def describe(self, amount, tokens):
-            return f"freeze {amount}"
+            return f"activate {self.to}"
 
         def prepare(self, amount, route, view):
-            return Prepared(wire_pb2.FreezeBalanceV2Contract(owner_address=view.sender, frozen_balance=amount))
+            return Prepared(transaction.create_account(view.sender, self.to))
 
     yield
-    del ACTIONS["tip"], ACTIONS["freeze"]
+    del ACTIONS["tip"], ACTIONS["activate"]
 
 
 def test_actions_from_outside_are_parsed_simulated_stored_and_executed(own_actions, stage, client):
-    document = intent(step("tip", to_address=HOLDER), step("freeze", amount="20 TRX"), send_trx(HOLDER, "2 TRX"))
+    document = intent(step("tip", to_address=HOLDER), step("activate", to=UNACTIVATED), send_trx(HOLDER, "2 TRX"))
     jsonschema.validate(intent(step("tip", to=HOLDER)), IntentRequest.json_schema())
     with pytest.raises(tronplan.Error, match="step 1, too: unknown field; did you mean to"):
         client.simulate(intent(step("tip", too=HOLDER)))
     before = {address: stage.chain.trx_balance(address) for address in (WALLET, HOLDER)}
 
     plan = client.simulate(document)
-    assert [each.summary for each in plan.simulation.steps][:2] == [f"tip {HOLDER} 1 TRX", "freeze 20 TRX"]
+    assert [each.summary for each in plan.simulation.steps][:2] == [f"tip {HOLDER} 1 TRX", f"activate {UNACTIVATED}"]
     assert client.execute(plan.plan_id).status == "all_steps_completed"
 
     assert stage.chain.trx_balance(HOLDER) - before[HOLDER] == 3_000_000
-    assert before[WALLET] - stage.chain.trx_balance(WALLET) == 23_000_000 + plan.simulation.total_cost_sun
+    assert before[WALLET] - stage.chain.trx_balance(WALLET) == 3_000_000 + plan.simulation.total_cost_sun
 
 
 def test_the_policy_judges_them_and_holds_back_what_it_cannot_measure(own_actions, stage):
@@ -83,7 +79,7 @@ def test_the_policy_judges_them_and_holds_back_what_it_cannot_measure(own_action
     with stage.client(run_engine=False) as client:
         assert client.simulate(intent(step("tip", to=HOLDER))).status == "ready_to_execute"
         assert client.simulate(intent(step("tip", to=stranger("tip")))).status == "refused"
-        held = client.simulate(intent(step("freeze", amount="600 TRX")))
+        held = client.simulate(intent(step("activate", to=UNACTIVATED)))
     assert held.status == "needs_approval" and "no limit can measure" in held.message
 
 
@@ -99,12 +95,13 @@ MAY_NAME = {
     "automation/parse/order.py": {"buy_resource"},  # The type of a standing order.
     "cli/views/plan.py": {"approve"},  # The command.
 }
+COMMON_WORDS = {"stake", "vote", "delegate", "undelegate"}  # Also of providers, opcodes and loans.
 ASKING = ("getattr(step,", "hasattr(step,", "step.action")
 
 
 def uses_of_actions(code, may_name=()):
     classes = {action.__name__ for action in ACTIONS.values()}
-    names = {name for own, action in ACTIONS.items() for name in (own, *action.aliases)}
+    names = {name for own, action in ACTIONS.items() for name in (own, *action.aliases)} - COMMON_WORDS
     names -= names if may_name is None else set(may_name)
     for node in ast.walk(ast.parse(code)):
         is_class = isinstance(node, ast.alias | ast.Attribute) and (getattr(node, "name", None) or node.attr) in classes

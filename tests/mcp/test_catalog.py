@@ -12,7 +12,7 @@ from mcp.shared.exceptions import MCPError
 from tests.support.agent import in_process, over_stdio
 from tests.support.stage import HOLDER, WALLET, intent, send_trx
 from tronplan.config.sandbox_accounts import ROUTER, USDD, USDT, account_key
-from tronplan.mcp.catalog import CORE, described
+from tronplan.mcp.catalog import CORE, LISTED, described
 from tronplan.operations.table import TOOLS
 
 SNAPSHOT = Path(__file__).with_name("tools.json")
@@ -57,14 +57,14 @@ def bytes_to_read(tools):
 
 
 def test_the_tools_are_those_of_the_snapshot():
-    tools = as_sent(map(described, TOOLS))
+    tools = as_sent(map(described, LISTED))
     if os.environ.get("TRONPLAN_TEST_UPDATE"):
         SNAPSHOT.write_text("[\n{}\n]\n".format(",\n".join(map(json.dumps, tools))))
     assert tools == json.loads(SNAPSHOT.read_text())
 
 
 def test_the_whole_list_is_under_80_kb_and_a_model_reads_under_40():
-    tools = as_sent(map(described, TOOLS))
+    tools = as_sent(map(described, LISTED))
     assert len(json.dumps(tools)) < 80_000 and bytes_to_read(tools) < 40_000
 
 

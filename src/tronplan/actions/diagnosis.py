@@ -12,9 +12,9 @@ from tronplan.tvm.trace import CallTrace
 
 
 class StepFailed(Exception):
-    def __init__(self, error: str, message: str, remedy: str | None = None) -> None:
+    def __init__(self, error: str, message: str, remedy: str | None = None, *, due_ms: int | None = None) -> None:
         super().__init__(message)
-        self.failure = Failure(error=error, message=message, remedy=remedy)
+        self.failure = Failure(error=error, message=message, remedy=remedy, due_ms=due_ms)
 
 
 def require_balance(view: View, asset: Asset, amount: int) -> None:

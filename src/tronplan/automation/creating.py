@@ -19,7 +19,7 @@ from tronplan.automation.parse.section import RESOURCES, RuleScope
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import for_hashing
-from tronplan.model.plan import Change, Forecast, Plan
+from tronplan.model.plan import NOT_DUE, Change, Forecast, Plan, StakeChange
 from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
 from tronplan.model.rule_results import RuleKind
 from tronplan.node.fork import Fork
@@ -118,10 +118,12 @@ def _with_stated_amounts(plan: Plan) -> Plan:
         return plan
     forecasts = list(plan.forecasts[: plan.failure.step - 1])
     for step in plan.intent.steps[len(forecasts) :]:
-        changes: tuple[Change, ...] = ()
-        if step.spends_amount and not step.raw_call and isinstance(step.amount, int):
-            changes = (Change(holder=plan.intent.sender, asset=step.asset, delta=-step.amount),)
-        forecasts.append(Forecast(changes=changes))
+        stated = Forecast()
+        if step.binds and isinstance(step.amount, int):
+            stated = Forecast(stake=StakeChange(staked_sun={step.binds: step.amount}))
+        elif step.spends_amount and not step.raw_call and isinstance(step.amount, int):
+            stated = Forecast(changes=(Change(holder=plan.intent.sender, asset=step.asset, delta=-step.amount),))
+        forecasts.append(stated)
     return plan.model_copy(update={"forecasts": tuple(forecasts)})
 
 
@@ -129,10 +131,11 @@ def _check_trial(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:
     warnings = plan.all_warnings
     if plan.failure:
         failure = heading(plan, plan.failure)
-        if not _awaits_funds(terms, plan):
+        if plan.failure.error != NOT_DUE and not _awaits_funds(terms, plan):
             remedy = f"{_NOTHING_MADE} {failure['remedy']}"
             raise Refused(f"Its trial failed. {failure['message']}", code=failure["error"], remedy=remedy)
-        warnings.append(f"Until the balance rises, it cannot be simulated to its end. {failure['message']}")
+        until = "there is something to do" if plan.failure.error == NOT_DUE else "the balance rises"
+        warnings.append(f"Until {until}, it cannot be simulated to its end. {failure['message']}")
     verdict = runtime.policy.judge(plan, {})
     if verdict.status == "refused" and verdict.reason:
         raise Refused(verdict.reason.message, remedy=f"{_NOTHING_MADE} Only the operator can change the policy.")

@@ -3,15 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from tronplan.automation.cron import in_words
-from tronplan.model.clock import moment
+from tronplan.model.clock import time_text
 from tronplan.model.intent import Asset
 from tronplan.model.rule import Balance, Buy, Condition, Ensure, Price, Rentals, Terms
 from tronplan.tron.amounts import to_whole, trx_text
 from tronplan.tron.text import counted
-
-
-def time_text(time_ms: int) -> str:
-    return f"{moment(time_ms):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def span_text(seconds: int) -> str:

@@ -7,6 +7,7 @@ from tronplan.automation import budgets
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast, Plan
 from tronplan.model.rule import Execute, Terms, Trial, TrialStep
+from tronplan.planner import stake_text
 from tronplan.planner.report import label
 
 
@@ -45,7 +46,9 @@ def _trial(plan: Plan) -> Trial:
 
 
 def _effects(plan: Plan, step: Step, forecast: Forecast) -> Iterator[str]:
-    """Of a contract call. Any other step's line says what it does."""
+    """Of a contract call, and what else a step on stake does. Any other step's line says it all."""
+    if forecast.stake:
+        yield from stake_text.warnings(forecast.stake)
     if not step.raw_call:
         return
     if forecast.vm_result is None:

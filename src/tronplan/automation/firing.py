@@ -10,18 +10,22 @@ from typing import Any
 from tronplan.automation import budgets, outcomes, triggers
 from tronplan.automation.creating import awaiting_approval
 from tronplan.automation.cron import first_tick_of_day_ms
-from tronplan.automation.descriptions import span_text, time_text
+from tronplan.automation.descriptions import span_text
 from tronplan.automation.storage import save
 from tronplan.errors import Error
-from tronplan.model.plan import Plan
+from tronplan.model.clock import MINUTE_MS, time_text
+from tronplan.model.intent import OutputShare
+from tronplan.model.plan import NOT_DUE, Failure, Plan
 from tronplan.model.results import ExecutionResult
 from tronplan.model.rule import Buy, Execute, Firing, Rule
+from tronplan.planner.report import heading
 from tronplan.plans import creation
 from tronplan.plans.admission import admit
 from tronplan.plans.deficit import resource_deficit_steps
 from tronplan.plans.status import status
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.rules_usage import RuleUsage
+from tronplan.tron.chain import BLOCK_MS
 
 RETRY_CHECKS = 2  # How many readings a condition waits before it tries again,
 FAILURE_BACKOFF = 5  # and the factor by which that grows with each failure.
@@ -77,7 +81,7 @@ class _Move:
         newer = rule if firing.tick_ms == self._new_tick_ms else triggers.at_tick(rule, self._runtime.clock.now_ms())
         if newer != rule or (self._terms.action and (is_held_up or not self._has_key)):
             return newer
-        return await self._fire(firing)
+        return rule if self._runtime.clock.now_ms() < firing.due_ms else await self._fire(firing)
 
     async def _settled(self, plan_id: str) -> Rule:
         report = await status(self._runtime, plan_id, check=False)
@@ -104,6 +108,8 @@ class _Move:
             contacts = action.contacts if isinstance(action := self._terms.action, Execute) else {}
             intent = await creation.parse(self._runtime, document, key=self._terms.key, contacts=contacts)
             (plan, traces), usage = await creation.trial(self._runtime, intent), await self._usage()
+            if plan.failure and plan.failure.error == NOT_DUE:
+                return self._not_due(firing, plan, plan.failure)
             if not plan.failure and (objection := self._objection(plan, usage)):
                 return objection  # Before it is stored, so that a skipped firing leaves no plan behind.
             plan = plan.model_copy(update={"rule_id": self._rule.id})
@@ -128,6 +134,17 @@ class _Move:
             intent = {"steps": await resource_deficit_steps(self._runtime, action.target, **levels)}
         key = f"{self._rule.id}:{firing.tick_ms}"
         return intent | {"from": str(self._terms.sender), "idempotency_key": key, "again": True}
+
+    def _not_due(self, firing: Firing, plan: Plan, failure: Failure) -> Rule:
+        """Yesterday's claim landed a little after its tick, so today's must wait that long for its 24 hours."""
+        if failure.due_ms:
+            due_ms = max(failure.due_ms, self._runtime.clock.now_ms()) + BLOCK_MS
+            if due_ms + MINUTE_MS < firing.deadline_ms:
+                return self._firing(due_ms=due_ms)
+        # Somebody may count on a step that gives or spends an amount of its own, so that it was left out is told.
+        own = (step for step in plan.intent.steps if not isinstance(step.amount, OutputShare))
+        is_news = any(step.spends_amount or step.named_recipient for step in own)
+        return self._skipped(f"Nothing was done. {heading(plan, failure)['message']}.", notifies=is_news)
 
     def _objection(self, plan: Plan, usage: RuleUsage) -> Rule | None:
         rule, terms = self._rule, self._terms

@@ -3,9 +3,9 @@
 from itertools import chain, islice, takewhile
 
 from tronplan.automation.cron import next_tick_ms, ticks_after
-from tronplan.automation.descriptions import condition_text, time_text
+from tronplan.automation.descriptions import condition_text
 from tronplan.automation.gauges import Readings, Unread
-from tronplan.model.clock import MINUTE_MS
+from tronplan.model.clock import MINUTE_MS, time_text
 from tronplan.model.rule import FAILED_READS_TO_ALERT, LIVE_STATUSES, Firing, Rule
 
 READING_LIFE_MS = 2 * MINUTE_MS  # Nothing is spent on an older one.

@@ -1,5 +1,7 @@
 """`tronplan portfolio`, `allowances`, `contract` and `contacts`."""
 
+from collections.abc import Iterator
+
 from rich.console import Group, RenderableType
 
 from tronplan.cli import output, planning
@@ -48,7 +50,7 @@ def contacts() -> None:
 def _portfolio_view(held: Portfolio) -> RenderableType:
     table = components.table("Asset", "Balance", numbers=["Balance"])
     table.add_row("TRX", held.balance)
-    for name, sun in (("TRX, staked", held.staked_sun), ("TRX, unstaking", held.unstaking_sun)):
+    for name, sun in _stake_rows(held):
         if sun:
             table.add_row(name, components.trx(sun))
     for token in held.tokens:
@@ -58,7 +60,22 @@ def _portfolio_view(held: Portfolio) -> RenderableType:
         ("Energy", f"{held.energy.available:,}"),
         ("Bandwidth", f"{held.bandwidth.available:,}, and {held.bandwidth.free_available:,} free"),
     ]
+    if held.voting_power:
+        rows.append(("Votes", f"{sum(each.count for each in held.votes):,} cast, of {held.voting_power:,}"))
+        rows += [("", f"{each.count:,} for {each.producer}") for each in held.votes]
     return Group(components.heading(held, rows), components.section(table), components.section(held.message))
+
+
+def _stake_rows(held: Portfolio) -> Iterator[tuple[str, int | None]]:
+    for stake in held.stake:
+        yield f"TRX, staked for {stake.resource_type}", stake.staked_sun
+        yield "  of that, delegated", stake.delegated_out_sun
+    yield "TRX, unstaked and withdrawable", held.withdrawable_sun
+    for each in held.unstaking:
+        if not each.withdrawable:
+            yield f"TRX, unstaking until {each.ends_at:%Y-%m-%d %H:%M} UTC", each.amount_sun
+    when = f" from {held.next_claim_at:%Y-%m-%d %H:%M} UTC" if held.next_claim_at else ""
+    yield f"TRX, rewards to claim{when}", held.rewards_sun
 
 
 def _allowances_view(found: Allowances) -> RenderableType:

@@ -14,6 +14,7 @@ from tronplan.policy.policy import at_stake
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.runs import Claim, Note
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
 
 STALE_AFTER_MS = 15 * MINUTE_MS
 
@@ -104,7 +105,7 @@ def _beyond_plan(plan: Plan, number: int, fresh: Forecast) -> Failure | None:
     if step.rental:
         return None
     shown = {(change.holder, change.asset): -change.delta for change in planned.changes if change.delta < 0}
-    rises = [(step.asset, fresh.amount, planned.amount)]
+    rises = [(step.asset, fresh.amount, planned.amount), (TRX, fresh.bound_sun, planned.bound_sun)]
     rises += [(debit.asset, -debit.delta, shown.get((debit.holder, debit.asset), 0)) for debit in fresh.debits(sender)]
     rises += [(asset, now, then) for (asset, now), (_, then) in zip(fresh.arguments, planned.arguments, strict=False)]
     allowed = {(g.owner, g.asset, g.spender, g.through): g.amount for g in planned.grants}

@@ -24,7 +24,7 @@ def in_any_order(group: Group, billed: SimulatedPass, chain: Chain) -> Group:
 
 
 def _takes_sun(place: Place, forecast: Forecast) -> int:
-    return forecast.burn_sun + forecast.outflows(place.progress.plan.intent.sender).get(TRX, 0)
+    return forecast.burn_sun + forecast.bound_sun + forecast.outflows(place.progress.plan.intent.sender).get(TRX, 0)
 
 
 def _may_run_short(group: Group, left_sun: int, chain: Chain) -> bool:

@@ -97,7 +97,7 @@ async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note
     if costs := [Cost(p, costs_sun[p], passing[p], None, refund_sun(p, orders)) for p in sound]:
         await checks.require_affordable(runtime, costs, tokens=fresh.tokens)
     _require_passing(own)
-    held, pool = stock.energy, fork.pool("energy")
+    held, pool = max(0, stock.energy), fork.pool("energy")
     rented_trx = account.energy.delegated_in_sun // SUN_PER_TRX if account else 0
     held_rented, notes = rented_trx * pool.limit // max(1, pool.weight_trx), []
     for progress in wave:

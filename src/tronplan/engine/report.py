@@ -51,7 +51,9 @@ def _energy_left(progress: Progress, rentals: list[Rental], used: int) -> tuple[
         return 0, 0
     bought = sum(rental.own(rental.delivered) for rental in rentals if not rental.is_loan)
     lent = sum(rental.own(rental.delivered) for rental in rentals if rental.is_loan)
-    left = max(0, opening.energy_held + bought + lent - used)
+    done = (demand for number, demand in enumerate(opening.demands, 1) if number in progress.completed)
+    staked = sum(demand.leaves.get("energy", 0) for demand in done if demand.leaves)
+    left = max(0, opening.energy_held + staked + bought + lent - used)
     unused = min(left, sum(each.own(each.delivered) for each in rentals if not each.explicit and not each.is_loan))
     return min(left, opening.energy_held_rented + bought), unused
 

@@ -85,12 +85,17 @@ def energy_left(account: Account, pool: Pool, chain: Chain, slot: int) -> int:
         return 0
     exact = whole_trx * pool.limit // pool.weight_trx
     limit = exact if chain[_INTEGER_MATH] else int(whole_trx * (pool.limit / pool.weight_trx))
-    return max(0, limit - _usage_at(account.energy, slot))
+    return max(0, limit - usage_at(account.energy, slot))
 
 
 def bandwidth_left(account: Account, pool: Pool, chain: Chain, slot: int) -> int:
     """From stake only."""
-    return max(0, reported_limit(account.bandwidth, pool, chain) - _usage_at(account.bandwidth, slot))
+    return max(0, reported_limit(account.bandwidth, pool, chain) - usage_at(account.bandwidth, slot))
+
+
+def overdrawn(meter: Meter, pool: Pool, chain: Chain, slot: int) -> int:
+    """Usage outlasts the stake that paid for it, and whatever is staked or rented next covers that first."""
+    return max(0, usage_at(meter, slot) - reported_limit(meter, pool, chain))
 
 
 def free_bandwidth_left(account: Account, chain: Chain, slot: int) -> int:
@@ -111,11 +116,11 @@ def stake_for(amount: int, pool: Pool) -> int:
 
 def delegatable_sun(meter: Meter, pool: Pool, slot: int) -> int:
     """Its own Stake 2.0, less what its usage ties up once all other stake is used."""
-    in_use_sun = int(_usage_at(meter, slot) * SUN_PER_TRX * (pool.weight_trx / pool.limit)) if pool.limit else 0
+    in_use_sun = int(usage_at(meter, slot) * SUN_PER_TRX * (pool.weight_trx / pool.limit)) if pool.limit else 0
     return max(0, meter.staked_sun - max(0, in_use_sun - meter.legacy_staked_sun - meter.delegated_in_sun))
 
 
-def _usage_at(meter: Meter, slot: int) -> int:
+def usage_at(meter: Meter, slot: int) -> int:
     return _usage_after(meter.usage, _window_slots(meter), slot - meter.used_at_slot)
 
 

@@ -13,6 +13,8 @@ from tronplan.runtime.runtime import Runtime
 
 ToolSet = Literal["all", "core"]
 
+LISTED = [name for name, tool in TOOLS.items() if tool.is_listed]
+
 # Enough to make and follow any plan, and to answer the everyday questions.
 CORE = (
     *("execute_intent", "confirm_intent", "get_intent", "list_intents", "resume_intent", "cancel_intent"),
@@ -22,7 +24,7 @@ CORE = (
 
 def listed(runtime: Runtime, caller: Caller, tool_set: ToolSet) -> list[types.Tool]:
     """A tool that is left out of the core is still answered."""
-    names = [name for name, tool in TOOLS.items() if not tool.refusal(runtime, caller)]
+    names = [name for name in LISTED if not TOOLS[name].refusal(runtime, caller)]
     core = CORE if "execute_intent" in names else (*CORE, "simulate_intent")
     return [described(name) for name in names if tool_set == "all" or name in core]
 

@@ -4,8 +4,9 @@ import time
 from datetime import UTC, datetime
 from time import monotonic
 
+from tronplan.tron.chain import DAY_MS as DAY_MS
+
 MINUTE_MS = 60_000
-DAY_MS = 24 * 60 * MINUTE_MS
 
 
 class Clock:
@@ -24,3 +25,7 @@ now_ms = SYSTEM_CLOCK.now_ms
 
 def moment(time_ms: int) -> datetime:
     return datetime.fromtimestamp(time_ms // 1000, UTC)
+
+
+def time_text(time_ms: int) -> str:
+    return f"{moment(time_ms):%Y-%m-%d %H:%M:%S} UTC"

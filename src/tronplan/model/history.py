@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from tronplan.model.plan import Token
-from tronplan.model.results import NetworkResult, Result
+from tronplan.model.results import NetworkResult, Omissible, Result
 from tronplan.tron.amounts import to_whole
 
 Direction = Literal["out", "in"]
@@ -17,7 +17,7 @@ PaymentStatus = Literal["completed", "failed", "unknown", "not_sent"]
 
 
 class Payment(Result):
-    """One asset that moved one way. With an amount of 0 it stands for a step that only cost something."""
+    """One asset that moved one way. With an amount of 0 it stands for a step that paid nobody, such as a stake."""
 
     time: datetime
     direction: Direction
@@ -38,6 +38,7 @@ class Payment(Result):
     reference: str | None = None
     idempotency_key: str | None = None
     label: str | None = None
+    summary: Omissible[str] = None  # Of a step on stake, votes or rewards, which has no other party.
 
     @property
     def whole_amount(self) -> str:

@@ -13,6 +13,7 @@ from tronplan.model.request import Request
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Receipt
+from tronplan.tron.transaction import Resource
 
 if TYPE_CHECKING:
     from tronplan.model.names import Names
@@ -92,8 +93,9 @@ class Step(Record):
 
     request: ClassVar[type[Request]]  # Its parameters, as a user writes them.
     aliases: ClassVar[Mapping[str, Mapping[str, str]]] = {}  # Its other names, each with the parameters it implies.
-    # Its tool's name, title and description. By default, its own name and its file's docstring.
+    # Its tool's name, title and description. Without them it is answered under its own name, but not listed.
     tool: ClassVar[tuple[str, str, str] | None] = None
+    least_amount: ClassVar[int] = 1  # That the network takes.
 
     action: str
     asset: Asset = TRX
@@ -125,6 +127,10 @@ class Step(Record):
     def prepare(self, amount: int, route: "Route | None", view: "View") -> "Prepared":
         """Builds its transaction. Only a step with a `rental` has none."""
         raise NotImplementedError
+
+    def own_amount(self, view: "View") -> int | None:
+        """Where its amount follows something other than a balance or an output."""
+        return None
 
     def judge(self, sender: Address, route: "Route | None", receipt: Receipt) -> dict[Asset, int]:
         """What a receipt, simulated or real, claims was delivered. Raises StepFailed if it shows the step undone."""
@@ -173,6 +179,16 @@ class Step(Record):
     @property
     def rental(self) -> Need | None:
         """The energy or bandwidth that it orders, in place of sending a transaction."""
+        return None
+
+    @property
+    def binds(self) -> Resource | None:
+        """What `amount` is staked or delegated for. It stays the wallet's, but is out of reach."""
+        return None
+
+    @property
+    def commitment(self) -> str | None:
+        """What it does that no limit measures, as in "step 2 …". Where limits are set, that needs a person."""
         return None
 
     @property

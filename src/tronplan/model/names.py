@@ -26,6 +26,8 @@ def strings_in(document: object) -> Iterator[str]:
     elif isinstance(document, Mapping | list | tuple):
         for part in document.values() if isinstance(document, Mapping) else document:
             yield from strings_in(part)
+        if isinstance(document, Mapping) and isinstance(votes := document.get("votes"), Mapping):
+            yield from strings_in(list(votes))  # The one map whose keys are addresses.
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ from tronplan.model.intent import Asset, Intent, Step
 from tronplan.model.market import Purchase
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import to_whole
+from tronplan.tron.transaction import Resource
 
 INEXACT_MARGIN_PERCENT = 20
 DERIVED_SLACK_PERCENT = 10  # How far a derived amount may rise above the simulated one.
+NOT_DUE = "NOT_DUE"  # The error of a step that has nothing to do yet, such as a claim with no rewards.
 
 PlanStatus = Literal["ready_to_execute", "needs_approval", "refused", "simulation_failed"]
 HazardCode = Literal[
@@ -47,6 +49,7 @@ class Failure(Record):
     message: str
     remedy: str | None = None
     step: int | None = None
+    due_ms: int | None = Field(default=None, exclude_if=lambda due_ms: due_ms is None)  # From when it would pass.
 
 
 class Hazard(Record):
@@ -115,6 +118,19 @@ class Grant(Record):
     through: Address | None = None  # Permit2, if it is kept there and not by the token.
 
 
+class StakeChange(Record):
+    """What a step does to its sender's stake and votes. What falls is negative."""
+
+    staked_sun: dict[Resource, int] = {}  # Delegated or not.
+    delegated_sun: dict[Resource, int] = {}
+    units: dict[Resource, int] = {}  # What it can spend from then on.
+    withdrawn_sun: int = 0  # Its own TRX, back in the balance after unstaking.
+    ends_ms: int | None = None  # Of the wait or the lock that begins.
+    relocked_sun: int = 0  # What was locked before, and now is until then too.
+    votes: tuple[tuple[Address, int], ...] | None = None  # All of them, if it casts or trims any.
+    votes_trimmed: int = 0
+
+
 class Demand(Record):
     """What one step asks of the sender's resources."""
 
@@ -122,6 +138,8 @@ class Demand(Record):
     bandwidth: int = 0
     activates_account: bool = False
     flat_fee_sun: int = 0  # Activation and memo, which no resource pays for.
+    # What later steps have more, or less, by the stake that this one moves.
+    leaves: dict[Resource, int] | None = Field(default=None, exclude_if=lambda units: not units)
 
 
 class Forecast(Record):
@@ -147,7 +165,8 @@ class Forecast(Record):
     changes: tuple[Change, ...] = ()
     other_payers: tuple[Address, ...] = ()  # The operator's wallets, besides the sender, from which something leaves.
     grants: tuple[Grant, ...] = ()
-    # Contracts that moved something of the operator's which is not a TRC-20, or the sender if the step staked.
+    stake: StakeChange | None = Field(default=None, exclude_if=lambda change: change is None)
+    # Contracts that moved something of the operator's which is not a TRC-20, or the sender if the effect is unknown.
     unmeasured: tuple[Address, ...] = ()
     missing_function: str | None = None  # In words, if the call succeeded only by way of a fallback.
     inexact: str | None = None
@@ -164,10 +183,19 @@ class Forecast(Record):
             bandwidth=self.bandwidth,
             activates_account=self.activates_account,
             flat_fee_sun=self.burn_sun - self.energy_burn_sun - self.bandwidth_burn_sun,
+            leaves=self.stake.units or None if self.stake else None,
         )
 
+    @property
+    def bound_sun(self) -> int:
+        """The TRX that it stakes or delegates."""
+        moved = (*self.stake.staked_sun.values(), *self.stake.delegated_sun.values()) if self.stake else ()
+        return sum(sun for sun in moved if sun > 0)
+
     def debits(self, sender: Address) -> list[Change]:
-        """What leaves each of the operator's wallets, even for another of them."""
+        """What leaves each of the operator's wallets, even for another of them. What is staked does not."""
+        if self.stake:
+            return []
         return [c for c in self.changes if c.delta < 0 and (c.holder == sender or c.holder in self.other_payers)]
 
     def outflows(self, sender: Address) -> dict[Asset, int]:

@@ -90,9 +90,35 @@ class Holding(Result):
     balance_base_units: str
 
 
+class ResourceStake(Result):
+    resource_type: Resource
+    staked_sun: int  # What it has delegated to others included.
+    delegated_out_sun: int
+    delegated_in_sun: int
+
+
+class PendingUnstake(Result):
+    resource_type: Resource
+    amount_sun: int
+    ends_at: datetime
+    withdrawable: bool
+
+
+class CastVotes(Result):
+    producer: str
+    count: int
+
+
 class Portfolio(Resources):
     staked_sun: int  # What it has delegated to others included.
-    unstaking_sun: int
+    stake: list[ResourceStake]
+    unstaking_sun: int  # What is withdrawable included.
+    withdrawable_sun: int
+    unstaking: list[PendingUnstake]
+    voting_power: int
+    votes: list[CastVotes]
+    rewards_sun: int | None  # Not claimed yet. None if the node does not tell.
+    next_claim_at: Omissible[datetime] = None  # If it has claimed in the last 24 hours.
     tokens: list[Holding]
     message: str
 

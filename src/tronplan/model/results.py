@@ -110,6 +110,7 @@ class SimulatedStep(StepLabel):
     estimated_cost_trx: float
     balance_changes: list[BalanceChange]
     approvals: Omissible[list[Approval]] = None
+    stake_effects: Omissible[list[str]] = None  # What it does to the sender's stake and votes, in words.
     estimated_output: Omissible[str] = None
     minimum_output: Omissible[str] = None
     route: Omissible[list[str]] = None

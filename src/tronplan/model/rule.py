@@ -147,6 +147,7 @@ class Firing(Record):
 
     tick_ms: int
     deadline_ms: int
+    due_ms: int = Field(default=0, exclude_if=lambda due_ms: not due_ms)  # It waits until then for a step to be due.
     cause: str
     units: int = 0  # Of the rentals that end.
     plan_id: str | None = None

@@ -12,10 +12,13 @@ from typing import Annotated, Any, TypeVar
 from pydantic import TypeAdapter
 
 from tronplan.errors import InputError
-from tronplan.model.clock import moment
-from tronplan.model.reads import Allowance, Allowances, Holding, Portfolio
+from tronplan.ledger.accounts import Account
+from tronplan.model.clock import DAY_MS, moment
+from tronplan.model.reads import Allowance, Allowances, CastVotes, Holding, PendingUnstake, Portfolio, ResourceStake
 from tronplan.model.request import Reading, ReadWith
+from tronplan.node import decode
 from tronplan.node.fork import Fork, ReadLimit
+from tronplan.node.transport import EndpointMissing
 from tronplan.operations.operation import Caller, Lookup, operation
 from tronplan.operations.reads import AccountRequest, heading, resources
 from tronplan.operations.service import Service
@@ -24,7 +27,9 @@ from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.view import MAX_VIEW_READS, ForkView
 from tronplan.tron import abi, trc20
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.text import counted
+from tronplan.tron.transaction import RESOURCES
 
 MAX_LISTED = 20
 LAST_DATE_SECONDS = 2**37  # A later expiry stands for "never", and is no date.
@@ -50,7 +55,7 @@ class PortfolioRequest(AccountRequest):
 
 @operation("Read all balances", "anyone", lane="simulation")
 async def get_portfolio(service: Service, request: PortfolioRequest, caller: Caller) -> Portfolio:
-    """Use to see what an address holds: TRX, stake, energy and every known token."""
+    """Use to see what an address holds: TRX, stake, votes, rewards, energy and every known token."""
     runtime, owner = service.runtime, request.address
     recorded = [token for token, _ in await _recorded(runtime, owner, caller)]
     named = [*runtime.names.tokens.values(), *request.tokens]
@@ -62,27 +67,56 @@ async def get_portfolio(service: Service, request: PortfolioRequest, caller: Cal
             return None
         return Holding(token=str(address), **dict(token), balance=token.number(held), balance_base_units=str(held))
 
-    trx, account, found = await asyncio.gather(
-        resources(runtime, owner), runtime.node.account(owner), _ask_each(runtime, owner, tokens, tokens, holding)
+    trx, stake, found = await asyncio.gather(
+        resources(runtime, owner), _stake(runtime, owner), _ask_each(runtime, owner, tokens, tokens, holding)
     )
     silent = [runtime.names.symbol(str(token)) for token in dict.fromkeys(named) if not found[token]]
     message = f"Checked {counted(len(tokens), 'token')}. It may hold others: give their addresses to check them."
     return Portfolio(
         **dict(trx),
-        staked_sun=_staked_sun(account),
-        unstaking_sun=sum(entry.get("unfreeze_amount", 0) for entry in account.get("unfrozenV2", ())),
+        **stake,
         tokens=[each for token, each in found.items() if each and (token in named or each.balance_base_units != "0")],
         message=message + (f" These gave no balance: {', '.join(silent)}." if silent else ""),
     )
 
 
-def _staked_sun(account: Any) -> int:
-    energy = account.get("account_resource", {})
-    own = [entry.get("amount", 0) for entry in account.get("frozenV2", ())]
-    legacy = [*account.get("frozen", ()), energy.get("frozen_balance_for_energy", {})]
-    own += [entry.get("frozen_balance", 0) for entry in legacy]
-    delegated = [sun for fields in (account, energy) for name, sun in fields.items() if name.startswith("delegated_")]
-    return int(sum(own) + sum(delegated))
+async def _stake(runtime: Runtime, owner: Address) -> dict[str, Any]:
+    async def reward_sun() -> int | None:
+        with suppress(EndpointMissing):
+            return await runtime.node.reward_sun(owner)
+        return None
+
+    record, head, rewards_sun = await asyncio.gather(runtime.node.account(owner), runtime.node.head(), reward_sun())
+    account = decode.account(record, head.time_ms) or Account()
+    next_claim_ms = account.claimed_ms + DAY_MS
+    return {
+        "staked_sun": account.voting_power_sun,
+        "stake": [
+            ResourceStake(
+                resource_type=resource,
+                staked_sun=meter.owned_stake_sun,
+                delegated_out_sun=meter.delegated_out_sun + meter.legacy_delegated_out_sun,
+                delegated_in_sun=meter.delegated_in_sun,
+            )
+            for resource in RESOURCES
+            if (meter := account.meter(resource)).owned_stake_sun or meter.delegated_in_sun
+        ],
+        "unstaking_sun": sum(each.amount_sun for each in account.unstaking),
+        "withdrawable_sun": account.withdrawable_sun(head.time_ms),
+        "unstaking": [
+            PendingUnstake(
+                resource_type=each.resource,
+                amount_sun=each.amount_sun,
+                ends_at=moment(each.ends_ms),
+                withdrawable=each.ends_ms <= head.time_ms,
+            )
+            for each in account.unstaking
+        ],
+        "voting_power": account.voting_power_sun // SUN_PER_TRX,
+        "votes": [CastVotes(producer=str(producer), count=count) for producer, count in account.votes],
+        "rewards_sun": rewards_sun,
+        "next_claim_at": moment(next_claim_ms) if next_claim_ms > head.time_ms else None,
+    }
 
 
 class AllowancesRequest(PortfolioRequest):

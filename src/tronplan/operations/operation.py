@@ -80,6 +80,7 @@ class Operation(Generic[T]):
     idempotent: bool = False  # One that only reads always is.
     lane: Lane = "quick"
     slow_to_parse: bool = False  # Then its request is read in a thread.
+    is_listed: bool = True  # The list of tools has a limit in size. A tool that it leaves out is still answered.
     undescribed: tuple[str, ...] = ()  # Fields that need no description in its tool. A model reads every tool.
 
     def refusal(self, runtime: Runtime, caller: Caller) -> Refused | None:

@@ -49,6 +49,7 @@ class Review:
     worst_case_sun: int
     leaving: list[str]
     leaving_at_most: list[str]  # If each swap for an exact output takes its maximum.
+    bound_sun: int  # Staked or delegated.
     arriving: list[str]
     failing: list[str]  # What the steps that failed in the simulation would have sent.
     recipients: list[Recipient]  # By asset, the largest first, so that a long plan cannot bury one.
@@ -153,6 +154,7 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
         worst_case_sun=worst_case_sun(plan),
         leaving=totals.in_words([(plan, leaving)]),
         leaving_at_most=totals.in_words([(plan, leaving + slack)]),
+        bound_sun=sum(forecast.bound_sun for forecast in plan.forecasts),
         arriving=totals.in_words([(plan, arriving)]),
         failing=totals.in_words((plan, amounts) for amounts, forecast in by_step if forecast.failure),
         recipients=recipients,
@@ -166,10 +168,12 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
 
 def _recipients(plan: Plan) -> list[Recipient]:
     sender = plan.intent.sender
-    gifts: list[tuple[str, Address, int]] = []  # Of an asset, or of a rented resource.
+    gifts: list[tuple[str, Address, int]] = []  # Of an asset, or of a resource that is rented or delegated.
     for step, forecast in zip(plan.intent.steps, plan.forecasts, strict=False):
         if step.rental and (receiver := step.named_recipient) and receiver != sender:
             gifts.append((step.rental.resource, receiver, step.rental.amount))
+        elif forecast.stake and step.binds and (receiver := step.named_recipient):
+            gifts.append((step.binds, receiver, -forecast.stake.units.get(step.binds, 0)))
         receivers = forecast.recipients(sender)
         gifts += [(c.asset, c.holder, c.delta) for c in forecast.changes if c.delta > 0 and c.holder in receivers]
     totals: Counter[tuple[str, Address]] = Counter()

@@ -53,7 +53,8 @@ def action_operation(action: str) -> Operation[Report]:
     own = (action, action.replace("_", " ").capitalize(), sys.modules[ACTIONS[action].__module__].__doc__)
     act.__name__, title, use = ACTIONS[action].tool or own
     act.__doc__ = f"{use}{_NEXT}"
-    return operation(title, "spending", "spends", document=action_request(action), undescribed=_UNDESCRIBED)(act)
+    traits = {"undescribed": _UNDESCRIBED, "is_listed": ACTIONS[action].tool is not None}
+    return operation(title, "spending", "spends", document=action_request(action), **traits)(act)
 
 
 GENERATED = [action_operation(action) for action in ACTIONS]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from tronplan.model.intent import Asset, Step, place
 from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Forecast, Token
 from tronplan.node.fork import JSON_RPC_OFF, Fork
+from tronplan.planner import stake_text
 from tronplan.tron.address import ZERO_ADDRESS
 from tronplan.tron.amounts import MAX_UINT256, trx_text
 from tronplan.tron.chain import BLOCK_MS
@@ -34,6 +35,8 @@ def plan_warnings(steps: Sequence[Step], forecasts: Sequence[Forecast], fork: Fo
     for number, (step, forecast) in enumerate(zip(steps, forecasts, strict=False), 1):
         if forecast.missing_function and step.raw_call and step.raw_call.signature:
             yield f"{place(number, step)}: its contract's fallback takes the call, since {forecast.missing_function}."
+        if forecast.stake:
+            yield from (f"{place(number, step)}: {warning}." for warning in stake_text.warnings(forecast.stake))
         if step.payee == ZERO_ADDRESS:
             yield f"{place(number, step)}: {step.payee} is the zero address, from which nothing comes back."
         if step.grantee and forecast.amount == MAX_UINT256:

@@ -19,7 +19,7 @@ from tronplan.model.results import (
     SimulationResult,
     TraceFrame,
 )
-from tronplan.planner import costs
+from tronplan.planner import costs, stake_text
 from tronplan.tron.amounts import MAX_UINT256, trx_number
 
 
@@ -106,8 +106,8 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
         summary = step.describe(amount_text, plan.tokens)
         return summary.replace(str(to), f"{to} ({name})") if name else summary
 
-    if step.rental:
-        return fields | {"summary": described(""), "to": str(to)}
+    if step.amount == 0 and not (step.spends_amount or step.grantee):  # It has no amount.
+        return fields | {"summary": described(""), "to": str(to) if to else None}
     token = plan.tokens[step.asset]
     if step.is_empty:
         summary = f"{described(f'all {token.symbol}')}: there is none, so nothing is sent"
@@ -187,8 +187,10 @@ def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: Tra
     details: dict[str, Any] = {}
     if step.output_asset and forecast.route:
         details = swap_terms(step, forecast.route, plan.tokens)
-        if not failure:
-            details["estimated_output"] = plan.tokens[step.output_asset].text(forecast.outputs[step.output_asset])
+    if step.output_asset and not failure:
+        details["estimated_output"] = plan.tokens[step.output_asset].text(forecast.outputs[step.output_asset])
+    if forecast.stake:
+        details["stake_effects"] = list(stake_text.effects(forecast.stake)) or None
     if forecast.vm_result:
         details["vm_result"] = forecast.vm_result
         details["return_data"] = forecast.return_data.hex() if step.raw_call or failure else None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from tronplan.ledger.resources import bandwidth_left, energy_left, free_bandwidth_left, slot_of
+from tronplan.ledger.resources import bandwidth_left, energy_left, free_bandwidth_left, overdrawn, slot_of
 from tronplan.model.intent import Intent
 from tronplan.model.market import HOUR_SECONDS
 from tronplan.model.plan import Demand
@@ -23,6 +23,8 @@ Gains = Mapping[int, Sequence[tuple[Resource, int]]]  # What arrives before the 
 
 @dataclass(frozen=True)
 class Stock:
+    """What is staked is negative where the account has used more than its stake now gives."""
+
     energy: int = 0
     staked_bandwidth: int = 0
     free_bandwidth: int = 0
@@ -32,9 +34,10 @@ class Stock:
         if (account := fork.account(address)) is None:
             return cls()
         slot, chain = slot_of(fork.head.time_ms), fork.chain
+        energy, bandwidth = fork.pool("energy"), fork.pool("bandwidth")
         return cls(
-            energy_left(account, fork.pool("energy"), chain, slot),
-            bandwidth_left(account, fork.pool("bandwidth"), chain, slot),
+            energy_left(account, energy, chain, slot) - overdrawn(account.energy, energy, chain, slot),
+            bandwidth_left(account, bandwidth, chain, slot) - overdrawn(account.bandwidth, bandwidth, chain, slot),
             free_bandwidth_left(account, chain, slot),
         )
 
@@ -72,15 +75,20 @@ def use(stock: Stock, demands: Sequence[Demand], gains: Gains, chain: Chain) -> 
     while free_from and not demands[free_from - 1].activates_account and demands[free_from - 1].bandwidth <= room:
         free_from -= 1
         room -= demands[free_from].bandwidth
-    energy_short = bytes_short = bytes_burn_sun = 0
-    bytes_owed = -stock.staked_bandwidth
+    energy_short = energy_burned = bytes_short = bytes_burn_sun = 0
+    energy_owed, bytes_owed = -stock.energy, -stock.staked_bandwidth  # Were nothing burned.
     for position, demand in enumerate(demands):
         arriving = gains.get(position, ())
+        if position and (left := demands[position - 1].leaves):
+            arriving = [*arriving, *left.items()]
         stock = stock.plus(arriving) if arriving else stock
-        energy_short += max(0, demand.energy - stock.energy)
+        from_stake = min(demand.energy, max(0, stock.energy))
+        energy_burned += demand.energy - from_stake
+        energy_owed += demand.energy - sum(n for resource, n in arriving if resource == "energy")
+        energy_short = max(energy_short, energy_owed if demand.energy else 0)
         size = demand.bandwidth * (max(1, chain["getCreateNewAccountBandwidthRate"]) if demand.activates_account else 1)
         bytes_owed += size * (position < free_from) - sum(n for resource, n in arriving if resource == "bandwidth")
-        bytes_short = max(bytes_short, bytes_owed)
+        bytes_short = max(bytes_short, bytes_owed if position < free_from else 0)
         staked, free = stock.staked_bandwidth, stock.free_bandwidth
         if size <= staked:  # One source must cover it alone.
             staked -= size
@@ -90,9 +98,11 @@ def use(stock: Stock, demands: Sequence[Demand], gains: Gains, chain: Chain) -> 
             free -= size
         else:
             bytes_burn_sun += size * chain.byte_price_sun
-        stock = Stock(max(0, stock.energy - demand.energy), staked, free)
+        stock = Stock(stock.energy - from_stake, staked, free)
+    if demands and (left := demands[-1].leaves):
+        stock = stock.plus(list(left.items()))
     shortfalls: dict[Resource, Shortfall] = {
-        "energy": Shortfall(energy_short, energy_short * chain.energy_price_sun),
+        "energy": Shortfall(energy_short, energy_burned * chain.energy_price_sun),
         "bandwidth": Shortfall(bytes_short, bytes_burn_sun),
     }
     return ResourceUse(stock, {name: short for name, short in shortfalls.items() if short.amount and short.burn_sun})

@@ -9,10 +9,11 @@ from tronplan.model.history import Direction, Payment
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast
 from tronplan.model.run import Outcome
+from tronplan.planner.report import label
 from tronplan.plans.step_costs import step_costs_sun
 from tronplan.store.history import RunLines, sort_key
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import TRX
+from tronplan.tron.amounts import TRX, trx_text
 
 
 class _Movement(NamedTuple):
@@ -31,6 +32,7 @@ def lines_of(progress: Progress, position: int, idempotency_key: str | None) -> 
         time_ms, fields, movements = found
         route = plan.forecasts[number - 1].route
         other = step.named_recipient or step.grantee or (route.router if route else None) or step.callee
+        summary = _stake_summary(progress, number)
         for line, movement in enumerate(movements or [_Movement("out", step.asset, 0, plan.intent.sender)]):
             token, is_out = plan.token(movement.asset), movement.direction == "out"
             source, to = (movement.account, other) if is_out else (other or movement.account, movement.account)
@@ -51,8 +53,18 @@ def lines_of(progress: Progress, position: int, idempotency_key: str | None) -> 
                 reference=step.reference,
                 idempotency_key=idempotency_key,
                 label=step.label,
+                summary=summary,
             )
     return RunLines(run.id, plan.network, run.revision, run.settled, payments)
+
+
+def _stake_summary(progress: Progress, number: int) -> str | None:
+    attempt = progress.latest(number)
+    if not (attempt and attempt.fate.outcome and (stake := attempt.signing.forecast.stake)):
+        return None
+    summary: str = label(progress.plan, number, attempt.signing.forecast.amount)["summary"]
+    withdrawn_sun = stake.withdrawn_sun and attempt.fate.outcome.outputs.get(TRX, stake.withdrawn_sun)
+    return f"{summary}; {trx_text(withdrawn_sun)} came back to the balance" if withdrawn_sun else summary
 
 
 def _happening(progress: Progress, number: int, cost_sun: int) -> tuple[int, dict[str, Any], list[_Movement]] | None:
@@ -78,6 +90,8 @@ def _movements(step: Step, sender: Address, forecast: Forecast, outcome: Outcome
     if step.payee:
         yield _Movement("out", step.asset, forecast.amount, sender)
         return
+    if forecast.stake and (forecast.stake.withdrawn_sun or not outcome.outputs):
+        return  # The wallet's own TRX, into stake or out of it, is no payment. A reward is one.
     for change in forecast.debits(sender):
         yield _Movement("out", change.asset, -change.delta, change.holder)
     gains = {c.asset: c.delta for c in forecast.changes if (c.holder, c.asset) == (sender, TRX) and c.delta > 0}

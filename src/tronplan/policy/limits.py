@@ -37,10 +37,11 @@ def limit_of(limits: Mapping[Asset, Fraction], asset: Asset, token: Token) -> in
 def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> dict[Asset, int]:
     """All that leaves the operator's wallets or may be taken: payments, swaps' inputs, allowances, fees and rent.
 
+    TRX that is staked or delegated counts too, since it is then out of reach.
     What comes back is not subtracted, since a swap's proceeds may be worthless. An allowance that a later step uses
     is counted once, as that step's payment. A swap for an exact output counts the most that it may take.
     """
-    totals: Counter[Asset] = Counter({TRX: cost_sun})
+    totals: Counter[Asset] = Counter({TRX: cost_sun + sum(forecast.bound_sun for forecast in forecasts)})
     unused: dict[tuple[Address, Asset, Address | None], int] = {}  # By owner, asset and spender.
 
     def draw(owner: Address, asset: Asset, amount: int, *spenders: Address | None) -> None:

@@ -132,6 +132,8 @@ class Policy:
 
     def _step_approval_reasons(self, step: Step, forecast: Forecast) -> Iterator[str]:
         known = self._listed | self._limited | set(map(str, self._rules.allowed_contracts or ()))
+        if step.commitment:
+            yield step.commitment
         if forecast.inexact:
             yield "is not exact"
         if step.raw_call and not self._knows_all_accounts:

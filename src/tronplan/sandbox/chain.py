@@ -157,9 +157,13 @@ class Sandbox:
             energy = replace(account.energy, staked_sun=stake_trx * SUN_PER_TRX, usage=0)
             changes.accounts[address] = replace(account, energy=energy)
 
-    def set_reward(self, address: Address, amount_sun: int) -> None:
-        """What the account can claim."""
+    def set_reward(self, address: Address, amount_sun: int, *, claimed_ms: int = 0) -> None:
+        """What the account can claim, and when it last did."""
         with self._amending_head() as (_, changes):
+            account = changes.account(address)
+            if account is None:
+                raise LookupError(f"{address} has no account")
+            changes.accounts[address] = replace(account, claimed_ms=claimed_ms)
             changes.rewards[address] = amount_sun
 
     def set_parameter(self, key: str, value: int) -> None:

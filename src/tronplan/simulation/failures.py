@@ -16,6 +16,7 @@ from tronplan.tron.text import clean
 from tronplan.tvm.trace import CallTrace
 
 NOTHING_TO_SEND = "There is none of it to send."
+_SHORT_OF_TRX = ("balance is not sufficient", "less than or equal to accountBalance")
 
 
 def short_of_trx(view: ForkView, amount_sun: int, fees_sun: int, fees_for: str) -> StepFailed:
@@ -30,7 +31,7 @@ def short_of_trx(view: ForkView, amount_sun: int, fees_sun: int, fees_for: str) 
 
 
 def is_about_funds(rejected: Rejected) -> bool:
-    return rejected.code == "BANDWITH_ERROR" or "balance is not sufficient" in rejected.message
+    return rejected.code == "BANDWITH_ERROR" or any(text in rejected.message for text in _SHORT_OF_TRX)
 
 
 def rejection(rejected: Rejected, target: Address | None) -> StepFailed:

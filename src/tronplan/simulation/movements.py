@@ -8,7 +8,7 @@ from typing import Any
 from tronplan.actions import exchanges
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Change, Grant
-from tronplan.simulation import grants
+from tronplan.simulation import grants, stake
 from tronplan.simulation.trial import Trial
 from tronplan.tron import abi, trc20, wire_pb2
 from tronplan.tron.address import Address
@@ -30,6 +30,10 @@ def measure(trial: Trial) -> dict[str, Any]:
     """The fields of a forecast that say what moved."""
     step, before, after = trial.step, trial.before, trial.after
     sender, accounts, applied = before.sender, before.names.accounts, trial.applied
+    if isinstance(trial.prepared.operation, stake.OPERATIONS):
+        delta = after.source.balance(sender) - before.source.balance(sender) + applied.receipt.fee_sun
+        changes = [Change(holder=sender, asset=TRX, delta=delta)] if delta else []
+        return {"changes": changes, "stake": stake.measure(trial)}
     events = trc20.events(applied.receipt.logs, trc20.TRANSFER_EVENT)
     logged = _net((str(token), source, target, amount) for token, source, target, amount in events)
     deltas, allowances = _net((TRX, *transfer) for transfer in applied.transfers) | logged, grants.Allowances()
@@ -73,7 +77,7 @@ def _movements(trial: Trial, deltas: Deltas, allowances: grants.Allowances) -> d
     payers = (holder for (holder, _), delta in deltas.items() if delta < 0 and holder != sender and holder in accounts)
     receipt, route = trial.applied.receipt, trial.prepared.route
     unmeasured = [log.address for log in receipt.logs if _gives_away_other_asset(log, sender, accounts)]
-    if not isinstance(trial.prepared.operation, _MEASURABLE):  # Such as staking, which no balance change shows.
+    if not isinstance(trial.prepared.operation, _MEASURABLE):  # Such as a change of permissions.
         unmeasured.append(sender)
     return {
         "changes": [Change(holder=holder, asset=asset, delta=n) for (holder, asset), n in deltas.items() if n],

@@ -9,7 +9,7 @@ from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork, Key, ReadLimit
-from tronplan.simulation import approvals, failures
+from tronplan.simulation import approvals, failures, stake
 from tronplan.simulation.fallback import UnseenChanges
 from tronplan.simulation.loans import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
@@ -189,6 +189,8 @@ class _Pass:
             self.result.burn_only_sun += rebill(
                 self.nothing_rented, trial.transaction, trial.applied, parent_ms, self.fork.chain
             )
+            if forecast.stake:
+                stake.repeat(forecast.stake, view.sender, self.nothing_rented)
         return forecast
 
     def _is_empty(self, step: Step, forecast: Forecast, view: ForkView) -> bool:

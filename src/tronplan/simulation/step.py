@@ -171,6 +171,8 @@ class StepSimulation:
         wanted, asset = self.step.amount, self.step.asset
         if isinstance(wanted, int):
             return wanted
+        if (own := self.step.own_amount(self.view)) is not None:
+            return own
         symbol = self.view.token(asset).symbol
         if wanted == "needed":
             raise StepFailed("INVALID_AMOUNT", f'"needed" takes later swaps of {symbol}, each with a fixed amount')
@@ -188,15 +190,15 @@ class StepSimulation:
     def _all_trx(self) -> int:
         """The balance less this step's own fees and, for a call, the rest of its fee limit."""
         held_sun = self.world.balance(self.view.sender)
-        if held_sun < 2:
-            return 0
-        probe = self._try(max(1, held_sun // 100), self._fee_limit_sun())
+        if held_sun <= self.step.least_amount:
+            return max(0, held_sun - 1)
+        probe = self._try(max(self.step.least_amount, held_sun // 100), self._fee_limit_sun())
         receipt = probe.applied.receipt
         unused_sun = 0
         if self.measured and receipt.vm_result:
             unused_sun = max(0, self._fee_limit_sun() - receipt.energy_total * self.chain.energy_price_sun)
         amount = held_sun - receipt.fee_sun - unused_sun
-        if amount > 0:  # A larger amount takes more bytes, which may have to be burned.
+        if amount >= self.step.least_amount:  # A larger amount takes more bytes, which may have to be burned.
             transaction = self._sender.transaction(self.step.prepare(amount, self._fixed_route, self.view), 0)
             amount -= self._fees_sun(transaction, probe.applied) - self._fees_sun(
                 self._sender.transaction(probe.prepared, 0), probe.applied
@@ -288,7 +290,8 @@ class StepSimulation:
         rich = self._when_rich(transaction, prepared)
         fees_sun = rich.receipt.fee_sun if rich else transaction.billed_bytes * self.chain.byte_price_sun
         fees_for = "activating the recipient and other fees" if rich and rich.created_account else "fees"
-        return failures.short_of_trx(self.view, amount if self.step.asset == TRX else 0, fees_sun, fees_for)
+        sent_sun = amount if self.step.asset == TRX and self.step.spends_amount else 0
+        return failures.short_of_trx(self.view, sent_sun, fees_sun, fees_for)
 
     def _explain(self, trial: Trial) -> StepFailed:
         """Raises the action's own diagnosis, if it has one, and otherwise returns the general one."""

@@ -71,7 +71,8 @@ class TopUp:
             rich, trial = attempt(self._richer(ample))
         if rich is None or rich.failure:
             return {}
-        spent = rich.outflows(self._sender) | {TRX: rich.burn_sun + (rich.amount if step.asset == TRX else 0)}
+        sent_sun = rich.amount if step.asset == TRX and step.spends_amount else 0
+        spent = rich.outflows(self._sender) | {TRX: rich.burn_sun + sent_sun}
         if step.spends_all:  # It spent whatever it was given.
             spent[step.asset] = 0
         least = {

@@ -15,7 +15,7 @@ from tronplan.node.fork import Fork
 from tronplan.tron import abi, trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, TRX_DECIMALS
-from tronplan.tron.chain import Block
+from tronplan.tron.chain import Block, Chain
 from tronplan.tvm.faults import OpcodeLimit, Unsupported
 from tronplan.tvm.features import Features
 from tronplan.tvm.instructions.environment import chain_id_seen
@@ -53,6 +53,10 @@ class ForkView:
     @property
     def time_ms(self) -> int:
         return self.block.time_ms
+
+    @property
+    def chain(self) -> Chain:
+        return self.fork.chain
 
     @property
     def chain_id(self) -> int:

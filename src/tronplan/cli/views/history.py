@@ -27,12 +27,14 @@ def history_view(history: History) -> RenderableType:
 
 
 def _payment_text(payment: Payment) -> Text:
-    what = Text(payment.amount_text if payment.amount != "0" else f"fees only, for {payment.action}", "bold")
+    nothing = "no payment" if payment.summary else f"fees only, for {payment.action}"
+    what = Text(payment.amount_text if payment.amount != "0" else nothing, "bold")
     if payment.status != "completed":
         what.append(", ").append(components.status_text(payment.status))
     if not payment.final:
         what.append(", not solidified yet", "not bold yellow")
     party = f"from {payment.from_}" if payment.direction == "in" else payment.to and f"to {payment.to}"
+    party = payment.summary or party
     names = (("for", payment.label), ("reference", payment.reference), ("key", payment.idempotency_key))
     notes = [f"{name} {quoted(text, components.LONGEST_TEXT)}" for name, text in names if text]
     notes += [f"{payment.plan_id}, step {payment.step}"] if payment.plan_id else []

@@ -61,8 +61,11 @@ def _steps(simulation: Simulation, in_full: bool) -> RenderableType:
 def _details(step: SimulatedStep) -> Iterator[str | Text]:
     if step.maximum_input:
         yield f"takes {step.estimated_input}, at most {step.maximum_input.split(' ')[0]}"
+    elif step.minimum_output and step.estimated_output:
+        yield f"gives {step.estimated_output}, at least {step.minimum_output.split(' ')[0]}"
     elif step.estimated_output:
-        yield f"gives {step.estimated_output}, at least {(step.minimum_output or '').split(' ')[0]}"
+        yield f"gives {step.estimated_output}"
+    yield from step.stake_effects or ()
     if step.venue and step.simulated_success:
         yield f"on {step.venue}"
     if other := step.next_best:
