@@ -96,7 +96,8 @@ def _as_signed(progress: Progress, rental: Rental) -> StakeLoan:
     sent = Transaction.decode(attempt.signed)
     assert isinstance(sent.operation, wire_pb2.DelegateResourceContract)
     permission_id = sent.raw.contract[0].Permission_id
-    return StakeLoan(sent.owner, permission_id, purchase.receiver, purchase.resource, sent.operation.balance)
+    terms = purchase.receiver, purchase.resource, sent.operation.balance
+    return StakeLoan(sent.owner, permission_id, *terms, signature_count=len(sent.signatures))
 
 
 async def _rent(runtime: Runtime, progress: Progress, rental: Rental, deposit: Deposit) -> _Call:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from tronplan.engine.checks import require_not_stale
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.engine.wave import trace_of
+from tronplan.keys.joint import JointWallet
 from tronplan.keys.wallet import Wallet
 from tronplan.model.plan import Forecast
 from tronplan.model.run import Attempt, Fate, Purpose, Signing
+from tronplan.node import decode
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.transaction import Operation, Transaction
 
@@ -48,6 +50,9 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
         )
         for draft in drafts
     ]
+    account = (
+        decode.account(await node.account(wallet.address), head.time_ms) if isinstance(wallet, JointWallet) else None
+    )
     attempts = [
         Attempt(
             txid=transaction.txid,
@@ -65,7 +70,7 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
             ),
             fate=Fate(refusal=last.fate.refusal, refusal_message=last.fate.refusal_message) if last else Fate(),
         )
-        for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned), strict=True)
+        for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned, account), strict=True)
     ]
     require_not_stale(runtime, wave)  # The process may have slept since it simulated.
     await runtime.store.runs.add_attempts([(d.progress.run, a) for d, a in zip(drafts, attempts, strict=True)])

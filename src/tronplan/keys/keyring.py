@@ -8,6 +8,7 @@ from tronplan.config.loading import Config
 from tronplan.config.networks import EMBEDDED_URL
 from tronplan.errors import ConfigError, InputError
 from tronplan.keys.derivation import Derivation, NeedsPassphrase
+from tronplan.keys.joint import JointWallet
 from tronplan.keys.keystore import Keystore
 from tronplan.keys.ranges import AddressRange
 from tronplan.keys.signer import KeySigner, Signer, parse_key
@@ -42,6 +43,7 @@ class Keyring:
         for name in dict.fromkeys(names):
             if wallet := self._load(name, signer if name == default_name else None, name == default_name, stored):
                 self.by_name[name] = wallet
+        self._join()
         self._default_name = default_name
         if not names and config.network.full_node == EMBEDDED_URL and not settings.wallet:
             address = sandbox_accounts.account_address(0)
@@ -53,7 +55,12 @@ class Keyring:
         # Were a damaged file not counted, another wallet would become the only one, and pay in its place.
         only = next(iter(self.by_name.values())) if len(self.by_name) == 1 and not self.unreadable else None
         self.default = self.named(default_name) or only
-        ranked = sorted(self.by_name.values(), key=lambda wallet: (bool(wallet.open_signer), wallet is self.default))
+        ranked = sorted(
+            self.by_name.values(),
+            key=lambda each: (bool(each.open_signer), isinstance(each, JointWallet), each is self.default),
+        )
+        joint = (each for each in ranked if isinstance(each, JointWallet))
+        self.signers = {(each.address, each.permission_id): frozenset(each.signers) for each in joint}
         self.by_key_id = {each: wallet for wallet in ranked for each in wallet.key_ids}
         stated = {name: table.address for name, table in settings.wallets.items() if table.address}
         self.accounts = frozenset([*(wallet.address for wallet in ranked), *stated.values()])
@@ -85,6 +92,28 @@ class Keyring:
             return Wallet(name, table.address, table.address, table.permission_id, is_watch_only=True)
         source = f"{variable} is not set" if table.key_env else "the keystore has no key of that name"
         raise ConfigError(f"[wallets.{name}] has no key: {source}.")
+
+    def _join(self) -> None:
+        """A key that such a wallet has of its own is one of its signers."""
+        tables = {name: each for name, each in self._config.settings.wallets.items() if each.signers is not None}
+        for name, table in ((name, table) for name, table in tables.items() if name in self.by_name):
+            names = table.signers or ()
+            if errors := [self.unreadable[each] for each in names if each in self.unreadable]:
+                self.unreadable[name] = errors[0]
+                del self.by_name[name]
+                continue
+            members = [None if each in tables else self.named(each) for each in names]
+            if None in members:  # The name is not repeated, in case it is a key.
+                place = members.index(None) + 1
+                raise ConfigError(f"[wallets.{name}]: entry {place} of `signers` is not a wallet with a single key.")
+            joint = JointWallet.of(name, table, [self.by_name[name], *filter(None, members)])
+            for other in (each for each in self.by_name.values() if each.name not in (name, *names)):
+                if (other.address, other.permission_id) == (joint.address, joint.permission_id):
+                    raise ConfigError(
+                        f"The wallets {name} and {other.name} have the same account and permission.",
+                        remedy=f"Keep one of them, or list {other.name} in the `signers` of {name}.",
+                    )
+            self.by_name[name] = joint
 
     def _load_derived(self, name: str, table: WalletSettings) -> Wallet | None:
         """With no `count`, a phrase is one wallet: its first."""
@@ -175,9 +204,11 @@ class Keyring:
         return self.default.address
 
     def key_named(self, wanted: object) -> SigningKey | None:
-        """The key that an intent's `from` selects. An address selects none."""
+        """The key that an intent's `from` selects. An address selects none, unless its wallet has `signers`."""
         name = wanted if isinstance(wanted, str) else None
         wallet = self.default if wanted is None else self.named(name or "")
+        if wallet is None and name and isinstance(joint := self.by_key_id.get(name.strip()), JointWallet):
+            return joint.key
         return wallet.key if wallet else None
 
     def key_today(self, account: Address, key: SigningKey) -> SigningKey:
@@ -202,9 +233,13 @@ class Keyring:
 
     def refuse_public_key(self, wallet: Wallet | None, chain_id: int) -> None:
         public = map(sandbox_accounts.account_address, range(sandbox_accounts.ACCOUNT_COUNT))
-        if wallet and chain_id == MAINNET_CHAIN_ID and wallet.key_address in public:
+        if (
+            wallet
+            and chain_id == MAINNET_CHAIN_ID
+            and (found := {each.key_address for each in wallet.keys} & {*public})
+        ):
             raise ConfigError(
-                f"The key of {wallet.key_address} is a public key of the sandbox, and this node is on mainnet.",
+                f"The key of {min(found)} is a public key of the sandbox, and this node is on mainnet.",
                 remedy="Make a key of your own with `tronplan wallet new`.",
             )
 

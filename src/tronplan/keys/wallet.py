@@ -14,6 +14,7 @@ from tronplan.tron import permit2
 from tronplan.tron.address import Address
 from tronplan.tron.crypto import recover
 from tronplan.tron.transaction import TYPE_NUMBERS, Operation, Transaction
+from tronplan.tvm.state import Permission
 
 
 @dataclass
@@ -51,20 +52,32 @@ class Wallet:
         """What a worker must hold to sign for it."""
         return self.range_id or self.key_id
 
-    def cannot_sign(self, account: Account | None, operations: Iterable[Operation] = ()) -> Failure | None:
+    @property
+    def keys(self) -> list["Wallet"]:
+        """The single keys here that sign for it."""
+        return [self]
+
+    def _lack_of_weight(self, permission: Permission, where: str) -> str | None:
+        if self.is_watch_only or permission.weights.get(self.key_address, 0) >= permission.threshold:
+            return None
+        return f"the key of {self.key_address} cannot sign alone under {where}"
+
+    def cannot_sign(
+        self, account: Account | None, operations: Iterable[Operation] = (), *, with_others: bool = False
+    ) -> Failure | None:
         """Why a node would refuse its signature. Finding that out by sending takes over a minute."""
         permission = account.permission(self.address, self.permission_id) if account else None
         where = f"permission {self.permission_id} of {self.address}"
         cause = None
         if permission is None:
             cause = f"there is no {where}"
-        elif not self.is_watch_only and permission.weights.get(self.key_address, 0) < permission.threshold:
-            cause = f"the key of {self.key_address} cannot sign alone under {where}"
+        elif not with_others and (lack := self._lack_of_weight(permission, where)):
+            cause = lack
         elif self.permission_id:
             for kind in {type(operation) for operation in operations}:
                 if not int.from_bytes(permission.operations, "little") >> TYPE_NUMBERS[kind] & 1:
                     cause = f"{where} does not allow a {kind.__name__}"
-        remedy = f"Check the key and the permission_id of the wallet {self.name}."
+        remedy = f"Check the key, the permission_id and the `signers` of the wallet {self.name}."
         return Failure(error="UNAUTHORIZED", message=cause, remedy=remedy) if cause else None
 
     @cached_property
@@ -83,13 +96,14 @@ class Wallet:
     async def unlock(self) -> None:
         await asyncio.to_thread(lambda: self._signer)
 
-    async def sign(self, transactions: list[Transaction]) -> list[Transaction]:
-        return await asyncio.to_thread(lambda: [each.signed_with([self._sign(each.txid)]) for each in transactions])
+    async def sign(self, transactions: list[Transaction], account: Account | None = None) -> list[Transaction]:
+        return await asyncio.to_thread(lambda: [each.signed_with([self.signature(each.txid)]) for each in transactions])
 
     async def sign_permit(self, operation: Operation, digest: bytes) -> Operation:
-        return permit2.signed(operation, await asyncio.to_thread(self._sign, digest))
+        return permit2.signed(operation, await asyncio.to_thread(self.signature, digest))
 
-    def _sign(self, digest: bytes) -> bytes:
+    def signature(self, digest: bytes) -> bytes:
+        """Verified. It may block."""
         signer = self._signer
         try:
             signature = bytes(signer.sign(digest))

@@ -258,10 +258,14 @@ class SigningKey(Record):
     wallet: str
     permission_id: int = 0
     address: Address | None = None  # None if the wallet is only an account here, and a worker holds its key.
+    # For a wallet with `signers`: those of its keys that are here.
+    signers: tuple[Address, ...] | None = Field(default=None, exclude_if=lambda signers: signers is None)
 
 
 def key_id(account: Address, key: SigningKey | None) -> str:
     """ACCOUNT/PERMISSION/KEY, less the last parts if they are unknown. Unlike a name, it holds on any machine."""
+    if key and key.signers is not None:
+        return f"{account}/{key.permission_id}/+{'+'.join(map(str, key.signers))}"
     if key is None or not (key.address or key.permission_id):
         return str(account)
     return f"{account}/{key.permission_id}" + (f"/{key.address}" if key.address else "")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -38,6 +38,8 @@ class Names:
     routers: Routers = field(default_factory=Routers)
     contacts: Mapping[str, Address] = field(default_factory=dict)
     without_own_key: frozenset[Address] = frozenset()  # Accounts for which another key may sign, or an unknown one.
+    # For each account and permission of a wallet with `signers`, those of its keys that are here.
+    signers: Mapping[tuple[Address, int], Collection[Address]] = field(default_factory=dict)
 
     @cached_property
     def swap_contracts(self) -> tuple[Address, ...]:

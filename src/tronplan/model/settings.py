@@ -97,6 +97,7 @@ class WalletSettings(Record):
     xpub: str | None = Field(default=None, repr=False)  # Gives the addresses where the phrase is not.
     path: str | None = None  # Default: TronLink's.
     count: int | None = Field(default=None, gt=0, le=1_000_000, strict=True)  # Makes it NAME/0, NAME/1 and so on.
+    signers: tuple[str, ...] | None = None  # Wallets whose keys sign for it together. They may be too few.
 
     @property
     def is_derived(self) -> bool:
@@ -110,6 +111,8 @@ class WalletSettings(Record):
             )
         if self.count and (self.address or self.permission_id):
             raise ValueError("with `count`, each address signs for itself, so give no `address` or `permission_id`")
+        if self.signers is not None and not self.address:
+            raise ValueError("with `signers`, give the `address` of the account that they sign for")
         return self
 
 

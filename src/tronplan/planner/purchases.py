@@ -132,7 +132,9 @@ class Buyer:
     def borrower(self, forecasts: Sequence[Forecast]) -> Borrower:
         sends_all_trx = any(step.spends_all and step.asset == TRX for step in self._intent.steps)
         script, seconds = self._script, run_seconds(self._intent, len(forecasts))
-        return Borrower(script.permission_id, forecasts, seconds, sends_all_trx, script.is_behind_others)
+        return Borrower(
+            script.permission_id, forecasts, seconds, sends_all_trx, script.is_behind_others, script.names.signers
+        )
 
     async def cover(
         self, chosen: RentalPlan, lacking: Mapping[Resource, Shortfall], step: int, lending: Lending

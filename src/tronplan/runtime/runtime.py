@@ -52,6 +52,7 @@ class Runtime:
             routers=self.network,
             contacts=config.settings.contacts,
             without_own_key=self.wallets.without_own_key,
+            signers=self.wallets.signers,
         )
         self.policy = Policy(config.settings.policy, self.names, self.wallets.knows_all_accounts)
         # Of the keys whose runs it carries out.

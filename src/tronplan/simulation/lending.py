@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from tronplan.ledger.accounts import Pool
@@ -15,8 +15,10 @@ from tronplan.market.provider import Answer
 from tronplan.market.stake import DELEGATION_BYTES, StakeProvider
 from tronplan.model.market import Deposit, Need, Purchase
 from tronplan.model.plan import Forecast
+from tronplan.model.quorum import fewest
 from tronplan.node.fork import Fork
 from tronplan.simulation.loans import Loan, MarketLoan, StakeLoan, call_fees_sun, kept_for_return_sun
+from tronplan.simulation.sending import Signers, signature_count
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX, TRX, trx_text
 from tronplan.tron.transaction import Resource
@@ -31,6 +33,7 @@ class Borrower:
     run_seconds: int
     sends_all_trx: bool
     is_behind_others: bool = False  # So a position that it has now is theirs, and is closed before its turn.
+    signers: Signers = field(default_factory=dict)
 
     def needs_sun(self, payer: Payer, rented_energy: int) -> int:
         """The most TRX that its steps are ever down by, should all their bandwidth be burned."""
@@ -127,7 +130,9 @@ class Lending:
         payer = self._payer(World(self._fork), wallet)
         spare_sun = payer.balance_sun - borrower.needs_sun(payer, need.amount) - rent_sun - kept_for_return_sun(chain)
         obstacle = None
-        if terms.position_sun and not borrower.is_behind_others:
+        if (wallet, borrower.permission_id) in borrower.signers:
+            obstacle = "a wallet with `signers` does not rent there"
+        elif terms.position_sun and not borrower.is_behind_others:
             obstacle = "the wallet has a rental there already, with which another would merge"
         elif spare_sun < deposit_sun:
             obstacle = f"it comes from the wallet, which lacks {trx_text(deposit_sun - spare_sun)} for that"
@@ -138,12 +143,15 @@ class Lending:
         if provider is None or answer.quote is None or need.receiver is None:
             return answer
         staker, pool = provider.staker, self._fork.pool(need.resource)
+        if not self._can_sign(provider):
+            return replace(answer, account="no_key", note=f"the keys here are too few to sign for {staker}")
         available = max(0, self._free_sun(staker, need.resource) // SUN_PER_TRX - 1) * pool.limit // pool.weight_trx
         loan = self._loan(provider, need.receiver, need.resource, min(need.amount, available))
         owed, layer = self._return_bytes.get(staker, []), World(self._world)
         owed_sun = self._returns_sun(layer, staker, owed)
         sizes = [*owed, loan.as_transaction(self._fork.head, back=True).billed_bytes]
         flat_sun = max(0, self._delegate(layer, loan) + self._returns_sun(layer, staker, sizes) - owed_sun)
+        flat_sun += 2 * self._fork.chain["getMultiSignFee"] * (loan.signature_count > 1)
         spare_sun = max(0, self._world.balance(staker) + self._received_sun[staker] - owed_sun)
         note = f"{staker} has only {trx_text(spare_sun)} for the bandwidth of a delegation and its return"
         return replace(
@@ -155,7 +163,14 @@ class Lending:
 
     def _loan(self, provider: StakeProvider, receiver: Address, resource: Resource, amount: int) -> Loan:
         stake_sun = stake_to_lend(amount, self._fork.pool(resource), self._free_sun(provider.staker, resource))
-        return StakeLoan(provider.staker, provider.permission_id, receiver, resource, stake_sun)
+        signer = provider.staker, provider.permission_id
+        count = signature_count(self._fork, self._borrower.signers, *signer)
+        return StakeLoan(*signer, receiver, resource, stake_sun, signature_count=count)
+
+    def _can_sign(self, provider: StakeProvider) -> bool:
+        signer = provider.staker, provider.permission_id
+        here, permission = self._borrower.signers.get(signer), self._fork.permission(*signer)
+        return here is None or bool(permission and fewest(permission.weights, permission.threshold, here))
 
     def _owe_return(self, loan: Loan) -> None:
         size = loan.as_transaction(self._fork.head, back=True).billed_bytes

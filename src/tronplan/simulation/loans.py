@@ -1,6 +1,6 @@
 """The two kinds of loan, each with its two transactions and what they do to a world. No I/O."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tronplan.ledger import resources
 from tronplan.ledger.accounts import Account, Delegation
@@ -12,6 +12,7 @@ from tronplan.market import justlend
 from tronplan.tron import transaction
 from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS, Block, Chain
+from tronplan.tron.crypto import SIGNATURE_BYTES
 from tronplan.tron.transaction import Operation, Resource, Transaction
 
 RETURN_BYTES = 390  # The most that a return to a market takes.
@@ -25,6 +26,7 @@ class Loan:
     receiver: Address
     resource: Resource
     stake_sun: int
+    signature_count: int = field(default=1, kw_only=True)
 
     def operation(self, *, back: bool) -> Operation:
         raise NotImplementedError
@@ -42,7 +44,7 @@ class Loan:
             timestamp_ms=block.time_ms,
             fee_limit_sun=fee_limit_sun,
             permission_id=self.permission_id,
-        )
+        ).signed_with([bytes(SIGNATURE_BYTES)] * self.signature_count)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,28 @@
 """Makes a simulated step's transaction, as large as it will be sent, and applies it in the step's block."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
+from tronplan.ledger.accounts import Source
 from tronplan.ledger.apply import Applied, apply
 from tronplan.ledger.world import World
+from tronplan.model import quorum
 from tronplan.model.view import Prepared
 from tronplan.simulation.view import ForkView
+from tronplan.tron.address import Address
 from tronplan.tron.chain import BLOCK_MS
+from tronplan.tron.crypto import SIGNATURE_BYTES
 from tronplan.tron.transaction import Transaction
 
 MAX_STEP_OPCODES = 2_000_000
+
+Signers = Mapping[tuple[Address, int], Collection[Address]]  # As `Names.signers`.
+
+
+def signature_count(source: Source, signers: Signers, account: Address, permission_id: int) -> int:
+    permission, here = source.permission(account, permission_id), signers.get((account, permission_id))
+    return quorum.signature_count(permission.weights, permission.threshold, here) if permission else 1
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,11 @@ class Sender:
     number: int
     memo: str | None
     permission_id: int
+
+    @cached_property
+    def signature_count(self) -> int:
+        view = self.view
+        return signature_count(view.source, view.names.signers, view.sender, self.permission_id)
 
     def transaction(self, prepared: Prepared, fee_limit_sun: int) -> Transaction:
         head = self.view.fork.head
@@ -29,7 +47,7 @@ class Sender:
             fee_limit_sun=fee_limit_sun,
             memo=(self.memo or "").encode(),
             permission_id=self.permission_id,
-        )
+        ).signed_with([bytes(SIGNATURE_BYTES)] * self.signature_count)
 
     def apply(self, layer: World, transaction: Transaction, prepared: Prepared, *, trace: bool = False) -> Applied:
         block = self.view.block

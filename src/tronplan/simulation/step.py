@@ -12,7 +12,7 @@ from tronplan.actions.exchanges import search
 from tronplan.actions.exchanges.exchange import path_of
 from tronplan.errors import InputError
 from tronplan.ledger.apply import Applied, Rejected
-from tronplan.ledger.billing import rebill
+from tronplan.ledger.billing import multisig_and_memo_fee_sun, rebill
 from tronplan.ledger.resources import energy_left, slot_of
 from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, OutputShare, Step, Trade
@@ -253,7 +253,7 @@ class StepSimulation:
             raise failures.short_of_trx(self.view, call.value_sun, fee_sun, "fees")
         delivered_sun = sum(sun for _, target, sun in applied.transfers if target == sender)
         layer.balances[sender] = self.world.balance(sender) - call.value_sun - fee_sun + delivered_sun
-        flat_sun = self.chain["getMemoFee"] if self.step.memo else 0
+        flat_sun = multisig_and_memo_fee_sun(transaction, self.chain)
         net_fee_sun = max(0, fee_sun - energy_fee_sun - flat_sun)
         receipt = replace(applied.receipt, fee_sun=fee_sun, energy_fee_sun=energy_fee_sun, net_fee_sun=net_fee_sun)
         billed = replace(applied, receipt=receipt)
