@@ -21,6 +21,7 @@ SECTIONS = {
     "stream": streams.steady,
     "limited": streams.steady_at_a_limit,
     "holders": deposits.holders,
+    "watching": deposits.watching,
     "history": stored_runs.history_pages,
     "overview": overview.overview,
 }

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+import tronplan
 from bench.jobs import peak_mb
 from tronplan.config.loading import load_config
 from tronplan.plans.holders import holders
@@ -18,3 +19,8 @@ def find_holders(wallet, asset):
 
     began = time.perf_counter()
     return asyncio.run(find()), time.perf_counter() - began, peak_mb()
+
+
+def create_monitor(document):
+    with tronplan.Client(run_engine=False) as client:
+        client.create_monitor(document)

@@ -22,6 +22,8 @@ class Findings:
     reports_differing_from_the_chain: list = field(default_factory=list)
     runs_above_their_max_cost: list = field(default_factory=list)
     loans_not_returned: list = field(default_factory=list)
+    deposits_missed: list = field(default_factory=list)
+    deposits_told_twice_or_never_made: list = field(default_factory=list)
 
     def lines(self):
         for name, cases in vars(self).items():

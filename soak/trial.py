@@ -13,6 +13,7 @@ import tomli_w
 
 from soak.audit import Findings, audit, whole_orders
 from soak.chaos import Chaos
+from soak.deposits import SECRET_VARIABLE, Deposits
 from soak.jobs import carry_out, make_job, make_stream
 from soak.workers import NAME_HEADER, NAME_VARIABLE, Workers
 from tests.support.faults import JumpingSandbox
@@ -56,6 +57,7 @@ class Trial:
 class Result:
     findings: Findings
     payments: int
+    deposits: int
     kills: int
     shared_orders: int  # Those for a wave.
     orders: Counter  # By provider.
@@ -68,7 +70,8 @@ class Result:
         return not any(vars(self.findings).values())
 
     def __str__(self):
-        lines = [f"{self.payments:,} payments under {self.kills:,} kill -9 in {self.seconds:.0f} s"]
+        work = f"{self.payments:,} payments and {self.deposits:,} deposits"
+        lines = [f"{work} under {self.kills:,} kill -9 in {self.seconds:.0f} s"]
         lines.append(f"orders that a wave shared: {self.shared_orders:,}")
         for name in ("runs", "orders", "faults"):
             counts = sorted((+getattr(self, name)).items())
@@ -81,29 +84,32 @@ def run_trial(trial, folder):
     with ExitStack() as stack:
         sandbox = stack.enter_context(JumpingSandbox(folder / "chain.sqlite", BLOCK_SECONDS))
         node = stack.enter_context(SandboxServer(sandbox))
-        _fund(stack.enter_context(Chain(node.url)))
+        _fund(chain := stack.enter_context(Chain(node.url)))
+        deposits = Deposits(Random(f"deposits {trial.seed}"), chain, stack.enter_context(Proxy(sandbox)))
         switches = {"balance_sun": 10**12, "bandwidth_price_sun": 2_000, "stock": 10**9}
         providers = [stack.enter_context(server(node.url, **switches)) for server in SERVERS.values()]
         proxies = [stack.enter_context(Proxy(sandbox)) for _ in range(trial.nodes)]
         nodes = [{"url": proxy.url, "headers_env": {NAME_HEADER: NAME_VARIABLE}} for proxy in proxies]
         environment = _environment(folder, providers)
-        (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, nodes, providers)))
+        (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, nodes, providers, deposits)))
         fewer_keys = environment | {_key_variable(index): "" for index in (PAYERS[-1], LENDER)}
         environments = [environment, fewer_keys, *[environment] * trial.workers][: trial.workers]
         workers = Workers(environments, folder / "workers.log", trial.send_before_store)
         chaos = trial.chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
         for number, proxy in enumerate(proxies):
             proxy.on("", partial(chaos.on_request, node=number if trial.nodes > 1 else None))
-        config = load_config(_settings(trial, node.url, providers), environment)
-        with workers, chaos:
-            jobs = asyncio.run(_Callers(trial, workers, chaos).run(config))
+        config = load_config(_settings(trial, node.url, providers, deposits), environment)
+        with workers:
+            jobs = asyncio.run(_Callers(trial, workers, chaos).run(config, deposits))
         wallets = set(map(account_address, PAYERS))
         findings = audit(jobs, sandbox.transactions(), providers, wallets, *map(account_address, (LENDER, RENTER)))
+        deposit_count = deposits.audit(findings, sandbox.transactions())
     reports = [report for job in jobs for report in job.reports.values()]
     orders = whole_orders(reports)
     return Result(
         findings,
         sum(len(job.payments) for job in jobs),
+        deposit_count,
         workers.kills,
         sum(bool(order.wave_amount) for order in orders),
         Counter(order.provider for order in orders),
@@ -117,21 +123,28 @@ class _Callers:
     """One for each wallet. They go on until both the payments and the kills are made up."""
 
     def __init__(self, trial, workers, chaos):
-        self._trial, self._workers, self._jobs = trial, workers, []
+        self._trial, self._workers, self._chaos, self._jobs = trial, workers, chaos, []
         self._asked = self._busy = 0
         self._moved_at = time.monotonic()
         chaos.may_kill = lambda: self._busy and workers.kills < trial.kills * min(1, self._asked / trial.payments)
 
-    async def run(self, config):
+    async def run(self, config, deposits):
         async with Service(config, engine="off") as service, Service(config, engine="off") as rival:
-            callers = asyncio.gather(*(self._call([service, rival], index) for index in PAYERS))
-            while not callers.done() and time.monotonic() - self._moved_at < STUCK_SECONDS:
-                await asyncio.wait([callers], timeout=1)
-                self._workers.require_alive()
-            callers.cancel()
-            with suppress(asyncio.CancelledError):
-                await callers
+            await deposits.watch(service)
+            with self._chaos:
+                paying = asyncio.create_task(self._pay([service, rival]))
+                await asyncio.gather(paying, deposits.pay_until(paying))
+            await deposits.finish(service)
         return self._jobs
+
+    async def _pay(self, services):
+        callers = asyncio.gather(*(self._call(services, index) for index in PAYERS))
+        while not callers.done() and time.monotonic() - self._moved_at < STUCK_SECONDS:
+            await asyncio.wait([callers], timeout=1)
+            self._workers.require_alive()
+        callers.cancel()
+        with suppress(asyncio.CancelledError):
+            await callers
 
     async def _call(self, services, index):
         trial, random = self._trial, Random(f"payments {self._trial.seed} {index}")
@@ -180,10 +193,10 @@ def _environment(folder, providers):
     environment |= {_key_variable(index): account_key(index).hex() for index in (*PAYERS, LENDER)}
     for provider in providers:
         environment |= provider.environment()
-    return environment | {"TRONPLAN_HOME": str(folder)}
+    return environment | {"TRONPLAN_HOME": str(folder), SECRET_VARIABLE: "example-signing-secret"}
 
 
-def _settings(trial, full_node, providers):
+def _settings(trial, full_node, providers, deposits):
     return {
         "network": "soak",
         "delivery_timeout_seconds": 8,
@@ -192,7 +205,9 @@ def _settings(trial, full_node, providers):
         "wallets": {
             f"account-{index}": {"key_env": _key_variable(index), "address": str(account_address(index))}
             for index in (*PAYERS, LENDER)
-        },
+        }
+        | deposits.wallets,
+        "channels": deposits.channels,
         "providers": {"stake": {"wallet": f"account-{LENDER}"}, "justlend": {}}
         | {p.kind: {"base_url": p.url} for p in providers},
     }

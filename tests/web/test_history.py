@@ -5,8 +5,10 @@ import html
 import io
 import re
 
-from tests.support.stage import HOLDER, intent, send_trx
+from tests.support.stage import HOLDER, WALLET, intent, send_trx
 from tests.web.site import words
+from tronplan.automation.incoming import Follower
+from tronplan.config.sandbox_accounts import account_key
 
 NAME = "=Zoë <b>Müller</b>"
 
@@ -34,3 +36,17 @@ def test_payments_are_paged_searched_and_downloaded(stage, site):
     assert len(rows) == 52 and {row["label"] for row in rows} == {"", f"'{NAME}"} and rows[-1]["time"]
     assert operator.get("/history.csv?since=soon").status_code == 400
     assert site.visitor().get("/history.csv", follow_redirects=False).status_code == 303
+
+
+def test_an_incoming_payment_shows_in_the_history_and_with_its_monitor(stage, site):
+    stage.sandbox.set_solid_lag(0)
+    path, operator = site.rule({"monitor_type": "incoming_payment", "config": {"minimum": "1 TRX"}}), site.operator()
+    stage.chain.pay(account_key(1), WALLET, 2_500_000)
+    follower = Follower(site.service.runtime, site.call(site.service.runtime.chain_id))
+    while site.call(follower.look):
+        pass
+
+    assert f"+2.5 TRX from {HOLDER} to {WALLET} For default" in words(operator.get("/history"))
+    shown = words(operator.get(path))
+    assert "Whenever at least 1 TRX or USDT" in shown and "Payments seen Up to block" in shown
+    assert re.search(rf"2.5 TRX came to default \( ?{WALLET} ?\) from {HOLDER}", shown)

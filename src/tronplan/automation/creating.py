@@ -11,6 +11,7 @@ from tronplan.automation import budgets
 from tronplan.automation.cron import next_tick_ms
 from tronplan.automation.descriptions import headline
 from tronplan.automation.findings import with_findings
+from tronplan.automation.incoming import first_position
 from tronplan.automation.notices import rule_notices
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.parse.monitor import parse_monitor
@@ -42,6 +43,8 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
     rule_id = f"{'order' if kind == 'standing_order' else 'monitor'}_{secrets.token_hex(10)}"
     rule = Rule(rule_id, await runtime.chain_id(), runtime.network_name, 0, now, terms, "active", RuleState())
     reason, identity = None, terms.model_dump(mode="json", exclude={"key", "trial"})
+    if terms.incoming:
+        rule = replace(rule, followed_block=await first_position(runtime, rule.chain_id, terms.incoming))
     if terms.action:
         if not context.may_spend:
             remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from tronplan.automation.cron import in_words
 from tronplan.model.clock import time_text
 from tronplan.model.intent import Asset
-from tronplan.model.rule import Balance, Buy, Condition, Ensure, Price, Rentals, Terms
+from tronplan.model.rule import Balance, Buy, Condition, Ensure, Incoming, Price, Rentals, Terms
 from tronplan.tron.amounts import to_whole, trx_text
 from tronplan.tron.text import counted
+
+PLACES_NAMED = 3
 
 
 def span_text(seconds: int) -> str:
@@ -79,7 +81,19 @@ def headline(terms: Terms) -> str:
     return f"{when}: {does}"
 
 
+def _incoming_text(terms: Terms, incoming: Incoming) -> str:
+    assets = (
+        f"at least {amount_text(terms, asset, least)}" if least else terms.tokens[asset].symbol
+        for asset, least in incoming.minimums.items()
+    )
+    places = [f"any address of {w.name}" if w.range_id else w.name or str(w.address) for w in incoming.watched]
+    more = f" or {len(places) - PLACES_NAMED:,} more" if len(places) > PLACES_NAMED else ""
+    return f"Whenever {' or '.join(assets)} is paid to {' or '.join(places[:PLACES_NAMED])}{more}"
+
+
 def _conditions_text(terms: Terms) -> str:
+    if terms.incoming:
+        return _incoming_text(terms, terms.incoming)
     conditions = " or ".join(condition_text(terms, condition) for condition in terms.conditions)
     return f"{'While' if terms.repeats else 'When'} {conditions}"
 

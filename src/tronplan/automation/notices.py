@@ -1,4 +1,4 @@
-"""What the operator is told, about a rule or a plan."""
+"""What the operator is told, about a rule, a plan or a payment."""
 
 import secrets
 from collections.abc import Collection
@@ -7,12 +7,18 @@ from pydantic import JsonValue
 
 from tronplan.automation.descriptions import headline
 from tronplan.model.clock import moment, now_ms
+from tronplan.model.history import Payment
 from tronplan.model.results import ExecutionResult, SimulationResult
 from tronplan.model.rule import Rule
 from tronplan.notify import Notice
 from tronplan.store.notices import QueuedNotice
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import quoted
+
+PAYMENT_FIELDS = (
+    *("payment_id", "wallet", "to", "from", "from_wallet", "token", "symbol", "amount", "decimals"),
+    *("tx_hash", "block", "time"),
+)
 
 
 def rule_notices(all_channels: Collection[str], rule: Rule) -> list[QueuedNotice]:
@@ -36,6 +42,27 @@ def rule_notices(all_channels: Collection[str], rule: Rule) -> list[QueuedNotice
         )
         notices += _addressed(notice, rule.id, channels)
     return notices
+
+
+def payment_text(payment: Payment) -> str:
+    to = f"{payment.wallet} ({payment.to})" if payment.wallet else payment.to
+    source = f"our own {payment.from_wallet} ({payment.from_})" if payment.from_wallet else payment.from_
+    return f"{payment.amount_text} came to {to} from {source}, in transaction {payment.tx_hash}."
+
+
+def payment_notices(all_channels: Collection[str], rule: Rule, payment: Payment) -> list[QueuedNotice]:
+    assert payment.payment_id is not None
+    terms, fields = rule.terms, payment.as_json()
+    data: dict[str, JsonValue] = {"rule_id": rule.id, "network": rule.network, "status": rule.status, "plan_id": None}
+    notice = Notice(
+        id=payment.payment_id,
+        event="monitor.payment",
+        title=f"tronplan on {rule.network}: {payment.amount_text} to {payment.wallet or payment.to}",
+        body=payment_text(payment) + (f"\nIts maker wrote: {quoted(terms.message, 1_000)}" if terms.message else ""),
+        data=data | {name: fields.get(name) for name in PAYMENT_FIELDS},
+        created_at=moment(now_ms()),
+    )
+    return _addressed(notice, rule.id, terms.channels or all_channels)
 
 
 def plan_notices(

@@ -41,6 +41,7 @@ def summary_fields(
         "total_spent_trx": trx_number(usage.total[TRX]),
         "total_spent_sun": usage.total[TRX],
         "condition_holds": any(state.holding) if state.holding and not state.failed_reads else None,
+        "followed_block": rule.followed_block,
         "channels": channels,
         "failing_channels": [each.name for each in failing if each.name in channels],
         "created_at": moment(rule.created_ms),

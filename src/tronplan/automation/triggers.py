@@ -44,18 +44,24 @@ def at_tick(rule: Rule, now_ms: int) -> Rule:
 def at_reading(rule: Rule, readings: Readings, now_ms: int) -> Rule:
     """The readings must have been taken after the rule was loaded: then they show what its settled runs did."""
     values = [readings[condition.gauge] for condition in rule.terms.conditions]
-    failed_reads = rule.state.failed_reads
     if unread := next((value for value in values if isinstance(value, Unread)), None):
-        rule = rule.having(failed_reads=min(failed_reads + 1, FAILED_READS_TO_ALERT))
-        if failed_reads + 1 == FAILED_READS_TO_ALERT:
-            message = f"{FAILED_READS_TO_ALERT} readings in a row failed, so the rule is blind: {unread.cause}"
-            return rule.noting("unreadable", message).having(blindness=message)
-        return rule
-    if failed_reads == FAILED_READS_TO_ALERT:
-        rule = rule.noting("readable", "Readings succeed again.")
+        return at_attempt(rule, unread.cause)
     figures = [value for value in values if isinstance(value, int)]
-    rule = _alerted(rule.having(failed_reads=0), figures, now_ms)
+    rule = _alerted(at_attempt(rule, None), figures, now_ms)
     return _fired(rule, figures, now_ms) if rule.terms.action or rule.terms.kind == "standing_order" else rule
+
+
+def at_attempt(rule: Rule, failure: str | None) -> Rule:
+    """Counts the readings that fail in a row."""
+    failed_reads = rule.state.failed_reads
+    if failure is None:
+        was_blind = failed_reads == FAILED_READS_TO_ALERT
+        return (rule.noting("readable", "Readings succeed again.") if was_blind else rule).having(failed_reads=0)
+    rule = rule.having(failed_reads=min(failed_reads + 1, FAILED_READS_TO_ALERT))
+    if failed_reads + 1 == FAILED_READS_TO_ALERT:
+        message = f"{FAILED_READS_TO_ALERT} readings in a row failed, so the rule is blind: {failure}"
+        return rule.noting("unreadable", message).having(blindness=message)
+    return rule
 
 
 def _alerted(rule: Rule, figures: list[int], now_ms: int) -> Rule:

@@ -61,7 +61,9 @@ def _rule_view(rule: RuleResult) -> RenderableType:
         *_steps(rule, only_detailed=True),
         *(("Trouble", components.line(each.message)) for each in rule.troubles if each.cause != "paused"),
         *(("Spent", line) for line in _spent(rule)),
-        ("Fired", f"{rule.executions:,}{most}, {rule.executions_today:,} in the last 24 hours"),
+        ("Fired", f"{rule.executions:,}{most}, {rule.executions_today:,} in the last 24 hours")
+        if rule.followed_block is None
+        else ("Seen", f"all payments up to block {rule.followed_block:,}"),
         *(("Limit", line) for line in rule.limits),
         ("Tells", ", ".join(rule.channels)),
         ("To go on", rule.remedy),

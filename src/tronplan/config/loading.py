@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -14,7 +15,7 @@ from pydantic import ValidationError
 from tronplan.config.contacts import with_addresses_in_policy
 from tronplan.config.networks import PRESETS
 from tronplan.errors import ConfigError
-from tronplan.model.settings import Network, NodeSetting, Settings
+from tronplan.model.settings import Network, NodeSetting, Settings, WalletSettings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -73,6 +74,18 @@ def load_config(source: ConfigSource = None, environment: Mapping[str, str] | No
             values = _read(file)
     config = Config(_settings(values or {}, where), home, file, values is not None, environment)
     return config.on_network(config.settings.network)
+
+
+def counts_on_disk(config: Config) -> dict[str, int]:
+    """Each range's `count` as the file has it by now, if nothing else about that wallet has changed."""
+    counts = {}
+    with suppress(ConfigError, ValidationError, AttributeError):
+        tables = _read(config.file).get("wallets", {})
+        for name, loaded in config.settings.wallets.items():
+            now = WalletSettings.model_validate(tables.get(name, {}))
+            if now.count and now == loaded.model_copy(update={"count": now.count}):
+                counts[name] = now.count
+    return counts
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -33,6 +33,9 @@ class AddressRange:
     def xpub(self) -> str | None:
         return self._derivation.xpub
 
+    def with_count(self, count: int) -> "AddressRange":
+        return self if count == self.count else AddressRange(self.name, count, self._derivation)
+
     def address(self, index: int) -> Address:
         if not 0 <= index < self.count:
             raise self._no_such_index()

@@ -32,13 +32,16 @@ class Payment(Result):
     final: bool
     cost_sun: int = 0  # Burn and a share of the rent.
     status: PaymentStatus = "completed"
-    action: str | None = None  # This and the rest are of our own plans.
+    action: str | None = None  # This and the next six are of our own plans.
     plan_id: str | None = None
     step: int | None = None
     reference: str | None = None
     idempotency_key: str | None = None
     label: str | None = None
     summary: Omissible[str] = None  # Of a step on stake, votes or rewards, which has no other party.
+    payment_id: Omissible[str] = None  # This and the rest are of what a monitor saw. It is also the id of its notice.
+    wallet: Omissible[str] = None  # The name of `to`,
+    from_wallet: Omissible[str] = None  # and of `from`, if it is ours too.
 
     @property
     def whole_amount(self) -> str:

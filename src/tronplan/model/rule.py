@@ -61,6 +61,24 @@ class Schedule(Record):
     grace_ms: int  # How late a tick may still fire.
 
 
+class Watched(Record):
+    """One address, or all of a range, however many it comes to have."""
+
+    name: str | None = None
+    address: Address | None = None
+    range_id: str | None = None
+
+
+class Incoming(Record):
+    watched: tuple[Watched, ...]
+    minimums: dict[Asset, int]  # Of each asset that counts.
+    from_block: int | None = None
+
+    @property
+    def places(self) -> set[object]:
+        return {each.range_id or each.address for each in self.watched}
+
+
 class Execute(Record):
     kind: Literal["execute"] = "execute"
     intent: dict[str, Any]  # As it was written.
@@ -136,6 +154,7 @@ class Terms(Record):
     recipients: tuple[Address, ...] = ()
     unmeasured: tuple[Address, ...] = ()  # As in a forecast.
     trial: Trial | None = None  # Of an intent, unless an earlier release made the rule.
+    incoming: Incoming | None = Field(default=None, exclude_if=lambda incoming: not incoming)
 
     @property
     def key_id(self) -> str | None:
@@ -200,6 +219,7 @@ class Rule:
     status: RuleStatus
     state: RuleState
     events: tuple[Event, ...] = ()
+    followed_block: int | None = None  # The last that it has read, if it follows payments. It moves under any revision.
 
     def having(self, **fields: Any) -> Self:
         return replace(self, state=self.state.model_copy(update=fields))

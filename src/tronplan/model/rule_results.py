@@ -109,6 +109,7 @@ class RuleSummary(Result):
     total_spent_trx: float
     total_spent_sun: int
     condition_holds: Omissible[bool] = None  # At the last reading.
+    followed_block: Omissible[int] = None  # Of a monitor of incoming payments: it has seen all up to this one.
     channels: list[str]
     failing_channels: list[str] = []  # Those of its channels that took no notice at the last attempt.
     created_at: datetime

@@ -116,8 +116,9 @@ async def cancel_standing_order(
 )
 async def create_monitor(service: Service, document: object, caller: Caller) -> RuleResult:
     """Have a worker watch a balance, a price or the end of a rental, and alert the operator's channels when the
-    condition begins and when it clears. One that tops up or renews needs a TRX budget in constraints, and is held to
-    the policy like a standing order. Relay the warnings."""
+    condition begins and when it clears; or tell them once of each incoming payment, which get_history then lists. One
+    that tops up or renews needs a TRX budget in constraints, and is held to the policy like a standing order. Relay
+    the warnings."""
     return await _create(service.runtime, "monitor", document, caller)
 
 
@@ -158,7 +159,8 @@ async def dismiss_rule_trouble(
 
 async def _create(runtime: Runtime, kind: RuleKind, document: object, caller: Caller) -> RuleResult:
     wallets, channels = runtime.wallets, runtime.config.settings.channels
-    context = RuleScope(runtime.names, wallets.find, wallets.key_named, channels, may_spend(runtime, caller))
+    range_ids = {name: each.key_id for name, each in wallets.ranges.items()}
+    context = RuleScope(runtime.names, wallets.find, wallets.key_named, channels, may_spend(runtime, caller), range_ids)
     return await _result(runtime, *await creating.create(runtime, kind, document, context))
 
 

@@ -22,6 +22,7 @@ from tronplan.node.api import Node
 from tronplan.notify import Notifier
 from tronplan.operations.comparison import MOST_BLOCKS, Comparison, compare
 from tronplan.operations.doctor_nodes import Finding, Health, NodeChecks
+from tronplan.operations.doctor_payments import incoming_payments
 from tronplan.operations.prices import DEFAULT_AMOUNTS
 from tronplan.policy.policy import Policy
 from tronplan.runtime import wiring
@@ -81,6 +82,7 @@ class _Doctor:
         self._config, self._wallets = config, Keyring(config)
         self._chain_id: int | None = None  # Known once the node has answered.
         self._deliveries: dict[str, Finding] = {}  # By channel, once the database has been read.
+        self._follows_payments = False
         Policy(config.settings.policy, Names(config.network.tokens, config.network.router))
 
     @property
@@ -101,6 +103,8 @@ class _Doctor:
             await self._check(
                 nodes.services() | {name: self._contract(node, address) for name, address in contracts.items()}
             )
+            is_needed = bool(self._wallets.ranges) or self._follows_payments
+            await self._check({"incoming payments": incoming_payments(node, is_needed)})
         await self._check({f"wallet {w.name}": self._wallet(node, w) for w in self._wallets.by_name.values()})
         await self._check({f"wallet {name}": self._range(each) for name, each in self._wallets.ranges.items()})
         for name, error in self._wallets.unreadable.items():
@@ -131,6 +135,8 @@ class _Doctor:
         with closing(await asyncio.to_thread(Store, self._config.database_url)) as store:
             await store.workers.require_writable()
             database = store.database
+            if (chain_id := await store.rules.newest_chain_id(self._config.settings.network)) is not None:
+                self._follows_payments = await store.incoming.follows_any(chain_id)
             self._deliveries = {name: await _deliveries(store, name) for name in self._config.settings.channels}
         found = f"{'SQLite' if database.file else 'PostgreSQL'}, {database.url.database}"
         if database.dbos_file is not None and await asyncio.to_thread(is_damaged, database.dbos_file):

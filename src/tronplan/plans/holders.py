@@ -30,7 +30,7 @@ async def holders(runtime: Runtime, addresses: Sequence[Address], asset: Asset) 
 
     # One alone comes first, to bring in what all of them read: a proxy's target, say.
     await fork.evaluate(partial(balances, addresses[:1]))
-    found = {}
+    found: dict[Address, int] = {}
     for start in range(0, len(addresses), ADDRESSES_AT_ONCE):
         part = addresses[start : start + ADDRESSES_AT_ONCE]
         for address, held in zip(part, await fork.evaluate(partial(balances, part)), strict=True):

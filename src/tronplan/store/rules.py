@@ -22,7 +22,8 @@ KEEP_HISTORY_MS = 400 * DAY_MS
 
 Writer = Callable[[Rule], Iterable[QueuedNotice]]  # Gives the notices of a rule's new events.
 
-_RULES = sa.select(*rules.c["id", "chain_id", "network", "revision", "created_ms", "terms", "status", "state"])
+_FIXED = ("id", "chain_id", "network", "revision", "created_ms", "followed_block")
+_RULES = sa.select(*rules.c[*_FIXED, "terms", "status", "state"])
 
 
 class RuleStore(Repository):
@@ -31,7 +32,7 @@ class RuleStore(Repository):
         """Of rules that spend, no two live ones have the same `identity`."""
         terms = rule.terms.model_dump_json()
         digest = sha256(json.dumps(identity, sort_keys=True).encode()).hex()
-        fixed = {name: getattr(rule, name) for name in ("id", "chain_id", "network", "revision", "created_ms")}
+        fixed = {name: getattr(rule, name) for name in _FIXED}
         fixed |= {"kind": rule.terms.kind, "watches": bool(rule.terms.conditions), "digest": digest, "terms": terms}
         fixed |= {"key_id": rule.terms.key_id}
         is_live = (rules.c.chain_id == rule.chain_id) & rules.c.status.in_(LIVE_STATUSES)
@@ -114,6 +115,10 @@ class RuleStore(Repository):
     def watching(self, chain_id: int, *, only_unread: bool) -> list[Rule]:
         query = _RULES.filter_by(chain_id=chain_id, status="active", watches=True)
         return self._load(query.filter_by(unread=True) if only_unread else query)
+
+    @off_loop
+    def following(self, chain_id: int) -> list[Rule]:
+        return self._load(_RULES.filter_by(chain_id=chain_id, status="active").where(rules.c.followed_block >= 0))
 
     @off_loop
     def newest_chain_id(self, network: str) -> int | None:

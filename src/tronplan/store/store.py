@@ -5,6 +5,7 @@ from tronplan.store.admission import Admission
 from tronplan.store.channels import ChannelStore
 from tronplan.store.database import Database
 from tronplan.store.history import HistoryStore
+from tronplan.store.incoming import IncomingStore
 from tronplan.store.lines import LineStore
 from tronplan.store.notices import NoticeStore
 from tronplan.store.payees import PayeeStore
@@ -31,6 +32,7 @@ class Store:
         self.payees = PayeeStore(self.database)
         self.wallet_tokens = WalletTokenStore(self.database)
         self.history = HistoryStore(self.database)
+        self.incoming = IncomingStore(self.database)
         self.workers = Workers(self.database)
         self.prices = PriceStore(self.database)
         self.rules = RuleStore(self.database)

@@ -309,6 +309,8 @@ rules = Table(
     Column("terms", Text, nullable=False),
     Column("definition", Text, nullable=False),  # As it was written.
     Column("troubled", Boolean, nullable=False, server_default=false()),  # It needs a person, approval apart.
+    Column("followed_block", BigInteger),  # Null unless it follows incoming payments.
+    Index("rules_following", "chain_id", "followed_block"),
     Index("rules_troubled", "troubled", "chain_id"),
     Index("rules_by_status", "chain_id", "status", "unread"),
     Index("rules_by_network", "network", "created_ms"),
@@ -344,6 +346,14 @@ notices = Table(
     Index("notices_by_subject", "subject", "number"),
     Index("notices_by_age", "due_ms"),
     Index("notices_by_state", "state", "channel", "subject"),
+)
+
+# Who has been given each incoming payment: a channel or, with no name, the history. Unlike notices, these are kept.
+told_payments = Table(
+    "told_payments",
+    metadata,
+    Column("payment_id", String, primary_key=True),
+    Column("channel", String, primary_key=True),
 )
 
 # The channels whose last attempt failed, unless a person has dismissed that.

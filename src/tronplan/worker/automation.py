@@ -1,4 +1,4 @@
-"""The jobs of a lasting worker: firings, readings, notices and housekeeping."""
+"""The jobs of a lasting worker: firings, readings, incoming payments, notices and housekeeping."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,13 +7,14 @@ from contextlib import suppress
 from tronplan.automation import delivery, firing, plan_news
 from tronplan.automation.checking import check_conditions
 from tronplan.automation.gauges import quote
+from tronplan.automation.incoming import Follower
 from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.storage import chain_id_of_rules
 from tronplan.errors import Error
 from tronplan.model.intent import account_of
 from tronplan.model.market import Need
 from tronplan.notify import Notifier
-from tronplan.runtime.runtime import Runtime
+from tronplan.runtime.runtime import CHECK_EVERY_BLOCKS, Runtime
 from tronplan.store.workers import LiveWorker
 from tronplan.worker.accounts import pause
 from tronplan.worker.queues import Job, queue_holding, shared_queue
@@ -22,6 +23,7 @@ LOOK_AHEAD_MS = 2_000  # A rule's job starts so early, so that it fires on its t
 BUSY_SECONDS = 0.5
 CHAIN_SECONDS = 15
 FIRINGS_AT_ONCE = 4
+LEAST_LOOK_SECONDS = 0.25  # Between two looks for payments, however fast a test network is.
 
 
 class Automation:
@@ -32,6 +34,8 @@ class Automation:
         self._chain_id: int | None = None
         self._chain_asked_at = -float("inf")
         self._knows_pace = self._has_subscribed = False
+        self._follower: Follower | None = None
+        self._next_look_at = -float("inf")
 
     async def due(self, workers: Sequence[LiveWorker]) -> list[tuple[str, Job]]:
         runtime, shared = self._runtime, shared_queue(self._runtime)
@@ -50,6 +54,8 @@ class Automation:
             jobs.append((queue or shared, Job("advance_rule", rule_id)))
         if await self._runtime.store.rules.watches_any(self._chain_id):
             jobs.append((shared, Job("check_conditions", str(self._chain_id))))
+        if await self._runtime.store.incoming.follows_any(self._chain_id):
+            jobs.append((shared, Job("follow_payments", str(self._chain_id))))
         return jobs
 
     async def perform(self, job: Job) -> None:
@@ -58,6 +64,8 @@ class Automation:
                 await self._advance_rule(job.subject)
             case "check_conditions":
                 await self._check_conditions(int(job.subject))
+            case "follow_payments":
+                await self._follow_payments(int(job.subject))
             case "write_notices":
                 await plan_news.write_notices(self._runtime, self._notifier)
                 self._work_is_due.set()  # Their sending, and any more news.
@@ -103,6 +111,28 @@ class Automation:
                 return
             only_unread = True
             await pause(self._stopping, min(1, left_ms / 1000))
+
+    async def _follow_payments(self, chain_id: int) -> None:
+        """A look for each block. It then gives up its partition, since another worker may have a better node."""
+        runtime, now = self._runtime, self._runtime.clock.monotonic_seconds
+        if self._follower is None or self._follower.chain_id != chain_id:
+            self._follower = Follower(runtime, chain_id)
+        await self._learn_pace()
+        follower, block_seconds = self._follower, runtime.node.block_ms / 1000
+        until = now() + max(1, min(runtime.check_ms / 1000, CHECK_EVERY_BLOCKS * block_seconds))
+        while True:
+            await pause(self._stopping, max(0, self._next_look_at - now()))
+            if self._stopping.is_set():
+                return
+            began, is_behind = now(), await follower.look()
+            self._next_look_at = began + (0 if is_behind else max(block_seconds, LEAST_LOOK_SECONDS))
+            if is_last := now() >= until:
+                await follower.review()
+            if follower.has_news:
+                follower.has_news = False
+                self._work_is_due.set()
+            if is_last:
+                return
 
     async def _learn_pace(self) -> None:
         """Test networks have their own, and the time between checks is counted in blocks."""

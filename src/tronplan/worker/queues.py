@@ -14,7 +14,14 @@ from tronplan.store.workers import LiveWorker
 from tronplan.tron.crypto import sha256
 
 JobName = Literal[
-    "drain_account", "advance_rule", "check_conditions", "write_notices", "send_notices", "enqueue_due", "keep_house"
+    "drain_account",
+    "advance_rule",
+    "check_conditions",
+    "follow_payments",
+    "write_notices",
+    "send_notices",
+    "enqueue_due",
+    "keep_house",
 ]
 
 TURN_MS = 10_000

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from tronplan.automation.parse import common
 from tronplan.automation.parse.common import Channels, From, Message, Name, PurchaseSection, TopUpSection, unit_price
 from tronplan.automation.parse.conditions import THRESHOLDS, Level, WatchedBalance, WatchedPrice, side_of
+from tronplan.automation.parse.incoming import IncomingConfig
 from tronplan.automation.parse.limits import Expiry, Limits
 from tronplan.automation.parse.section import RuleScope, Section, UnknownSection
 from tronplan.errors import Problem
@@ -35,7 +36,8 @@ _CONFIG = (
     '{action: "ensure_resources", energy_target}. '
     "price_alert: {below_sun and/or above_sun (for one unit), resource_type?, duration_hours?, cooldown_minutes?}. "
     "delegation_expiry: {address?, resource_type?, renew_before_minutes?, auto_renew?, max_price_sun?, "
-    "renewal_amount?, renewal_duration_hours?}"
+    "renewal_amount?, renewal_duration_hours?}. "
+    'incoming_payment: {wallets (names) and/or address, tokens?, minimum? (["1 USDT"]), from_block?}'
 )
 _minutes, _seconds = scaled(60, 60, MAX_TERM_SECONDS), scaled(1, 60, MAX_TERM_SECONDS)
 _WINDOW = Spelt(renew_before_minutes=_minutes, warn_minutes=_minutes, alert_before_sec=_seconds)
@@ -96,11 +98,12 @@ class ExpiryConfig(PurchaseSection):
         return [Condition(gauge=self.record(Rentals, address=address), side="above", level=0)]
 
 
-Config = BalanceConfig | PriceConfig | ExpiryConfig
+Config = BalanceConfig | PriceConfig | ExpiryConfig | IncomingConfig
 MONITORS: dict[str, type[Section]] = {
     "balance_threshold": BalanceConfig,
     "price_alert": PriceConfig,
     "delegation_expiry": ExpiryConfig,
+    "incoming_payment": IncomingConfig,
 }
 
 
@@ -143,10 +146,10 @@ class MonitorRequest(Section):
             self.wallet.address()
         has_target, has_address = reading.has("target_address"), "address" in self.config.model_fields_set
         place = "params.address" if reading.has("params") else "config.address"
-        if isinstance(self.config, BalanceConfig | ExpiryConfig):
+        if isinstance(self.config, BalanceConfig | ExpiryConfig | IncomingConfig):
             if has_target and has_address:
                 reading.note(place, "give only one of this and target_address")
-            elif not has_target and not has_address:
+            elif not has_target and not has_address and "wallets" not in self.config.model_fields_set:
                 self.wallet.address(place)
         elif has_target and self.monitor_type:
             reading.note("target_address", f"has no place in a {self.monitor_type}, which watches no address")
@@ -158,11 +161,15 @@ def parse_monitor(document: object, context: RuleScope, problems: list[Problem])
     if problems or monitor is None:
         return Terms(kind="monitor")
     config, limits, action = monitor.config, monitor.constraints, None
-    if isinstance(config, PriceConfig):
+    conditions, constraints, incoming = list[Condition](), limits.record(Constraints), None
+    if isinstance(config, IncomingConfig):
+        address = monitor.target_address or config.address or (None if config.wallets else monitor.wallet.address())
+        incoming = config.incoming(address, context)
+    elif isinstance(config, PriceConfig):
         conditions, constraints = config.conditions(), limits.record(Constraints, min_interval_ms=config.cooldown_ms)
     else:
         address = monitor.target_address or config.address or monitor.wallet.address()
-        conditions, constraints = config.conditions(address), limits.record(Constraints)
+        conditions = config.conditions(address)
     if isinstance(limits, Limits) and isinstance(config, TopUpConfig | ExpiryConfig):
         action, constraints = config.action_for(address), limits.constraints()
     return Terms(
@@ -176,4 +183,5 @@ def parse_monitor(document: object, context: RuleScope, problems: list[Problem])
         key=monitor.wallet.key if action else None,
         channels=tuple(dict.fromkeys(monitor.channels + monitor.notifications.channels)),
         constraints=constraints,
+        incoming=incoming,
     )

@@ -1,7 +1,7 @@
 """The base of each object in a rule's document, and what they are read against."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -44,6 +44,7 @@ class RuleScope:
     find_key: Callable[[object], SigningKey | None]
     channels: Collection[str]
     may_spend: bool = True
+    range_ids: Mapping[str, str] = field(default_factory=dict)  # By the name of each wallet that has a `count`.
     tokens: dict[Asset, Token] = field(default_factory=lambda: {TRX: Token(symbol=TRX, decimals=TRX_DECIMALS)})
     wanted: set[Asset] = field(default_factory=set)
 

@@ -35,6 +35,7 @@ def _payment_text(payment: Payment) -> Text:
         what.append(", not solidified yet", "not bold yellow")
     party = f"from {payment.from_}" if payment.direction == "in" else payment.to and f"to {payment.to}"
     party = payment.summary or party
+    party = f"{party} to {payment.to}" if payment.payment_id else party
     names = (("for", payment.label), ("reference", payment.reference), ("key", payment.idempotency_key))
     notes = [f"{name} {quoted(text, components.LONGEST_TEXT)}" for name, text in names if text]
     notes += [f"{payment.plan_id}, step {payment.step}"] if payment.plan_id else []
