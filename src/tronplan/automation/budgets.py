@@ -31,15 +31,14 @@ def purchase_step(action: Buy, amount: int) -> dict[str, Any]:
 
 def recipients_of(plan: Plan) -> set[Address]:
     """Whoever gains or is allowed to take, and whoever a step names, since not every step may have been simulated."""
-    sender = plan.intent.sender
-    found = {address for forecast in plan.forecasts for address in forecast.recipients(sender)}
+    found = {address for _, forecast, sender in plan.simulated() for address in forecast.recipients(sender)}
     for step, forecast in zip(plan.intent.steps, chain(plan.forecasts, repeat(Forecast())), strict=False):
         # Each firing chooses among the network's routers anew.
         permitted = forecast.route.router if forecast.route else step.grantee if step.is_router_approval else None
         found |= {grant.spender for grant in forecast.grants if grant.amount and grant.spender != permitted}
         named = (step.named_recipient, step.grantee, step.raw_call.contract if step.raw_call else None)
         found |= {address for address in named if address and address != permitted}
-    return found - {sender}
+    return found - {plan.intent.sender}
 
 
 def unmeasured_of(plan: Plan) -> set[Address]:

@@ -52,9 +52,8 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         intent = await creation.parse(runtime, _trial_intent(terms), key=terms.key)
         plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
-            action = plan.intent.model_dump(
-                mode="json", exclude={"key": True, "contacts": True, "steps": {"__all__": {"label", "is_empty"}}}
-            )
+            incidental = {"__all__": {"label", "key", "is_empty", "is_internal"}}
+            action = plan.intent.model_dump(mode="json", exclude={"key": True, "contacts": True, "steps": incidental})
             identity |= {"action": action | {"steps": list(map(for_hashing, action["steps"]))}, "tokens": None}
         rule = replace(rule, chain_id=plan.chain_id, terms=with_findings(terms, plan))
         warnings = _check_trial(runtime, rule.terms, plan)
@@ -125,7 +124,9 @@ def _with_stated_amounts(plan: Plan) -> Plan:
         if step.binds and isinstance(step.amount, int):
             stated = Forecast(stake=StakeChange(staked_sun={step.binds: step.amount}))
         elif step.spends_amount and not step.raw_call and isinstance(step.amount, int):
-            stated = Forecast(changes=(Change(holder=plan.intent.sender, asset=step.asset, delta=-step.amount),))
+            stated = Forecast(
+                changes=(Change(holder=plan.intent.sender_of(step), asset=step.asset, delta=-step.amount),)
+            )
         forecasts.append(stated)
     return plan.model_copy(update={"forecasts": tuple(forecasts)})
 
@@ -158,6 +159,7 @@ def _awaits_funds(terms: Terms, plan: Plan) -> bool:
     """An order that waits for a balance to rise is not wrong to lack it now."""
     assert plan.failure is not None
     step = plan.intent.steps[plan.failure.step - 1] if plan.failure.step else None
-    lacking = Balance(address=plan.intent.sender, asset=step.asset if step and not step.rental else "")
+    sender = plan.intent.sender_of(step) if step else plan.intent.sender
+    lacking = Balance(address=sender, asset=step.asset if step and not step.rental else "")
     is_awaited = any(condition.gauge == lacking and condition.side == "above" for condition in terms.conditions)
     return is_awaited and plan.failure.error == "INSUFFICIENT_BALANCE"

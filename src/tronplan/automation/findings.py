@@ -24,8 +24,8 @@ def with_findings(terms: Terms, plan: Plan) -> Terms:
 
 def _trial(plan: Plan) -> Trial:
     leaving: Counter[Asset] = Counter()
-    for forecast in plan.forecasts:
-        leaving.update(forecast.outflows(plan.intent.sender))
+    for _, forecast, sender in plan.simulated():
+        leaving.update(forecast.outflows(sender))
     steps = (
         TrialStep(
             effects=tuple(_effects(plan, step, forecast)),
@@ -53,7 +53,7 @@ def _effects(plan: Plan, step: Step, forecast: Forecast) -> Iterator[str]:
         return
     if forecast.vm_result is None:
         yield "could not be simulated until the balance rises, so what it pays is not known"
-    for change in forecast.debits(plan.intent.sender):
+    for change in forecast.debits(plan.intent.sender_of(step)):
         yield f"takes {plan.token(change.asset).text(-change.delta)} from {change.holder}"
     for change in forecast.changes:
         if change.delta > 0:

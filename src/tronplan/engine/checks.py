@@ -90,6 +90,21 @@ def require_caught_up(runtime: Runtime, fork: Fork, sender: Address, signed_ms: 
         raise NotYet
 
 
+async def require_sponsor(runtime: Runtime, progress: Progress) -> int:
+    """Holds it, and waits for its own line's turn to end. The block that a node must show to be believed about it."""
+    chain_id, sponsor = progress.plan.chain_id, str(progress.plan.intent.sender)
+    if not await runtime.store.holds.hold_sponsor(chain_id, sponsor, progress.run.id):
+        raise NotYet
+    return (await runtime.store.lines.trace(chain_id, sponsor)).block
+
+
+async def release_sponsor(runtime: Runtime, progress: Progress) -> None:
+    """Nothing of the run is in flight. A sponsor with steps of its own stays held, like any sender."""
+    plan = progress.plan
+    if all(step.sender for step in plan.intent.steps):
+        await runtime.store.holds.release(plan.chain_id, str(plan.intent.sender), progress.run)
+
+
 def require_within_plans(fresh: Mapping[Progress, Mapping[int, Forecast]]) -> None:
     stop = Stop()
     for progress, forecasts in fresh.items():
@@ -101,7 +116,8 @@ def require_within_plans(fresh: Mapping[Progress, Mapping[int, Forecast]]) -> No
 
 def _beyond_plan(plan: Plan, number: int, fresh: Forecast) -> Failure | None:
     """A derived amount, and whatever a contract takes, may rise only a little above what was shown and judged."""
-    planned, sender, step = plan.forecasts[number - 1], plan.intent.sender, plan.intent.steps[number - 1]
+    planned, step = plan.forecasts[number - 1], plan.intent.steps[number - 1]
+    sender = plan.intent.sender_of(step)
     if step.rental:
         return None
     shown = {(change.holder, change.asset): -change.delta for change in planned.changes if change.delta < 0}

@@ -31,7 +31,9 @@ async def read_limit(node: Node, address: Address, resource: Resource) -> tuple[
 class Delegations:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._blocks: dict[int, tuple[Block, list[tuple[str, str, Any]]]] = {}  # Its staking: txid, type and fields.
+        # Its staking, by the account whose limit that changes: txid, type and fields.
+        self._blocks: dict[int, tuple[Block, dict[str, list[tuple[str, str, Any]]]]] = {}
+        self._pools: dict[Resource, Pool] = {}
         self._limits: dict[tuple[Address, Resource], dict[int, tuple[int, Pool]]] = defaultdict(dict)  # By block.
 
     async def of(self, rental: Rental, head: int) -> list[Delivery] | None:
@@ -46,25 +48,27 @@ class Delegations:
             self._blocks.clear()
         if not numbers <= self._blocks.keys():
             return None
-        receiver, resource, found = rental.purchase.receiver, rental.purchase.resource, []
+        resource, found = rental.purchase.resource, []
         for number, txid, kind, fields in self._since(rental):
-            to = fields.get("receiver_address"), fields.get("resource", "BANDWIDTH").lower()
-            if kind == _DELEGATION and to == (receiver.hex(), resource):
-                units = units_of(fields["balance"], (await self._readings(rental, head))[-1][1])
+            if kind == _DELEGATION and fields.get("resource", "BANDWIDTH").lower() == resource:
+                if resource not in self._pools:
+                    self._pools[resource] = (await self._readings(rental, head))[-1][1]
+                units = units_of(fields["balance"], self._pools[resource])
                 found.append(Delivery(txid, str(Address.from_hex(fields["owner_address"])), units, number))
         return found
 
     async def rise(self, rental: Rental, head: int, *, is_late: bool) -> int:
         """In the receiver's limit since it was ordered. 0 if the receiver's own staking may be the cause."""
-        own = rental.purchase.receiver.hex()
-        has_staked = any(kind != _DELEGATION and f["owner_address"] == own for _, _, kind, f in self._since(rental))
+        has_staked = any(kind != _DELEGATION for _, _, kind, _ in self._since(rental))
         if has_staked or head < rental.first_block:
             return 0
         limits = [limit for limit, _ in (await self._readings(rental, head))[-STEADY_READINGS:]]
         return max(0, min(limits) - rental.limit_before) if is_late or len(limits) == STEADY_READINGS else 0
 
     def _since(self, rental: Rental) -> list[tuple[int, str, str, Any]]:
-        return [(n, *each) for n, (_, staking) in self._blocks.items() if n >= rental.first_block for each in staking]
+        receiver = rental.purchase.receiver.hex()
+        blocks = ((number, staking) for number, (_, staking) in self._blocks.items() if number >= rental.first_block)
+        return [(number, *each) for number, staking in blocks for each in staking.get(receiver, ())]
 
     async def _readings(self, rental: Rental, head: int) -> list[tuple[int, Pool]]:
         key = rental.purchase.receiver, rental.purchase.resource
@@ -77,7 +81,12 @@ class Delegations:
         reply = await self._node.ask("getblock", dict, body)
         try:
             contracts = [(each["txID"], each["raw_data"]["contract"][0]) for each in reply.get("transactions", ())]
-            staking = [(txid, c["type"], c["parameter"]["value"]) for txid, c in contracts if c["type"] in _STAKING]
+            staking = defaultdict(list)
+            for txid, kind, fields in (
+                (t, c["type"], c["parameter"]["value"]) for t, c in contracts if c["type"] in _STAKING
+            ):
+                account = fields["receiver_address" if kind == _DELEGATION else "owner_address"]
+                staking[account].append((txid, kind, fields))
             if reply:
                 self._blocks[number] = decode.block(reply), staking
         except (LookupError, TypeError, ValueError, AttributeError):

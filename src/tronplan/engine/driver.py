@@ -12,6 +12,7 @@ from tronplan.engine.opening import fresh_fork, open_wave
 from tronplan.engine.progress import Move, Progress
 from tronplan.engine.rentals import Renting, require_delivered
 from tronplan.engine.settling import Settling, reconcile
+from tronplan.engine.sponsoring import Sponsoring
 from tronplan.engine.stepping import Stepping
 from tronplan.engine.supply import Supplier
 from tronplan.engine.wave import Wave, may_share, reread, take_turn
@@ -42,7 +43,7 @@ class Driver:
         self._settling = Settling(runtime, runtime.heads, chain_id)
         self._renting = Renting(runtime, chain_id)
         self._supplier = Supplier(runtime, self._renting)
-        self._stepping = Stepping(runtime, self._supplier)
+        self._stepping = Stepping(runtime, self._supplier, Sponsoring(runtime, self._renting))
         self._runs: dict[str, Progress] = {}  # The unsettled ones that this worker has, in their order.
         self._ahead: tuple[Fork, float] | None = None  # What the wave in flight will leave, and until when it is used.
         self._troubles: dict[str, tuple[int, int]] = {}  # By run: since when, and after how many faults of our own.
@@ -137,7 +138,9 @@ class Driver:
         elif (wave := those(Move.OPEN)) and not any(progress.has_deposit_out for progress in due):
             await self._check_earlier_runs()
             fork = await fresh_fork(runtime, wave)
-            if (wave := await open_wave(runtime, wave, fork)) and may_share(runtime, wave[0].plan):
+            if (wave := await open_wave(runtime, wave, fork)) and (
+                may_share(runtime, wave[0].plan) or wave[0].is_sponsored
+            ):
                 await self._proceed(wave, fork)
         elif lenders := those(Move.RETURN_LOAN):
             # A step of the same wave that lands again after a fork still needs the energy.

@@ -6,12 +6,12 @@ broadcast, an empty reply and the local clock prove nothing. What is kept here o
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from tronplan.engine import receipts
 from tronplan.errors import NodeUnavailable
 from tronplan.model.plan import Plan
-from tronplan.model.run import Attempt, Fate
+from tronplan.model.run import Attempt, Fate, Purpose
 from tronplan.node.api import BUSY_CODES, Broadcast
 from tronplan.node.heads import Heads
 from tronplan.runtime.runtime import Runtime
@@ -152,8 +152,8 @@ class Follower:
 
         if self._may_send:
             due = list(attempts)
-            await _each(send(attempt) for attempt in due if attempt.purpose == "delegate")  # The steps count on it.
-            await _each(send(attempt) for attempt in due if attempt.purpose != "delegate")
+            for purpose in get_args(Purpose):  # Each counts on those before it.
+                await _each(send(attempt) for attempt in due if attempt.purpose == purpose)
 
     async def _look_for(self, pending: Sequence[Attempt], head: Block) -> None:
         signed_at = min(attempt.signing.head_block for attempt in pending)

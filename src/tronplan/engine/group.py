@@ -1,10 +1,12 @@
 """Steps that are sent together may land in any order. This cuts a group down to where that cannot matter. No I/O."""
 
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from tronplan.engine.wave import Place, by_run
 from tronplan.model.plan import Forecast
 from tronplan.simulation.script import SimulatedPass
+from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import Chain
 
@@ -21,6 +23,30 @@ def in_any_order(group: Group, billed: SimulatedPass, chain: Chain) -> Group:
             return part
         size = size - 1 if size == len(group) else size // 2
     return dict(islice(group.items(), 1))
+
+
+def independent(places: Iterable[Place]) -> Iterator[Place]:
+    """The first transfers of a sponsored run, for as long as each has a sender that no other of them uses or pays."""
+    senders, payees = set[Address](), set[Address]()
+    for place in places:
+        step, sender = place.step, place.sender
+        if not step.payee or not (step.is_fixed_transfer or (step.spends_all and step.is_token_transfer)):
+            return
+        if sender in senders or sender in payees or step.payee in senders:
+            return
+        senders.add(sender)
+        payees.add(step.payee)
+        yield place
+
+
+def of_several_senders(group: Group) -> Group:
+    """Each has just what its own step needs, so a payee's first receipt, which takes more, must land first."""
+    most: dict[object, tuple[int, bool]] = {}
+    for size, (place, forecast) in enumerate(group.items()):
+        key, needs = (place.step.payee, place.step.asset), (forecast.energy, forecast.activates_account)
+        if needs < most.setdefault(key, needs):
+            return dict(islice(group.items(), size))
+    return group
 
 
 def _takes_sun(place: Place, forecast: Forecast) -> int:

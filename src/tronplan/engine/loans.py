@@ -4,9 +4,10 @@ The rental is stored before anything is signed, and it and the signed loan are a
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from tronplan.engine import outbox
+from tronplan.engine import checks, outbox
 from tronplan.engine.credit import closed
 from tronplan.engine.delegations import read_limit
 from tronplan.engine.outbox import Draft
@@ -20,7 +21,7 @@ from tronplan.market import justlend
 from tronplan.market.provider import ProviderError
 from tronplan.model.market import Deposit, OrderReply
 from tronplan.model.plan import Forecast
-from tronplan.model.run import Bill, Rental
+from tronplan.model.run import Bill, Purpose, Rental
 from tronplan.node.api import Call, DryRun, Node
 from tronplan.node.fork import Fork
 from tronplan.runtime.runtime import Runtime
@@ -29,7 +30,7 @@ from tronplan.simulation.lending import stake_to_lend
 from tronplan.simulation.loans import StakeLoan
 from tronplan.tron import transaction, wire_pb2
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import trx_text
+from tronplan.tron.amounts import SUN_PER_TRX, trx_text
 from tronplan.tron.reverts import explain_revert
 from tronplan.tron.text import quoted
 from tronplan.tron.transaction import Operation, Transaction
@@ -37,41 +38,61 @@ from tronplan.tron.transaction import Operation, Transaction
 _Call = tuple[Operation, Forecast | None]  # The forecast gives only its fee limit.
 
 
-async def lend(runtime: Runtime, progress: Progress, rental: Rental, *, is_wanted: bool) -> None:
-    """Sign it, or else close it. Nothing is in flight, so one that was signed has landed or is dead."""
-    attempt, purchase, cause = progress.latest(rental.number, "delegate"), rental.purchase, None
-    if attempt is None and is_wanted:
-        wallet = runtime.wallet(_key_id(progress, rental))
+def together(progress: Progress, rentals: Sequence[Rental]) -> list[Rental]:
+    """The first of these loans, and in a sponsored run all that have its staker."""
+    return [each for each in rentals if each.staker == rentals[0].staker][: None if progress.is_sponsored else 1]
+
+
+async def lend(runtime: Runtime, progress: Progress, rentals: Sequence[Rental], *, is_wanted: bool) -> None:
+    """Sign them, or else close them. Nothing is in flight, so one that was signed has landed or is dead."""
+    unsigned, cause = [each for each in rentals if not progress.latest(each.number, "delegate")], None
+    if unsigned and is_wanted:
+        wallet = runtime.wallet(_key_id(progress, unsigned[0]))
         try:
-            if purchase.deposit:
-                operation, forecast = await _rent(runtime, progress, rental, purchase.deposit)
+            if deposit := unsigned[0].purchase.deposit:
+                calls = [await _rent(runtime, progress, unsigned[0], deposit)]
             else:
-                operation, forecast = await _delegation(runtime.node, wallet.address, rental)
+                calls = await _delegations(runtime.node, wallet.address, unsigned)
         except ProviderError as error:
             cause = error.message
         else:
-            await outbox.post(runtime, wallet, [Draft(progress, "delegate", rental.number, operation, None, forecast)])
+            await _post(runtime, progress, "delegate", unsigned, calls)
             return
+    await checks.release_sponsor(runtime, progress)
+    await runtime.store.rentals.update(
+        progress.run, progress.plan.chain_id, [_closed(progress, r, cause) for r in rentals]
+    )
+
+
+def _closed(progress: Progress, rental: Rental, cause: str | None) -> Rental:
+    attempt = progress.latest(rental.number, "delegate")
     outcome = attempt.fate.outcome if attempt else None
     if attempt and outcome and succeeded(attempt):
-        rental = closed(rental, {attempt.txid.hex(): purchase.amount}, outcome.block)
-    else:
-        if attempt:
-            cause = outcome.failure.message if outcome and outcome.failure else attempt.fate.refusal_message
-        reply = OrderReply(state="refused", message=cause or "the delegation was not made")
-        bill = Bill(cost_sun=outcome.burn_sun if outcome else 0, is_final=attempt is None) if rental.share else None
-        rental = rental.model_copy(update={"state": "refused", "reply": reply, "bill": bill})
-    await runtime.store.rentals.update(progress.run, progress.plan.chain_id, rental)
+        return closed(rental, {attempt.txid.hex(): rental.purchase.amount}, outcome.block)
+    if attempt:
+        cause = outcome.failure.message if outcome and outcome.failure else attempt.fate.refusal_message
+    reply = OrderReply(state="refused", message=cause or "the delegation was not made")
+    bill = Bill(cost_sun=outcome.burn_sun if outcome else 0, is_final=attempt is None) if rental.share else None
+    return rental.model_copy(update={"state": "refused", "reply": reply, "bill": bill})
 
 
 async def take_back(runtime: Runtime, progress: Progress) -> None:
-    rental = progress.loans_out[0]
-    wallet = runtime.wallet(_key_id(progress, rental))
-    if deposit := rental.purchase.deposit:
-        operation, forecast = await _return(runtime, progress, deposit)
+    rentals = together(progress, progress.loans_out)
+    if deposit := rentals[0].purchase.deposit:
+        calls = [await _return(runtime, progress, deposit)]
     else:
-        operation, forecast = _as_signed(progress, rental).operation(back=True), None
-    await outbox.post(runtime, wallet, [Draft(progress, "undelegate", rental.number, operation, None, forecast)])
+        calls = [(_as_signed(progress, rental).operation(back=True), None) for rental in rentals]
+    await _post(runtime, progress, "undelegate", rentals, calls)
+
+
+async def _post(
+    runtime: Runtime, progress: Progress, purpose: Purpose, rentals: Sequence[Rental], calls: Sequence[_Call]
+) -> None:
+    wallet = runtime.wallet(_key_id(progress, rentals[0]))
+    if progress.is_sponsored and wallet.address == progress.plan.intent.sender:
+        await checks.require_sponsor(runtime, progress)
+    pairs = zip(rentals, calls, strict=False)
+    await outbox.post(runtime, wallet, [Draft(progress, purpose, r.number, call, None, f) for r, (call, f) in pairs])
 
 
 def stake_out(wave: Wave) -> Iterator[StakeLoan]:
@@ -82,12 +103,20 @@ def _key_id(progress: Progress, rental: Rental) -> str:
     return rental.staker_key_id if rental.staker else progress.plan.intent.key_id
 
 
-async def _delegation(node: Node, staker: Address, rental: Rental) -> _Call:
-    purchase = rental.purchase
-    free_sun = await node.delegatable_sun(staker, purchase.resource)
-    _, pool = await read_limit(node, purchase.receiver, purchase.resource)
-    stake_sun = stake_to_lend(purchase.amount, pool, free_sun)
-    return transaction.delegate(staker, purchase.receiver, purchase.resource, stake_sun), None
+async def _delegations(node: Node, staker: Address, rentals: Sequence[Rental]) -> list[_Call]:
+    """Of the first of them, as far as the stake reaches. Raises ProviderError."""
+    resource, calls = rentals[0].purchase.resource, list[_Call]()
+    free_sun, (_, pool) = await asyncio.gather(
+        node.delegatable_sun(staker, resource), read_limit(node, staker, resource)
+    )
+    for purchase in takewhile(lambda each: each.resource == resource, (rental.purchase for rental in rentals)):
+        if (stake_sun := stake_to_lend(purchase.amount, pool, free_sun)) < SUN_PER_TRX:
+            break
+        free_sun -= stake_sun
+        calls.append((transaction.delegate(staker, purchase.receiver, resource, stake_sun), None))
+    if not calls:
+        raise ProviderError(f"{staker} has no stake left for {resource} that is free to delegate")
+    return calls
 
 
 def _as_signed(progress: Progress, rental: Rental) -> StakeLoan:

@@ -20,6 +20,7 @@ from tronplan.planner.planner import Planned
 from tronplan.planner.shortfall import Stock
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.simulator import contracts_of
+from tronplan.store.lines import Trace
 from tronplan.store.runs import Note
 from tronplan.tron.amounts import SUN_PER_TRX
 
@@ -28,6 +29,8 @@ async def fresh_fork(runtime: Runtime, wave: Wave) -> Fork:
     """It trusts nothing cached, and shows all that the wallet has sent."""
     plan, node, intent = wave[0].plan, runtime.node, as_one(wave)
     trace = await runtime.store.lines.trace(plan.chain_id, str(intent.sender))
+    if intent.is_sponsored:  # Any line may have used one of its senders.
+        trace = Trace(await runtime.store.holds.newest_block(plan.chain_id), 0)
     # Nothing can be signed without the solidified service, so it must answer before anything is bought.
     fork, solid, _ = await asyncio.gather(
         Fork.open(node, runtime.cache, intent.sender, contracts_of(intent.steps), fresh=True, at_least=trace.block),
@@ -82,18 +85,21 @@ def _spans(wave: Wave) -> list[tuple[int, int]]:
 async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note]:
     fresh, fork, sender = planned.plan, planned.fork, planned.plan.intent.sender
     own = {progress: fresh.forecasts[start:end] for progress, (start, end) in zip(wave, _spans(wave), strict=True)}
-    if len(wave) == 1 and fresh.failure and not wave[0].goes_on:
+    is_whole = fresh.failure and not (fresh.failure.step and len(fresh.forecasts) == len(fresh.intent.steps))
+    if len(wave) == 1 and fresh.failure and (not wave[0].goes_on or (is_whole and wave[0].is_sponsored)):
         raise Stop(fresh.failure, *wave)
     account, wallet = fork.account(sender), runtime.wallet(fresh.intent.key_id)
     if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
         raise Stop(refusal, *wave)
     stock, demands = Stock.of(fork, sender), {p: tuple(forecast.demand for forecast in own[p]) for p in wave}
-    orders = share_out(fresh.orders, demands, stock, fork.chain, lenders(runtime.market, StakeProvider))
+    is_sponsored, stakers = wave[0].is_sponsored, lenders(runtime.market, StakeProvider)
+    orders = [] if is_sponsored else share_out(fresh.orders, demands, stock, fork.chain, stakers)
     # Those that pass are judged first: one that its cap or the policy stops leaves its funds to those that fail.
     sound = [p for p in wave if len(own[p]) == len(p.plan.forecasts) and not _new_failures(p, own[p])]
     passing = {p: {n: each for n, each in enumerate(own[p], 1) if not each.failure} for p in sound}
     checks.require_within_plans(passing)
     costs_sun = {p: sum(each.burn_sun for each in own[p]) + rent_sun(p, orders) for p in sound}
+    costs_sun |= {wave[0]: fresh.cost_sun} if is_sponsored else {}
     if costs := [Cost(p, costs_sun[p], passing[p], None, refund_sun(p, orders)) for p in sound]:
         await checks.require_affordable(runtime, costs, tokens=fresh.tokens)
     _require_passing(own)

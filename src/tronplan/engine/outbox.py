@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from tronplan.engine.checks import require_not_stale
 from tronplan.engine.progress import Progress, succeeded
@@ -27,11 +28,12 @@ class Draft:
     memo: str | None = None
     forecast: Forecast | None = None
     energy_by_node: int | None = None
+    wallet: Wallet | None = None  # If it is not that of the others.
 
 
 async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> None:
     earlier = [draft.progress.latest(draft.number, draft.purpose) for draft in drafts]
-    if any(attempt and attempt.fate.state != "dead" and not _is_failed_return(attempt) for attempt in earlier):
+    if any(attempt and not _may_be_repeated(attempt) for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
     node, wave = runtime.node, list(dict.fromkeys(draft.progress for draft in drafts))
     # No fork can take a solidified block away, so that is the one to refer to.
@@ -46,13 +48,14 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
             timestamp_ms=_unique_timestamp_ms(runtime.clock.now_ms()),
             fee_limit_sun=draft.forecast.fee_limit_sun if draft.forecast else 0,
             memo=(draft.memo or "").encode(),
-            permission_id=wallet.permission_id,
+            permission_id=(draft.wallet or wallet).permission_id,
         )
         for draft in drafts
     ]
-    account = (
-        decode.account(await node.account(wallet.address), head.time_ms) if isinstance(wallet, JointWallet) else None
-    )
+    signed: list[Transaction] = []
+    for signer, own in groupby(zip(drafts, unsigned, strict=True), lambda pair: pair[0].wallet or wallet):
+        reply = await node.account(signer.address) if isinstance(signer, JointWallet) else {}
+        signed += await signer.sign([transaction for _, transaction in own], decode.account(reply, head.time_ms))
     attempts = [
         Attempt(
             txid=transaction.txid,
@@ -70,13 +73,16 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
             ),
             fate=Fate(refusal=last.fate.refusal, refusal_message=last.fate.refusal_message) if last else Fate(),
         )
-        for draft, last, transaction in zip(drafts, earlier, await wallet.sign(unsigned, account), strict=True)
+        for draft, last, transaction in zip(drafts, earlier, signed, strict=True)
     ]
     require_not_stale(runtime, wave)  # The process may have slept since it simulated.
     await runtime.store.runs.add_attempts([(d.progress.run, a) for d, a in zip(drafts, attempts, strict=True)])
 
 
-def _is_failed_return(attempt: Attempt) -> bool:
+def _may_be_repeated(attempt: Attempt) -> bool:
+    """A sender that has been activated may then turn out to need TRX."""
+    if attempt.fate.state == "dead" or (attempt.purpose == "fund" and succeeded(attempt)):
+        return True
     return attempt.purpose == "undelegate" and attempt.fate.state == "final" and not succeeded(attempt)
 
 

@@ -16,7 +16,7 @@ MAX_ATTEMPTS = 3
 NO_POSITION = "NO_POSITION"  # The failure of a return that found nothing to return.
 
 # A node that refused the bytes for one of these, until they expired, would refuse new ones too.
-_LASTING_REFUSALS = ("SIGERROR", "CONTRACT_VALIDATE_ERROR", "BANDWITH_ERROR", "TOO_BIG_TRANSACTION_ERROR")
+LASTING_REFUSALS = ("SIGERROR", "CONTRACT_VALIDATE_ERROR", "BANDWITH_ERROR", "TOO_BIG_TRANSACTION_ERROR")
 
 
 class Move(Enum):
@@ -62,7 +62,11 @@ class Progress:
 
     def asked_by(self, number: int) -> list[Rental]:
         """The rentals of a buy_resource step."""
-        return [rental for rental in self.run.rentals if rental.explicit and rental.step == number]
+        return [rental for rental in self._asked_for if rental.step == number]
+
+    @cached_property
+    def _asked_for(self) -> list[Rental]:
+        return [rental for rental in self.run.rentals if rental.explicit]
 
     def bought_for(self, number: int) -> int:
         return sum(rental.delivered for rental in self.asked_by(number))
@@ -95,6 +99,10 @@ class Progress:
         assert self.next_step is not None
         return self.next_step
 
+    @cached_property
+    def is_sponsored(self) -> bool:
+        return self.plan.intent.is_sponsored
+
     @property
     def goes_on(self) -> bool:
         """Past a step that fails."""
@@ -113,7 +121,7 @@ class Progress:
         attempts = self._steps
         found = {n: a.fate.outcome.failure for n, a in attempts.items() if a.fate.outcome and a.fate.outcome.failure}
         dead = {number: attempt for number, attempt in attempts.items() if attempt.fate.state == "dead"}
-        hopeless = {n: a for n, a in dead.items() if a.attempt >= MAX_ATTEMPTS or a.fate.refusal in _LASTING_REFUSALS}
+        hopeless = {n: a for n, a in dead.items() if a.attempt >= MAX_ATTEMPTS or a.fate.refusal in LASTING_REFUSALS}
         is_over = self.run.stop or self.run.phase == "ended" or ((found or hopeless) and not self.goes_on)
         found |= {number: _expired(attempt) for number, attempt in (dead if is_over else hopeless).items()}
         found |= self.plan.left_out | self.run.left_out
@@ -141,9 +149,21 @@ class Progress:
         charged = rental.reply.cost_sun if rental.reply else None
         return rental.own(rental.purchase.total_sun if charged is None else charged)
 
+    @cached_property
+    def _outcomes_by_rental(self) -> dict[int, list[Outcome]]:
+        found: dict[int, list[Outcome]] = {}
+        for attempt in self.run.attempts.values():
+            if attempt.purpose in ("delegate", "undelegate") and attempt.fate.outcome:
+                found.setdefault(attempt.number, []).append(attempt.fate.outcome)
+        return found
+
     def _outcomes(self, rental: Rental) -> list[Outcome]:
-        own = (a for a in self.run.attempts.values() if a.purpose != "step" and a.number == rental.number)
-        return [attempt.fate.outcome for attempt in own if attempt.fate.outcome]
+        return self._outcomes_by_rental.get(rental.number, [])
+
+    @cached_property
+    def fundings(self) -> list[Attempt]:
+        """Those of its sponsor that are in a block."""
+        return [each for each in self.run.attempts.values() if each.purpose == "fund" and each.fate.outcome]
 
     def _loan_sun(self, rental: Rental) -> int:
         """By its receipts. Until a market has said what it keeps, that and the return are as estimated."""
@@ -200,7 +220,7 @@ class Progress:
 
     @cached_property
     def spent_sun(self) -> int:
-        steps = (attempt.fate.outcome for attempt in self.run.attempts.values() if attempt.purpose == "step")
+        steps = (each.fate.outcome for each in self.run.attempts.values() if each.purpose in ("step", "fund"))
         return sum(outcome.burn_sun for outcome in steps if outcome) + sum(map(self.rent_sun, self.run.rentals))
 
     @property
@@ -225,7 +245,8 @@ class Progress:
             forecasts[number - 1] = Forecast()
         for number, attempt in self._steps.items():
             if attempt.fate.outcome and attempt.fate.outcome.took_effect:
-                forecasts[number - 1] = attempt.effects(self.plan.intent.steps[number - 1], self.plan.intent.sender)
+                step = self.plan.intent.steps[number - 1]
+                forecasts[number - 1] = attempt.effects(step, self.plan.intent.sender_of(step))
         return forecasts
 
     @property

@@ -24,7 +24,8 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
         assert isinstance(call, wire_pb2.TriggerSmartContract)
         outputs = {TRX: justlend.refund_sun(receipt, Address(call.contract_address))}
     elif attempt.purpose == "step":
-        step, sender, forecast = plan.intent.steps[attempt.number - 1], plan.intent.sender, attempt.signing.forecast
+        step, forecast = plan.intent.steps[attempt.number - 1], attempt.signing.forecast
+        sender = plan.intent.sender_of(step)
         paid = delivery.paid_on_chain(step, sender, forecast, receipt)
         try:
             outputs = delivery.on_chain(step, sender, forecast, receipt)

@@ -4,10 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tronplan.engine.progress import NO_POSITION, Progress, succeeded
-from tronplan.model.plan import Failure, Plan
-from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, RentalResult, RunStatus, StepStatus
+from tronplan.model.plan import Failure, Funding, Plan
+from tronplan.model.results import (
+    ExecutedStep,
+    Execution,
+    ExecutionResult,
+    Preparation,
+    RentalResult,
+    RunStatus,
+    StepStatus,
+)
 from tronplan.model.run import Attempt, Outcome, Rental
-from tronplan.planner.report import heading, label, order_line
+from tronplan.planner.report import funding_line, heading, label, order_line, rental_line
 from tronplan.tron.amounts import TRX, trx_number, trx_text
 
 MAX_WARNINGS = 50
@@ -21,7 +29,7 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
     for number, outcome in outcomes:
         burned[number] += outcome.burn_sun
     energy = [rental for rental in run.rentals if rental.purchase.resource == "energy"]
-    own = [rental for rental in energy if rental.purchase.receiver == plan.intent.sender]
+    own = [each for each in energy if each.purchase.receiver == plan.intent.sender or not each.explicit]
     remaining, unused = _energy_left(progress, own, sum(outcome.energy_from_stake for _, outcome in outcomes))
     execution = Execution(
         status=status,
@@ -37,6 +45,7 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
         total_cost_trx=trx_number(progress.spent_sun),
         total_cost_sun=progress.spent_sun,
         orders=[_rental(progress, rental) for rental in run.rentals],
+        preparations=_preparations(progress),
         warnings=list(_warnings(progress))[:MAX_WARNINGS],
         final=run.settled,
     )
@@ -51,6 +60,8 @@ def _energy_left(progress: Progress, rentals: list[Rental], used: int) -> tuple[
         return 0, 0
     bought = sum(rental.own(rental.delivered) for rental in rentals if not rental.is_loan)
     lent = sum(rental.own(rental.delivered) for rental in rentals if rental.is_loan)
+    if progress.is_sponsored:  # Each sender's is its own, and of no use to the plan's wallet.
+        return 0, min(bought, max(0, bought + lent - used))
     done = (demand for number, demand in enumerate(opening.demands, 1) if number in progress.completed)
     staked = sum(demand.leaves.get("energy", 0) for demand in done if demand.leaves)
     left = max(0, opening.energy_held + staked + bought + lent - used)
@@ -85,6 +96,7 @@ def _reason(progress: Progress, status: RunStatus) -> Failure | None:
 def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) -> ExecutedStep:
     plan, attempt, failure = progress.plan, progress.latest(number), progress.failures.get(number)
     step = plan.intent.steps[number - 1]
+    sender = plan.intent.sender_of(step)
     sent = attempt if attempt and attempt.fate.state != "dead" else None
     outcome = sent.fate.outcome if sent else None
     status: StepStatus = "skipped" if progress.run.phase == "ended" else "pending"
@@ -98,11 +110,11 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
     if step.output_asset and outcome and step.output_asset in outcome.outputs:
         output = plan.tokens[step.output_asset].number(outcome.outputs[step.output_asset])
     if step.is_token_transfer and sent and outcome and not outcome.failure:
-        expected = sent.signing.forecast.received(step, plan.intent.sender)
+        expected = sent.signing.forecast.received(step, sender)
         received = expected if outcome.received is None else outcome.received
     is_final = attempt.fate.is_proved and status != "pending" if attempt else False
     return ExecutedStep(
-        **label(plan, number, sent.effects(step, plan.intent.sender).amount if sent else None, received),
+        **label(plan, number, sent.effects(step, sender).amount if sent else None, received),
         status=status,
         error=failure.error if failure else None,
         message=failure.message if failure else None,
@@ -133,6 +145,25 @@ def _rental(progress: Progress, rental: Rental) -> RentalResult:
         filled_by=reply.filled_by if reply else None,
         message=(reply.message or None) if reply else None,
     )
+
+
+def _preparations(progress: Progress) -> list[Preparation]:
+    if not progress.is_sponsored:
+        return []
+    lines = []
+    for attempt in progress.fundings:
+        signed, steps = attempt.signing.forecast, progress.plan.intent.steps
+        funding = Funding(
+            receiver=progress.plan.intent.sender_of(steps[attempt.number - 1]),
+            step=attempt.number,
+            amount_sun=signed.amount,
+            activates=signed.activates_account,
+            fee_sun=attempt.fate.outcome.burn_sun if attempt.fate.outcome else 0,
+        )
+        lines.append(funding_line(funding, attempt.txid.hex()))
+    rentals = (rental for rental in progress.run.rentals if rental.state != "refused")
+    lines += [rental_line(rental.purchase, rental.step, progress.rent_sun(rental)) for rental in rentals]
+    return sorted(lines, key=lambda line: line.step)
 
 
 def _warnings(progress: Progress) -> Iterator[str]:

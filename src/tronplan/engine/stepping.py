@@ -4,18 +4,22 @@ import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NoReturn
 
 from tronplan.engine import checks, outbox
 from tronplan.engine.checks import Cost, NotYet, Stop
 from tronplan.engine.follower import WrongChain
-from tronplan.engine.group import Group, in_any_order
+from tronplan.engine.group import Group, in_any_order, of_several_senders
 from tronplan.engine.outbox import Draft
 from tronplan.engine.progress import Progress
+from tronplan.engine.sponsoring import Sponsoring
 from tronplan.engine.supply import TRIFLE_UNITS, Supplier, window_end
 from tronplan.engine.wave import Place, Wave, by_run, may_share, most_in_flight, trace_of
 from tronplan.errors import NodeUnavailable
+from tronplan.keys.wallet import Wallet
+from tronplan.model.intent import key_id
 from tronplan.model.plan import Failure
 from tronplan.node.api import Call, DryRun
 from tronplan.node.fork import Fork
@@ -23,7 +27,7 @@ from tronplan.planner.shortfall import Stock
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.loans import kept_for_return_sun
 from tronplan.simulation.passes import kind_of
-from tronplan.simulation.script import Script, SimulatedPass, Supply
+from tronplan.simulation.script import SimulatedPass, Supply
 from tronplan.simulation.simulator import Simulator
 from tronplan.tron import wire_pb2
 from tronplan.tron.address import Address
@@ -36,8 +40,8 @@ DISPUTE_BLOCKS = 3  # How long the node's dry run must go on failing before we b
 
 
 class Stepping:
-    def __init__(self, runtime: Runtime, supplier: Supplier) -> None:
-        self._runtime, self._supplier = runtime, supplier
+    def __init__(self, runtime: Runtime, supplier: Supplier, sponsoring: Sponsoring) -> None:
+        self._runtime, self._supplier, self._sponsoring = runtime, supplier, sponsoring
         self._disputed: tuple[str, int, int] | None = None  # The run, its step, and the block since which.
 
     async def proceed(self, wave: Wave, fork: Fork | None = None) -> Fork | None:
@@ -64,34 +68,48 @@ class Stepping:
         )
 
     async def _sign(self, wave: Wave, fork: Fork | None) -> Fork | None:
-        places, wallet = self._places(wave), self._runtime.wallet(wave[0].plan.intent.key_id)
+        is_sponsored, wallet = wave[0].is_sponsored, self._runtime.wallet(wave[0].plan.intent.key_id)
+        places = await self._sponsoring.next_places(wave[0]) if is_sponsored else self._places(wave)
         simulator = await self._open(wave, places, wallet.permission_id, fork)
         fork, first = simulator.fork, places[0]
-        checks.require_caught_up(self._runtime, fork, wallet.address, trace_of(wave).signed_ms)
+        if is_sponsored:
+            await self._sponsoring.require_caught_up(places, fork)
+        else:
+            checks.require_caught_up(self._runtime, fork, wallet.address, trace_of(wave).signed_ms)
         measured, _ = await simulator.measure()
         group = _passing(places, measured)
         takes_all_trx = first.step.spends_all and first.step.asset == TRX  # How much that is depends on the bill.
         if not takes_all_trx:
             checks.require_within_plans(by_run(group))
-        if await self._supplier.supply(wave, fork, by_run(group)):
+        if is_sponsored:
+            if not (places := await self._sponsoring.supply(list(group), simulator, measured)):
+                return None
+        elif await self._supplier.supply(wave, fork, by_run(group)):
             return None
         has_deposit = any(progress.has_deposit_out for progress in wave)
         billed = await simulator.bill(Supply(measured, kept_sun=kept_for_return_sun(fork.chain) if has_deposit else 0))
         group = _passing(places, billed)
         if takes_all_trx:
             checks.require_within_plans(by_run(group))
-        group = in_any_order(group, billed, fork.chain)
+        group = of_several_senders(group) if is_sponsored else in_any_order(group, billed, fork.chain)
+        wallets = simulator.script.wallets
         operations = dict(zip(group, billed.operations.values(), strict=False))
         if digest := billed.permit_digests.get(first.number):  # Only a swap has one, and it is never in a group.
-            operations[first] = await wallet.sign_permit(operations[first], digest)
+            operations[first] = await self._signer(first, wallets, wallet).sign_permit(operations[first], digest)
         by_node = await self._ask_node(group, operations, fork.head.number)
         drafts, costs = _sized(fork, billed, group, operations, by_node)
         await checks.require_affordable(self._runtime, costs)
+        drafts = [replace(d, wallet=self._signer(p, wallets, wallet)) for d, p in zip(drafts, group, strict=True)]
         await outbox.post(self._runtime, wallet, drafts)
         is_all = len(group) == len(places) and may_share(self._runtime, first.progress.plan)
         # A wave that is to burn would take the energy that is ordered for the next, if that came first.
         is_supplied = sum(each.energy_burn_sun for each in group.values()) <= TRIFLE_UNITS * fork.chain.energy_price_sun
         return fork.after(billed.world) if is_all and is_supplied and billed.world and not fork.json_rpc_off else None
+
+    def _signer(self, place: Place, wallets: Mapping[Address, Wallet], own: Wallet) -> Wallet:
+        if (sender := place.step.sender) is None:
+            return own
+        return wallets.get(sender) or self._runtime.wallet(key_id(sender, place.step.key))
 
     def _places(self, wave: Wave) -> list[Place]:
         """Transfers of fixed amounts only take from the wallet, so if all succeed in one order they do in any."""
@@ -105,16 +123,16 @@ class Stepping:
     async def _open(self, wave: Wave, places: Sequence[Place], permission_id: int, fork: Fork | None) -> Simulator:
         (progress, number), planner = places[0], self._runtime.planner
         plan, route = progress.plan, progress.plan.forecasts[number - 1].route
-        script = Script(
-            plan.intent.sender,
-            [place.step for place in places],
-            planner.names,
+        script = planner.script(
+            plan.intent.model_copy(update={"steps": tuple(place.step for place in places), "on_failure": "stop"}),
             permission_id,
             first_number=number,
             routes={number: route} if route else {},
             outputs=progress.outputs,
-            same_block=True,
         )
+        # The senders of a sponsored group do not depend on each other, so all that fail are found at once.
+        carries_on = progress.is_sponsored and progress.goes_on
+        script = replace(script, same_block=True, is_sponsored=progress.is_sponsored, carries_on=carries_on)
         if fork:
             return Simulator(fork, script)
         simulator = await Simulator.open(planner.node, planner.cache, script, at_least=trace_of(wave).block)
@@ -159,8 +177,13 @@ class Stepping:
 
 def _passing(places: Sequence[Place], simulated: SimulatedPass) -> Group:
     """The steps before the first that fails. That one fails for good when its turn comes."""
-    if failure := simulated.forecasts[0].failure:
-        raise Stop().add_step(places[0].progress, failure)
+    stop = Stop()
+    for (progress, number), each in zip(
+        places, simulated.forecasts[: None if simulated.has_carried_on else 1], strict=False
+    ):
+        if each.failure:
+            stop.add_step(progress, each.failure.model_copy(update={"step": number}))
+    stop.raise_if_any()
     return {place: each for place, each in zip(places, simulated.forecasts, strict=False) if not each.failure}
 
 
@@ -172,11 +195,12 @@ def _sized(
     by_node: Mapping[str, tuple[int, int]],
 ) -> tuple[list[Draft], list[Cost]]:
     """The drafts and what each run will then have cost, going by the node's figure wherever it is the larger."""
-    chain, drafts, burns_sun, extra_sun = fork.chain, [], Counter[Progress](), 0
-    own_energy = sum(each.energy - each.energy_from_contract for each in group.values())
-    spare_energy = max(0, Stock.of(fork, next(iter(group)).progress.plan.intent.sender).energy - own_energy)
+    chain, drafts, burns_sun, extra_sun = fork.chain, [], Counter[Progress](), Counter[Address]()
+    used_energy = Counter[Address]()
     for place, forecast in group.items():
-        (progress, number), step = place, place.step
+        used_energy[place.sender] += forecast.energy - forecast.energy_from_contract
+    for place, forecast in group.items():
+        (progress, number), step, sender = place, place.step, place.sender
         ours, theirs = by_node.get(kind_of(step), (1, 1))
         node_energy = ceil_div(forecast.energy * theirs, ours) if ours else theirs
         burns_sun[progress] += forecast.burn_sun
@@ -188,13 +212,14 @@ def _sized(
                 message = f"needs {node_energy:,} energy by the node's dry run, more than its fee limit allows"
                 raise Stop().add_step(progress, Failure(error="OUT_OF_ENERGY", message=message, step=number))
             forecast = forecast.model_copy(update={"fee_limit_sun": limit_sun})
+            spare_energy = max(0, Stock.of(fork, sender).energy - used_energy[sender])
             more_sun = max(0, more_energy - spare_energy) * chain.energy_price_sun
-            spare_energy, extra_sun = max(0, spare_energy - more_energy), extra_sun + more_sun
+            used_energy[sender] += more_energy
+            extra_sun[sender] += more_sun
             burns_sun[progress] += more_sun
-            if extra_sun > billed.balance_left_sun:
-                message = (
-                    f"by the node's dry run it burns {trx_text(extra_sun)} more than we found, which the wallet lacks"
-                )
+            if extra_sun[sender] > (billed.world or fork).balance(sender):
+                more = trx_text(extra_sun[sender])
+                message = f"by the node's dry run it burns {more} more than we found, which the wallet lacks"
                 raise Stop().add_step(progress, Failure(error="INSUFFICIENT_BALANCE", message=message, step=number))
         noted = node_energy if node_energy != forecast.energy else None
         drafts.append(Draft(progress, "step", number, operations[place], step.memo, forecast, noted))

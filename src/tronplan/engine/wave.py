@@ -12,7 +12,9 @@ from tronplan.intent.parse import MAX_IN_FLIGHT
 from tronplan.model.intent import Intent, Step
 from tronplan.model.plan import Plan
 from tronplan.runtime.runtime import Runtime
+from tronplan.store.holds import Accounts
 from tronplan.store.lines import Trace
+from tronplan.tron.address import Address
 
 T = TypeVar("T")
 Wave = Sequence[Progress]  # In the order of admission.
@@ -27,6 +29,10 @@ class Place(NamedTuple):
     @property
     def step(self) -> Step:
         return self.progress.plan.intent.steps[self.number - 1]
+
+    @property
+    def sender(self) -> Address:
+        return self.progress.plan.intent.sender_of(self.step)
 
 
 def by_run(values: Mapping[Place, T]) -> dict[Progress, dict[int, T]]:
@@ -48,7 +54,7 @@ def may_share(runtime: Runtime, plan: Plan) -> bool:
     return (
         (intent.resource_strategy, intent.confirmation) == ("batch_cheapest", "included")
         and len(intent.steps) <= min(intent.max_in_flight, most_in_flight(runtime))
-        and all(step.is_fixed_transfer for step in intent.steps)
+        and all(step.is_fixed_transfer and not step.sender for step in intent.steps)
         and runtime.wallets.shares_blocks(intent)
     )
 
@@ -67,7 +73,12 @@ async def take_turn(runtime: Runtime, chain_id: int, account: str, beside: Wave 
     sharing = takewhile(lambda run: may_share(runtime, plans[run.id]) and plans[run.id].intent.key_id == key_id, line)
     wave = (list(sharing) if is_open else []) or ([] if beside else line[:1])
     own_id, active = store.workers.own_id, [progress.run for progress in beside]
-    if not (wave and await store.lines.take_turn(chain_id, account, wave, active, own_id)):
+    if not wave:
+        return None
+    intent = plans[wave[0].id].intent
+    senders = {str(intent.sender_of(step)) for step in intent.steps}
+    sponsored = Accounts(str(intent.sender), senders) if intent.is_sponsored else None
+    if not await store.lines.take_turn(chain_id, account, wave, active, own_id, sponsored):
         return None
     return await reread(runtime, [Progress(plans[run.id], run) for run in wave])
 

@@ -1,7 +1,7 @@
 """JSON in, a checked Intent out. Every mistake is collected, so that one answer can report them all."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from tronplan.actions.amounts import IntentContext, whole_trx
@@ -29,6 +29,7 @@ class Parsed:
     intent: Intent | None
     steps: dict[int, Step]
     problems: list[Problem]
+    senders: dict[int, object] = field(default_factory=dict)  # Each step's own `from`, as it was written.
 
 
 def idempotency_key(value: object) -> str:
@@ -51,6 +52,7 @@ def _non_empty_list(value: object) -> list[Any]:
 def _steps_schema() -> Schema:
     def entry(name: str, params: type[Request]) -> Schema:
         own = {"action": {"type": "string", "enum": [name]}, "params": params.json_schema(), "row": _ROW.schema()}
+        own["from"] = {"type": "string", "description": "Another wallet; the plan's then pays its fees"}
         return {"type": "object", "properties": own, "required": ["action", "params"], "additionalProperties": False}
 
     entries = [entry(name, action.request) for name, action in ACTIONS.items()]
@@ -123,19 +125,44 @@ def parse_intent(document: object, names: Names, find_sender: Callable[[object],
     if not isinstance(document := tidy_intent(document), Mapping):
         raise InputError('An intent is a JSON object, such as {"steps": [{"action": …, "params": {…}}]}.')
     problems: list[Problem] = []
-    if (request := IntentRequest.read(document, lambda who: names.contact(who) or find_sender(who), problems)) is None:
+
+    def find(who: object) -> Address:
+        return names.contact(who) or find_sender(who)
+
+    if (request := IntentRequest.read(document, find, problems)) is None:
         return Parsed(None, {}, problems)
-    context = IntentContext(names, request.sender)
-    read = ((number, _step(entry, number, context, problems)) for number, entry in enumerate(request.steps, 1))
-    steps = {number: step for number, step in read if step}
+    context, steps = IntentContext(names, request.sender), dict[int, Step]()
+    for number, entry in enumerate(request.steps, 1):
+        own = _own_sender(entry, number, find, problems)
+        context.sender = own or request.sender
+        if step := _step(entry, number, context, problems):
+            steps[number] = step if own in (None, request.sender) else step.model_copy(update={"sender": own})
+    if any(step.sender for step in steps.values()):
+        message = "cannot be in a plan whose steps have their own `from`, which rents what they need by itself"
+        problems += [Problem("VALIDATION_ERROR", message, n, row=step.row) for n, step in steps.items() if step.rental]
     others = (number for number, step in steps.items() if not step.is_fixed_transfer)
-    if request.on_failure == "continue" and (number := next(others, None)):
+    if request.on_failure == "continue" and (other := next(others, None)):
         message = "is not a transfer of a fixed amount, and only a plan of those can have on_failure: continue"
-        problems.append(Problem("VALIDATION_ERROR", message, number, row=steps[number].row))
+        problems.append(Problem("VALIDATION_ERROR", message, other, row=steps[other].row))
     if problems:
         return Parsed(None, steps, problems)
     fields = vars(request) | {"steps": tuple(steps.values()), "contacts": names.contacts_in(document)}
-    return Parsed(Intent(**fields), steps, problems)
+    senders = {number: entry["from"] for number, entry in enumerate(request.steps, 1) if "from" in entry}
+    return Parsed(Intent(**fields), steps, problems, senders)
+
+
+def _own_sender(
+    entry: object, number: int, find: Callable[[object], Address], problems: list[Problem]
+) -> Address | None:
+    if not isinstance(entry, Mapping) or "params" not in entry or "from" not in entry:
+        return None
+    try:
+        if entry["from"] is None:  # A slip in a list of senders must not make the sponsor pay.
+            raise InputError("must be a wallet's name or address; leave it out for the plan's own wallet")
+        return find(entry["from"])
+    except InputError as error:
+        problems.append(Problem(error.error, error.message, number, "from"))
+        return None
 
 
 def _read_row(value: object, reading: Reading[None]) -> object:
@@ -169,7 +196,7 @@ def _step(written: object, number: int, context: IntentContext, problems: list[P
     if not isinstance(written, Mapping):
         problems.append(Problem("VALIDATION_ERROR", 'must be an object with "action" and "params"', number))
         return None
-    entry = with_params(written)
+    entry = {name: value for name, value in with_params(written).items() if name != "from"}
     row, name, params = entry.get("row"), entry.get("action"), entry["params"]
     is_plain = type(name) is str and name in ACTIONS and type(params) is dict and len(entry) == 2 + bool(row)
     if is_plain and (row is None or (type(row) is int and 1 <= row <= MAX_ROW)):

@@ -13,7 +13,7 @@ from tronplan.tron.amounts import TRX
 
 TRANSFERS = ("transfer", "send", "pay")  # Their token tells which action they are.
 
-_ENTRY_FIELDS = ("action", "params", "row")
+_ENTRY_FIELDS = ("action", "params", "row", "from")
 _TOKEN_NAMES = ("token", "contract_address", "token_address")
 _OBJECT = {"type": "object"}
 # A swap's amounts, and the token that each is of.
@@ -51,7 +51,17 @@ def tidy_step(written: Any) -> Any:
     strays = [each for each in strays if field_meant(each, action.request.spellings())]
     params = tidy_params(action.request, {**params, **{each: entry[each] for each in strays}} if strays else params)
     tidy = {key: value for key, value in entry.items() if key not in strays} | {"action": name, "params": params}
+    tidy = _with_sender_beside(tidy, action.request)
     return written if tidy == with_params(written) else tidy
+
+
+def _with_sender_beside(entry: dict[str, Any], request: type[Request]) -> dict[str, Any]:
+    """A step's `from` may be written among its parameters. In a swap that names no `from_token` it may mean that."""
+    params, fields = entry["params"], request.spellings()
+    names = [name for name in params if name not in fields and field_meant(name, ["from"])]
+    if len(names) != 1 or "from" in entry or ("from_token" in fields and "from_token" not in params):
+        return entry
+    return entry | {"from": params[names[0]], "params": {n: value for n, value in params.items() if n != names[0]}}
 
 
 def tidy_params(request: type[Request], params: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -75,7 +85,7 @@ def _as_object(value: object) -> Any:
 
 
 def _own_fields(entry: Mapping[str, Any]) -> Mapping[str, Any]:
-    renamed = {same_word(name, _ENTRY_FIELDS) or name: value for name, value in entry.items()}
+    renamed = {field_meant(name, _ENTRY_FIELDS) or name: value for name, value in entry.items()}
     if "action" not in renamed and "type" in renamed:
         renamed["action"] = renamed.pop("type")
     return renamed if len(renamed) == len(entry) else entry

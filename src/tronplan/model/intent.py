@@ -82,6 +82,16 @@ class RawCall(NamedTuple):
     signature: str | None = None
 
 
+class SigningKey(Record):
+    """The key that a wallet's name selects, among those that can sign for its account."""
+
+    wallet: str
+    permission_id: int = 0
+    address: Address | None = None  # None if the wallet is only an account here, and a worker holds its key.
+    # For a wallet with `signers`: those of its keys that are here.
+    signers: tuple[Address, ...] | None = Field(default=None, exclude_if=lambda signers: signers is None)
+
+
 ACTIONS: dict[str, type["Step"]] = {}  # By name. Importing `tronplan.actions` fills it.
 
 
@@ -106,6 +116,11 @@ class Step(Record):
     # What its hash has in place of these fields, whose values the network's settings or the simulation chose.
     as_asked: dict[str, str] = Field(default_factory=dict, exclude_if=lambda fields: not fields)
     row: int | None = None  # Of the table that it came from.
+    # Its own `from`, if that is not the plan's. The key is in no hash.
+    sender: Address | None = Field(default=None, exclude_if=lambda sender: not sender)
+    key: SigningKey | None = Field(default=None, exclude_if=lambda key: not key)
+    # A transfer from a derived address to a wallet of the configuration. It is in no hash.
+    is_internal: bool = Field(default=False, exclude_if=lambda is_internal: not is_internal)
     # Set by the planner on a transfer of "all" when there is none. It is passed over, and is in no hash.
     is_empty: bool = Field(default=False, exclude_if=lambda is_empty: not is_empty)
     # Only a contract call has one. Its action declares the field again, with None for "from the simulation".
@@ -252,16 +267,6 @@ def _load_step(stored: object) -> object:
     return action.model_validate(stored)
 
 
-class SigningKey(Record):
-    """The key that a wallet's name selects, among those that can sign for its account."""
-
-    wallet: str
-    permission_id: int = 0
-    address: Address | None = None  # None if the wallet is only an account here, and a worker holds its key.
-    # For a wallet with `signers`: those of its keys that are here.
-    signers: tuple[Address, ...] | None = Field(default=None, exclude_if=lambda signers: signers is None)
-
-
 def key_id(account: Address, key: SigningKey | None) -> str:
     """ACCOUNT/PERMISSION/KEY, less the last parts if they are unknown. Unlike a name, it holds on any machine."""
     if key and key.signers is not None:
@@ -294,6 +299,24 @@ class Intent(Record):
     @property
     def key_id(self) -> str:
         return key_id(self.sender, self.key)
+
+    @property
+    def is_sponsored(self) -> bool:
+        """Some step has a sender of its own, which the plan's `sender` supplies with what it lacks."""
+        return any(step.sender for step in self.steps)
+
+    @property
+    def line(self) -> str:
+        """Where its run waits. Sponsored runs have a line beside their sponsor's, so as not to hold up that one."""
+        return f"{self.sender}+" if self.is_sponsored else str(self.sender)
+
+    def sender_of(self, step: Step) -> Address:
+        return step.sender or self.sender
+
+    def by_sender(self) -> dict[Address, "Intent"]:
+        """As it would be if each account that has a step were its `from`, to find that account's key by."""
+        keys = {self.sender_of(step): step.key if step.sender else self.key for step in self.steps}
+        return {sender: self.model_copy(update={"sender": sender, "key": key}) for sender, key in keys.items()}
 
 
 def place(number: int, step: Step) -> str:

@@ -219,6 +219,26 @@ class PlannedRental(Record):
     explicit: bool = False
 
 
+class Funding(Record):
+    """The transaction by which a sponsor activates a step's sender, gives it TRX to burn, or both."""
+
+    receiver: Address
+    step: int  # The first that needs it.
+    amount_sun: int = 0  # It is counted as the steps burn it.
+    activates: bool = False
+    fee_sun: int = 0
+
+
+class Unswept(Record):
+    """An address that holds some of the token, and that a sweep leaves out."""
+
+    wallet: str
+    address: str
+    amount: str  # In whole tokens.
+    reason: Literal["below_minimum", "below_cost", "blacklisted", "fails", "no_room"]
+    message: str
+
+
 class Plan(Record):
     id: str
     network: str
@@ -227,6 +247,8 @@ class Plan(Record):
     intent: Intent
     forecasts: tuple[Forecast, ...]  # Up to and including a step that failed, or all if it goes on past those.
     orders: tuple[PlannedRental, ...] = ()
+    fundings: tuple[Funding, ...] = Field(default=(), exclude_if=lambda none: not none)
+    unswept: tuple[Unswept, ...] = Field(default=(), exclude_if=lambda none: not none)
     steps_per_order: int  # How many steps each purchase is for: all, one, or as many as a rental lasts.
     tokens: dict[Asset, Token]
     burn_only_sun: int
@@ -246,12 +268,14 @@ class Plan(Record):
         """Each step that gives to someone, with its number and those whom it gives to."""
         forecasts = chain(self.forecasts, repeat(Forecast()))
         for number, (step, forecast) in enumerate(zip(self.intent.steps, forecasts, strict=False), 1):
-            if (
-                recipients := {step.payee}
-                if step.payee and not step.is_empty
-                else forecast.recipients(self.intent.sender)
-            ):
+            is_transfer, sender = step.payee and not step.is_empty, self.intent.sender_of(step)
+            if recipients := {step.payee} if step.payee and is_transfer else forecast.recipients(sender):
                 yield number, step, recipients
+
+    def simulated(self) -> Iterator[tuple[Step, Forecast, Address]]:
+        """Each step that has a forecast, with its sender."""
+        for step, forecast in zip(self.intent.steps, self.forecasts, strict=False):
+            yield step, forecast, self.intent.sender_of(step)
 
     def as_simulated(self, number: int) -> Step:
         """The step, with the outputs that it was given as arguments."""
@@ -283,4 +307,5 @@ class Plan(Record):
 
     @property
     def cost_sun(self) -> int:
-        return self.rent_sun + sum(forecast.burn_sun for forecast in self.forecasts)
+        fees_sun = sum(funding.fee_sun for funding in self.fundings)
+        return self.rent_sun + fees_sun + sum(forecast.burn_sun for forecast in self.forecasts)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from tronplan.model.market import PriceRow
-from tronplan.model.plan import Hazard, PlanStatus
+from tronplan.model.plan import Hazard, PlanStatus, Unswept
 from tronplan.tron.transaction import Resource
 
 RunStatus = Literal[
@@ -82,6 +82,8 @@ class StepLabel(Result):
     step: int
     action: str
     summary: str
+    from_: Omissible[str] = Field(None, validation_alias="from", serialization_alias="from")  # If not the plan's.
+    from_name: Omissible[str] = None  # That wallet's, such as deposits/17.
     to: Omissible[str] = None
     to_name: Omissible[str] = None  # If it is a contact.
     token: Omissible[str] = None
@@ -144,6 +146,18 @@ class RentalResult(Result):
     deposit_sun: Omissible[int] = None  # Leaves the wallet until the run is over, and comes back less the rent.
 
 
+class Preparation(Result):
+    """What the plan's sponsor supplies to a step's sender. Rented resources are in `orders` too."""
+
+    step: int
+    address: str
+    kind: Literal["activation", "trx", "energy", "bandwidth"]  # With an amount, an activation brings TRX too.
+    provider: Omissible[str] = None
+    amount: int  # Units of the resource, or the sun that the step will burn.
+    cost_sun: int  # Its rent, or its transaction's fee. What the step burns is the step's.
+    tx_hash: Omissible[str] = None
+
+
 class ResourcePurchase(Result):
     energy: int
     price: float
@@ -165,6 +179,7 @@ class Simulation(Result):
     worst_case_cost_trx: float
     resource_purchase: ResourcePurchase | None
     orders: list[RentalResult]
+    preparations: list[Preparation] = []
     balance_changes: list[BalanceChange]
     approvals: list[Approval]
     warnings: list[str]
@@ -180,6 +195,7 @@ class PlanResult(NetworkResult):
     message: Omissible[str] = None
     remedy: Omissible[str] = None
     retryable: Omissible[bool] = None
+    left_out: Omissible[list[Unswept]] = None  # By a sweep.
 
 
 class SimulationResult(PlanResult):
@@ -216,6 +232,7 @@ class Execution(Result):
     total_cost_trx: float
     total_cost_sun: int
     orders: list[RentalResult]
+    preparations: list[Preparation] = []
     warnings: list[str]
     final: bool  # Nothing in this report can change any more.
 

@@ -13,7 +13,7 @@ from tronplan.model.results import RunStatus
 from tronplan.tron.address import Address
 
 Phase = Literal["queued", "active", "ended"]  # An active run has its wallet's turn.
-Purpose = Literal["step", "delegate", "undelegate"]
+Purpose = Literal["fund", "delegate", "step", "undelegate"]  # In the order in which they are needed.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Fate(Record):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One signed transaction. `number` is its step's or, for a loan and its return, its rental's."""
+    """One signed transaction. `number` is its rental's for a loan and its return, and otherwise its step's."""
 
     txid: bytes
     purpose: Purpose

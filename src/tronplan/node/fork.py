@@ -258,6 +258,11 @@ class Fork(Source):
             await self._fetch_batch(sorted(before))
         return any(self._known[key] != value for key, value in before.items())
 
+    async def read_again(self, address: Address, at_least: int) -> None:
+        """An account that other runs may have used since it was read."""
+        self._at_least = max(self._at_least, at_least)
+        await asyncio.gather(self._fetch_account(address), self._fetch_batch([("balance", address)]))
+
     async def advance_head(self) -> bool:
         """Storage read after the head may hold the time of a later block, which to a contract is the future."""
         head = await self._node.head()

@@ -135,11 +135,11 @@ async def get_savings(service: Service, request: SavingsRequest, caller: Caller)
 
 def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Review:
     plan = stored.plan
-    sender, numbered = plan.intent.sender, list(enumerate(plan.intent.steps, 1))
+    numbered = list(enumerate(plan.intent.steps, 1))
     leaving: Counter[Asset] = Counter()
     arriving: Counter[Asset] = Counter()
     slack: Counter[Asset] = Counter()
-    for step, forecast in zip(plan.intent.steps, plan.forecasts, strict=False):
+    for step, forecast, sender in plan.simulated():
         if forecast.route and not forecast.failure:
             slack[step.asset] += forecast.route.most_in - forecast.route.amount_in
         leaving.update(forecast.outflows(sender))
@@ -167,9 +167,8 @@ def _review(stored: StoredPlan, is_withdrawn: bool, reason: str | None) -> Revie
 
 
 def _recipients(plan: Plan) -> list[Recipient]:
-    sender = plan.intent.sender
     gifts: list[tuple[str, Address, int]] = []  # Of an asset, or of a resource that is rented or delegated.
-    for step, forecast in zip(plan.intent.steps, plan.forecasts, strict=False):
+    for step, forecast, sender in plan.simulated():
         if step.rental and (receiver := step.named_recipient) and receiver != sender:
             gifts.append((step.rental.resource, receiver, step.rental.amount))
         elif forecast.stake and step.binds and (receiver := step.named_recipient):
@@ -194,6 +193,9 @@ def _recipients(plan: Plan) -> list[Recipient]:
 def _cautions(plan: Plan) -> Iterator[str]:
     if plan.intent.dry_run:
         yield "Whoever made this plan asked only for a dry run. Approving it runs it for real."
+    if senders := {step.sender for step in plan.intent.steps if step.sender}:
+        others = f"{len(senders):,} other wallets" if len(senders) > 1 else min(senders)
+        yield f"Steps of this plan spend from {others}. {plan.intent.sender} pays the fees that they cannot."
     if plan.intent.again:
         yield "This plan is marked as a repeat, so it runs even if the same steps have just run."
     if plan.intent.on_failure == "continue" and len(plan.intent.steps) > 1 and not plan.left_out:

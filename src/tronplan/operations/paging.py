@@ -19,7 +19,7 @@ R = TypeVar("R", bound=Report)
 
 _CHOSEN_BY_PROVIDERS = ("provider_order_id", "filled_by", "provider")
 _PLAIN = re.compile(r"[A-Za-z0-9_.:-]{1,66}")
-_LISTS = ("steps", "orders", "approvals", "balance_changes", "warnings", "hazards")
+_LISTS = ("steps", "orders", "preparations", "approvals", "balance_changes", "warnings", "hazards")
 
 
 class Mistake(Result):
@@ -66,6 +66,7 @@ def paged(report: R, caller: Caller, offset: int = 0, limit: int = PAGE_STEPS) -
         return report
     body = report.execution if isinstance(report, ExecutionResult) else report.simulation
     lists: dict[str, list[Any]] = {name: getattr(body, name, []) for name in _LISTS}
+    lists["left_out"] = report.left_out or []
     lists["balance_changes"] = sorted(lists["balance_changes"], key=lambda change: change.address != report.from_)
     totals = {name: len(items) for name, items in lists.items() if len(items) > limit or (offset and name == "steps")}
     shown = {name: lists[name][offset : offset + limit] for name in totals}
@@ -73,6 +74,7 @@ def paged(report: R, caller: Caller, offset: int = 0, limit: int = PAGE_STEPS) -
     steps = {step.step: step for step in (*shown.get("steps", body.steps), *failed)}
     shown["steps"] = [_shortened(steps[number]) for number in sorted(steps)]
     fields = dict(report) | {"page": _page(report, totals, offset, limit) if totals else None}
+    fields["left_out"] = shown.pop("left_out", report.left_out)
     name = "execution" if isinstance(report, ExecutionResult) else "simulation"
     return cast(R, PAGED[type(report)](**fields | {name: body.model_copy(update=shown)}))
 

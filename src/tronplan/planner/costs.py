@@ -3,19 +3,29 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tronplan.model.plan import Forecast, Plan, PlannedRental
+from tronplan.model.intent import Intent
+from tronplan.model.plan import Forecast, Funding, Plan, PlannedRental
 from tronplan.tron.amounts import SUN_PER_TRX
 from tronplan.tron.chain import Chain
 
 MAX_COST_MARGIN_PERCENT = 10
 
 
-def step_costs_sun(forecasts: Sequence[Forecast], rentals: Sequence[PlannedRental]) -> list[int]:
-    """Each step's burn and its share of the rent, by what it uses. They add up to the plan's cost exactly."""
-    costs = [forecast.burn_sun for forecast in forecasts]
+def step_costs_sun(
+    intent: Intent, forecasts: Sequence[Forecast], rentals: Sequence[PlannedRental], fundings: Sequence[Funding]
+) -> list[int]:
+    """Each step's burn and its share of the rent, by what it uses. They add up to the plan's cost exactly.
+
+    What a sponsor supplies to a sender is borne by the first step that needs it.
+    """
+    costs, is_sponsored = [forecast.burn_sun for forecast in forecasts], intent.is_sponsored
+    for funding in fundings:
+        costs[funding.step - 1] += funding.fee_sun
     for rental in rentals:
-        if rental.explicit:
+        if rental.explicit or is_sponsored:
             costs[rental.step - 1] += rental.purchase.total_sun
+    if is_sponsored:
+        return costs
     for resource, used in (
         ("energy", [forecast.energy - forecast.energy_from_contract for forecast in forecasts]),
         ("bandwidth", [forecast.bandwidth for forecast in forecasts]),

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from tronplan.errors import InputError, Problem
+from tronplan.keys.keyring import Keyring
 from tronplan.market import justlend
 from tronplan.market.choice import choose
 from tronplan.market.market import Market
@@ -27,7 +28,8 @@ from tronplan.planner import advice, costs, snapshots
 from tronplan.planner.funds import Funds, may_lack_funds
 from tronplan.planner.purchases import Buyer, Quotes
 from tronplan.planner.shortfall import term_seconds
-from tronplan.simulation import approvals, hazards
+from tronplan.planner.sponsor import Sponsor, short_of_trx
+from tronplan.simulation import approvals, funding, hazards
 from tronplan.simulation.resolve import resolve_amounts
 from tronplan.simulation.script import Script
 from tronplan.simulation.simulator import Simulator, contracts_of, failures_of
@@ -44,8 +46,9 @@ USUAL_SWAP_ENERGY = 200_000
 class Planned:
     plan: Plan
     traces: Mapping[int, TraceFrame]
-    operations: Sequence[Operation]
+    operations: Sequence[Operation]  # Those that the plan's own wallet signs.
     fork: Fork
+    script: Script
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Planner:
     cache: NodeCache
     market: Market
     names: Names
+    wallets: Keyring
     network: str
     note: str | None = None
 
@@ -61,9 +65,16 @@ class Planner:
     def _snapshots(self) -> snapshots.Snapshots:
         return snapshots.Snapshots(self.node, self.cache)
 
-    async def plan(self, intent: Intent, permission_id: int, *, is_busy: bool = False, **options: bool) -> Planned:
-        """A new plan. While its wallet `is_busy`, a few transfers may be simulated on reads up to a block old."""
+    async def plan(
+        self, intent: Intent, permission_id: int, *, is_busy: bool = False, fork: Fork | None = None, **options: bool
+    ) -> Planned:
+        """A new plan. While its wallet `is_busy`, a few transfers may be simulated on reads up to a block old.
+
+        `fork` is one that has just been opened for its wallet.
+        """
         script, contracts = self.script(intent, permission_id, is_new=True, **options), contracts_of(intent.steps)
+        if fork:
+            return await self._plan(intent, script, fork)
         if not snapshots.may_share(intent):
             return await self._plan(intent, *await self._open(intent, script))
         asked_at, since = time.monotonic(), -math.inf
@@ -81,12 +92,19 @@ class Planner:
 
     def script(self, intent: Intent, permission_id: int, **options: Any) -> Script:
         carries_on = intent.on_failure == "continue"
+        if intent.is_sponsored:
+            own = ((each, self.wallets.of(its)) for each, its in intent.by_sender().items() if each != intent.sender)
+            is_at_once = intent.max_in_flight > 1 and all(step.is_fixed_transfer for step in intent.steps)
+            options |= {"is_sponsored": True, "wallets": {sender: wallet for sender, wallet in own if wallet}}
+            options["same_block"] = is_at_once
         return Script(intent.sender, intent.steps, self.names, permission_id, carries_on=carries_on, **options)
 
     async def _plan(
         self, intent: Intent, script: Script, fork: Fork, quotes: Quotes | None = None, *, is_new: bool = True
     ) -> Planned:
-        buyer = Buyer(self.market, intent, script, fork, quotes)
+        buyer: Buyer | Sponsor = Buyer(self.market, intent, script, fork, quotes)
+        if script.is_sponsored:
+            buyer = Sponsor(self.market, intent, script, fork, self.wallets.of(intent))
         while True:
             simulator = Simulator(fork, script, advise=is_new)
             measured, rental_plan = await simulator.measure(buyer.choose_rentals)
@@ -95,17 +113,20 @@ class Planner:
             if rental_plan.failure and rental_plan.failure.step:
                 measured.forecasts[rental_plan.failure.step - 1 :] = [Forecast(failure=rental_plan.failure)]
             billed = await simulator.bill(rental_plan.supply(measured, intent.sender))
+            if billed.sponsor_lacks_sun:
+                billed = replace(billed, forecasts=measured.forecasts, has_carried_on=measured.has_carried_on)
             if not billed.has_carried_on or failures_of(billed).keys() == failures_of(measured).keys():
                 break
             script = replace(script, failed=failures_of(billed))  # Nothing must be rented for those.
         forecasts, steps = billed.forecasts, tuple(simulator.script.steps)
-        failure = billed.failure
+        failure = short_of_trx(intent.sender, billed.sponsor_lacks_sun) or billed.failure
         if not (failure or script.is_wave) and all(forecast.failure for forecast in forecasts):
             failure = forecasts[0].failure
-        if failure and not script.is_wave and may_lack_funds(failure, steps):
+        if failure and isinstance(buyer, Buyer) and not script.is_wave and may_lack_funds(failure, steps):
             failure = await Funds(fork, simulator.script, buyer, intent.max_in_flight).advise(failure)
         rentals = () if failure else tuple(rental_plan.as_billed(billed))
-        step_costs_sun = costs.step_costs_sun(forecasts, rentals)
+        fundings = () if failure else tuple(rental_plan.fundings_as_billed(billed))
+        step_costs_sun = costs.step_costs_sun(intent, forecasts, rentals, fundings)
         cost_sun, tokens = sum(step_costs_sun), dict(simulator.tokens)
 
         def finish() -> tuple[list[Hazard], list[str]]:
@@ -122,7 +143,7 @@ class Planner:
         fork.save()
         has_justlend = self.network in justlend.NETWORKS or fork.chain.chain_id == MAINNET_CHAIN_ID
         is_taken = justlend.is_on(self.market) or justlend.KIND in self.market.providers  # Or a plug-in has its table.
-        warnings = list(rental_plan.warnings(could_use_justlend=has_justlend and not is_taken))
+        warnings = list(rental_plan.warnings(could_use_justlend=has_justlend and not (is_taken or script.is_sponsored)))
         max_cost_sun, bare_cost_sun = intent.max_cost_sun, cost_sun
         if max_cost_sun is None:
             if not failure:
@@ -143,9 +164,10 @@ class Planner:
             intent=intent.model_copy(update={"steps": steps}),
             forecasts=tuple(forecasts),
             orders=rentals,
+            fundings=fundings,
             steps_per_order=rental_plan.steps_per_rental,
             tokens=simulator.tokens,
-            burn_only_sun=billed.burn_only_sun,
+            burn_only_sun=billed.burn_only_sun + rental_plan.burn_only_funding_sun,
             bare_cost_sun=bare_cost_sun,
             max_cost_sun=max_cost_sun,
             warnings=(
@@ -159,7 +181,9 @@ class Planner:
             hazards=(*simulator.hazards, *effect_hazards),
             failure=failure or over_budget(cost_sun, max_cost_sun),
         )
-        return Planned(plan, billed.traces, list(billed.operations.values()), fork)
+        own = [each for each in billed.operations.values() if each.owner_address == intent.sender]
+        own += [funding.operation(intent.sender, each) for each in fundings]
+        return Planned(plan, billed.traces, own, fork, script)
 
     async def approvals_for(self, intent: Intent, permission_id: int) -> int:
         """How many approvals its one step, a swap, needs for the way that is best once they are paid for."""
@@ -198,7 +222,7 @@ class Planner:
         at_least: int,
     ) -> Failure:
         """Where a run stops for want of funds, its failure with what all the steps that are not `done` lack."""
-        if not may_lack_funds(failure, intent.steps):
+        if intent.is_sponsored or not may_lack_funds(failure, intent.steps):
             return failure
         script = Script(intent.sender, intent.steps, self.names, permission_id, outputs=outputs, done=done)
         fork = (await Simulator.open(self.node, self.cache, script, at_least=at_least)).fork

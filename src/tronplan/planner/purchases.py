@@ -14,7 +14,7 @@ from tronplan.market.provider import Answer
 from tronplan.market.stake import StakeProvider
 from tronplan.model.intent import Intent
 from tronplan.model.market import MissedSaving, Need, Purchase
-from tronplan.model.plan import Failure, Forecast, PlannedRental
+from tronplan.model.plan import Failure, Forecast, Funding, PlannedRental
 from tronplan.node.fork import Fork
 from tronplan.planner.shortfall import Gains, Shortfall, Stock, run_seconds, steps_within_an_hour, term_seconds, use
 from tronplan.simulation.lending import Borrower, Lending
@@ -36,8 +36,11 @@ class RentalPlan:
     exclude: frozenset[str] = frozenset()  # Providers not to rent from.
     rentals: list[PlannedRental] = field(default_factory=list)
     loans: dict[int, list[Loan]] = field(default_factory=dict)  # The lenders' rentals, by the step that they precede.
+    fundings: dict[int, list[Funding]] = field(default_factory=dict)  # Likewise, a sponsor's.
     committed_sun: Counter[str] = field(default_factory=Counter)  # By provider.
     burn_sun: int = 0  # For what is not rented.
+    prepared_steps: int = 0  # How many of its script's steps a sponsor has seen to.
+    burn_only_funding_sun: int = 0  # The fees of a sponsor that rents nothing.
     unpriced_sun: int = 0  # The part of that for which no provider gave a price.
     burned_energy: int = 0
     missed: list[MissedSaving] = field(default_factory=list)
@@ -54,7 +57,12 @@ class RentalPlan:
 
     def supply(self, measured: SimulatedPass, sender: Address) -> Supply:
         bought = (rental for rental in self.rentals if rental.purchase.provider not in self.lenders)
-        return Supply(measured, deliveries(bought, sender), self.loans)
+        return Supply(measured, deliveries(bought, sender), self.fundings, self.loans)
+
+    def fundings_as_billed(self, billed: SimulatedPass) -> Iterator[Funding]:
+        fundings = (funding for each in self.fundings.values() for funding in each)
+        for funding, fee_sun in zip(fundings, billed.funding_fees_sun, strict=False):
+            yield funding.model_copy(update={"fee_sun": fee_sun})
 
     def as_billed(self, billed: SimulatedPass) -> Iterator[PlannedRental]:
         """The rentals, each loan at what its own two transactions cost."""
@@ -86,9 +94,9 @@ class RentalPlan:
 
 
 def deliveries(rentals: Iterable[PlannedRental], sender: Address, first: int = 0) -> Gains:
-    """What reaches the sender before each step, by that step's distance from step `first`."""
+    """What reaches each step's sender before it, by that step's distance from step `first`."""
     arriving: dict[int, list[tuple[Resource, int]]] = {}
-    for rental in (rental for rental in rentals if rental.purchase.receiver == sender):
+    for rental in (rental for rental in rentals if rental.purchase.receiver == sender or not rental.explicit):
         arriving.setdefault(rental.step - first, []).append((rental.purchase.resource, rental.purchase.amount))
     return arriving
 

@@ -7,11 +7,23 @@ from typing import Any
 from tronplan.model.clock import moment
 from tronplan.model.intent import MILLION, Asset, OutputShare, Step, place
 from tronplan.model.market import Purchase
-from tronplan.model.plan import INEXACT_MARGIN_PERCENT, Change, Failure, Forecast, Grant, Plan, PlanStatus, Route, Token
+from tronplan.model.plan import (
+    INEXACT_MARGIN_PERCENT,
+    Change,
+    Failure,
+    Forecast,
+    Funding,
+    Grant,
+    Plan,
+    PlanStatus,
+    Route,
+    Token,
+)
 from tronplan.model.results import (
     Approval,
     BalanceChange,
     NextBest,
+    Preparation,
     RentalResult,
     ResourcePurchase,
     SimulatedStep,
@@ -32,7 +44,7 @@ def simulation_result(
 ) -> SimulationResult:
     """`reason` says why it failed, is refused or needs approval."""
     forecasts = plan.forecasts
-    step_costs_sun = costs.step_costs_sun(forecasts, plan.orders)
+    step_costs_sun = costs.step_costs_sun(plan.intent, forecasts, plan.orders, plan.fundings)
     steps = [
         _step(plan, number, forecast, cost_sun, (traces or {}).get(number))
         for number, (forecast, cost_sun) in enumerate(zip(forecasts, step_costs_sun, strict=True), 1)
@@ -56,6 +68,7 @@ def simulation_result(
         worst_case_cost_trx=trx_number(costs.worst_case_sun(plan)),
         resource_purchase=_energy_purchase(energy) if energy else None,
         orders=[order_line(order.purchase, order.step, status="planned") for order in plan.orders],
+        preparations=_preparations(plan),
         balance_changes=_changes(plan, (Change(holder=h, asset=a, delta=d) for (h, a), d in totals.items() if d)),
         approvals=[_approval(plan, grant) for forecast in forecasts for grant in forecast.grants],
         warnings=plan.all_warnings,
@@ -77,6 +90,7 @@ def heading(plan: Plan, reason: Failure | None) -> dict[str, Any]:
         "note": plan.note,
         "from_": str(plan.intent.sender),
         "resumes": plan.resumes,
+        "left_out": list(plan.unswept) or None,
     }
     if reason is None:
         return fields
@@ -99,12 +113,15 @@ def label(plan: Plan, number: int, amount: int | None, received: int | None = No
         "row": step.row,
         "resumed_step": plan.resumed_steps[number - 1] if plan.resumed_steps else None,
     }
+    if step.sender:
+        fields |= {"from_": str(step.sender), "from_name": step.key.wallet if step.key else None}
     to = step.named_recipient or step.grantee or (step.raw_call.contract if step.raw_call else None)
     fields["to_name"] = name = plan.contact_names.get(str(to))
 
     def described(amount_text: str) -> str:
         summary = step.describe(amount_text, plan.tokens)
-        return summary.replace(str(to), f"{to} ({name})") if name else summary
+        summary = summary.replace(str(to), f"{to} ({name})") if name else summary
+        return f"from {step.key.wallet if step.key else step.sender}, {summary}" if step.sender else summary
 
     if step.amount == 0 and not (step.spends_amount or step.grantee):  # It has no amount.
         return fields | {"summary": described(""), "to": str(to) if to else None}
@@ -176,6 +193,29 @@ def order_line(purchase: Purchase, step: int, cost_sun: int | None = None, **fie
     )
 
 
+def funding_line(funding: Funding, tx_hash: str | None = None) -> Preparation:
+    return Preparation(
+        step=funding.step,
+        address=str(funding.receiver),
+        kind="activation" if funding.activates else "trx",
+        amount=funding.amount_sun,
+        cost_sun=funding.fee_sun,
+        tx_hash=tx_hash,
+    )
+
+
+def rental_line(purchase: Purchase, step: int, cost_sun: int) -> Preparation:
+    terms: dict[str, Any] = {"kind": purchase.resource, "provider": purchase.provider, "amount": purchase.amount}
+    return Preparation(step=step, address=str(purchase.receiver), cost_sun=cost_sun, **terms)
+
+
+def _preparations(plan: Plan) -> list[Preparation]:
+    if not plan.intent.is_sponsored:
+        return []
+    rented = (rental_line(order.purchase, order.step, order.purchase.total_sun) for order in plan.orders)
+    return sorted([*map(funding_line, plan.fundings), *rented], key=lambda line: line.step)
+
+
 def _derived_text(step: Step, symbol: str) -> str:
     if isinstance(step.amount, OutputShare):
         return step.amount.text_for(symbol)
@@ -194,7 +234,8 @@ def _step(plan: Plan, number: int, forecast: Forecast, cost_sun: int, trace: Tra
     if forecast.vm_result:
         details["vm_result"] = forecast.vm_result
         details["return_data"] = forecast.return_data.hex() if step.raw_call or failure else None
-    received = forecast.received(step, plan.intent.sender) if step.is_token_transfer and not failure else None
+    sender = plan.intent.sender_of(step)
+    received = forecast.received(step, sender) if step.is_token_transfer and not failure else None
     return SimulatedStep(
         **label(plan, number, forecast.amount or None, received),
         **details,

@@ -22,7 +22,7 @@ def may_share(intent: Intent) -> bool:
     """Transfers of fixed amounts depend little on when each value was read."""
     if current_share.get():  # The work of a caller with no token is slowed, and would slow the others.
         return False
-    return len(intent.steps) <= MAX_STEPS and all(step.is_fixed_transfer for step in intent.steps)
+    return len(intent.steps) <= MAX_STEPS and all(step.is_fixed_transfer and not step.sender for step in intent.steps)
 
 
 @dataclass

@@ -79,10 +79,11 @@ async def admit(
 
 
 def _needed_key_ids(runtime: Runtime, plan: Plan) -> frozenset[str]:
-    """The sender's, and that of each of the operator's wallets whose stake the plan's price counts on."""
+    """Every sender's, and that of each of the operator's wallets whose stake the plan's price counts on."""
     providers = (runtime.market.providers.get(rental.purchase.provider) for rental in plan.orders)
     stakers = (each.key_id for each in providers if isinstance(each, StakeProvider))
-    return frozenset({runtime.wallets.queue_key_id(plan.intent), *stakers})
+    senders = plan.intent.by_sender().values() if plan.intent.is_sponsored else ()
+    return frozenset({*map(runtime.wallets.queue_key_id, (plan.intent, *senders)), *stakers})
 
 
 async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str], is_new: bool) -> Failure | None:

@@ -13,11 +13,13 @@ from tronplan.model.intent import Intent, SigningKey
 from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult, TraceFrame
 from tronplan.model.run import StoredPlan
+from tronplan.node.fork import Fork
 from tronplan.planner.report import label, simulation_result
 from tronplan.plans import job, totals
 from tronplan.plans.contacts import of_first_call, with_contact_names
 from tronplan.plans.duplicates import check_repeated_rows, steps_hash, with_repeats
 from tronplan.plans.lookalikes import with_lookalikes
+from tronplan.plans.senders import with_senders
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
 
@@ -45,7 +47,10 @@ async def parse(
         assert isinstance(document, Mapping)
         wallets = runtime.wallets
         key = wallets.key_today(parsed.intent.sender, key) if key else wallets.key_named(document.get("from"))
-        return parsed.intent.model_copy(update={"key": key})
+        intent = parsed.intent.model_copy(update={"key": key})
+        if parsed.senders or (wallets.ranges and intent.sender not in wallets.accounts):
+            return await asyncio.to_thread(with_senders, intent, parsed.senders, wallets)
+        return intent
     found = [*problems, *parsed.problems]
     if any(step.whole_amounts for step in parsed.steps.values()):
         with suppress(NodeUnavailable, TimeoutError):  # Too many decimals is a mistake that only the chain can tell.
@@ -54,16 +59,17 @@ async def parse(
 
 
 async def trial(
-    runtime: Runtime, intent: Intent, *, trace: bool = False, is_busy: bool = False
+    runtime: Runtime, intent: Intent, *, trace: bool = False, is_busy: bool = False, fork: Fork | None = None
 ) -> tuple[Plan, Mapping[int, TraceFrame]]:
-    """The plan and its traces. Nothing is stored. `is_busy` is as for `Planner.plan`."""
+    """The plan and its traces. Nothing is stored. `is_busy` and `fork` are as for `Planner.plan`."""
     wallet = runtime.wallets.of(intent)
     options = {"trace": trace, "is_busy": is_busy}
     if justlend.is_on(runtime.market):
         options["is_behind_others"] = await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
-    planned = await runtime.planner.plan(intent, runtime.wallets.permission_id(intent), **options)
+    planned = await runtime.planner.plan(intent, runtime.wallets.permission_id(intent), fork=fork, **options)
     plan = planned.plan
-    runtime.wallets.refuse_public_key(wallet, plan.chain_id)
+    for each in (wallet, *planned.script.wallets.values()):
+        runtime.wallets.refuse_public_key(each, plan.chain_id)
     account = planned.fork.account(intent.sender)
     if wallet and planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
         plan = plan.model_copy(update={"failure": plan.failure or refusal})

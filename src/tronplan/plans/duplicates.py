@@ -28,7 +28,7 @@ Payment = tuple[object, ...]
 
 def steps_hash(sender: Address, steps: Sequence[Step]) -> str:
     """The same for the same payments, however they were spelled. It is stored, so it must never change."""
-    ignored = {"row", "label", "is_empty", "fee_limit_sun", "signature"}
+    ignored = {"row", "label", "key", "is_empty", "is_internal", "fee_limit_sun", "signature"}
     plain = [for_hashing(step.model_dump(mode="json", exclude=ignored, exclude_none=True)) for step in steps]
     return sha256(json.dumps([str(sender), plain], sort_keys=True).encode()).hex()
 

@@ -33,7 +33,7 @@ def lines_of(progress: Progress, position: int, idempotency_key: str | None) -> 
         route = plan.forecasts[number - 1].route
         other = step.named_recipient or step.grantee or (route.router if route else None) or step.callee
         summary = _stake_summary(progress, number)
-        for line, movement in enumerate(movements or [_Movement("out", step.asset, 0, plan.intent.sender)]):
+        for line, movement in enumerate(movements or [_Movement("out", step.asset, 0, plan.intent.sender_of(step))]):
             token, is_out = plan.token(movement.asset), movement.direction == "out"
             source, to = (movement.account, other) if is_out else (other or movement.account, movement.account)
             payments[sort_key(time_ms, position, number, line, run.id)] = Payment(
@@ -74,7 +74,8 @@ def _happening(progress: Progress, number: int, cost_sun: int) -> tuple[int, dic
         status = "completed" if not outcome.failure else "unknown" if outcome.took_effect else "failed"
         fields = {"status": status, "tx_hash": attempt.txid.hex(), "block": outcome.block}
         step = intent.steps[number - 1]
-        moved = _movements(step, intent.sender, attempt.effects(step, intent.sender), outcome)
+        sender = intent.sender_of(step)
+        moved = _movements(step, sender, attempt.effects(step, sender), outcome)
         time_ms = attempt.fate.block_time_ms or attempt.signing.head_ms
         return time_ms, fields | {"final": attempt.fate.is_proved}, [] if outcome.failure else list(moved)
     is_bought = number in progress.completed and not intent.steps[number - 1].is_empty

@@ -32,7 +32,7 @@ def _recipients(plan: Plan) -> Iterator[tuple[int, Step, str]]:
     for number, (step, forecast) in enumerate(zip(plan.intent.steps, plan.forecasts, strict=False), 1):
         if spenders := {str(grant.spender) for grant in forecast.grants if grant.amount}:
             yield from ((number, step, spender) for spender in sorted(spenders))
-        elif not step.payee and step.named_recipient not in (None, plan.intent.sender):
+        elif not step.payee and step.named_recipient not in (None, plan.intent.sender_of(step)):
             yield number, step, str(step.named_recipient)
 
 

@@ -11,6 +11,7 @@ from tronplan.engine.checks import STALE_AFTER_MS
 from tronplan.engine.progress import Progress
 from tronplan.errors import InputError, Problem, Refused
 from tronplan.intent.tidy import with_params
+from tronplan.keys.keyring import Keyring
 from tronplan.model.names import Names
 from tronplan.model.plan import Plan
 from tronplan.model.run import Run
@@ -64,7 +65,7 @@ async def prepare(
     if run.status == "all_steps_completed":
         return await report_of(runtime, plan, run)
     progress, written = Progress(plan, run), await store.plans.document(plan_id)
-    document, numbers = _continuation(progress, written, skip, changes or {}, runtime.names)
+    document, numbers = _continuation(progress, written, skip, changes or {}, runtime.names, runtime.wallets)
     if max_cost_trx is not None:
         document["max_cost_trx"] = max_cost_trx
     named = runtime.wallets.by_name.get(written.get("from") or "")  # Format 1 stored no key with the plan.
@@ -105,6 +106,7 @@ def _continuation(
     skip: Collection[int],
     changes: Mapping[int, Mapping[str, Any]],
     names: Names,
+    wallets: Keyring,
 ) -> tuple[dict[str, Any], tuple[int, ...]]:
     """The new intent, and the number that each of its steps had. `skip` and `changes` use the old numbers."""
     plan, count = progress.plan, len(progress.plan.intent.steps)
@@ -129,6 +131,11 @@ def _continuation(
                 params[name] = _each_share(params[name], carry)
             except InputError as error:
                 problems.append(Problem("INVALID_AMOUNT", error.message, number, name))
+        sender = plan.intent.steps[number - 1].sender
+        if "from" in entry and not (
+            sender and (named := wallets.named(str(entry["from"]))) and named.address == sender
+        ):
+            entry = {**entry, "from": str(sender or plan.intent.sender)}  # That name is another account's by now.
         steps.append({**entry, "params": params})
     if problems:
         raise InputError.of(sorted(problems, key=lambda problem: problem.step or 0))

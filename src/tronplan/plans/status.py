@@ -84,7 +84,7 @@ async def report_of(runtime: Runtime, plan: Plan, run: Run) -> ExecutionResult:
 
 async def lacks_worker(runtime: Runtime, plan: Plan, run: Run) -> str | None:
     """Why nothing carries the run out, if no process has its keys or those of the run ahead of it."""
-    needs, lines, account = {run.id: run.key_ids}, runtime.store.lines, str(plan.intent.sender)
+    needs, lines, account = {run.id: run.key_ids}, runtime.store.lines, plan.intent.line
     if run.phase == "queued" and not await lines.key_ids(plan.chain_id, account) <= runtime.key_ids:
         line = await lines.movable(account)
         needs |= {each.id: each.key_ids for each in line if each.chain_id == plan.chain_id and not each.has_ended}

@@ -16,7 +16,7 @@ def outflows(plan: Plan, forecasts: Sequence[Forecast]) -> list[Outflows]:
     found: list[Outflows] = []
     for step, forecast in zip_longest(plan.intent.steps, forecasts):
         if forecast and forecast.changes and not forecast.failure:
-            found.append(forecast.outflows(plan.intent.sender))
+            found.append(forecast.outflows(plan.intent.sender_of(step)))
         elif step.spends_amount and not step.binds and isinstance(step.amount, int) and step.amount:
             found.append({step.asset: step.amount})
         else:

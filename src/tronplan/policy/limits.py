@@ -39,7 +39,8 @@ def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> di
 
     TRX that is staked or delegated counts too, since it is then out of reach.
     What comes back is not subtracted, since a swap's proceeds may be worthless. An allowance that a later step uses
-    is counted once, as that step's payment. A swap for an exact output counts the most that it may take.
+    is counted once, as that step's payment. A swap for an exact output counts the most that it may take. What an
+    internal transfer delivers has not left.
     """
     totals: Counter[Asset] = Counter({TRX: cost_sun + sum(forecast.bound_sun for forecast in forecasts)})
     unused: dict[tuple[Address, Asset, Address | None], int] = {}  # By owner, asset and spender.
@@ -51,24 +52,27 @@ def exposure(intent: Intent, forecasts: Sequence[Forecast], cost_sun: int) -> di
                 amount -= used
         totals[asset] += amount
 
-    def allow(grant: Grant) -> None:
-        owner, counted = grant.owner or intent.sender, grant.amount if grant.amount < UNLIMITED_FROM else 0
+    def allow(grant: Grant, sender: Address) -> None:
+        owner, counted = grant.owner or sender, grant.amount if grant.amount < UNLIMITED_FROM else 0
         draw(owner, grant.asset, counted, grant.through)  # One inside Permit2 hands on what Permit2 was allowed.
         unused[owner, grant.asset, grant.spender] = counted
 
     for step, forecast in zip(intent.steps, forecasts, strict=False):
-        route, debits = forecast.route, {(d.holder, d.asset): -d.delta for d in forecast.debits(intent.sender)}
+        sender = intent.sender_of(step)
+        route, debits = forecast.route, {(d.holder, d.asset): -d.delta for d in forecast.debits(sender)}
+        if step.is_internal and (key := (sender, step.asset)) in debits:
+            debits[key] = max(0, debits[key] - forecast.received(step, sender))
         permits = [grant for grant in forecast.grants if route and grant.through]  # They come before their swap.
         for grant in permits:
-            allow(grant)
-        if route and route.maximum_in and (key := (intent.sender, step.asset)) in debits:
+            allow(grant, sender)
+        if route and route.maximum_in and (key := (sender, step.asset)) in debits:
             debits[key] = max(debits[key], route.maximum_in)
         spenders = (route.router, route.spender) if route and route.router else (step.callee,)
         for (holder, asset), amount in debits.items():
             draw(holder, asset, amount, *spenders)
         for grant in forecast.grants:
             if grant not in permits:
-                allow(grant)
+                allow(grant, sender)
     return {asset: amount for asset, amount in totals.items() if amount}
 
 

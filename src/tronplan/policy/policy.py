@@ -81,8 +81,8 @@ class Policy:
     def _denials(self, plan: Plan, amounts: Mapping[Asset, int], spent_today: Mapping[Asset, int]) -> Iterator[str]:
         if self.settings is None:
             return
-        for number, (step, forecast) in enumerate(zip(plan.intent.steps, plan.forecasts, strict=False), 1):
-            for violation in self._allowlist_violations(step, forecast, plan.intent.sender):
+        for number, (step, forecast, sender) in enumerate(plan.simulated(), 1):
+            for violation in self._allowlist_violations(step, forecast, sender):
                 yield f"{place(number, step)} {violation}."
         for asset, amount in amounts.items():
             included = "fees, rent and deposit" if plan.refund_sun else "fees and rent"
@@ -98,7 +98,7 @@ class Policy:
         recipients, contracts = self._rules.allowed_recipients, self._rules.allowed_contracts
         if recipients is not None:
             named = [step.named_recipient] if step.named_recipient else []
-            trusted = contracts or () if step.raw_call else ()
+            trusted = contracts or () if step.raw_call else named if step.is_internal else ()
             for address in sorted({*named, *forecast.recipients(sender)} - {sender, *recipients, *trusted}):
                 yield f"gives to {address}, which is not in allowed_recipients"
         if contracts is not None:

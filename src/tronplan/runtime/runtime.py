@@ -68,7 +68,9 @@ class Runtime:
             self.heads = Heads(self.node)
             self.market = wiring.build_market(config, self.http, self.node, self.wallets)
             self.cache = NodeCache(config.make_home() / "cache", self.node.url)
-            self.planner = Planner(self.node, self.cache, self.market, self.names, self.network_name, self.network.note)
+            self.planner = Planner(
+                self.node, self.cache, self.market, self.names, self.wallets, self.network_name, self.network.note
+            )
             self.store = await asyncio.to_thread(Store, config.database_url, self.clock)
             stack.callback(self.store.close)
             self._stack = stack.pop_all()

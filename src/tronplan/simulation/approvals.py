@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 
 from tronplan.model.intent import Asset, Step, place
 from tronplan.model.plan import Forecast
-from tronplan.model.view import View
 from tronplan.simulation.script import Script, SimulatedPass, Way
+from tronplan.simulation.view import ForkView
 from tronplan.tron import trc20
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import MAX_UINT256
+
+Holding = tuple[Address | None, Asset]  # A step's own sender, and its token.
 
 
 @dataclass
@@ -28,21 +30,22 @@ class OpenApproval:
 def open_approvals(script: Script) -> list[OpenApproval]:
     """Those that swaps may use up."""
     found: list[OpenApproval] = []
-    latest: dict[Asset, OpenApproval] = {}
-    resets: dict[Asset, int] = {}
+    latest: dict[Holding, OpenApproval] = {}
+    resets: dict[Holding, int] = {}
     for number, step in enumerate(script.steps, script.first_number):
+        held = step.sender, step.asset
         if step.trade or step.is_router_approval:
-            reset = resets.pop(step.asset, None)
-        if step.trade and step.asset in latest:
-            latest[step.asset].swaps.append(number)
+            reset = resets.pop(held, None)
+        if step.trade and held in latest:
+            latest[held].swaps.append(number)
         elif step.grantee:
             if step.is_router_approval or step.grantee in script.names.swap_spenders:
-                latest.pop(step.asset, None)
+                latest.pop(held, None)
             if step.is_router_approval and step.amount == 0:
-                resets[step.asset] = number
+                resets[held] = number
             elif step.is_router_approval and step.amount != MAX_UINT256:
-                latest[step.asset] = OpenApproval(number, reset)
-                found.append(latest[step.asset])
+                latest[held] = OpenApproval(number, reset)
+                found.append(latest[held])
     return [approval for approval in found if approval.swaps]
 
 
@@ -51,7 +54,7 @@ def for_survey(script: Script, approvals: Sequence[OpenApproval]) -> Script:
     return replace(script, surveyed=numbers, trace=False)
 
 
-def settled(script: Script, approvals: Sequence[OpenApproval], survey: SimulatedPass, view: View) -> Script:
+def settled(script: Script, approvals: Sequence[OpenApproval], survey: SimulatedPass, view: ForkView) -> Script:
     """The script with each approval's spender, and with that spender for the swaps that use it up."""
     steps, router = dict(enumerate(script.steps, script.first_number)), script.names.router
     forecasts = dict(enumerate(survey.forecasts, script.first_number))
@@ -69,26 +72,26 @@ def settled(script: Script, approvals: Sequence[OpenApproval], survey: Simulated
             spenders |= dict.fromkeys(approval.swaps[: len(ways)], spender)
         if approval.reset and (not ways or ways[0].approvals == 2):
             updates[approval.reset] = {"spender": spender or router}
-    granted: dict[Asset, Address | None] = {}
+    granted: dict[Holding, Address | None] = {}
     for number, step in steps.items():
         if not step.is_router_approval:
             continue
         if step.amount == 0 and number not in updates:
-            holders = (granted.pop(step.asset, None), *_holders(step.asset, view), router)
+            holders = (granted.pop((step.sender, step.asset), None), *_holders(step, view), router)
             updates[number] = {"spender": next(filter(None, holders))}
         steps[number] = step.model_copy(update=updates.get(number))
         if step.amount != 0:
-            granted[step.asset] = steps[number].grantee
+            granted[step.sender, step.asset] = steps[number].grantee
     return replace(script, steps=list(steps.values()), spenders=spenders)
 
 
-def left_standing(steps: Sequence[Step], view: View) -> Iterator[str]:
+def left_standing(steps: Sequence[Step], view: ForkView) -> Iterator[str]:
     """A warning for each allowance that an approval of zero for "router" leaves to another contract for swaps."""
-    changed = {(step.asset, step.grantee) for step in steps if step.grantee}
+    changed = {(step.sender, step.asset, step.grantee) for step in steps if step.grantee}
     for number, step in enumerate(steps, 1):
-        for spender in _holders(step.asset, view) if step.is_router_approval and step.amount == 0 else ():
-            if (step.asset, spender) not in changed:
-                changed.add((step.asset, spender))
+        for spender in _holders(step, view) if step.is_router_approval and step.amount == 0 else ():
+            if (step.sender, step.asset, spender) not in changed:
+                changed.add((step.sender, step.asset, spender))
                 yield (
                     f"{place(number, step)}: {spender}, another contract for swaps, keeps its allowance of "
                     f"{view.token(step.asset).symbol}. To revoke that too, approve 0 with that address as the spender."
@@ -120,6 +123,6 @@ def _best_ways(approval: OpenApproval, amount: int | None, ways: Mapping[int, Se
     return max(choices, key=rank, default=[])
 
 
-def _holders(asset: Asset, view: View) -> list[Address]:
-    token = Address.parse(asset)
+def _holders(step: Step, view: ForkView) -> list[Address]:
+    token, view = Address.parse(step.asset), view.of(step)
     return [each for each in view.names.swap_spenders if view.number(token, trc20.allowance(view.sender, each))]

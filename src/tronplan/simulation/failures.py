@@ -26,7 +26,7 @@ def short_of_trx(view: ForkView, amount_sun: int, fees_sun: int, fees_for: str) 
     return StepFailed(
         "INSUFFICIENT_BALANCE",
         f"needs {needs}; {view.holding(view.token(TRX).number(held_sun))}",
-        f"Add at least {trx_text(max(1, needed_sun - held_sun))} to the wallet.",
+        f"Add at least {trx_text(max(1, needed_sun - held_sun))} to {view.wallet}.",
     )
 
 

@@ -1,6 +1,6 @@
 """Steps that we cannot run ourselves go to the node's own dry run, which sees none of the steps before them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -21,7 +21,8 @@ class UnseenChanges:
 
     of_node: dict[Address, int] = field(default_factory=dict)
     of_fork: dict[Address, int] = field(default_factory=dict)
-    token_deltas: Counter[Asset] = field(default_factory=Counter)  # The sender's, from dry runs.
+    # By sender, from dry runs.
+    token_deltas: dict[Address, Counter[Asset]] = field(default_factory=lambda: defaultdict(Counter))
     first_dry_step: int | None = None
 
     def note(self, number: int, changed: Iterable[Address]) -> None:
@@ -31,7 +32,8 @@ class UnseenChanges:
         changed = dict.fromkeys(set(parties) - {sender}, number)
         self.of_node.update(changed)
         self.of_fork.update(changed)
-        self.token_deltas.update({c.asset: c.delta for c in forecast.changes if c.holder == sender and c.asset != TRX})
+        for change in (change for change in forecast.changes if change.asset != TRX):
+            self.token_deltas[change.holder][change.asset] += change.delta
         self.first_dry_step = self.first_dry_step or number
 
 

@@ -24,7 +24,7 @@ def recipient_hazards(steps: Sequence[Step], view: ForkView) -> Iterator[Hazard]
         if (to := step.payee) is None:
             continue
         symbol = view.token(step.asset).symbol
-        if to == view.sender:
+        if to == (step.sender or view.sender):
             yield hazard("RECIPIENT_IS_SENDER", number, step, f"{to} is the sender, so only the fee is paid")
         elif str(to) == step.asset or to in view.names.tokens.values():
             message = f"{to} is a token contract; {symbol} sent there is usually lost"
@@ -67,7 +67,8 @@ def of_effects(
         if not (step.payee or step.trade) or forecast.failure:
             continue
         token = view.token(step.asset)
-        if step.is_token_transfer and (arrived := forecast.received(step, view.sender)) < forecast.amount:
+        sender = step.sender or view.sender
+        if step.is_token_transfer and (arrived := forecast.received(step, sender)) < forecast.amount:
             message = f"of the {token.text(forecast.amount)} sent, the token delivers only {token.text(arrived)}"
             found.append(hazard("TOKEN_DELIVERS_LESS", number, step, message))
         key = (step.asset, forecast.amount, cost_sun)

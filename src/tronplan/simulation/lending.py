@@ -53,6 +53,13 @@ def stake_to_lend(amount: int, pool: Pool, free_sun: int) -> int:
     return min(stake_for(amount + amount // 1000, pool), free_sun)
 
 
+def can_lend(fork: Fork, signers: Signers, provider: StakeProvider) -> bool:
+    """Whether the keys here weigh enough for the staker."""
+    signer = provider.staker, provider.permission_id
+    here, permission = signers.get(signer), fork.permission(*signer)
+    return here is None or bool(permission and fewest(permission.weights, permission.threshold, here))
+
+
 class Lending:
     """The lenders' accounts as the orders so far leave them. A plan and its run choose by it, and so choose alike."""
 
@@ -143,7 +150,7 @@ class Lending:
         if provider is None or answer.quote is None or need.receiver is None:
             return answer
         staker, pool = provider.staker, self._fork.pool(need.resource)
-        if not self._can_sign(provider):
+        if not can_lend(self._fork, self._borrower.signers, provider):
             return replace(answer, account="no_key", note=f"the keys here are too few to sign for {staker}")
         available = max(0, self._free_sun(staker, need.resource) // SUN_PER_TRX - 1) * pool.limit // pool.weight_trx
         loan = self._loan(provider, need.receiver, need.resource, min(need.amount, available))
@@ -166,11 +173,6 @@ class Lending:
         signer = provider.staker, provider.permission_id
         count = signature_count(self._fork, self._borrower.signers, *signer)
         return StakeLoan(*signer, receiver, resource, stake_sun, signature_count=count)
-
-    def _can_sign(self, provider: StakeProvider) -> bool:
-        signer = provider.staker, provider.permission_id
-        here, permission = self._borrower.signers.get(signer), self._fork.permission(*signer)
-        return here is None or bool(permission and fewest(permission.weights, permission.threshold, here))
 
     def _owe_return(self, loan: Loan) -> None:
         size = loan.as_transaction(self._fork.head, back=True).billed_bytes

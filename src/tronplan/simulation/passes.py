@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tronplan.ledger.accounts import Account
 from tronplan.ledger.apply import Rejected
 from tronplan.ledger.billing import rebill
 from tronplan.ledger.resources import stake_for
@@ -9,7 +10,7 @@ from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Failure, Forecast, Token
 from tronplan.node.fork import Fork, Key, ReadLimit
-from tronplan.simulation import approvals, failures, stake
+from tronplan.simulation import approvals, failures, funding, stake
 from tronplan.simulation.fallback import UnseenChanges
 from tronplan.simulation.loans import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
@@ -55,24 +56,25 @@ class _Pass:
         self.result = SimulatedPass(script.steps)
         self.read_before: set[Key] = set()
         self.blocks = 0
+        self.unlimited: set[Address] = set()
         self.loans: list[tuple[int, Loan, Block]] = []
         self.top_up: TopUp | None = None
         if supply.deposit is not None:
             view = ForkView(fork, self.world, fork.head, script.sender, script.names, tokens=tokens)
-            self.top_up = TopUp(self.world, view, supply.deposit, self.unseen.token_deltas)
+            self.top_up = TopUp(self.world, view, supply.deposit, self.unseen.token_deltas[script.sender])
 
     def run(self) -> SimulatedPass:
         if self.supply.kept_sun:
             sender = self.script.sender
             self.world.balances[sender] = max(0, self.world.balance(sender) - self.supply.kept_sun)
-        if self.supply.measured is None:
-            self._deliver("energy", UNLIMITED_UNITS)
-            self._deliver("bandwidth", UNLIMITED_UNITS)
         for number, step in enumerate(self.script.steps, self.script.first_number):
-            for resource, amount in self.supply.deliveries.get(number, ()):
-                self._deliver(resource, amount)
+            self._fund(number)
+            self._supply(step, number)
+            if (refused := self._borrow(number)) and self.script.is_sponsored:  # The loans are for many steps.
+                self.result.forecasts.append(refused)
+                break
             with self.fork.recording(MAX_STEP_READS) as reads:
-                forecast = self._borrow(number) or self._forecast(step, number)
+                forecast = refused or self._forecast(step, number)
             self._note_reads(step, reads)
             is_too_big = forecast.failure and forecast.failure.error == "LIMIT_EXCEEDED"
             if forecast.failure and self.script.carries_on and (number in self.script.failed or not is_too_big):
@@ -91,10 +93,30 @@ class _Pass:
             self.result.added = +self.top_up.added
         return self.result
 
+    def _fund(self, number: int) -> None:
+        if fundings := self.supply.fundings.get(number):
+            fees_sun, lacking_sun = funding.send_all(self.world, self.script, fundings, self._next_block(), self.fork)
+            self.result.funding_fees_sun += fees_sun
+            self.result.sponsor_lacks_sun += lacking_sun
+
+    def _supply(self, step: Step, number: int) -> None:
+        sender, is_measuring = step.sender or self.script.sender, self.supply.measured is None
+        if is_measuring and step.sender:  # As its sponsor will.
+            if self.world.account(sender) is None:
+                self.world.accounts[sender] = Account.opened(sender, self.fork.head.time_ms)
+            if step.memo:
+                self.world.balances[sender] = self.world.balance(sender) + self.fork.chain["getMemoFee"]
+        if is_measuring and sender not in self.unlimited:
+            self.unlimited.add(sender)
+            self._deliver(sender, "energy", UNLIMITED_UNITS)
+            self._deliver(sender, "bandwidth", UNLIMITED_UNITS)
+        for resource, amount in self.supply.deliveries.get(number, ()):
+            self._deliver(sender, resource, amount)
+
     def _borrow(self, number: int) -> Forecast | None:
         """The loans before a step. A forecast only if one would be refused."""
-        for loan in self.supply.loans.get(number, ()):
-            block = self._next_block()
+        loans = self.supply.loans.get(number, ())
+        for loan, block in zip(loans, self._blocks_for(len(loans)), strict=True):
             try:
                 self.result.loan_costs_sun.append(loan.send(self.world, block, self.fork.chain, back=False))
             except Rejected as rejected:
@@ -104,8 +126,8 @@ class _Pass:
 
     def _take_back(self) -> None:
         self.blocks += FINALITY_BLOCKS
-        for position, (number, loan, made_in) in enumerate(self.loans):
-            block = self._next_block()
+        blocks = self._blocks_for(len(self.loans))
+        for position, ((number, loan, made_in), block) in enumerate(zip(self.loans, blocks, strict=True)):
             seconds = (block.time_ms - made_in.time_ms) // 1000
             try:
                 cost_sun = loan.send(self.world, block, self.fork.chain, back=True, held_seconds=seconds)
@@ -120,13 +142,17 @@ class _Pass:
         self.blocks = 1 if self.script.same_block else self.blocks + 1
         return Block(self.fork.head.number + self.blocks, self.fork.head.time_ms + self.blocks * BLOCK_MS)
 
-    def _deliver(self, resource: Resource, amount: int) -> None:
-        if account := self.world.account(self.script.sender):
+    def _blocks_for(self, loans: int) -> list[Block]:
+        """A sponsor sends its loans together."""
+        if loans and self.script.is_sponsored:
+            return [self._next_block()] * loans
+        return [self._next_block() for _ in range(loans)]
+
+    def _deliver(self, sender: Address, resource: Resource, amount: int) -> None:
+        if account := self.world.account(sender):
             meter = account.meter(resource)
             stake_sun = meter.delegated_in_sun + stake_for(amount, self.world.pool(resource))
-            self.world.accounts[self.script.sender] = account.with_meter(
-                resource, replace(meter, delegated_in_sun=stake_sun)
-            )
+            self.world.accounts[sender] = account.with_meter(resource, replace(meter, delegated_in_sun=stake_sun))
 
     def _forecast(self, step: Step, number: int) -> Forecast:
         if number in self.script.done or step.is_empty:
@@ -148,10 +174,11 @@ class _Pass:
             return _failed(number, "LIMIT_EXCEEDED", f"reads more than the limit of {MAX_STEP_READS:,} items of state")
 
     def _simulate(self, step: Step, number: int) -> Forecast:
-        script, block, index = self.script, self._next_block(), number - self.script.first_number
+        script, block, index = self.script.of(step), self._next_block(), number - self.script.first_number
         earlier = "the payments before it" if script.is_wave else f"step {number - 1}" if number > 1 else None
-        view = ForkView(
-            self.fork, self.world, block, script.sender, script.names, earlier, self.tokens, self.unseen.token_deltas
+        unseen = self.unseen.token_deltas[script.sender]
+        view = ForkView(self.fork, self.world, block, script.sender, script.names, earlier, self.tokens, unseen).of(
+            step
         )
         measured = self.supply.measured.forecasts[index] if self.supply.measured else None
 
@@ -174,6 +201,9 @@ class _Pass:
             self.result.traces[number] = failures.call_tree(trial.applied.trace, trial.layer)
         if trial is None or forecast.failure:
             return forecast
+        wallet = script.wallets.get(script.sender)  # It is asked here, so that one of many senders fails alone.
+        if wallet and (refusal := wallet.cannot_sign(self.world.account(script.sender), [trial.prepared.operation])):
+            return Forecast(failure=refusal.model_copy(update={"step": number}))
         self.world.absorb(trial.layer)
         self.outputs[number] = forecast.outputs
         self.result.operations[number] = trial.prepared.operation

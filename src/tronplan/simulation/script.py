@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
+from tronplan.keys.wallet import Wallet
 from tronplan.ledger.world import World
 from tronplan.model.intent import Asset, Step
 from tronplan.model.names import Names
-from tronplan.model.plan import Failure, Forecast, Route
+from tronplan.model.plan import Failure, Forecast, Funding, Route
 from tronplan.model.results import TraceFrame
 from tronplan.node.fork import Key
 from tronplan.simulation.loans import Loan
@@ -39,6 +40,15 @@ class Script:
     is_new: bool = False  # No plan has yet settled who gets an approval for "router". `approvals.py` sets the rest.
     surveyed: Collection[int] = ()
     spenders: Mapping[int, Address] = field(default_factory=dict)  # By swap, whose allowance it is to use up.
+    is_sponsored: bool = False  # Some steps of its plan have their own senders, whom `sender` supplies.
+    wallets: Mapping[Address, Wallet] = field(default_factory=dict)  # Those of the senders that are the operator's.
+
+    def of(self, step: Step) -> "Script":
+        """As it is for that step's sender."""
+        if not step.sender:
+            return self
+        key = self.wallets.get(step.sender) or step.key
+        return replace(self, sender=step.sender, permission_id=key.permission_id if key else 0)
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,8 @@ class SimulatedPass:
     burn_only_sun: int = 0
     balance_left_sun: int = 0
     loan_costs_sun: list[int] = field(default_factory=list)  # Of each loan with its return, in order.
+    funding_fees_sun: list[int] = field(default_factory=list)
+    sponsor_lacks_sun: int = 0  # For those fundings.
     added: Counter[Asset] = field(default_factory=Counter)  # To the wallet, in a pass with a `deposit`.
     shared_reads: set[Key] = field(default_factory=set)  # What others may be changing while we read.
     reads_by_kind: dict[str, set[Key]] = field(default_factory=dict)
@@ -85,6 +97,7 @@ class Supply:
 
     measured: SimulatedPass | None = None
     deliveries: Mapping[int, Sequence[tuple[Resource, int]]] = field(default_factory=dict)  # Before each step.
+    fundings: Mapping[int, Sequence[Funding]] = field(default_factory=dict)  # Likewise.
     loans: Mapping[int, Sequence[Loan]] = field(default_factory=dict)  # Likewise, and taken back after the last.
     kept_sun: int = 0  # Of its TRX, what the steps must leave for the return of a loan that is out already.
     deposit: Mapping[Asset, int] | None = None  # If given, the wallet gets this, and whatever a step still lacks.

@@ -7,7 +7,7 @@ from tronplan.ledger.accounts import Source
 from tronplan.ledger.apply import Rejected
 from tronplan.ledger.constant import call_constant
 from tronplan.ledger.world import World
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, Step
 from tronplan.model.names import Names
 from tronplan.model.plan import Token
 from tronplan.node.api import Call
@@ -49,6 +49,7 @@ class ForkView:
     tokens: dict[Asset, Token] = field(default_factory=dict)
     # What earlier steps did to the sender's tokens, where the state that answers has not seen them.
     unseen_by_fork: Mapping[Asset, int] = field(default_factory=dict)
+    wallet: str = "the wallet"  # What a message calls the sender.
 
     @property
     def time_ms(self) -> int:
@@ -64,8 +65,12 @@ class ForkView:
 
     def holding(self, what: str) -> str:
         if self.earlier:
-            return f"the wallet will hold {what} after {self.earlier}"
-        return f"the wallet holds {what}"
+            return f"{self.wallet} will hold {what} after {self.earlier}"
+        return f"{self.wallet} holds {what}"
+
+    def of(self, step: Step) -> "ForkView":
+        """As that step's sender sees it."""
+        return replace(self, sender=step.sender, wallet=str(step.sender)) if step.sender else self
 
     @property
     def hubs(self) -> tuple[Address, ...]:

@@ -138,7 +138,7 @@ class Admission(Repository):
 
     @staticmethod
     def _row(connection: sa.Connection, application: Application, origin_hash: str, now: int) -> dict[str, Any]:
-        plan, wallet = application.plan, str(application.plan.intent.sender)
+        plan, wallet = application.plan, application.plan.intent.line
         last = sa.select(sa.func.max(runs.c.position)).filter_by(chain_id=plan.chain_id, wallet=wallet)
         return {
             "id": plan.id,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from tronplan.model.run import Run
+from tronplan.store import holds
 from tronplan.store.database import Repository, off_loop
 from tronplan.store.runs import Overtaken, revise
 from tronplan.store.tables import plans, runs
@@ -88,7 +89,15 @@ class LineStore(Repository):
         return [row.id for row, so_far in zip(rows, steps, strict=True) if so_far <= most_steps or row is rows[0]]
 
     @off_loop
-    def take_turn(self, chain_id: int, account: str, wave: Sequence[Run], beside: Collection[Run], worker: str) -> bool:
+    def take_turn(
+        self,
+        chain_id: int,
+        account: str,
+        wave: Sequence[Run],
+        beside: Collection[Run],
+        worker: str,
+        sponsored: holds.Accounts | None = None,
+    ) -> bool:
         """Make them active, if they are the first in line and no run is active but those `beside` them."""
         line = sa.select(runs.c.id, runs.c.phase, runs.c.worker).where(_in_line(chain_id, account))
         line = line.where((runs.c.phase == "active") | ((runs.c.phase == "queued") & ~runs.c.cancelled))
@@ -99,14 +108,22 @@ class LineStore(Repository):
             ahead = [row.id for row in rows if row.id not in beside_ids or row.worker != worker]
             if ahead[: len(wave)] != own_ids:
                 raise Overtaken
+            if not (
+                holds.take(connection, chain_id, wave[0], sponsored)
+                if sponsored
+                else holds.is_free(connection, chain_id, account)
+            ):
+                raise Overtaken
             connection.execute(runs.update().where(runs.c.id.in_(own_ids)).values(turn))
             return True
         return False
 
     @off_loop
     def touch(self, chain_id: int, account: str, *, if_after_ms: int) -> None:
-        """Note that the line is moving. Runs that are stale already stay so."""
-        line = runs.update().where(_in_line(chain_id, account), runs.c.phase != "ended")
+        """Note that the line is moving, as are those that wait for it. Runs that are stale already stay so."""
+        is_waiting = (runs.c.phase == "queued") & runs.c.wallet.in_(holds.held_by_line(chain_id, account))
+        line = runs.update().filter_by(settled=False, chain_id=chain_id)
+        line = line.where((runs.c.wallet == account) | is_waiting, runs.c.phase != "ended")
         now_ms = self._database.clock.now_ms()
         self._database.change(line.where(runs.c.touched_ms > if_after_ms).values(touched_ms=now_ms))
 
@@ -114,8 +131,9 @@ class LineStore(Repository):
     def trace(self, chain_id: int, account: str) -> Trace:
         columns = runs.c.last_block, runs.c.last_signed_ms
         newest = (sa.select(sa.func.max(column)).filter_by(chain_id=chain_id, wallet=account) for column in columns)
-        block, signed_ms = self._database.rows(sa.select(*(query.scalar_subquery() for query in newest)))[0]
-        return Trace(block or 0, signed_ms or 0)
+        queries = (*newest, holds.last_block(chain_id, account))
+        block, signed_ms, held_block = self._database.rows(sa.select(*(each.scalar_subquery() for each in queries)))[0]
+        return Trace(max(block or 0, held_block or 0), signed_ms or 0)
 
 
 def _in_line(chain_id: int, account: str) -> sa.ColumnElement[bool]:

@@ -16,60 +16,70 @@ from tronplan.tron.address import Address
 OPEN_BLOCK = 2**62  # The `closed_block` of an open rental.
 FORK_BLOCKS = 30  # A fork can move a delegation that is credited already into a later block.
 
+# For each rental, the others, of any run, that have or may claim a delegation which could pass for its own.
+Beside = dict[str, list[Rental]]
+
 
 class RentalStore(Repository):
     @off_loop
     def add(
-        self, shares: Sequence[tuple[Run, Share]], chain_id: int, rental: Rental, *, one_at_a_time: bool = False
+        self,
+        shares: Sequence[tuple[Run, Share | None]],
+        chain_id: int,
+        new: Sequence[Rental],
+        *,
+        one_at_a_time: Collection[str] = (),
     ) -> bool:
-        """The first of the runs orders it.
+        """The first of the runs orders them.
 
-        False, with nothing added, if the provider takes one order at a time and a live run has an unknown one.
+        False, with nothing added, if a live run has an unknown order at a provider that takes `one_at_a_time`.
         """
-        purchase, run = rental.purchase, shares[0][0]
+        run = shares[0][0]
         is_unknown = sa.select(sa.func.count()).where(rentals.c.run_id == runs.c.id).correlate(runs)
-        is_unknown = is_unknown.where(rentals.c.provider == purchase.provider, rentals.c.state == "unknown")
+        is_unknown = is_unknown.where(rentals.c.provider.in_(one_at_a_time), rentals.c.state == "unknown")
         is_live = ~runs.c.settled & (runs.c.touched_ms > self._database.clock.now_ms() - 2 * MINUTE_MS)
         blocking = sa.select(runs.c.id).where(is_live, is_unknown.scalar_subquery() > 0).limit(1)
-        row = {"id": rental.id, "run_id": run.id, "chain_id": chain_id, "explicit": rental.explicit}
-        row |= {"receiver": str(purchase.receiver), "resource": purchase.resource, "provider": purchase.provider}
+        rows = [{"run_id": run.id, "chain_id": chain_id} | _fixed(rental) | _changing(rental) for rental in new]
         with revise(self._database, [each for each, _ in shares], alone=True) as connection:
             if one_at_a_time and connection.scalar(blocking):
                 return False
-            connection.execute(rentals.insert(), row | _changing(rental))
-            if len(shares) > 1:
+            connection.execute(rentals.insert(), rows)
+            for rental in new if len(shares) > 1 else ():
                 rows = [{"run_id": each.id, "rental_id": rental.id, "share": json.dumps(s)} for each, s in shares]
                 connection.execute(rental_shares.insert(), rows)
-            if rental.staker:  # Its key is needed to take the stake back.
-                key_ids = " ".join(sorted(run.key_ids | {rental.staker_key_id}))
+            if stakers := {each.staker_key_id for each in new if each.staker}:  # To take the stake back with.
+                key_ids = " ".join(sorted(run.key_ids | stakers))
                 connection.execute(runs.update().filter_by(id=run.id).values(key_ids=key_ids))
         return True
 
     @off_loop
-    def update(self, run: Run, chain_id: int, rental: Rental, beside: Sequence[Rental] | None = None) -> None:
+    def update(self, run: Run, chain_id: int, changed: Sequence[Rental], beside: Beside | None = None) -> None:
         """What a provider or the chain said holds whatever the run's revision, but only from the run's present worker:
         an earlier worker's "refused" may be about an order that the next has resent.
 
         A credit is stored only if `beside`, on which it was decided, still stands. So no two rentals get the same one.
         """
         next_revision = runs.update().values(revision=runs.c.revision + 1)
-        others = (
-            sa.select(rental_shares.c.run_id).filter_by(rental_id=rental.id).where(rental_shares.c.run_id != run.id)
-        )
-        earlier = ["unknown"] if rental.state == "unknown" else ["unknown", "placed"]
-        change = rentals.update().where(rentals.c.id == rental.id, rentals.c.state.in_(earlier))
+        others = sa.select(rental_shares.c.run_id).where(rental_shares.c.rental_id.in_([each.id for each in changed]))
+        others = others.where(rental_shares.c.run_id != run.id)
+        was_open = (rentals.c.state == "unknown") | (rentals.c.state == sa.bindparam("or_state"))
+        change = rentals.update().where(rentals.c.id == sa.bindparam("rental_id"), was_open)
+        rows = [
+            {"rental_id": each.id, "or_state": "unknown" if each.state == "unknown" else "placed"} | _changing(each)
+            for each in changed
+        ]
+        credited = [each for each in changed if beside and each.id in beside]
         with self._database.write(alone=True) as connection:
             is_ours = connection.execute(next_revision.filter_by(id=run.id, worker=run.worker)).rowcount
-            if not is_ours or (beside is not None and _beside(connection, chain_id, rental) != beside):
+            if not is_ours or (beside and _beside(connection, chain_id, credited) != beside):
                 raise Overtaken
             connection.execute(next_revision.where(runs.c.id.in_(others)))
-            connection.execute(change.values(_changing(rental)))
+            connection.execute(change, rows)
 
     @off_loop
-    def beside(self, chain_id: int, rental: Rental) -> list[Rental]:
-        """The other rentals, of any run, that have or may claim a delegation which could pass for this one's."""
+    def beside(self, chain_id: int, own: Sequence[Rental]) -> Beside:
         with self._database.read() as connection:
-            return _beside(connection, chain_id, rental)
+            return _beside(connection, chain_id, own)
 
     @off_loop
     def delivered(self, chain_id: int, to: Address, resource: str, near: Collection[tuple[int, int]]) -> list[Rental]:
@@ -85,10 +95,25 @@ def _of(chain_id: int, receiver: Address, resource: str) -> sa.Select[str]:
     return sa.select(rentals.c.record).filter_by(chain_id=chain_id, receiver=str(receiver), resource=resource)
 
 
-def _beside(connection: sa.Connection, chain_id: int, rental: Rental) -> list[Rental]:
-    query = _of(chain_id, rental.purchase.receiver, rental.purchase.resource)
-    texts = connection.scalars(query.where(rentals.c.closed_block >= rental.first_block - FORK_BLOCKS))
-    return [other for other in map(Rental.model_validate_json, sorted(texts)) if other.id != rental.id]
+def _beside(connection: sa.Connection, chain_id: int, own: Sequence[Rental]) -> Beside:
+    found: Beside = {rental.id: [] for rental in own}
+    by_receiver = {(str(each.purchase.receiver), each.purchase.resource): each for each in own}
+    assert len(by_receiver) == len(own), "two rentals of one receiver are never credited at once"
+    receivers, resources = ({key[at] for key in by_receiver} for at in (0, 1))
+    query = sa.select(*rentals.c["record", "id", "receiver", "resource", "closed_block"]).filter_by(chain_id=chain_id)
+    query = query.where(rentals.c.receiver.in_(receivers), rentals.c.resource.in_(resources))
+    query = query.where(rentals.c.closed_block >= min(each.first_block for each in own) - FORK_BLOCKS)
+    for text, other_id, receiver, resource, closed_block in sorted(map(tuple, connection.execute(query))):
+        rental = by_receiver.get((receiver, resource))
+        if rental and rental.id != other_id and closed_block >= rental.first_block - FORK_BLOCKS:
+            found[rental.id].append(Rental.model_validate_json(text))
+    return found
+
+
+def _fixed(rental: Rental) -> dict[str, Any]:
+    purchase = rental.purchase
+    terms = {"receiver": str(purchase.receiver), "resource": purchase.resource, "provider": purchase.provider}
+    return {"id": rental.id, "explicit": rental.explicit, **terms}
 
 
 def _changing(rental: Rental) -> dict[str, Any]:

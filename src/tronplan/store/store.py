@@ -5,6 +5,7 @@ from tronplan.store.admission import Admission
 from tronplan.store.channels import ChannelStore
 from tronplan.store.database import Database
 from tronplan.store.history import HistoryStore
+from tronplan.store.holds import HoldStore
 from tronplan.store.incoming import IncomingStore
 from tronplan.store.lines import LineStore
 from tronplan.store.notices import NoticeStore
@@ -28,6 +29,7 @@ class Store:
         self.admission = Admission(self.database)
         self.runs = RunStore(self.database)
         self.lines = LineStore(self.database)
+        self.holds = HoldStore(self.database)
         self.rentals = RentalStore(self.database)
         self.payees = PayeeStore(self.database)
         self.wallet_tokens = WalletTokenStore(self.database)

@@ -54,7 +54,7 @@ runs = Table(
     metadata,
     Column("id", String, primary_key=True),  # The plan's: a plan runs once.
     Column("chain_id", BigInteger, nullable=False),
-    Column("wallet", String, nullable=False),
+    Column("wallet", String, nullable=False),  # Its `Intent.line`.
     Column("position", BigInteger, nullable=False),  # In the line for its wallet.
     Column("revision", Integer, nullable=False),
     Column("phase", String, nullable=False),
@@ -96,6 +96,17 @@ runs = Table(
     Index("runs_of_tables", "from_table", "chain_id", "wallet", "created_ms"),
     Index("runs_by_wallet", "chain_id", "wallet", "position"),
     Index("runs_by_resume", "resumed_by", "dismissed", "status", "ended_ms"),
+)
+
+# The sponsored run that has, or last had, an account outside its own line. See `store/holds.py`.
+holds = Table(
+    "holds",
+    metadata,
+    Column("chain_id", BigInteger, primary_key=True),
+    Column("account", String, primary_key=True),
+    Column("run_id", String, nullable=False),
+    Column("is_held", Boolean, nullable=False),
+    Index("holds_by_run", "run_id"),
 )
 
 # Insert-only: these bytes, read back, are all that is ever sent.

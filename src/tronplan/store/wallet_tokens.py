@@ -20,9 +20,10 @@ class WalletTokenStore(Repository):
 
 def add(connection: sa.Connection, plan: Plan) -> None:
     """As the plan is admitted, inside that transaction."""
-    sender = plan.intent.sender
-    rows = {(str(g.owner or sender), g.asset, str(g.spender)) for forecast in plan.forecasts for g in forecast.grants}
-    rows |= {(str(sender), asset, "") for forecast in plan.forecasts for asset in forecast.outputs if asset != TRX}
+    rows = set()
+    for _, forecast, sender in plan.simulated():
+        rows |= {(str(grant.owner or sender), grant.asset, str(grant.spender)) for grant in forecast.grants}
+        rows |= {(str(sender), asset, "") for asset in forecast.outputs if asset != TRX}
     for wallet, token, spender in rows:
         row = {"chain_id": plan.chain_id, "wallet": wallet, "token": token, "spender": spender}
         if not connection.execute(sa.select(wallet_tokens).filter_by(**row)).first():

@@ -107,7 +107,7 @@ class Worker:
     def enqueue(self, run_id: str, plan: Plan) -> None:
         """Have a run that was just admitted enqueued at once. If that fails, a worker finds it within a second."""
         is_own = self._runtime.wallets.queue_key_id(plan.intent) in self._runtime.key_ids
-        if not (is_own and self._accounts.expect_run(plan.chain_id, str(plan.intent.sender))):
+        if not (is_own and self._accounts.expect_run(plan.chain_id, plan.intent.line)):
             self._admitted.add(run_id)
             self._woken.set()
 
