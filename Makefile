@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
+VENV_PYTHON ?= .tools/bin/python
 
 .PHONY: install demo test test-lowest test-newest lint test-live bench soak constraints schema wire
 
@@ -11,7 +12,7 @@ $(UV):
 	.tools/bin/pip install --quiet uv
 
 .venv/.installed: pyproject.toml constraints.txt | $(UV)
-	test -d .venv || $(UV) venv --quiet --python .tools/bin/python .venv
+	test -d .venv || $(UV) venv --quiet --python $(VENV_PYTHON) .venv
 	$(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt --editable . --group dev
 	touch $@
 

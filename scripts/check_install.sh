@@ -9,7 +9,7 @@ commit=$(git rev-parse HEAD)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-unset "${!TRON@}" PYTHONPATH VIRTUAL_ENV
+unset "${!TRON@}" PYTHONPATH PYTHONDONTWRITEBYTECODE VIRTUAL_ENV
 export PATH=$root/.tools/bin:$PATH UV_PYTHON=$root/.tools/bin/python TRONPLAN_HOME=$scratch/home
 cp constraints.txt "$scratch"
 export UV_CONSTRAINT=constraints.txt # Relative, because uv splits this variable at spaces.

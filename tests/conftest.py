@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from tests.support import shortcuts
 from tests.support.postgres import postgres, postgres_url  # noqa: F401  Fixtures.
 from tests.support.stage import Stage
-from tests.support.statements import share_compiled_statements
 from tronplan.cli.app import GARBAGE_THRESHOLD
 from tronplan.sandbox.chain import Sandbox
 from tronplan.sandbox.server import SandboxServer
@@ -15,12 +15,18 @@ BLOCK_SECONDS = 0.1
 
 def pytest_configure():
     gc.set_threshold(GARBAGE_THRESHOLD)
-    share_compiled_statements()
+    shortcuts.take()
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     """Thousands of collected tests would otherwise be searched for garbage again and again."""
-    gc.freeze()
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

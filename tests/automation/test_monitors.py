@@ -1,6 +1,7 @@
 """Monitors at work: what they tell, what they spend, and what they ask of the node."""
 
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -8,6 +9,8 @@ from tests.automation.helpers import TRX, USDT_UNIT, monitor, order, working
 from tests.support.proxy import Proxy, answer, rewrite
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, step, stranger
 from tronplan.config.sandbox_accounts import STAKER, USDT, account_address, account_key
+from tronplan.store import tables
+from tronplan.store.database import Database
 from tronplan.tron.transaction import delegate
 
 
@@ -154,14 +157,29 @@ def test_the_end_of_a_strangers_locked_delegation_is_seen_on_the_chain(office):
     assert office.events(late) == ["created"]
 
 
-@pytest.mark.timeout(600)
+def copy_rules(office, watched, *others):
+    """For each of the others, as if they had been created one by one, which takes a hundred times as long."""
+
+    def moved(value, address):
+        return value.replace(str(watched), str(address)) if isinstance(value, str) else value
+
+    with closing(Database(f"sqlite:///{office.stage.home}/tronplan.sqlite")) as database, database.write() as writing:
+        rows = writing.execute(tables.rules.select()).mappings().all()
+        copies = [
+            {name: moved(value, address) for name, value in row.items()} | {"id": f"{row['id']}{number:02x}"}
+            for number, address in enumerate(others)
+            for row in rows
+        ]
+        writing.execute(tables.rules.insert(), copies)
+
+
 def test_a_thousand_monitors_ask_the_node_about_each_of_their_hundred_addresses_once(office, node):
     office.configure(top="check_seconds = 3600", url=node.url)
     addresses = [stranger(number) for number in range(100)]
-    for address in addresses:
-        for number in range(10):
-            level = f"{number + 1} {('TRX', 'USDT', 'energy')[number % 3]}"
-            office.client.create_monitor(monitor("balance_threshold", address=address, above=level))
+    for number in range(10):
+        level = f"{number + 1} {('TRX', 'USDT', 'energy')[number % 3]}"
+        office.client.create_monitor(monitor("balance_threshold", address=addresses[0], above=level))
+    copy_rules(office, *addresses)
     node.requests.clear()
     with working():
 

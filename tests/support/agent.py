@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from contextlib import asynccontextmanager, contextmanager
 
 import httpx2
@@ -11,6 +10,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.support import processes
 from tests.support.stage import COMMAND
 from tronplan.config.loading import load_config
 from tronplan.mcp.server import McpServer
@@ -127,12 +127,14 @@ def over_http(url, token=None, *, sse=False, mode="auto"):
 @contextmanager
 def serving(*flags, environment=None):
     """`tronplan serve` on a free port of the loopback. It must stop cleanly, having logged no traceback."""
-    command = [COMMAND, "serve", "--port", "0", "--json", *flags]
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
+    with processes.running("serve", "--port", "0", "--json", *flags, environment=environment) as process:
+        while not process.out.read_text().endswith("\n"):
+            assert process.is_alive(), process.log.read_text()
+            process.join(0.05)
         try:
-            yield json.loads(process.stdout.readline())["url"]
+            yield json.loads(process.out.read_text())["url"]
         finally:
             process.terminate()
-            log = process.communicate(timeout=60)[1]
-        assert process.returncode == 0 and "Traceback" not in log, log
+            process.join(60)
+        log = process.log.read_text()
+        assert process.exitcode == 0 and "Traceback" not in log, log

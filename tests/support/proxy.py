@@ -20,6 +20,7 @@ from http.server import BaseHTTPRequestHandler
 
 import httpx2
 
+from tests.support import listening
 from tronplan.sandbox.http import handle
 
 
@@ -114,12 +115,11 @@ class Proxy:
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_address[1]}"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        listening.start(self._server)
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        listening.stop(self._server)
         self._http.close()
 
     def on(self, ending, hook, *, times=None, when=None):
@@ -178,10 +178,15 @@ class _Server(socketserver.ThreadingTCPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # The headers and the body leave together.
 
     def handle(self):
         with suppress(ConnectionError):  # A client may be killed at any moment.
             super().handle()
+
+    def finish(self):
+        with suppress(ConnectionError):
+            super().finish()
 
     def do_POST(self):
         length = int(self.headers.get("Content-Length", 0))

@@ -10,6 +10,7 @@ from pathlib import Path
 import tomli_w
 
 import tronplan
+from tests.support import processes
 from tests.support.sandbox import Chain
 from tronplan.config.loading import load_config
 from tronplan.config.networks import SANDBOX_ROUTERS
@@ -97,7 +98,12 @@ class Stage:
         return str(path)
 
     def run(self, *arguments, **options):
-        """The installed command, in a process of its own."""
+        """The command, in a process of its own. With any of `subprocess.run`'s options it is the installed one."""
+        if not options:
+            with processes.running(*arguments) as process:
+                process.join()
+                printed = process.out.read_text(), process.log.read_text()
+            return subprocess.CompletedProcess(arguments, process.exitcode, *printed)
         options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
         return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, env=os.environ, **options)
 

@@ -1,15 +1,14 @@
 """Headless Chromium on the real `tronplan serve`. One test covers a whole visit, since each start costs seconds."""
 
 import http.server
-import os
 import re
-import subprocess
 import threading
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.stage import COMMAND, HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
+from tests.support import processes
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
 from tests.web.site import PASSWORD, POLICY, open_site, sign_in
 from tronplan.config.sandbox_accounts import USDT
 
@@ -19,14 +18,12 @@ MARKUP = '"><script>document.title="run"</script><img src=//127.0.0.1:1/x>{{7*7}
 @pytest.fixture
 def url(stage):
     stage.configure(POLICY)
-    log = stage.home / "serve.log"
-    with log.open("w") as output:
-        server = subprocess.Popen([COMMAND, "serve", "--port", "0"], stdout=output, stderr=output, env=os.environ)
+    (log := stage.home / "serve.log").touch()
+    server = processes.spawn(processes.command, "serve", "--port", "0", log=log)
     try:
         yield stage.chain.wait_until(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()), "the server")[0]
     finally:
-        server.kill()
-        server.wait()
+        processes.kill(server)
     assert "Traceback" not in log.read_text()
     assert PASSWORD not in log.read_text()
 

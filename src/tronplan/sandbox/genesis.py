@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import permutations
 from typing import Any
 
@@ -201,6 +202,11 @@ def _install_energy_market(state: World, time_ms: int) -> None:
     _install(state, ENERGY_MARKET, "EnergyMarket", variables, **subsidy)
 
 
+@cache
+def _shown_abi(name: str) -> Any:
+    return protojson.show(protojson.read_abi(compiled()[name].abi), False)["entrys"]
+
+
 def _install(state: World, address: Address, name: str, variables: Mapping[str, Any], **settings: Any) -> None:
     """`settings` are fields of Contract."""
     built = compiled()[name]
@@ -209,7 +215,7 @@ def _install(state: World, address: Address, name: str, variables: Mapping[str, 
         code=built.code_with(variables),
         origin=account_address(MARKET_MAKER),
         origin_energy_limit=_ORIGIN_ENERGY_LIMIT,
-        abi=protojson.show(protojson.read_abi(built.abi), False)["entrys"],
+        abi=_shown_abi(name),
         name=name,
         creation_code=bytes.fromhex(built.creation_code),
     )

@@ -5,6 +5,7 @@ import socketserver
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 
@@ -18,7 +19,6 @@ from tronplan.sandbox.http import MAX_BODY_BYTES, HttpReply, error_page, handle
 
 _HOST = "127.0.0.1"
 _NETWORK_NAME = "local-sandbox"
-_STOP_POLL_SECONDS = 0.05
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -42,13 +42,15 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(error_page(status, reason))
 
     def _send(self, reply: HttpReply) -> None:
-        self.send_response(reply.status)
-        self.send_header("Content-Type", reply.content_type)
-        self.send_header("Content-Length", str(len(reply.body)))
-        if self.close_connection:
-            self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(reply.body)
+        """In one write, so that the client wakes once."""
+        lines = [
+            f"{self.protocol_version} {reply.status} {HTTPStatus(reply.status).phrase}",
+            f"Date: {self.date_time_string()}",
+            f"Content-Type: {reply.content_type}",
+            f"Content-Length: {len(reply.body)}",
+            *(["Connection: close"] if self.close_connection else ()),
+        ]
+        self.wfile.write("\r\n".join([*lines, "", ""]).encode() + reply.body)
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # A client may go away at any moment.
@@ -97,13 +99,15 @@ class SandboxServer:
 
     def _serve(self) -> None:
         with self._server:
-            self._server.serve_forever(_STOP_POLL_SECONDS)
+            self._server.serve_forever()
 
     def __enter__(self) -> Self:
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        with suppress(OSError):  # Where this is allowed, it ends the server's wait of half a second at once.
+            self._server.socket.shutdown(socket.SHUT_RDWR)
         self._server.shutdown()
         self._thread.join()
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,12 +28,8 @@ def note_attempt(connection: sa.Connection, name: str, failure: str | None, now_
 class ChannelStore(Repository):
     @off_loop
     def failing(self, configured: Collection[str]) -> list[FailingChannel]:
-        pending, abandoned = (
-            sa.select(sa.func.count()).where(condition).scalar_subquery().label(name)
-            for name, condition in (("pending", _is_of_channel("pending")), ("abandoned", _is_lost()))
-        )
-        query = sa.select(failing_channels, pending, abandoned).where(failing_channels.c.name.in_(configured))
-        rows = self._database.rows(query.order_by(failing_channels.c.name))
+        with self._database.read() as connection:
+            rows = connection.execute(_failing(), {"configured": list(configured)}).all()
         return [FailingChannel(**row._mapping, since=moment(row.since_ms)) for row in rows]
 
     @off_loop
@@ -61,6 +58,17 @@ class ChannelStore(Repository):
     def dismiss(self, name: str) -> None:
         """Until its next failure."""
         self._database.change(failing_channels.delete().filter_by(name=name))
+
+
+@cache
+def _failing() -> sa.Executable:
+    """Every report asks this, and building it takes longer than running it."""
+    pending, abandoned = (
+        sa.select(sa.func.count()).where(condition).scalar_subquery().label(name)
+        for name, condition in (("pending", _is_of_channel("pending")), ("abandoned", _is_lost()))
+    )
+    is_configured = failing_channels.c.name.in_(sa.bindparam("configured", expanding=True))
+    return sa.select(failing_channels, pending, abandoned).where(is_configured).order_by(failing_channels.c.name)
 
 
 def _is_of_channel(state: str) -> sa.ColumnElement[bool]:

@@ -22,8 +22,31 @@ from tronplan.store.tally import tally
 
 _PLAIN_COLUMNS = ("id", "revision", "phase", "status", "settled", "approved", "cancelled", "worker", "resumed_by")
 _LEFT_OUT = TypeAdapter(dict[int, Failure])
+
+# What is asked at every move of a run is built once, since building a statement takes longer than running it.
+_IDS: sa.BindParameter[str] = sa.bindparam("ids", expanding=True)
 _GLANCE = sa.select(*runs.c["id", "revision", "touched_ms", "trouble"])  # The last two change with no new revision.
-_GLANCE_AT = _GLANCE.where(runs.c.id.in_(sa.bindparam("ids", expanding=True)))
+_GLANCE_AT = _GLANCE.where(runs.c.id.in_(_IDS))
+_GLANCE_OF_WORKER = _GLANCE.filter_by(
+    settled=False, **{name: sa.bindparam(name) for name in ("chain_id", "wallet", "worker")}
+).order_by(runs.c.position)
+_WHOLE = sa.select(runs).where(runs.c.id.in_(_IDS))
+_BUT_OPENING = _WHOLE.with_only_columns(*(column for column in runs.c if column.name != "opening"))
+_ATTEMPTS = (
+    sa.select(transactions, fates.c.fate)
+    .join_from(fates, transactions, fates.c.txid == transactions.c.txid)
+    .where(fates.c.run_id.in_(_IDS), fates.c.revision > sa.bindparam("since"))
+    .order_by(transactions.c.number, transactions.c.attempt)
+)
+_IS_SHARED = rental_shares.c.rental_id == rentals.c.id
+_RENTALS = sa.union_all(
+    sa.select(rental_shares.c.run_id, rentals.c.record, rental_shares.c.share).where(
+        rental_shares.c.run_id.in_(_IDS), _IS_SHARED
+    ),
+    sa.select(rentals.c.run_id, rentals.c.record, sa.null()).where(
+        rentals.c.run_id.in_(_IDS), ~sa.exists().where(_IS_SHARED)
+    ),
+)
 _AS_READ = runs.update().where(runs.c.id == sa.bindparam("run_id"), runs.c.revision == sa.bindparam("read_at"))
 
 
@@ -90,9 +113,9 @@ class RunStore(Repository):
     @off_loop
     def of_worker(self, worker: str, chain_id: int, account: str, known: Mapping[str, Run]) -> dict[str, Run]:
         """The account's unsettled runs that this worker has, in their order."""
-        query = _GLANCE.filter_by(settled=False, chain_id=chain_id, wallet=account, worker=worker)
+        line = {"chain_id": chain_id, "wallet": account, "worker": worker}
         with self._database.read() as connection:
-            return _refreshed(connection, connection.execute(query.order_by(runs.c.position)).all(), known)
+            return _refreshed(connection, connection.execute(_GLANCE_OF_WORKER, line).all(), known)
 
     @off_loop
     def note(self, notes: Sequence[Note]) -> None:
@@ -245,9 +268,8 @@ def _refreshed(
 def _read(connection: sa.Connection, run_ids: Sequence[str], known: Mapping[str, Run]) -> dict[str, Run]:
     before = {run_id: known[run_id] for run_id in run_ids if run_id in known}
     openings = {run_id: run.opening for run_id, run in before.items() if run.opening}
-    columns = [column for column in runs.c if column.name != "opening" or len(openings) < len(run_ids)]
     # The revisions are read first, so whatever changes during the other reads makes them stale.
-    rows = connection.execute(sa.select(*columns).where(runs.c.id.in_(run_ids))).all()
+    rows = connection.execute(_WHOLE if len(openings) < len(run_ids) else _BUT_OPENING, {"ids": run_ids}).all()
     opened = [row.id for row in rows if row.id in openings or row.opening]  # The others have signed and bought nothing.
     since = min((before[run_id].revision if run_id in before else -1 for run_id in opened), default=0)
     attempts, rented = (_attempts(connection, opened, since), _rentals(connection, opened)) if opened else ({}, {})
@@ -271,14 +293,8 @@ def _read(connection: sa.Connection, run_ids: Sequence[str], known: Mapping[str,
 
 
 def _attempts(connection: sa.Connection, run_ids: Sequence[str], since: int) -> dict[str, dict[bytes, Attempt]]:
-    query = (
-        sa.select(transactions, fates.c.fate)
-        .join_from(fates, transactions, fates.c.txid == transactions.c.txid)
-        .where(fates.c.run_id.in_(run_ids), fates.c.revision > since)
-        .order_by(transactions.c.number, transactions.c.attempt)
-    )
     found: dict[str, dict[bytes, Attempt]] = {}
-    for row in connection.execute(query).all():
+    for row in connection.execute(_ATTEMPTS, {"ids": run_ids, "since": since}).all():
         txid, signing = bytes.fromhex(row.txid), Signing.model_validate_json(row.signing)
         attempt = Attempt(
             txid, row.purpose, row.number, row.attempt, row.signed, signing, Fate.model_validate_json(row.fate)
@@ -288,11 +304,7 @@ def _attempts(connection: sa.Connection, run_ids: Sequence[str], since: int) -> 
 
 
 def _rentals(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, list[Rental]]:
-    is_shared = sa.exists().where(rental_shares.c.rental_id == rentals.c.id)
-    whole = sa.select(rentals.c.run_id, rentals.c.record, sa.null()).where(rentals.c.run_id.in_(run_ids), ~is_shared)
-    shared = sa.select(rental_shares.c.run_id, rentals.c.record, rental_shares.c.share)
-    shared = shared.where(rental_shares.c.run_id.in_(run_ids), rental_shares.c.rental_id == rentals.c.id)
-    rows = connection.execute(sa.union_all(shared, whole)).all()
+    rows = connection.execute(_RENTALS, {"ids": run_ids}).all()
     records = {text: Rental.model_validate_json(text) for text in {text for _, text, _ in rows}}
     found: dict[str, list[Rental]] = {}
     for run_id, text, share_text in rows:

@@ -19,6 +19,8 @@ from tronplan.store.tables import workers
 
 SILENCE_MS = 12_000
 
+_HEARD = sa.select(workers).where(workers.c.seen_ms > sa.bindparam("since_ms"))
+
 
 @dataclass(frozen=True)
 class LiveWorker:
@@ -70,9 +72,7 @@ class Workers:
     @off_loop
     def alive(self) -> list[LiveWorker]:
         with self._database.read() as connection:
-            rows = connection.execute(
-                sa.select(workers).where(workers.c.seen_ms > self._database.clock.now_ms() - SILENCE_MS)
-            ).all()
+            rows = connection.execute(_HEARD, {"since_ms": self._database.clock.now_ms() - SILENCE_MS}).all()
             return [
                 LiveWorker(row.id, row.executor_id, row.queue, row.lasting, frozenset(row.key_ids.split()))
                 for row in rows
