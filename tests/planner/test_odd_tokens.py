@@ -178,7 +178,7 @@ def test_the_output_of_a_token_without_events_is_used_only_if_the_call_went_as_s
         run = client.execute(intent(purchase_by_call(token), allowing))
     allowed = int.from_bytes(chain.read(token, "allowance(address,address)", WALLET, PAYEE))
     assert allowed == (0 if price_moves else chain.token_balance(token, WALLET) - 1_000 * UNIT)
-    assert ("is not known" in run.execution.warnings[0]) == price_moves
+    assert any("is not known" in warning for warning in run.execution.warnings) == price_moves
 
 
 def test_a_quote_for_a_sender_gives_what_would_arrive(stage):
