@@ -12,8 +12,10 @@ _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
         *(["pytest"] if "pytest" in sys.modules else []),  # A child imports its parent's main module.
+        "coincurve",
         "eth_abi",
         "eth_keys",
+        "httpcore2",
         "psycopg",
         "sqlalchemy.dialects.postgresql",
         "sqlalchemy.dialects.sqlite",
@@ -21,6 +23,7 @@ _context.set_forkserver_preload(
         "tronplan.cli.services",
         "tronplan.client.public",
         "tronplan.worker.executor",
+        "truststore",
     ]
 )
 

@@ -2,10 +2,12 @@
 
 import sqlite3
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import jinja2
 import sqlalchemy as sa
+from Crypto.Protocol import KDF
 from dbos._sys_db_sqlite import SQLiteSystemDatabase
 
 
@@ -13,6 +15,7 @@ def take():
     _share_compiled_statements()
     _share_compiled_templates()
     _copy_new_dbos_files()
+    KDF.scrypt = cache(KDF.scrypt)  # A second each time that the same key file is opened with the same passphrase.
     # DBOS looks for these each second, and we give no workflow a delay or a timeout. Other processes still look.
     SQLiteSystemDatabase.transition_delayed_workflows = lambda *_: None
     SQLiteSystemDatabase.cancel_timed_out_workflows = lambda *_: []
