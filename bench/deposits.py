@@ -60,7 +60,7 @@ def watching():
         environment |= {"TRONPLAN_HOME": str(rig.home), "BOOKS_SECRET": "example-signing-secret"}
         began, worker = (
             time.monotonic(),
-            subprocess.Popen([COMMAND, "worker"], env=environment, stderr=subprocess.DEVNULL),
+            subprocess.Popen([COMMAND, "worker"], env=environment, stdout=subprocess.DEVNULL),
         )
         try:
             _deposit(rig, {99_999: 1})
