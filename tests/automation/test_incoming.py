@@ -9,21 +9,22 @@ import pytest
 from tests.automation.helpers import TRX, USDT_UNIT, monitor, working
 from tests.support.agent import in_process
 from tests.support.bytecode import init_code, op
-from tests.support.deposits import deposit_address, deposit_key, deposits_table
+from tests.support.deposits import PHRASE, deposit_address, deposit_key, deposits_table
 from tests.support.faults import dissenting, lagging
 from tests.support.proxy import Proxy, answer, rewrite
 from tests.support.sandbox import SteppedChain, calldata
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET, Stage, intent, send_usdt, swap
+from tests.support.sponsored import phrase_table, sent_from
+from tests.support.stage import NON_HOLDER, WALLET, Stage, intent, send_usdt, swap
 from tronplan.automation.incoming import Follower
 from tronplan.cli import main
-from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_address, account_key
+from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.errors import InputError
 from tronplan.operations.automation import cancel_monitor, create_monitor, get_standing_order, pause_standing_order
 from tronplan.operations.doctor import diagnose
 from tronplan.operations.history import get_history
 from tronplan.operations.operation import PERSON
 from tronplan.operations.service import Service
-from tronplan.store.tables import notices, transactions
+from tronplan.store.tables import notices
 from tronplan.tron.transaction import call
 from tronplan.tron.trc20 import TRANSFER_EVENT
 
@@ -265,12 +266,10 @@ async def test_a_monitor_that_replaces_another_leaves_no_gap(desk):
 
 
 @pytest.mark.anyio
-async def test_sweeps_and_preparations_are_no_payments_but_a_withdrawal_to_a_customer_is(desk):
+async def test_sweeps_are_no_payments_but_a_withdrawal_to_a_customer_is(desk):
     await desk.watch(wallets=["deposits", "default"])
     desk.pay(1, 5 * USDT_UNIT)
-    top_up = desk.pay(1, 20 * TRX, "TRX", account_key(0))
-    row = {"run_id": "plan_1", "purpose": "delegate", "number": 1, "attempt": 1, "signed": b"", "signing": ""}
-    desk.service.runtime.store.database.change(transactions.insert().values(txid=top_up.txid.hex(), **row))
+    desk.pay(1, 20 * TRX, "TRX")
     desk.pay(WALLET, 4 * USDT_UNIT, key=deposit_key(1))
     desk.pay(2, USDT_UNIT, key=deposit_key(1))
     desk.pay(3, 2 * USDT_UNIT, key=account_key(0))
@@ -279,7 +278,7 @@ async def test_sweeps_and_preparations_are_no_payments_but_a_withdrawal_to_a_cus
     await desk.catch_up()
 
     assert [(n["data"]["from_wallet"], n["data"]["wallet"]) for n in desk.told()] == [
-        (None, "deposits/1"),
+        *[(None, "deposits/1")] * 2,
         ("default", "deposits/3"),
         (None, "default"),
     ]
@@ -318,24 +317,34 @@ async def test_doctor_says_when_trx_paid_by_contracts_would_go_unseen(desk):
     assert await finding() == ("error", False)
 
 
-def test_a_worker_with_only_the_xpub_tells_a_webhook_and_every_face_shows_it(office, capsys):
-    office.configure(deposits_table(20))
+def test_a_worker_tells_a_webhook_of_deposits_and_not_of_the_sweep_that_it_runs(office, capsys):
+    office.stage.set_environment(DEPOSIT_PHRASE=PHRASE)
+    office.configure(phrase_table(20))
     office.stage.sandbox.set_solid_lag(2)
     with in_process(engine="off") as agent:
         made = agent.call("create_monitor", **monitor("incoming_payment", wallets=["deposits", "default"]))
     assert made["summary"].endswith("is paid to any address of deposits or default: notify")
+
+    def deposit(index):
+        return office.chain.call(CUSTOMER_KEY, USDT, "transfer(address,uint256)", deposit_address(index), 12_500_000)
+
     with working():
-        swapped = office.client.execute(intent(swap("TRX", "USDT", "10 TRX"), send_usdt(HOLDER, "1 USDT")))
-        assert swapped.status == "all_steps_completed"
-        key = account_key(MARKET_MAKER)
-        paid = office.chain.call(key, USDT, "transfer(address,uint256)", deposit_address(17), 12_500_000)
-        notice = office.await_notice(made["id"], "monitor.payment")
-    assert office.notices(made["id"]) == [notice]
-    assert (notice["data"]["wallet"], notice["data"]["tx_hash"]) == ("deposits/17", paid.txid.hex())
-    assert [(each.wallet, each.action) for each in office.client.history(direction="in").payments] == [
-        ("deposits/17", None),
-        (None, "swap"),
+        paid = [deposit(17)]
+        sweep = intent(sent_from(17, send_usdt(WALLET, "all")), resource_strategy="no_resources")
+        for document in (sweep, intent(swap("TRX", "USDT", "10 TRX"))):
+            assert office.client.execute(document).status == "all_steps_completed"
+        paid.append(deposit(18))
+        office.until(lambda: any("deposits/18" in each["body"] for each in office.notices(made["id"])), "the notice")
+
+    assert [(each["data"]["wallet"], each["data"]["tx_hash"]) for each in office.notices(made["id"])] == [
+        ("deposits/17", paid[0].txid.hex()),
+        ("deposits/18", paid[1].txid.hex()),
     ]
-    assert main(["monitors", "show", made["id"]]) == main(["history", "--search", "deposits/17"]) == 0
+    assert [each.wallet for each in office.client.history(direction="in").payments] == [
+        "deposits/18",
+        None,
+        "deposits/17",
+    ]
+    assert main(["monitors", "show", made["id"]]) == main(["history", "--address", "deposits/17"]) == 0
     shown = " ".join(capsys.readouterr().out.split())
-    assert "all payments up to block" in shown and "In 12.5 USDT" in shown
+    assert "all payments up to block" in shown and "Out 12.5 USDT Of that, swept 12.5 USDT In 12.5 USDT" in shown

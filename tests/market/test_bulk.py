@@ -1,21 +1,19 @@
 """Orders for many receivers, at every provider's server."""
 
-import time
 from fractions import Fraction
 
 import pytest
 
 from tests.support.providers import SERVERS
-from tests.support.providers.orders import RECEIVER
+from tests.support.providers.orders import RECEIVER, requests_for
 from tests.support.sandbox import SteppedChain
 from tronplan.config.sandbox_accounts import account_address
 from tronplan.market import bulk
 from tronplan.market.bulk import ask_all, batches, place_all, prepare_all, receivers_per_second
 from tronplan.market.provider import ProviderError
 from tronplan.market.registry import build_provider
-from tronplan.model.market import OrderReply, OrderRequest, Purchase
+from tronplan.model.market import OrderReply
 from tronplan.model.settings import ProviderSettings
-from tronplan.tron.address import Address
 
 pytestmark = pytest.mark.anyio
 BATCHING = ["tenergy", "tronzap"]
@@ -31,21 +29,6 @@ def start(start):
         return server, provider
 
     return unhurried
-
-
-def requests_for(receivers, *, amount=65_000, age_seconds=0, resource="energy"):
-    if isinstance(receivers, int):
-        receivers = [Address(b"\x41" + number.to_bytes(20, "big")) for number in range(1, receivers + 1)]
-    terms = {"provider": "", "resource": resource, "amount": amount, "duration_seconds": 3_600}
-    return [
-        OrderRequest(
-            order_id=f"plan-{resource}-{number}",
-            purchase=Purchase(**terms, receiver=receiver, total_sun=30 * amount),
-            max_total_sun=31 * amount,
-            attempted_at_ms=int((time.time() - age_seconds) * 1000),
-        )
-        for number, receiver in enumerate(receivers)
-    ]
 
 
 async def asked(provider, batch, replies=None, may_resend=True):

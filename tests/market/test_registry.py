@@ -2,9 +2,10 @@ import httpx2
 import pytest
 
 from tests.support.providers import KEY
-from tests.support.providers.orders import need, request_for
+from tests.support.providers.orders import need, request_for, requests_for
 from tronplan.config.loading import load_config
 from tronplan.errors import ConfigError
+from tronplan.market import bulk
 from tronplan.market.market import Market
 from tronplan.market.registry import build_provider, default_providers
 from tronplan.model.market import OrderReply
@@ -33,6 +34,9 @@ class Acme:
 
     async def place(self, *_):
         raise RuntimeError(f"{self.key} was not accepted")
+
+    async def prepare(self, request):
+        return {"batch": request.order_id}
 
     settle = check = place
 """
@@ -117,6 +121,12 @@ async def test_an_installed_adapter_is_found_and_held_to_the_protocol(http, tmp_
     assert (await Market([provider]).quote(need(resource="bandwidth")))[0].note == message
     assert await provider.place(request_for(provider)) == OrderReply(state="unknown", message=message)
     assert (await provider.check(request_for(provider), OrderReply(state="placed"))).state == "placed"
+    batch = await bulk.prepare_all(provider, requests_for(2))
+    assert [request.memo for request in batch] == [{"batch": request.order_id} for request in batch]
+    lost = await bulk.place_all(provider, batch)
+    assert lost == [OrderReply(state="unknown", message=message)] * 2
+    assert (await bulk.ask_all(provider, [(batch[0], None)], may_resend=False))[0].message != message
+    assert await bulk.ask_all(provider, [(batch[1], None)], may_resend=True) == lost[1:]
     with pytest.raises(ConfigError, match="needs a base_url"):
         build_provider("mine", settings, http, "shasta")
     with pytest.raises(ConfigError, match="could not be set up"):

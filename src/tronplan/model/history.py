@@ -32,13 +32,14 @@ class Payment(Result):
     final: bool
     cost_sun: int = 0  # Burn and a share of the rent.
     status: PaymentStatus = "completed"
-    action: str | None = None  # This and the next six are of our own plans.
+    action: str | None = None  # This and the next seven are of our own plans.
     plan_id: str | None = None
     step: int | None = None
     reference: str | None = None
     idempotency_key: str | None = None
     label: str | None = None
     summary: Omissible[str] = None  # Of a step on stake, votes or rewards, which has no other party.
+    is_sweep: Omissible[bool] = None  # True from a derived address to a wallet of ours, so that it has not left.
     payment_id: Omissible[str] = None  # This and the rest are of what a monitor saw. It is also the id of its notice.
     wallet: Omissible[str] = None  # The name of `to`,
     from_wallet: Omissible[str] = None  # and of `from`, if it is ours too.
@@ -58,6 +59,7 @@ class TokenTotal(Result):
     decimals: int | None
     amount_out: str  # Both in base units.
     amount_in: str
+    amount_swept: Omissible[str] = None  # The part of `amount_out` that only moved to another wallet of ours.
 
 
 class Totals(Result):
@@ -68,9 +70,10 @@ class Totals(Result):
     @classmethod
     def of(cls, payments: Sequence[Payment]) -> Self:
         moved = [payment for payment in payments if payment.amount != "0"]
-        sums: Counter[tuple[str, Direction]] = Counter()
+        sums: Counter[tuple[str, str]] = Counter()
         for payment in moved:
             sums[payment.token, payment.direction] += int(payment.amount)
+            sums[payment.token, "swept"] += int(payment.amount) if payment.is_sweep else 0
         tokens = [
             TokenTotal(
                 token=token,
@@ -78,6 +81,7 @@ class Totals(Result):
                 decimals=payment.decimals,
                 amount_out=str(sums[token, "out"]),
                 amount_in=str(sums[token, "in"]),
+                amount_swept=str(sums[token, "swept"]) if sums[token, "swept"] else None,
             )
             for token, payment in {payment.token: payment for payment in moved}.items()
         ]
@@ -88,7 +92,7 @@ class Totals(Result):
         """Such as ("Out", "12.5 USDT"), for each sum that is not zero."""
         for total in self.tokens:
             token = Token(symbol=total.symbol, decimals=total.decimals)
-            sums = (("Out", total.amount_out), ("In", total.amount_in))
+            sums = (("Out", total.amount_out), ("Of that, swept", total.amount_swept or "0"), ("In", total.amount_in))
             yield from ((name, token.text(int(amount))) for name, amount in sums if amount != "0")
 
 

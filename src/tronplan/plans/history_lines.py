@@ -54,6 +54,7 @@ def lines_of(progress: Progress, position: int, idempotency_key: str | None) -> 
                 idempotency_key=idempotency_key,
                 label=step.label,
                 summary=summary,
+                is_sweep=step.is_internal or None,
             )
     return RunLines(run.id, plan.network, run.revision, run.settled, payments)
 

@@ -44,3 +44,18 @@ async def prepared(provider, wanted=None, order_id="plan-0001"):
     request = OrderRequest(order_id=order_id, purchase=purchase, max_total_sun=purchase.total_sun)
     memo = await provider.prepare(request)
     return request.model_copy(update={"memo": memo, "attempted_at_ms": int(time.time() * 1000)})
+
+
+def requests_for(receivers, *, amount=65_000, age_seconds=0, resource="energy"):
+    if isinstance(receivers, int):
+        receivers = [Address(b"\x41" + number.to_bytes(20, "big")) for number in range(1, receivers + 1)]
+    terms = {"provider": "", "resource": resource, "amount": amount, "duration_seconds": 3_600}
+    return [
+        OrderRequest(
+            order_id=f"plan-{resource}-{number}",
+            purchase=Purchase(**terms, receiver=receiver, total_sun=30 * amount),
+            max_total_sun=31 * amount,
+            attempted_at_ms=int((time.time() - age_seconds) * 1000),
+        )
+        for number, receiver in enumerate(receivers)
+    ]
