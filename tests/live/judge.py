@@ -46,7 +46,7 @@ def compare(chain, plan, run):
             "bandwidth": _billed_bytes(chain, receipt),
             "fee": receipt.fee_sun,
             "return data": receipt.return_data.hex() if step.action == "call_contract" else None,
-            "output": reported.output_amount if step.action == "swap" else None,
+            "output": reported.output_amount,
         }
         tally["compared"] += 1
         tally["equal"] += predictions[step.step] == facts[step.step]

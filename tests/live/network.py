@@ -13,7 +13,6 @@ from tronplan.sandbox.contracts import compiled
 from tronplan.tron import transaction
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
-from tronplan.tron.crypto import sign
 
 TRX = USDT = 10**6
 USDD = 10**18
@@ -114,24 +113,9 @@ class Network:
         self.chain.send(self.bank.key, transaction.delegate(self.bank.address, receiver, resource, stake_trx * TRX))
 
     def let_sign_for(self, wallet, operator):
-        """Makes `operator` the only key of the wallet's permission 2, which may pay TRX and call contracts."""
-        allowed = sum(
-            1 << transaction.TYPE_NUMBERS[kind] for kind in (wire.TransferContract, wire.TriggerSmartContract)
-        )
-
-        def held_by(address, **fields):
-            return {"threshold": 1, "keys": [{"address": address.hex(), "weight": 1}], **fields}
-
-        active = held_by(operator, type=2, permission_name="payer", operations=allowed.to_bytes(32, "little").hex())
-        built = self.chain.post(
-            "/wallet/accountpermissionupdate",
-            owner_address=wallet.address,
-            owner=held_by(wallet.address, type=0, permission_name="owner"),
-            actives=[active],
-        )
-        update = transaction.Transaction(bytes.fromhex(built["raw_data_hex"]))
-        assert self.chain.broadcast(update.signed_with([sign(wallet.key, update.txid)]))["result"]
-        self.chain.wait_until(lambda: self.chain.receipt(update.txid), "the new permission")
+        """Makes `operator` the wallet's only key. Its permission 2 may pay TRX and call contracts."""
+        types = (wire.TransferContract, wire.TriggerSmartContract)
+        self.chain.require_signatures(wallet.key, 1, [operator], types=types)
 
     def config(self, **changes):
         tokens = {"USDT": str(self.usdt), "USDD": str(self.usdd), "WTRX": str(self.wtrx)}

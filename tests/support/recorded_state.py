@@ -4,7 +4,6 @@ import json
 from functools import cache
 from pathlib import Path
 
-from tronplan.ledger.accounts import Delegation
 from tronplan.node import decode
 from tronplan.tron.address import Address
 from tronplan.tron.chain import Chain
@@ -43,6 +42,7 @@ class RecordedState:
         self.reads = []
         self._replies = {Address.from_hex(address): reply for address, reply in state["accounts"].items()}
         self._pools = decode.pools(next(iter(state["resources"].values())))
+        self._delegations, self._rewards = state.get("delegations", {}), state.get("rewards", {})
         self._slots = {
             (Address.from_hex(address), int(slot, 16)): int(value, 16)
             for address, slots in state["storage"].items()
@@ -85,4 +85,8 @@ class RecordedState:
 
     def delegation(self, owner, receiver, resource):
         self.reads.append(("delegation", owner, receiver, resource))
-        return Delegation()
+        return decode.delegations(self._delegations.get(owner.hex() + receiver.hex(), {}))[resource]
+
+    def reward_sun(self, address):
+        self.reads.append(("reward", address))
+        return self._rewards[address.hex()]["reward"]

@@ -16,9 +16,12 @@ class ReplayingNode(Proxy):
         self.state = state
         self.on("", self._answer)
 
-    def config_text(self):
+    def config(self):
         network = {"full_node": self.url, "router": shared()["router"], "tokens": shared()["tokens"]}
-        return tomli_w.dumps({"network": "recording", "networks": {"recording": network}})
+        return {"network": "recording", "networks": {"recording": network}}
+
+    def config_text(self):
+        return tomli_w.dumps(self.config())
 
     def _answer(self, request):
         if request.path == "/jsonrpc":
@@ -35,6 +38,12 @@ class ReplayingNode(Proxy):
 
     def getaccountresource(self, address):
         return self.state["resources"][address] if self.getaccount(address) else {}
+
+    def getReward(self, address):
+        return self.state["rewards"][address]
+
+    def getdelegatedresourcev2(self, fromAddress, toAddress):
+        return self.state["delegations"][fromAddress + toAddress]
 
     def getcontractinfo(self, value):
         return shared()["contracts"].get(value, {})

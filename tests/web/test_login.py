@@ -7,7 +7,7 @@ from tronplan.model.clock import now_ms
 from tronplan.web import login
 
 PAYMENT = intent(send_trx(HOLDER, "10 TRX"))
-PAGES = ["/", "/runs", "/rules", "/rules/order_0", "/savings"]
+PAGES = ["/", "/runs", "/rules", "/rules/order_0", "/savings", "/wallet"]
 RULE_FORMS = [f"/rules/order_0/{action}" for action in ("approve", "pause", "resume", "cancel")]
 
 

@@ -48,6 +48,7 @@ def build_app(service: Service) -> Starlette:
         "/history.csv": partial(history.download, service),
         "/rules": pages.rules,
         "/rules/{id}": pages.rule,
+        "/wallet": pages.wallet,
         "/savings": pages.savings,
     }
     actions: dict[str, Endpoint] = {

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from tronplan.model.rule_results import RuleResult
-from tronplan.operations import attention, automation, overview, prices
+from tronplan.operations import attention, automation, holdings, overview, prices
 from tronplan.operations.operation import PERSON, Operation
 from tronplan.web import charts
 from tronplan.web.asking import Asking
@@ -62,6 +62,11 @@ class Pages(Asking):
     async def change_rule(self, operation: Operation[RuleResult], request: Request, **arguments: Any) -> Response:
         rule = await self._act(operation, request, order_id=request.path_params["id"], **arguments)
         return redirect(f"/rules/{rule.id}")
+
+    async def wallet(self, request: Request) -> Response:
+        wallets, asked = self._service.runtime.wallets, request.query_params.get("address", "").strip()
+        held = await self._ask(holdings.get_portfolio, address=asked or None) if asked or wallets.default else None
+        return self._render(request, "wallet.html", held=held, asked=asked, wallet_names=list(wallets.by_name))
 
     async def savings(self, request: Request) -> Response:
         current = await self._ask(prices.get_prices, network=self._service.runtime.network_name)
