@@ -141,7 +141,7 @@ def test_strangers_words_stay_text_and_every_page_fits_a_phone_and_asks_no_other
     page.get_by_role("button", name="Approve and run").click()
     expect(page.locator("h1 + .badge")).to_have_text("Completed")
     check(MARKUP, MARKUP)
-    for path in ("/runs", "/savings"):
+    for path in ("/runs", "/savings", "/wallet"):
         page.goto(url + path)
         check()
     for path in ("/", "/rules", order):
