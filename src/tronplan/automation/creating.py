@@ -21,11 +21,12 @@ from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import for_hashing
 from tronplan.model.plan import NOT_DUE, Change, Forecast, Plan, StakeChange
-from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Terms
+from tronplan.model.rule import Balance, Buy, Execute, Rule, RuleState, Sweep, Terms
 from tronplan.model.rule_results import RuleKind
 from tronplan.node.fork import Fork
 from tronplan.planner.report import heading
 from tronplan.plans import creation
+from tronplan.plans.sweep import step_entry
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.view import ForkView
 from tronplan.store.rules_usage import RuleUsage
@@ -51,6 +52,8 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
             raise Refused("This server has no wallet, so its rules cannot spend.", code="UNAUTHORIZED", remedy=remedy)
         intent = await creation.parse(runtime, _trial_intent(terms), key=terms.key)
         plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
+        if isinstance(terms.action, Sweep):
+            plan = _as_any_address(plan)
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
             incidental = {"__all__": {"label", "key", "is_empty", "is_internal"}}
             action = plan.intent.model_dump(mode="json", exclude={"key": True, "contacts": True, "steps": incidental})
@@ -106,7 +109,9 @@ def _trial_intent(terms: Terms) -> dict[str, Any]:
     assert action is not None
     if isinstance(action, Execute):
         return action.intent
-    if isinstance(action, Buy):
+    if isinstance(action, Sweep):
+        steps = [step_entry(action, f"{action.wallet}/0", 1)]
+    elif isinstance(action, Buy):
         steps = [budgets.purchase_step(action, action.amount or USUAL_AMOUNTS[action.resource])]
     else:  # As if the target had none at all.
         wanted = zip(RESOURCES, (action.energy, action.bandwidth), strict=True)
@@ -129,6 +134,19 @@ def _with_stated_amounts(plan: Plan) -> Plan:
             )
         forecasts.append(stated)
     return plan.model_copy(update={"forecasts": tuple(forecasts)})
+
+
+def _as_any_address(plan: Plan) -> Plan:
+    """A sweep's trial sends the least amount from the first address, whatever that one holds."""
+    (step,), failure = plan.intent.steps, plan.failure
+    moved = [(plan.intent.sender_of(step), -1), (step.payee, 1)]
+    forecast = Forecast(changes=tuple(Change(holder=each, asset=step.asset, delta=n) for each, n in moved if each))
+    fields = {
+        "forecasts": (forecast,),
+        "hazards": tuple(each for each in plan.hazards if each.code not in ("AMOUNT_BELOW_FEE", "RECIPIENT_IS_SENDER")),
+        "failure": failure if failure and failure.error in ("ACCOUNT_NOT_ACTIVATED", "INVALID_ADDRESS") else None,
+    }
+    return plan.model_copy(update=fields)
 
 
 def _check_trial(runtime: Runtime, terms: Terms, plan: Plan) -> list[str]:

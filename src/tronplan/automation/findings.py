@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tronplan.automation import budgets
 from tronplan.model.intent import Asset, Step
 from tronplan.model.plan import Forecast, Plan
-from tronplan.model.rule import Execute, Terms, Trial, TrialStep
+from tronplan.model.rule import Execute, Sweep, Terms, Trial, TrialStep
 from tronplan.planner import stake_text
 from tronplan.planner.report import label
 
@@ -19,6 +19,10 @@ def with_findings(terms: Terms, plan: Plan) -> Terms:
     if isinstance(terms.action, Execute):
         lines = tuple(label(plan, number, None)["summary"] for number in range(1, len(plan.intent.steps) + 1))
         findings |= {"steps": lines, "trial": _trial(plan)}
+    if isinstance(sweep := terms.action, Sweep):  # Its trial is of one address only, and any address may give.
+        source = f"each address of {sweep.wallet}" + (f" that holds {sweep.minimum} or more" if sweep.minimum else "")
+        findings |= {"steps": (f"sweep {plan.token(sweep.asset).symbol} from {source} to {sweep.to}",)}
+        findings |= {"recipients": (sweep.to,)}
     return terms.model_copy(update=findings)
 
 

@@ -17,9 +17,9 @@ from tronplan.model.clock import MINUTE_MS, time_text
 from tronplan.model.intent import OutputShare
 from tronplan.model.plan import NOT_DUE, Failure, Plan
 from tronplan.model.results import ExecutionResult
-from tronplan.model.rule import Buy, Execute, Firing, Rule
+from tronplan.model.rule import Buy, Execute, Firing, Rule, Sweep
 from tronplan.planner.report import heading
-from tronplan.plans import creation
+from tronplan.plans import creation, sweep
 from tronplan.plans.admission import admit
 from tronplan.plans.deficit import resource_deficit_steps
 from tronplan.plans.status import status
@@ -102,18 +102,16 @@ class _Move:
 
     async def _plan(self, firing: Firing) -> Rule:
         try:
-            document = await self._intent(firing)
-            if not document["steps"]:
-                return self._skipped("The target has enough already, so nothing was rented.", notifies=False)
-            contacts = action.contacts if isinstance(action := self._terms.action, Execute) else {}
-            intent = await creation.parse(self._runtime, document, key=self._terms.key, contacts=contacts)
-            (plan, traces), usage = await creation.trial(self._runtime, intent), await self._usage()
+            document, plan, warnings = await self._trial(firing)
+            if plan is None:
+                return self._skipped(" ".join(warnings), notifies=False)
+            usage = await self._usage()
             if plan.failure and plan.failure.error == NOT_DUE:
                 return self._not_due(firing, plan, plan.failure)
             if not plan.failure and (objection := self._objection(plan, usage)):
                 return objection  # Before it is stored, so that a skipped firing leaves no plan behind.
             plan = plan.model_copy(update={"rule_id": self._rule.id})
-            report = await creation.keep(self._runtime, document, plan, traces)
+            report = await creation.keep(self._runtime, document, plan, {}, warnings)
         except Error as error:
             if error.retryable:  # It is tried again until its deadline, or until a newer tick replaces it.
                 raise
@@ -122,9 +120,18 @@ class _Move:
             return self._failed(f"{report.message} ({report.error})", report.plan_id)
         return self._firing(plan_id=plan.id, caps=budgets.caps(self._terms, usage, plan))
 
-    async def _intent(self, firing: Firing) -> dict[str, Any]:
-        action = self._terms.action
+    async def _trial(self, firing: Firing) -> tuple[dict[str, Any], Plan | None, list[str]]:
+        """Its intent, its plan and warnings. With nothing to do there is no plan, and they say so."""
+        runtime, action, key = self._runtime, self._terms.action, self._terms.key
         assert action is not None
+        options = {"from": str(self._terms.sender), "idempotency_key": f"{self._rule.id}:{firing.tick_ms}"}
+        if isinstance(action, Sweep):
+            found = await sweep.trial(runtime, action, options, key)
+            return (
+                found.document,
+                found.plan,
+                [*(() if found.plan else ["There was nothing to sweep."]), *found.warnings],
+            )
         if isinstance(action, Execute):
             intent = action.intent
         elif isinstance(action, Buy):
@@ -132,8 +139,11 @@ class _Move:
         else:
             levels = action.model_dump(include={"energy", "bandwidth", "duration_seconds"})
             intent = {"steps": await resource_deficit_steps(self._runtime, action.target, **levels)}
-        key = f"{self._rule.id}:{firing.tick_ms}"
-        return intent | {"from": str(self._terms.sender), "idempotency_key": key, "again": True}
+        if not intent["steps"]:
+            return intent, None, ["The target has enough already, so nothing was rented."]
+        document, contacts = intent | options | {"again": True}, action.contacts if isinstance(action, Execute) else {}
+        plan, _ = await creation.trial(runtime, await creation.parse(runtime, document, key=key, contacts=contacts))
+        return document, plan, []
 
     def _not_due(self, firing: Firing, plan: Plan, failure: Failure) -> Rule:
         """Yesterday's claim landed a little after its tick, so today's must wait that long for its 24 hours."""

@@ -62,6 +62,26 @@ def execute(
     cli.planning.execute(target, token=token, yes=yes, again=again, key=key, on_failure=on_failure, in_full=in_full)
 
 
+def sweep(
+    wallet: Annotated[str, Argument(metavar="WALLET", help="One with a `count` of addresses, such as deposits.")],
+    token: Annotated[str, Option("--token", metavar="TOKEN", help="A symbol or an address.")],
+    to: Annotated[str, Option("--to", metavar="ADDRESS", help="Or a name.")],
+    minimum: Annotated[str | None, Option(metavar="AMOUNT", help='Leave those that hold less, as "5 USDT".')] = None,
+    sponsor: Annotated[str | None, Option(metavar="WALLET", help="Pays the fees. By default, the wallet.")] = None,
+    yes: Yes = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show the plan.")] = False,
+    max_cost: Annotated[str | None, Option("--max-cost-trx", metavar="TRX", help="Cap on all the fees.")] = None,
+    key: Annotated[
+        str | None, Option("--idempotency-key", metavar="KEY", help="The same key later reports the same run.")
+    ] = None,
+    in_full: InFull = False,
+) -> None:
+    """Collect a token from a wallet's many addresses."""
+    arguments = {"wallet": wallet, "token": token, "to": to, "minimum": minimum, "sponsor": sponsor}
+    options = {"dry_run": dry_run, "max_cost_trx": max_cost, "idempotency_key": key}
+    cli.planning.sweep_wallet(arguments | options, yes=yes, in_full=in_full)
+
+
 def status(
     plan_id: Annotated[
         str | None, Argument(metavar="PLAN_ID", help="Or an idempotency key. Without it, the latest plans are listed.")
@@ -283,7 +303,7 @@ def wallet_xpub(name: WalletName = "default") -> None:
 
 
 def register(app: typer.Typer) -> None:
-    for_plans = (demo, simulate, execute, status, history, resume, cancel, approve)
+    for_plans = (demo, simulate, execute, sweep, status, history, resume, cancel, approve)
     for command in (*for_plans, prices, doctor, mcp, serve, worker):
         app.command()(command)
     for lookup in (portfolio, allowances, contract, contacts):

@@ -57,7 +57,7 @@ def start(config: Config, plan: SimulationResult, *, approving: bool = False, **
             finally:
                 await asyncio.gather(*cancelling, return_exceptions=True)
 
-    return in_service(work, asking.unlocked(config, plan.from_), engine="on")
+    return in_service(work, _unlocked(config, plan), engine="on")
 
 
 def watch(config: Config, report: Report) -> Report:
@@ -70,7 +70,16 @@ def watch(config: Config, report: Report) -> Report:
         with on_signal(stop_watching.set, signal.SIGINT):
             return await _follow(service, report, stop_watching)
 
-    return in_service(work, asking.unlocked(config, report.from_), engine="on")
+    return in_service(work, _unlocked(config, report), engine="on")
+
+
+def _unlocked(config: Config, report: Report) -> Config:
+    """For the plan's wallet, and for one address of each other wallet that its steps name."""
+    steps = report.execution.steps if isinstance(report, ExecutionResult) else report.simulation.steps
+    senders = {step.from_name.partition("/")[0]: step.from_ for step in steps if step.from_name}
+    for sender in (report.from_, *senders.values()):
+        config = asking.unlocked(config, sender)
+    return config
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from tronplan.model.results import ExecutionResult, SimulationResult
 from tronplan.operations.automation import approve_rule, get_standing_order
 from tronplan.operations.operation import PERSON
 from tronplan.operations.plans import confirm_intent, execute_intent, get_intent, simulate_intent
+from tronplan.operations.sweep import NothingToSweep, sweep
 from tronplan.plans.duplicates import repeats_digest
 from tronplan.plans.status import Report
 
@@ -51,6 +52,18 @@ def execute(
         if document.get("dry_run"):
             following.answer(report, in_full=in_full)
     carry_out(config, report, yes=yes, again=again, key=key, in_full=in_full)
+
+
+def sweep_wallet(arguments: dict[str, Any], *, yes: bool, in_full: bool) -> NoReturn:
+    config = load_config()
+    report = ask(sweep, arguments, config, start=False)
+    if isinstance(report, NothingToSweep):
+        lines = [report.message, *report.warnings]
+        output.show(report, lambda: output.Lines("\n".join(lines)))
+        exits.leave(is_done=True)
+    if arguments["dry_run"]:
+        following.answer(report, in_full=in_full)
+    carry_out(config, report, yes=yes, key=arguments["idempotency_key"], in_full=in_full)
 
 
 def carry_out(

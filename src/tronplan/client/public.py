@@ -24,6 +24,7 @@ from tronplan.operations.history import get_history
 from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation
 from tronplan.operations.prices import get_best_price, get_prices
 from tronplan.operations.service import Service
+from tronplan.operations.sweep import NothingToSweep, sweep
 from tronplan.plans import waiting
 from tronplan.plans.status import Report
 
@@ -130,6 +131,25 @@ class AsyncClient(_BaseClient):
             intent = {**tidy, "again": True} if again and isinstance(tidy, Mapping) else tidy
             report = await plans.execute_intent(await self._open(), intent, start=True)
         return await self._waited(report, wait, timeout)
+
+    @_on_loop
+    async def sweep(
+        self,
+        /,
+        wallet: str,
+        token: str,
+        to: str,
+        *,
+        minimum: str | None = None,
+        sponsor: str | None = None,
+        wait: bool = True,
+        timeout: float | None = None,
+        **options: object,
+    ) -> Report | NothingToSweep:
+        """Collect a token from a wallet's many addresses. `options` are an intent's, such as `dry_run`."""
+        arguments = {"wallet": wallet, "token": token, "to": to, "minimum": minimum, "sponsor": sponsor, **options}
+        report = await sweep(await self._open(), arguments, start=True)
+        return report if isinstance(report, NothingToSweep) else await self._waited(report, wait, timeout)
 
     @_on_loop
     async def status(
@@ -260,6 +280,7 @@ class Client(_BaseClient):
     close = _blocking(AsyncClient.close)
     simulate = _blocking(AsyncClient.simulate)
     execute = _blocking(AsyncClient.execute)
+    sweep = _blocking(AsyncClient.sweep)
     status = _blocking(AsyncClient.status)
     resume = _blocking(AsyncClient.resume)
     cancel = _blocking(AsyncClient.cancel)

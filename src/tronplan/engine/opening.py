@@ -12,7 +12,7 @@ from tronplan.engine.supply import refund_sun, rent_sun, share_out
 from tronplan.engine.wave import Wave, as_one, reread, spans
 from tronplan.market.lender import lenders
 from tronplan.market.stake import StakeProvider
-from tronplan.model.plan import Failure, Forecast
+from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.run import Opening
 from tronplan.node.clocks import old_head
 from tronplan.node.fork import Fork
@@ -85,8 +85,8 @@ def _spans(wave: Wave) -> list[tuple[int, int]]:
 async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note]:
     fresh, fork, sender = planned.plan, planned.fork, planned.plan.intent.sender
     own = {progress: fresh.forecasts[start:end] for progress, (start, end) in zip(wave, _spans(wave), strict=True)}
-    is_whole = fresh.failure and not (fresh.failure.step and len(fresh.forecasts) == len(fresh.intent.steps))
-    if len(wave) == 1 and fresh.failure and (not wave[0].goes_on or (is_whole and wave[0].is_sponsored)):
+    is_sponsors = wave[0].is_sponsored and fresh.failure and fresh.failure.error != "COST_EXCEEDED"
+    if len(wave) == 1 and fresh.failure and (not wave[0].goes_on or (is_sponsors and not _all_fail(fresh))):
         raise Stop(fresh.failure, *wave)
     account, wallet = fork.account(sender), runtime.wallet(fresh.intent.key_id)
     if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
@@ -119,6 +119,10 @@ async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note
         notes.append(Note(progress.run, "opening", opening))
         held -= own_held
     return notes
+
+
+def _all_fail(plan: Plan) -> bool:
+    return len(plan.forecasts) == len(plan.intent.steps) and all(forecast.failure for forecast in plan.forecasts)
 
 
 def _new_failures(progress: Progress, forecasts: Sequence[Forecast]) -> dict[int, Failure]:

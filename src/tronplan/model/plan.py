@@ -19,6 +19,7 @@ DERIVED_SLACK_PERCENT = 10  # How far a derived amount may rise above the simula
 NOT_DUE = "NOT_DUE"  # The error of a step that has nothing to do yet, such as a claim with no rewards.
 
 PlanStatus = Literal["ready_to_execute", "needs_approval", "refused", "simulation_failed"]
+UnsweptReason = Literal["below_minimum", "below_cost", "blacklisted", "fails", "no_room"]
 HazardCode = Literal[
     "LOOKALIKE_ADDRESS",
     "RECIPIENT_IS_CONTRACT",
@@ -235,7 +236,7 @@ class Unswept(Record):
     wallet: str
     address: str
     amount: str  # In whole tokens.
-    reason: Literal["below_minimum", "below_cost", "blacklisted", "fails", "no_room"]
+    reason: UnsweptReason
     message: str
 
 

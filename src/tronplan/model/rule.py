@@ -102,7 +102,15 @@ class Ensure(Record):
     duration_seconds: int
 
 
-Action = Annotated[Execute | Buy | Ensure, Field(discriminator="kind")]
+class Sweep(Record):
+    kind: Literal["sweep"] = "sweep"
+    wallet: str  # The name of a range.
+    asset: Asset
+    to: Address
+    minimum: str | None = None  # With its symbol.
+
+
+Action = Annotated[Execute | Buy | Ensure | Sweep, Field(discriminator="kind")]
 
 
 class Constraints(Record):

@@ -217,15 +217,18 @@ async def submit(
     runtime, document = service.runtime, await asyncio.to_thread(tidy_intent, document)
     intent = await creation.parse(runtime, document, problems)
     if run_id := await run_with_key(runtime, intent):
-        report = await job_status(runtime, run_id)
-    else:
-        starts = (intent.auto_execute if start is None else start) and not intent.dry_run
-        is_busy = starts and await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
-        may_be_retry = starts or not (caller.is_local or intent.dry_run)  # A person who asks again wants new figures.
-        options: dict[str, Any] = {"warnings": warnings, "is_busy": is_busy, "may_be_retry": may_be_retry}
-        report = await creation.simulate(runtime, document, intent, **options)
-        if starts:
-            report = await _start(service, report.plan_id, is_new=True)
+        return await answer(service, await job_status(runtime, run_id), caller)
+    starts = (intent.auto_execute if start is None else start) and not intent.dry_run
+    is_busy = starts and await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
+    may_be_retry = starts or not (caller.is_local or intent.dry_run)  # A person who asks again wants new figures.
+    options: dict[str, Any] = {"warnings": warnings, "is_busy": is_busy, "may_be_retry": may_be_retry}
+    return await answer(service, await creation.simulate(runtime, document, intent, **options), caller, starts=starts)
+
+
+async def answer(service: Service, report: Report, caller: Caller, *, starts: bool = False) -> Report:
+    """As far as the caller waits for it. A plan that `starts` was simulated just now."""
+    if starts:
+        report = await _start(service, report.plan_id, is_new=True)
     return paged(await _followed(service, report, caller), caller)
 
 

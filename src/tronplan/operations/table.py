@@ -15,6 +15,7 @@ from tronplan.operations import (
     quotes,
     reads,
     single_action,
+    sweep,
 )
 from tronplan.operations.operation import Operation
 
@@ -23,6 +24,7 @@ OPERATIONS: dict[str, Operation[Any]] = {
     for module in (
         plans,
         single_action,
+        sweep,
         prices,
         quotes,
         reads,

@@ -113,13 +113,13 @@ class Planner:
             if rental_plan.failure and rental_plan.failure.step:
                 measured.forecasts[rental_plan.failure.step - 1 :] = [Forecast(failure=rental_plan.failure)]
             billed = await simulator.bill(rental_plan.supply(measured, intent.sender))
-            if billed.sponsor_lacks_sun:
-                billed = replace(billed, forecasts=measured.forecasts, has_carried_on=measured.has_carried_on)
-            if not billed.has_carried_on or failures_of(billed).keys() == failures_of(measured).keys():
+            is_as_measured = failures_of(billed).keys() == failures_of(measured).keys()
+            if is_as_measured or billed.sponsor_lacks_sun or not billed.has_carried_on:
                 break
             script = replace(script, failed=failures_of(billed))  # Nothing must be rented for those.
         forecasts, steps = billed.forecasts, tuple(simulator.script.steps)
-        failure = short_of_trx(intent.sender, billed.sponsor_lacks_sun) or billed.failure
+        unfunded = short_of_trx(intent.sender, billed.sponsor_lacks_sun)
+        failure = unfunded if unfunded and not is_as_measured else billed.failure
         if not (failure or script.is_wave) and all(forecast.failure for forecast in forecasts):
             failure = forecasts[0].failure
         if failure and isinstance(buyer, Buyer) and not script.is_wave and may_lack_funds(failure, steps):
@@ -179,7 +179,7 @@ class Planner:
                 *warnings,
             ),
             hazards=(*simulator.hazards, *effect_hazards),
-            failure=failure or over_budget(cost_sun, max_cost_sun),
+            failure=failure or unfunded or over_budget(cost_sun, max_cost_sun),
         )
         own = [each for each in billed.operations.values() if each.owner_address == intent.sender]
         own += [funding.operation(intent.sender, each) for each in fundings]

@@ -32,7 +32,7 @@ def recipient_hazards(steps: Sequence[Step], view: ForkView) -> Iterator[Hazard]
         elif _is_contract(view.fork, to):
             message = f"{to} is a contract; {symbol} sent to one that does not expect it is usually lost"
             yield hazard("RECIPIENT_IS_CONTRACT", number, step, message)
-        if step.is_token_transfer and _is_blacklisted(view, Address.parse(step.asset), to):
+        if step.is_token_transfer and is_blacklisted(view, Address.parse(step.asset), to):
             message = f"{to} is blacklisted by {symbol}; what it gets is frozen"
             yield hazard("RECIPIENT_BLACKLISTED", number, step, message)
 
@@ -43,7 +43,7 @@ def _is_contract(fork: Fork, address: Address) -> bool:
     return bool(fork.code(address))
 
 
-def _is_blacklisted(view: ForkView, token: Address, address: Address) -> bool:
+def is_blacklisted(view: ForkView, token: Address, address: Address) -> bool:
     contract = view.fork.contract(token)
     has_blacklist = contract is not None and trc20.IS_BLACKLISTED in contract.code
     return has_blacklist and view.number(token, trc20.IS_BLACKLISTED + abi.words(address.word)) == 1

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from tronplan.engine.progress import Progress
 from tronplan.model.intent import OutputShare, Step
 from tronplan.model.plan import Route, Token
-from tronplan.model.results import ExecutedStep, RentalResult, SimulationResult, StepLabel
+from tronplan.model.results import ExecutedStep, Preparation, RentalResult, SimulationResult, StepLabel
 from tronplan.operations.seen import plan_state
 from tronplan.plans.job import Job, JobRun, JobStep
 from tronplan.plans.totals import in_words
@@ -91,6 +91,10 @@ class JobView:
     @property
     def orders(self) -> list[RentalResult]:
         return [order for each in self.runs for order in each.report.execution.orders]
+
+    @property
+    def preparations(self) -> list[Preparation]:
+        return [line for each in self.runs for line in each.report.execution.preparations]
 
     @property
     def shared_rent_sun(self) -> int:

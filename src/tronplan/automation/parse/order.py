@@ -10,9 +10,10 @@ from tronplan.automation.parse.limits import Limits
 from tronplan.automation.parse.section import RuleScope, Section, UnknownSection
 from tronplan.errors import InputError, Problem
 from tronplan.intent.parse import IntentRequest, parse_intent, tidy_intent
-from tronplan.model.intent import Step
+from tronplan.model.intent import Asset, Step
 from tronplan.model.request import (
     EMPTY_IF_ABSENT,
+    HIDDEN,
     READ_IF_ABSENT,
     Reading,
     ReadWith,
@@ -20,8 +21,9 @@ from tronplan.model.request import (
     one_object,
     one_of,
     resource_units,
+    text,
 )
-from tronplan.model.rule import Action, Balance, Buy, Condition, Ensure, Execute, Price, Schedule, Terms
+from tronplan.model.rule import Action, Balance, Buy, Condition, Ensure, Execute, Price, Schedule, Sweep, Terms
 from tronplan.tron.address import Address
 
 _EXAMPLE = '{"trigger": {"type": …}, "action": {"type": …, "params": {…}}, "constraints": {…}}'
@@ -29,6 +31,7 @@ _PARAMS = (
     "execute_intent: {steps, resource_strategy?, max_cost_trx?}, as in that tool. "
     "buy_resource: {resource_type, amount, duration_hours?, target_address?, max_price_sun?}. "
     "ensure_resources: {energy_target and/or bandwidth_target, duration_hours?, target_address?}. "
+    "sweep: {wallet, token, to, minimum?}, as in that tool, with `from` as its sponsor. "
     "notify_only: {message?}"
 )
 
@@ -71,6 +74,39 @@ class TopUpParams(TopUpSection):
     target_address: Address | None = None
 
 
+def _range_name(value: object, reading: Reading[RuleScope]) -> str:
+    known = reading.context.range_ids
+    if not isinstance(value, str) or value not in known:
+        raise InputError(f"must name a wallet with a `count` of addresses; those are: {', '.join(known) or 'none'}")
+    return value
+
+
+def _collector(value: object, reading: Reading[RuleScope]) -> Address:
+    scope = reading.context
+    return scope.find_sender(value) if scope.find_key(value) else scope.names.address(value)
+
+
+class SweepParams(Section):
+    wallet: Annotated[str, Spelt("wallet", "wallets"), ReadWith(_range_name)]
+    asset: Annotated[Asset, Spelt("token"), ReadWith(lambda value, reading: reading.context.names.asset(value))]
+    to: Annotated[Address, ReadWith(_collector)]
+    minimum: Annotated[str | None, text(200)] = None
+    sponsor: Annotated[str | None, text(200), HIDDEN] = None
+
+    def check(self, reading: Reading[RuleScope]) -> None:
+        scope = reading.context
+        try:
+            if self.sponsor:
+                reading.root.earlier["wallet"].adopt(scope.find_sender(self.sponsor), self.sponsor)
+        except InputError as error:
+            reading.note("sponsor", error.message, error.error)
+        try:
+            if self.minimum and self.asset:
+                scope.quantity(self.minimum, self.asset)
+        except InputError as error:
+            reading.note("minimum", error.message, error.error)
+
+
 class NotifyParams(Section):
     message: Message = None
     channels: Channels = ()
@@ -85,6 +121,7 @@ ACTIONS: dict[str, type[Section]] = {
     "execute_intent": IntentParams,
     "buy_resource": BuyParams,
     "ensure_resources": TopUpParams,
+    "sweep": SweepParams,
     "notify_only": NotifyParams,
 }
 
@@ -154,6 +191,8 @@ def parse_order(document: object, context: RuleScope, problems: list[Problem]) -
         action = Execute(intent=params._document, contacts=context.names.contacts_in(params._document))
     if isinstance(params, BuyParams | TopUpParams):
         action = params.action_for(params.target_address or watched or sender)
+    if isinstance(params, SweepParams):
+        action = params.record(Sweep)
     if isinstance(trigger, PriceTrigger):
         price = trigger.price(action if isinstance(action, Buy) else None, buyable=isinstance(action, Buy | Ensure))
         conditions = [Condition(gauge=price, side=side_of(trigger.type), level=trigger.threshold_millisun)]

@@ -1,6 +1,6 @@
 """What the views share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from rich import box
@@ -9,9 +9,17 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from tronplan.cli.output import Lines, in_flags
-from tronplan.model.results import ExecutionResult, NetworkResult, RentalResult, SimulationResult, StepLabel
+from tronplan.model.plan import Unswept
+from tronplan.model.results import (
+    ExecutionResult,
+    NetworkResult,
+    Preparation,
+    RentalResult,
+    SimulationResult,
+    StepLabel,
+)
 from tronplan.tron.amounts import TRX_DECIMALS, to_whole, trx_text
-from tronplan.tron.text import clean, quoted
+from tronplan.tron.text import clean, counted, quoted
 
 T = TypeVar("T")
 
@@ -95,6 +103,25 @@ def step_text(step: StepLabel, *details: str | Text | None) -> Text:
     if step.error:
         lines.append(Text(line(f"{step.error}: {step.message}"), "red"))
     return Text("\n").join(lines)
+
+
+def funding_facts(preparations: Sequence[Preparation]) -> Iterator[tuple[str, str]]:
+    """What a sponsor does beside renting."""
+    for label, kind in (("Activates", "activation"), ("Funds", "trx")):
+        if own := [each for each in preparations if each.kind == kind]:
+            sent_sun, fees_sun = sum(each.amount for each in own), sum(each.cost_sun for each in own)
+            sent = f", with {trx_text(sent_sun)} for them to burn" if sent_sun else ""
+            yield label, f"{counted(len(own), 'sender')} for {trx_text(fees_sun)}{sent}"
+
+
+def left_out_lines(left_out: Sequence[Unswept] | None, *, in_full: bool) -> Iterator[RenderableType]:
+    if left_out:
+        shown = shortened(left_out, in_full=in_full, is_notable=lambda each: each.reason in ("blacklisted", "fails"))
+        lines = (
+            gap_text(each) if isinstance(each, int) else line(f"{each.wallet} {each.address}: {each.message}")
+            for each in shown
+        )
+        yield section(facts(("" if at else "Left out", each) for at, each in enumerate(lines)))
 
 
 def order_text(order: RentalResult) -> str:

@@ -21,6 +21,7 @@ def plan_view(plan: SimulationResult, *, in_full: bool = False, hint: bool = Tru
     if plan.status != "simulation_failed":
         views += [components.section(_changes(plan, in_full))] if simulation.balance_changes else []
         views.append(components.section(components.facts(_costs(plan, in_full))))
+    views += components.left_out_lines(plan.left_out if in_full else None, in_full=in_full)
     views += components.warning_lines(simulation.warnings)
     if plan.error:
         style = "yellow" if plan.status == "needs_approval" else "red"
@@ -96,6 +97,7 @@ def _roles(plan: SimulationResult) -> dict[str, str]:
     steps = plan.simulation.steps
     roles = {c.address: "part of the swap" for step in steps if step.route for c in step.balance_changes}
     roles |= {step.to: step.to_name or components.place(step) for step in reversed(steps) if step.to}
+    roles |= {step.from_: step.from_name or "a sender" for step in steps if step.from_}
     return roles | {plan.from_: "this wallet"}
 
 
@@ -104,6 +106,7 @@ def _costs(plan: SimulationResult, in_full: bool) -> Iterator[tuple[str, Rendera
     for approval in simulation.approvals:
         name = f" ({approval.spender_name})" if approval.spender_name else ""
         yield "Allows", Text(f"{approval.spender}{name} to spend {approval.amount_text}", "yellow")
+    yield from components.funding_facts(simulation.preparations)
     for order in components.shortened(simulation.orders, in_full=in_full):
         if isinstance(order, int):
             yield "", components.gap_text(order)

@@ -18,6 +18,7 @@ def run_view(run: ExecutionResult, *, in_full: bool = False) -> RenderableType:
     views += _transactions(execution, in_full)
     views += [
         components.section(components.facts(_totals(execution, in_full))),
+        *components.left_out_lines(run.left_out, in_full=in_full),
         *components.warning_lines(execution.warnings),
     ]
     if run.error:
@@ -73,6 +74,7 @@ def _transactions(execution: Execution, in_full: bool) -> Iterator[RenderableTyp
 def _totals(execution: Execution, in_full: bool) -> Iterator[tuple[str, RenderableType]]:
     finality = "" if execution.final or not execution.completed_steps else ", not all solidified yet"
     yield "Done", f"{execution.completed_steps:,} of {counted(execution.step_count, 'step')}{finality}"
+    yield from components.funding_facts(execution.preparations)
     for order in components.shortened(execution.orders, in_full=in_full, is_notable=lambda o: o.status != "delivered"):
         if isinstance(order, int):
             yield "", components.gap_text(order)
