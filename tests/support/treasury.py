@@ -3,6 +3,8 @@
 import json
 
 from tronplan.config.sandbox_accounts import USDT, account_address, account_key
+from tronplan.tron import portable
+from tronplan.tron.crypto import sign
 
 TREASURY = account_address(6)
 ALICE, BOB, CAROL, OUTSIDER = 7, 8, 9, 5  # The numbers of their accounts.
@@ -19,3 +21,9 @@ def make_treasury(stage, *, signers, settings="", tables="", top='wallet = "trea
         stage.set_environment(**{name.upper(): account_key(_KEYS[name]).hex()})
         tables += f'\n[wallets.{name}]\nkey_env = "{name.upper()}"'
     stage.configure(tables, top=top, url=url)
+
+
+def signed_by(exported, *accounts):
+    """The export's transactions, each with the signatures of these accounts."""
+    unsigned = portable.read(json.dumps(exported))
+    return [each.signed_with([sign(account_key(n), each.txid) for n in accounts]) for each in unsigned]

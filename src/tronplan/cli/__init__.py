@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         runs,
         serve,
         services,
+        signatures,
         wallet,
         wallet_list,
     )
@@ -34,6 +35,7 @@ __all__ = [
     "runs",
     "serve",
     "services",
+    "signatures",
     "wallet",
     "wallet_list",
 ]

@@ -41,7 +41,13 @@ def unlocked(config: Config, sender: str | None = None) -> Config:
     keyring = Keyring(config)
     wallets = [w for w in keyring.one_of_each if sender in (None, str(w.address))]
     wallets = wallets or [w for w in [keyring.with_key_id(sender or "")] if w]
-    if all(w.has_only_xpub for w in wallets) or any(w.open_signer for w in wallets):
+    if all(w.has_only_xpub or not w.keys for w in wallets) or any(w.open_signer and w.keys for w in wallets):
         return config
-    passphrase = secret(f"Passphrase of the wallet {wallets[0].name} (leave it empty if a worker holds the key): ")
+    return with_passphrase(config, f"{wallets[0].name} (leave it empty if a worker holds the key)")
+
+
+def with_passphrase(config: Config, wallet: str) -> Config:
+    if not has_terminal():
+        return config
+    passphrase = secret(f"Passphrase of the wallet {wallet}: ")
     return replace(config, environment={**config.environment, PASSPHRASE_VARIABLE: passphrase})

@@ -302,6 +302,35 @@ def wallet_xpub(name: WalletName = "default") -> None:
     cli.wallet_list.xpub(name)
 
 
+def signatures_export(
+    plan_id: PlanId,
+    valid_seconds: Annotated[
+        int | None,
+        Option("--valid-seconds", metavar="N", help="How long they can be sent. At most a day, the default."),
+    ] = None,
+    as_hex: Annotated[bool, Option("--hex", help="One on each line, as wallet-cli takes them.")] = False,
+) -> None:
+    """Write a waiting plan's transactions to standard output."""
+    cli.signatures.export(plan_id, valid_seconds, as_hex=as_hex)
+
+
+def signatures_sign(
+    file: Annotated[str, Argument(metavar="FILE", help="What `export` wrote. The signature is added to it.")],
+    wallet: Annotated[str | None, Option("--wallet", metavar="NAME", help="Another than the default.")] = None,
+    yes: Yes = False,
+) -> None:
+    """Show what a file's transactions do, ask, and sign. Needs no node."""
+    cli.signatures.sign(file, wallet, yes=yes)
+
+
+def signatures_import(
+    plan_id: PlanId,
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Signed by us, TronWeb or wallet-cli.")],
+) -> None:
+    """Check and keep signatures. With enough, the plan runs."""
+    cli.signatures.bring(plan_id, files)
+
+
 def register(app: typer.Typer) -> None:
     for_plans = (demo, simulate, execute, sweep, status, history, resume, cancel, approve)
     for command in (*for_plans, prices, doctor, mcp, serve, worker):
@@ -315,6 +344,11 @@ def register(app: typer.Typer) -> None:
     wallet.command("addresses")(wallet_addresses)
     wallet.command("xpub")(wallet_xpub)
     app.add_typer(wallet, name="wallet")
+    signatures = typer.Typer(help="For an account whose keys are elsewhere.")
+    signatures.command("export")(signatures_export)
+    signatures.command("sign")(signatures_sign)
+    signatures.command("import")(signatures_import)
+    app.add_typer(signatures, name="signatures")
     sandbox = typer.Typer(help="A TRON chain on this machine, with no real funds.")
     sandbox.command("serve")(sandbox_serve)
     sandbox.command("fund")(sandbox_fund)

@@ -16,7 +16,7 @@ def leave(*, is_done: bool) -> NoReturn:
 def of_status(status: str) -> int:
     if status in ("ready_to_execute", "all_steps_completed"):
         return DONE
-    return NOT_KNOWN_YET if status in ("queued", "running", "outcome_unknown") else FAILED
+    return NOT_KNOWN_YET if status in ("awaiting_signatures", "queued", "running", "outcome_unknown") else FAILED
 
 
 def of_error(error: Error) -> int:

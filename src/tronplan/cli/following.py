@@ -62,15 +62,9 @@ def start(config: Config, plan: SimulationResult, *, approving: bool = False, **
 
 def watch(config: Config, report: Report) -> Report:
     """Starts a worker too, which finishes a run whose process has died. Ctrl-C only stops watching."""
-    if exits.of_status(report.status) != exits.NOT_KNOWN_YET:
+    if exits.of_status(report.status) != exits.NOT_KNOWN_YET or report.status == "awaiting_signatures":
         return report
-
-    async def work(service: Service) -> Report:
-        stop_watching = asyncio.Event()
-        with on_signal(stop_watching.set, signal.SIGINT):
-            return await _follow(service, report, stop_watching)
-
-    return in_service(work, _unlocked(config, report), engine="on")
+    return in_service(lambda service: until_interrupted(service, report), _unlocked(config, report), engine="on")
 
 
 def _unlocked(config: Config, report: Report) -> Config:
@@ -80,6 +74,12 @@ def _unlocked(config: Config, report: Report) -> Config:
     for sender in (report.from_, *senders.values()):
         config = asking.unlocked(config, sender)
     return config
+
+
+async def until_interrupted(service: Service, report: Report) -> Report:
+    stop_watching = asyncio.Event()
+    with on_signal(stop_watching.set, signal.SIGINT):
+        return await _follow(service, report, stop_watching)
 
 
 @contextmanager
@@ -95,7 +95,7 @@ def on_signal(callback: Callable[[], object], *numbers: signal.Signals) -> Itera
 
 
 async def _follow(service: Service, report: Report, stop_watching: asyncio.Event) -> Report:
-    if not isinstance(report, ExecutionResult):
+    if not isinstance(report, ExecutionResult) or report.status == "awaiting_signatures":
         return report
     with ProgressView(report) as progress:
         waiting = asyncio.create_task(wait(service.runtime, report, on_progress=progress.update))

@@ -4,6 +4,7 @@ Each method is written once, for `AsyncClient`, and runs on the library's own ev
 """
 
 import asyncio
+import json
 import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from datetime import date
@@ -19,7 +20,7 @@ from tronplan.model.history import Direction, History
 from tronplan.model.json_text import holds_json
 from tronplan.model.results import Prices, SimulationResult
 from tronplan.model.rule_results import RuleList, RuleResult
-from tronplan.operations import automation, contracts, deliveries, holdings, plans, quotes, reads
+from tronplan.operations import automation, contracts, deliveries, holdings, plans, quotes, reads, signatures
 from tronplan.operations.history import get_history
 from tronplan.operations.operation import WAIT_SECONDS, Caller, Operation
 from tronplan.operations.prices import get_best_price, get_prices
@@ -27,6 +28,7 @@ from tronplan.operations.service import Service
 from tronplan.operations.sweep import NothingToSweep, sweep
 from tronplan.plans import waiting
 from tronplan.plans.status import Report
+from tronplan.tron import portable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -187,6 +189,21 @@ class AsyncClient(_BaseClient):
         return await self._waited(await self._ask(plans.cancel_intent, plan_id=plan_id), wait, timeout)
 
     @_on_loop
+    async def export_signatures(self, plan_id: str, *, valid_seconds: int | None = None) -> dict[str, Any]:
+        """`{"transactions": […]}` of a run that awaits signatures. From now on they count as possibly sent."""
+        exported = await self._ask(signatures.export_transactions, plan_id=plan_id, valid_seconds=valid_seconds)
+        return {"transactions": list(map(portable.as_json, exported))}
+
+    @_on_loop
+    async def import_signatures(
+        self, plan_id: str, signed: Json | str, wait: bool = True, *, timeout: float | None = None
+    ) -> Report:
+        """`signed` is an export with signatures added, or a file's text. With enough of them the run goes on."""
+        transactions = portable.read(signed if isinstance(signed, str) else json.dumps(signed, default=repr))
+        report = await self._ask(signatures.import_signatures, plan_id=plan_id, transactions=transactions)
+        return await self._waited(report, wait, timeout)
+
+    @_on_loop
     async def history(
         self,
         *,
@@ -284,6 +301,8 @@ class Client(_BaseClient):
     status = _blocking(AsyncClient.status)
     resume = _blocking(AsyncClient.resume)
     cancel = _blocking(AsyncClient.cancel)
+    export_signatures = _blocking(AsyncClient.export_signatures)
+    import_signatures = _blocking(AsyncClient.import_signatures)
     history = _blocking(AsyncClient.history)
     prices = _blocking(AsyncClient.prices)
     create_standing_order = _blocking(AsyncClient.create_standing_order)

@@ -24,6 +24,13 @@ _SUNSWAP = {
 # A sandbox's file may be older than the newer router, so the one that every file has stays its `router`.
 SANDBOX_ROUTERS = {"router": FORMER_V2_ROUTER, "other_routers": [V2_ROUTER], **_SUNSWAP}
 
+# Of the built-in tokens, for a machine that has no node to ask.
+DECIMALS = {
+    "TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t": 6,
+    "TXDk8mbtRbXeYuMNS83CfKPaYYT8XWv9Hz": 18,
+    "TNUC9Qb1rRpS5CbWLmNMxXBjyFoydXjWFR": 6,
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     SANDBOX: {
         "full_node": EMBEDDED_URL,

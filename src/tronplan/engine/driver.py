@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
-from tronplan.engine import loans
+from tronplan.engine import loans, release
 from tronplan.engine.checks import STALE_AFTER_MS, NotYet, Stop, require_not_stale
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.opening import fresh_fork, open_wave
@@ -132,6 +132,9 @@ class Driver:
             return await self._renting.follow([*renting, *those(Move.PROCEED)])
         if is_flying:
             return False
+        for progress in (each for each in (*those(Move.OPEN), *those(Move.PROCEED)) if each.held):
+            if await release.has_news(runtime, progress):
+                return True
         if wave := those(Move.PROCEED):
             require_delivered(wave)
             await self._proceed(wave)

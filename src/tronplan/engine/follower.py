@@ -178,7 +178,7 @@ class Follower:
             fate, outcome = self._unsaved[attempt.txid], receipts.judge(self._plans[attempt.txid], attempt, receipt)
             replaced = fate.replaced or (fate.outcome if fate.outcome != outcome else None)
             landed = Fate(state=state, outcome=outcome, block_time_ms=receipt.block_time_ms, replaced=replaced)
-            self._unsaved[attempt.txid] = landed
+            self._unsaved[attempt.txid] = landed.model_copy(update={"collected": fate.collected})
 
     async def _chase(self, pending: Sequence[Attempt], head: Block) -> None:
         """Send again every few blocks: a pool drops what it has held for a minute, or loses it in a restart."""
@@ -226,7 +226,11 @@ class Follower:
         gone = [attempt for attempt in group if attempt.txid not in seen | contents[1]]
         for attempt in gone:
             fate = self._unsaved[attempt.txid]
-            self._unsaved[attempt.txid] = Fate(in_doubt=True, replaced=fate.replaced or fate.outcome)
+            lost = Fate(replaced=fate.replaced or fate.outcome, collected=fate.collected)
+            is_ours = fate.collected is None or fate.collected.release  # Otherwise we have no signed bytes to send.
+            self._unsaved[attempt.txid] = lost.model_copy(
+                update={"in_doubt": True} if is_ours else {"state": "exported"}
+            )
             self._sent_at_block.pop(attempt.txid, None)
         await self._look_by_id(gone)
 
@@ -240,7 +244,9 @@ class Follower:
         due = [(number, group) for number, group in self._by_block(included) if number <= solid.number]
         await _each(self._recheck(number, group, solid=True) for number, group in due)
         for attempt in expired:
-            if solid.time_ms >= attempt.signing.expires_ms:
+            if attempt.fate.collected:  # It lives on, so it goes back among those that are only watched.
+                self._change(attempt, state="exported", in_doubt=False)
+            elif solid.time_ms >= attempt.signing.expires_ms:
                 await self._prove_dead(attempt, solid)
 
     async def _prove_dead(self, attempt: Attempt, solid: Block) -> None:

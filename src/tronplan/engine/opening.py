@@ -25,7 +25,7 @@ from tronplan.store.runs import Note
 from tronplan.tron.amounts import SUN_PER_TRX
 
 
-async def fresh_fork(runtime: Runtime, wave: Wave) -> Fork:
+async def fresh_fork(runtime: Runtime, wave: Wave, *, unlock: bool = True) -> Fork:
     """It trusts nothing cached, and shows all that the wallet has sent."""
     plan, node, intent = wave[0].plan, runtime.node, as_one(wave)
     trace = await runtime.store.lines.trace(plan.chain_id, str(intent.sender))
@@ -35,7 +35,7 @@ async def fresh_fork(runtime: Runtime, wave: Wave) -> Fork:
     fork, solid, _ = await asyncio.gather(
         Fork.open(node, runtime.cache, intent.sender, contracts_of(intent.steps), fresh=True, at_least=trace.block),
         node.head(solid=True),
-        runtime.wallet(intent.key_id).unlock(),
+        runtime.wallet(intent.key_id).unlock() if unlock else asyncio.sleep(0),
     )
     if fork.chain.chain_id != plan.chain_id:
         raise WrongChain
@@ -75,6 +75,8 @@ async def _plan(runtime: Runtime, wave: Wave, fork: Fork, *, is_wave: bool) -> P
     routes = {number: forecast.route for number, forecast in enumerate(wave[0].plan.forecasts, 1) if forecast.route}
     permission_id = runtime.wallet(intent.key_id).permission_id
     script = runtime.planner.script(intent, permission_id, routes=routes, failed=failed, is_wave=is_wave)
+    if wave[0].plan.quorum:  # Others may have sent some of its steps.
+        script = replace(script, signed_ahead=wave[0].signed_ahead, done=wave[0].completed)
     return await runtime.planner.plan_again(intent, replace(script, same_block=is_wave), fork)
 
 
@@ -89,16 +91,19 @@ async def _openings(runtime: Runtime, wave: Wave, planned: Planned) -> list[Note
     if len(wave) == 1 and fresh.failure and (not wave[0].goes_on or (is_sponsors and not _all_fail(fresh))):
         raise Stop(fresh.failure, *wave)
     account, wallet = fork.account(sender), runtime.wallet(fresh.intent.key_id)
-    if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
+    with_others = wave[0].plan.quorum is not None
+    if planned.operations and (refusal := wallet.cannot_sign(account, planned.operations, with_others=with_others)):
         raise Stop(refusal, *wave)
     stock, demands = Stock.of(fork, sender), {p: tuple(forecast.demand for forecast in own[p]) for p in wave}
     is_sponsored, stakers = wave[0].is_sponsored, lenders(runtime.market, StakeProvider)
     orders = [] if is_sponsored else share_out(fresh.orders, demands, stock, fork.chain, stakers)
     # Those that pass are judged first: one that its cap or the policy stops leaves its funds to those that fail.
     sound = [p for p in wave if len(own[p]) == len(p.plan.forecasts) and not _new_failures(p, own[p])]
-    passing = {p: {n: each for n, each in enumerate(own[p], 1) if not each.failure} for p in sound}
+    passing = {
+        p: {n: each for n, each in enumerate(own[p], 1) if not each.failure and n not in p.completed} for p in sound
+    }
     checks.require_within_plans(passing)
-    costs_sun = {p: sum(each.burn_sun for each in own[p]) + rent_sun(p, orders) for p in sound}
+    costs_sun = {p: p.spent_sun + sum(each.burn_sun for each in own[p]) + rent_sun(p, orders) for p in sound}
     costs_sun |= {wave[0]: fresh.cost_sun} if is_sponsored else {}
     if costs := [Cost(p, costs_sun[p], passing[p], None, refund_sun(p, orders)) for p in sound]:
         await checks.require_affordable(runtime, costs, tokens=fresh.tokens)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from tronplan.engine import release
 from tronplan.engine.checks import require_not_stale
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.engine.wave import trace_of
@@ -14,6 +15,7 @@ from tronplan.model.plan import Forecast
 from tronplan.model.run import Attempt, Fate, Purpose, Signing
 from tronplan.node import decode
 from tronplan.runtime.runtime import Runtime
+from tronplan.store.runs import Finding
 from tronplan.tron.transaction import Operation, Transaction
 
 _last_timestamp_ms = 0
@@ -32,6 +34,9 @@ class Draft:
 
 
 async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> None:
+    if drafts[0].purpose == "step" and drafts[0].progress.plan.quorum:
+        await _release(runtime, wallet, drafts)
+        return
     earlier = [draft.progress.latest(draft.number, draft.purpose) for draft in drafts]
     if any(attempt and not _may_be_repeated(attempt) for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
@@ -45,7 +50,7 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
             draft.operation,
             reference_block_id=solid.id,
             expiration_ms=expires_ms,
-            timestamp_ms=_unique_timestamp_ms(runtime.clock.now_ms()),
+            timestamp_ms=unique_timestamp_ms(runtime.clock.now_ms()),
             fee_limit_sun=draft.forecast.fee_limit_sun if draft.forecast else 0,
             memo=(draft.memo or "").encode(),
             permission_id=(draft.wallet or wallet).permission_id,
@@ -79,6 +84,16 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
     await runtime.store.runs.add_attempts([(d.progress.run, a) for d, a in zip(drafts, attempts, strict=True)])
 
 
+async def _release(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> None:
+    """These were built when they were exported."""
+    assert isinstance(wallet, JointWallet)
+    progress = drafts[0].progress
+    head = await runtime.node.head(at_least=progress.trace.block)
+    fates = await release.completed(runtime, wallet, drafts, head)
+    require_not_stale(runtime, [progress])
+    await runtime.store.runs.set_fates([Finding(progress.run, fates, progress.run.status)])
+
+
 def _may_be_repeated(attempt: Attempt) -> bool:
     """A sender that has been activated may then turn out to need TRX."""
     if attempt.fate.state == "dead" or (attempt.purpose == "fund" and succeeded(attempt)):
@@ -86,7 +101,7 @@ def _may_be_repeated(attempt: Attempt) -> bool:
     return attempt.purpose == "undelegate" and attempt.fate.state == "final" and not succeeded(attempt)
 
 
-def _unique_timestamp_ms(now_ms: int) -> int:
+def unique_timestamp_ms(now_ms: int) -> int:
     """There is no nonce, so this is all that gives two equal payments two ids. The store refuses a repeated id."""
     global _last_timestamp_ms
     _last_timestamp_ms = max(now_ms, _last_timestamp_ms + 1)

@@ -1,6 +1,7 @@
 """Where a run stands and what comes next: plain functions of what is stored."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -8,9 +9,11 @@ from tronplan.engine.credit import is_whole
 from tronplan.model.intent import Asset
 from tronplan.model.plan import Failure, Forecast, Plan
 from tronplan.model.results import RunStatus
-from tronplan.model.run import Attempt, Bill, Outcome, Purpose, Rental, Run
+from tronplan.model.run import Attempt, Bill, Fate, Outcome, Purpose, Rental, Run, SignedAhead
 from tronplan.store.lines import Trace
+from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
+from tronplan.tron.transaction import Transaction
 
 MAX_ATTEMPTS = 3
 NO_POSITION = "NO_POSITION"  # The failure of a return that found nothing to return.
@@ -54,7 +57,43 @@ class Progress:
 
     @cached_property
     def unproved(self) -> list[Attempt]:
-        return [attempt for attempt in self.run.attempts.values() if not attempt.fate.is_proved]
+        """Those that are followed block by block."""
+        return [attempt for attempt in self.run.attempts.values() if attempt.fate.state in ("pending", "included")]
+
+    @cached_property
+    def held(self) -> list[Attempt]:
+        """Exported, and in no block that we know of. Others may send them, and they are never signed anew."""
+        return [attempt for attempt in self._steps.values() if attempt.fate.state == "exported"]
+
+    @cached_property
+    def valid_until_ms(self) -> int:
+        """Of its exported transactions. 0 if it has none."""
+        exported = (attempt for attempt in self._steps.values() if attempt.fate.collected)
+        return next((Transaction.decode(attempt.signed).raw.expiration for attempt in exported), 0)
+
+    @property
+    def keys_here(self) -> tuple[Address, ...]:
+        return (self.plan.intent.key and self.plan.intent.key.signers) or ()
+
+    def keys_for(self, attempt: Attempt) -> frozenset[Address]:
+        return frozenset([*attempt.collected.by_key, *self.keys_here])
+
+    @property
+    def unsigned(self) -> list[Attempt]:
+        """Those that still lack signatures."""
+        quorum = self.plan.quorum
+        return [each for each in self.held if quorum and quorum.weight_of(self.keys_for(each)) < quorum.threshold]
+
+    @cached_property
+    def signed_ahead(self) -> dict[int, SignedAhead]:
+        return {
+            each.number: SignedAhead(Transaction.decode(each.signed), each.signing.forecast.amount, self.keys_for(each))
+            for each in self.held
+        }
+
+    def with_fates(self, changed: Mapping[bytes, Fate]) -> "Progress":
+        attempts = {txid: replace(self.run.attempts[txid], fate=fate) for txid, fate in changed.items()}
+        return Progress(self.plan, replace(self.run, attempts=self.run.attempts | attempts))
 
     @cached_property
     def in_flight(self) -> list[Attempt]:
@@ -121,10 +160,14 @@ class Progress:
         attempts = self._steps
         found = {n: a.fate.outcome.failure for n, a in attempts.items() if a.fate.outcome and a.fate.outcome.failure}
         dead = {number: attempt for number, attempt in attempts.items() if attempt.fate.state == "dead"}
-        hopeless = {n: a for n, a in dead.items() if a.attempt >= MAX_ATTEMPTS or a.fate.refusal in LASTING_REFUSALS}
+        if self.run.cancelled:  # Its exports were meant to expire.
+            dead = {n: a for n, a in dead.items() if not a.fate.collected}
+        hopeless = {n: a for n, a in dead.items() if _is_last_try(a)}
         is_over = self.run.stop or self.run.phase == "ended" or ((found or hopeless) and not self.goes_on)
         found |= {number: _expired(attempt) for number, attempt in (dead if is_over else hopeless).items()}
-        found |= self.plan.left_out | self.run.left_out
+        found |= self.plan.left_out | {
+            n: each for n, each in self.run.left_out.items() if not succeeded(attempts.get(n))
+        }
         tried = self.completed | attempts.keys() | found.keys()
         untried = (number for number, _ in enumerate(self.plan.intent.steps, 1) if number not in tried)
         if (stop := self.run.stop) and (number := stop.step or next(untried, None)):
@@ -259,6 +302,10 @@ class Progress:
         ended = self.run.phase == "ended"
         if any(attempt.purpose == "step" and (ended or attempt.fate.in_doubt) for attempt in self.in_flight):
             return "outcome_unknown"
+        if self.run.phase == "parked" and not self.is_over:
+            return "awaiting_signatures"
+        if self.held and self.run.phase in ("parked", "ended"):
+            return "cancelled" if self.run.cancelled and not (self.failures or self.run.stop) else "outcome_unknown"
         if not ended:
             return "queued" if self.run.phase == "queued" else "running"
         if self.is_complete:
@@ -275,6 +322,8 @@ class Progress:
 
     def next_move(self) -> Move:
         run, is_over = self.run, self.is_over
+        if run.phase == "parked" and (self.held or not is_over):
+            return Move.WAIT
         if run.phase == "queued" and not is_over:
             return Move.TAKE_TURN
         if self.in_flight:
@@ -291,9 +340,19 @@ class Progress:
         if self.loans_out:
             # A fork could put a rent after its return, or make a return that has failed succeed after all.
             return Move.WAIT if self.unproved and self.has_deposit_out else Move.RETURN_LOAN
+        if self.held:  # It is parked, where nobody could sign a loan's return again.
+            return Move.WAIT if any(attempt.purpose != "step" for attempt in self.unproved) else Move.END
         if not (self.unproved or self.awaited_runs):
             return Move.SETTLE
         return Move.WAIT if run.phase == "ended" else Move.END
+
+
+def _is_last_try(attempt: Attempt) -> bool:
+    return (
+        attempt.attempt >= MAX_ATTEMPTS
+        or attempt.fate.refusal in LASTING_REFUSALS
+        or attempt.fate.collected is not None
+    )
 
 
 def _expired(attempt: Attempt) -> Failure:

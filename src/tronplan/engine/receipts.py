@@ -10,6 +10,7 @@ from tronplan.tron import wire_pb2
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX, trx_text
 from tronplan.tron.chain import Receipt
+from tronplan.tron.crypto import SIGNATURE_BYTES
 from tronplan.tron.reverts import explain_revert
 from tronplan.tron.text import clean
 from tronplan.tron.transaction import Transaction
@@ -40,7 +41,7 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
         block=receipt.block_number,
         energy=receipt.energy_total,
         energy_from_stake=receipt.energy_from_stake,
-        bandwidth=Transaction.decode(attempt.signed).billed_bytes,
+        bandwidth=_billed_bytes(attempt, receipt),
         burn_sun=receipt.fee_sun,
         outputs=outputs,
         received=received,
@@ -48,6 +49,16 @@ def judge(plan: Plan, attempt: Attempt, receipt: Receipt) -> Outcome:
         failure=failure,
         took_effect=receipt.succeeded,
     )
+
+
+def _billed_bytes(attempt: Attempt, receipt: Receipt) -> int:
+    """Whoever sends an exported transaction chooses how many signatures it has, and the bill tells."""
+    ours = Transaction.decode(attempt.signed)
+    if attempt.fate.collected is None:
+        return ours.billed_bytes
+    expected = attempt.signing.forecast.bandwidth
+    sizes = [expected, *(ours.signed_with([bytes(SIGNATURE_BYTES)] * count).billed_bytes for count in range(1, 6))]
+    return receipt.net_usage or next((size for size in sizes if receipt.net_fee_sun % size == 0), expected)
 
 
 def _failure(plan: Plan, attempt: Attempt, receipt: Receipt) -> Failure:

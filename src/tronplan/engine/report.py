@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from tronplan.engine import signature_report
 from tronplan.engine.progress import NO_POSITION, Progress, succeeded
 from tronplan.model.plan import Failure, Funding, Plan
 from tronplan.model.results import (
@@ -49,7 +50,8 @@ def execution_result(progress: Progress, explorer: str | None = None) -> Executi
         warnings=list(_warnings(progress))[:MAX_WARNINGS],
         final=run.settled,
     )
-    fields = heading(plan, _reason(progress, status))
+    fields = heading(plan, signature_report.reason(progress, status) or _reason(progress, status))
+    fields["signatures"] = signature_report.signatures(progress)
     return ExecutionResult(**fields, status=status, resumed_by=run.resumed_by, execution=execution)
 
 
@@ -102,6 +104,8 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
     status: StepStatus = "skipped" if progress.run.phase == "ended" else "pending"
     if number in progress.completed:
         status = "completed"
+    elif sent and sent.fate.state == "exported":  # Whatever we think of it, others can still send it.
+        status = "pending"
     elif failure:
         status = "failed"
     elif sent or any(rental.is_open for rental in progress.asked_by(number)):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from tronplan.engine import parking
 from tronplan.engine.follower import Follower, WrongChain
 from tronplan.engine.progress import Move, Progress
 from tronplan.engine.wave import Wave, reread
@@ -43,7 +44,11 @@ class Settling:
         return bool(changed)
 
     async def end(self, runs: Wave) -> bool:
-        await self._runtime.store.runs.end(list(map(_ending, runs)))
+        for progress in (each for each in runs if each.held):
+            parked = Progress(progress.plan, replace(progress.run, phase="parked"))
+            await self._runtime.store.lines.park(progress.run, parked.status(), progress.spent_sun)
+        if endings := [_ending(progress) for progress in runs if not progress.held]:
+            await self._runtime.store.runs.end(endings)
         return True
 
 
@@ -55,6 +60,7 @@ async def reconcile(runtime: Runtime, runs: Wave) -> None:
         runs = await reread(runtime, runs)
     settling = Settling(runtime, Heads(runtime.node), runs[0].plan.chain_id)
     with suppress(Overtaken):
+        runs = [await parking.review(runtime, each) if each.plan.quorum else each for each in runs]
         if await settling.follow(runs):
             runs = await reread(runtime, runs)
         if over := [each for each in runs if not each.run.settled and each.next_move() in (Move.END, Move.SETTLE)]:
@@ -72,9 +78,7 @@ async def _store_fates(runtime: Runtime, runs: Wave, changed: Mapping[bytes, Fat
     findings = []
     for progress in runs if changed else ():
         if own := {attempt.txid: changed[attempt.txid] for attempt in progress.unproved if attempt.txid in changed}:
-            run = progress.run
-            attempts = run.attempts | {txid: replace(run.attempts[txid], fate=fate) for txid, fate in own.items()}
-            findings.append(Finding(run, own, Progress(progress.plan, replace(run, attempts=attempts)).status()))
+            findings.append(Finding(progress.run, own, progress.with_fates(own).status()))
     if findings:
         await runtime.store.runs.set_fates(findings)
 

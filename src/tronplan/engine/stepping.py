@@ -129,6 +129,7 @@ class Stepping:
             first_number=number,
             routes={number: route} if route else {},
             outputs=progress.outputs,
+            signed_ahead=progress.signed_ahead,
         )
         # The senders of a sponsored group do not depend on each other, so all that fail are found at once.
         carries_on = progress.is_sponsored and progress.goes_on
@@ -206,7 +207,7 @@ def _sized(
         burns_sun[progress] += forecast.burn_sun
         if (more_energy := node_energy - forecast.energy) > 0:
             limit_sun = forecast.fee_limit_sun
-            if step.fee_limit_sun is None:
+            if step.fee_limit_sun is None and number not in progress.signed_ahead:
                 limit_sun = min(chain["getMaxFeeLimit"], ceil_div(limit_sun * node_energy, max(1, forecast.energy)))
             if (node_energy - forecast.energy_from_contract) * chain.energy_price_sun > limit_sun:
                 message = f"needs {node_energy:,} energy by the node's dry run, more than its fee limit allows"

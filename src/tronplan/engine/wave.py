@@ -56,6 +56,7 @@ def may_share(runtime: Runtime, plan: Plan) -> bool:
         and len(intent.steps) <= min(intent.max_in_flight, most_in_flight(runtime))
         and all(step.is_fixed_transfer and not step.sender for step in intent.steps)
         and runtime.wallets.shares_blocks(intent)
+        and plan.quorum is None
     )
 
 

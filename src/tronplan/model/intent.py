@@ -276,6 +276,10 @@ def key_id(account: Address, key: SigningKey | None) -> str:
     return f"{account}/{key.permission_id}" + (f"/{key.address}" if key.address else "")
 
 
+def has_signers(key_id: str) -> bool:
+    return "/+" in key_id
+
+
 def account_of(key_id: str) -> str:
     return key_id.partition("/")[0]
 

@@ -1,7 +1,7 @@
 """A plan: an intent, what its simulation foresaw, and what it will rent. Stored as it is, so only add to it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from typing import Literal
 
@@ -240,6 +240,20 @@ class Unswept(Record):
     message: str
 
 
+class Quorum(Record):
+    """The permission for which signatures are collected."""
+
+    threshold: int
+    weights: dict[str, int]  # By each key's address.
+
+    @classmethod
+    def of(cls, threshold: int, weights: Mapping[Address, int]) -> "Quorum":
+        return cls(threshold=threshold, weights={str(key): weight for key, weight in weights.items()})
+
+    def weight_of(self, keys: Iterable[Address]) -> int:
+        return sum(self.weights.get(str(key), 0) for key in set(keys))
+
+
 class Plan(Record):
     id: str
     network: str
@@ -264,6 +278,9 @@ class Plan(Record):
     repeats: dict[str, str] = {}  # For each payout whose rows it would pay again, the warning that says so.
     contact_names: dict[str, str] = {}  # By address, for those that it shows.
     rule_id: str | None = None  # The standing order or monitor whose firing this is.
+    quorum: Quorum | None = Field(
+        default=None, exclude_if=lambda quorum: quorum is None
+    )  # If the keys here are too few.
 
     def payments(self) -> Iterator[tuple[int, Step, set[Address]]]:
         """Each step that gives to someone, with its number and those whom it gives to."""

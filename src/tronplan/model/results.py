@@ -13,7 +13,14 @@ from tronplan.model.plan import Hazard, PlanStatus, Unswept
 from tronplan.tron.transaction import Resource
 
 RunStatus = Literal[
-    "queued", "running", "all_steps_completed", "partial_execution", "failed", "cancelled", "outcome_unknown"
+    "awaiting_signatures",
+    "queued",
+    "running",
+    "all_steps_completed",
+    "partial_execution",
+    "failed",
+    "cancelled",
+    "outcome_unknown",
 ]
 StepStatus = Literal["pending", "sent", "completed", "failed", "skipped"]
 OrderStatus = Literal["planned", "unknown", "placed", "delivered", "refused", "undelivered"]
@@ -237,10 +244,28 @@ class Execution(Result):
     final: bool  # Nothing in this report can change any more.
 
 
+class SigningKeyResult(Result):
+    address: str
+    weight: int
+    signed: int  # How many of the transactions.
+    is_here: bool  # Then it signs each as that is sent, if it is needed.
+
+
+class Signatures(Result):
+    """Of the exported transactions that are still to be sent."""
+
+    threshold: int
+    weight: int  # Of the one that has the least, with the keys that are here.
+    transaction_count: int
+    valid_until: datetime | None  # None until they are exported.
+    keys: list[SigningKeyResult]
+
+
 class ExecutionResult(PlanResult):
     status: RunStatus
     job_status: Omissible[RunStatus] = None  # That of its latest resume, or else its own.
     resumed_by: Omissible[str] = None
+    signatures: Omissible[Signatures] = None  # If the keys here are too few.
     execution: Execution
 
 

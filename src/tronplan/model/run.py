@@ -11,8 +11,10 @@ from tronplan.model.market import OrderReply, OrderRequest, Purchase
 from tronplan.model.plan import Change, Demand, Failure, Forecast, Plan, PlanStatus
 from tronplan.model.results import RunStatus
 from tronplan.tron.address import Address
+from tronplan.tron.transaction import Transaction
 
-Phase = Literal["queued", "active", "ended"]  # An active run has its wallet's turn.
+# An active run has its wallet's turn. A parked one waits outside the line, for signatures or for its exports to expire.
+Phase = Literal["parked", "queued", "active", "ended"]
 Purpose = Literal["fund", "delegate", "step", "undelegate"]  # In the order in which they are needed.
 
 
@@ -64,16 +66,37 @@ class Outcome(Record):
     took_effect: bool = True  # With a failure: the chain kept its changes, though they are not what was asked.
 
 
-class Fate(Record):
-    """`final` and `dead` are proved by solidified blocks, and never change."""
+class Release(Record):
+    """Our own sending of an exported transaction."""
 
-    state: Literal["pending", "included", "final", "dead"] = "pending"
+    signed: bytes
+    signing: Signing  # Its `expires_ms` is when we stop sending. The transaction itself may live much longer.
+    count: int
+
+
+class Collected(Record):
+    """What has been added to an exported transaction."""
+
+    signatures: dict[str, bytes] = {}  # Verified, by each key's address.
+    release: Release | None = None  # The latest.
+    absent_through: bytes = b""  # The id of the solidified block up to which it is proved to be in none.
+
+    @property
+    def by_key(self) -> dict[Address, bytes]:
+        return {Address.parse(key): signature for key, signature in self.signatures.items()}
+
+
+class Fate(Record):
+    """`final` and `dead` are proved by solidified blocks, and never change. `exported` is for others to send."""
+
+    state: Literal["exported", "pending", "included", "final", "dead"] = "pending"
     outcome: Outcome | None = None
     block_time_ms: int = 0  # Of the outcome's block; 0 if that was not recorded.
     in_doubt: bool = False  # Pending, and no node is known to hold it.
     refusal: str | None = None  # The code of the node's first refusal of this step.
     refusal_message: str | None = None
     replaced: Outcome | None = None  # What had been reported before a fork took that block away.
+    collected: Collected | None = None  # Only of one that was exported.
 
     @property
     def is_proved(self) -> bool:
@@ -92,6 +115,14 @@ class Attempt:
     signing: Signing
     fate: Fate
 
+    @property
+    def collected(self) -> Collected:
+        assert self.fate.collected is not None
+        return self.fate.collected
+
+    def with_collected(self, **fields: object) -> Fate:
+        return self.fate.model_copy(update={"collected": self.collected.model_copy(update=fields)})
+
     def effects(self, step: Step, sender: Address) -> Forecast:
         """What it was signed to do, with the input that the chain took in place of the estimate and the maximum."""
         forecast, outcome = self.signing.forecast, self.fate.outcome
@@ -106,6 +137,14 @@ class Attempt:
             "grants": tuple(each for each in forecast.grants if (each.asset, each.through) != permit),  # It lapses.
         }
         return forecast.model_copy(update=fields)
+
+
+class SignedAhead(NamedTuple):
+    """An exported step, which is simulated as it was built."""
+
+    transaction: Transaction
+    amount: int
+    keys: frozenset[Address]  # Those that have signed it, or are here.
 
 
 class Share(NamedTuple):

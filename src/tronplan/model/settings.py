@@ -86,6 +86,9 @@ class ProviderSettings(Record):
     secret: SecretStr | None = None
 
 
+MIN_VALID_SECONDS, MAX_VALID_SECONDS = 10, 86_400  # A node takes no transaction that lasts longer.
+
+
 class WalletSettings(Record):
     """One `[wallets.NAME]` table."""
 
@@ -98,6 +101,7 @@ class WalletSettings(Record):
     path: str | None = None  # Default: TronLink's.
     count: int | None = Field(default=None, gt=0, le=1_000_000, strict=True)  # Makes it NAME/0, NAME/1 and so on.
     signers: tuple[str, ...] | None = None  # Wallets whose keys sign for it together. They may be too few.
+    valid_seconds: int = Field(default=MAX_VALID_SECONDS, ge=MIN_VALID_SECONDS, le=MAX_VALID_SECONDS)  # Of an export.
 
     @property
     def is_derived(self) -> bool:

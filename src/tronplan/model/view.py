@@ -28,6 +28,10 @@ class View(Protocol):
         """Of the block that this step is expected in."""
 
     @property
+    def valid_ms(self) -> int:
+        """How much later it may land, if it is built for others to sign."""
+
+    @property
     def hubs(self) -> tuple[Address, ...]:
         """Tokens besides WTRX that a swap may pass through."""
 

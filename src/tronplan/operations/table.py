@@ -14,6 +14,7 @@ from tronplan.operations import (
     prices,
     quotes,
     reads,
+    signatures,
     single_action,
     sweep,
 )
@@ -35,6 +36,7 @@ OPERATIONS: dict[str, Operation[Any]] = {
         automation,
         attention,
         overview,
+        signatures,
     )
     for each in (*getattr(module, "GENERATED", ()), *vars(module).values())
     if isinstance(each, Operation)

@@ -14,7 +14,7 @@ from tronplan.model.plan import Failure, Plan, PlanStatus
 from tronplan.model.results import SimulationResult
 from tronplan.model.run import StoredPlan
 from tronplan.planner.report import simulation_result
-from tronplan.plans.creation import APPROVAL_LIFE_MS
+from tronplan.plans.creation import APPROVAL_LIFE_MS, status_of
 from tronplan.plans.duplicates import refuse_new_repeats, steps_hash, unseen_repeat, with_repeats
 from tronplan.plans.status import expired, lost_track
 from tronplan.policy.policy import at_stake
@@ -99,11 +99,12 @@ async def _obstacle(runtime: Runtime, stored: StoredPlan, key_ids: frozenset[str
             remedy="Nothing was spent. Simulate it again here.",
         )
     runtime.wallets.refuse_public_key(runtime.wallets.of(plan.intent), plan.chain_id)
-    await _require_engine(runtime, key_ids)
+    if plan.quorum is None:  # Otherwise no key is needed until the signatures are in.
+        await require_engine(runtime, key_ids)
     return plan.failure
 
 
-async def _require_engine(runtime: Runtime, key_ids: frozenset[str]) -> None:
+async def require_engine(runtime: Runtime, key_ids: frozenset[str]) -> None:
     """A key that is missing or locked here is the likelier mistake, so that is told first."""
     is_own = key_ids <= runtime.key_ids
     if not is_own and await runtime.store.workers.holding(key_ids, runtime.network_name):
@@ -116,7 +117,7 @@ async def _require_engine(runtime: Runtime, key_ids: frozenset[str]) -> None:
 
 
 async def _held_back(runtime: Runtime, stored: StoredPlan, reason: Failure) -> SimulationResult:
-    status: PlanStatus = "simulation_failed" if reason == stored.plan.failure else "refused"
+    status: PlanStatus = status_of(reason) if reason == stored.plan.failure else "refused"
     if reason.error == "APPROVAL_REQUIRED":
         status = "needs_approval"
         stored = replace(stored, expires_ms=stored.created_ms + APPROVAL_LIFE_MS)

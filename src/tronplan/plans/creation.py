@@ -19,6 +19,7 @@ from tronplan.plans import job, totals
 from tronplan.plans.contacts import of_first_call, with_contact_names
 from tronplan.plans.duplicates import check_repeated_rows, steps_hash, with_repeats
 from tronplan.plans.lookalikes import with_lookalikes
+from tronplan.plans.quorum import CANNOT_SIGN_AHEAD, with_signers
 from tronplan.plans.senders import with_senders
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
@@ -71,8 +72,8 @@ async def trial(
     for each in (wallet, *planned.script.wallets.values()):
         runtime.wallets.refuse_public_key(each, plan.chain_id)
     account = planned.fork.account(intent.sender)
-    if wallet and planned.operations and (refusal := wallet.cannot_sign(account, planned.operations)):
-        plan = plan.model_copy(update={"failure": plan.failure or refusal})
+    if wallet and planned.operations:
+        plan = with_signers(plan, wallet, account, planned.operations)
     return await with_lookalikes(runtime, with_contact_names(plan, runtime.names)), planned.traces
 
 
@@ -130,9 +131,13 @@ async def _headline(runtime: Runtime, plan: Plan) -> str | None:
     return totals.headline(plan, [(step.plan, step.outflows) for step in earlier if step.paid == "yes"])
 
 
+def status_of(failure: Failure) -> PlanStatus:
+    return "refused" if failure.error == CANNOT_SIGN_AHEAD else "simulation_failed"
+
+
 async def _judge(runtime: Runtime, plan: Plan) -> tuple[PlanStatus, Failure | None]:
     if plan.failure:
-        return "simulation_failed", plan.failure
+        return status_of(plan.failure), plan.failure
     spent_today = await runtime.store.runs.spent_today(plan.chain_id) if runtime.policy.has_daily_limit else {}
     verdict = runtime.policy.judge(plan, spent_today, hazards=plan.hazards)
     return verdict.status, verdict.reason

@@ -76,7 +76,7 @@ async def reconciled(runtime: Runtime, plan: Plan, run: Run) -> Run:
 async def report_of(runtime: Runtime, plan: Plan, run: Run) -> ExecutionResult:
     network = runtime.config.settings.networks.get(plan.network)
     report = await asyncio.to_thread(execution_result, Progress(plan, run), network.explorer if network else None)
-    if run.phase != "ended" and (cause := await lacks_worker(runtime, plan, run)):
+    if run.phase in ("queued", "active") and (cause := await lacks_worker(runtime, plan, run)):
         execution = report.execution.model_copy(update={"warnings": [cause, *report.execution.warnings]})
         report = report.model_copy(update={"execution": execution})
     return await _as_part_of_job(runtime, plan, report)

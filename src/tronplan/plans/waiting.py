@@ -49,7 +49,7 @@ async def _wait(runtime: Runtime, plan_id: str, timeout: float | None, on_progre
             stalled_since = (stalled_since or now) if is_stalled else None
         # Long enough for a lost transaction to expire, and for solidified blocks to prove it.
         gives_up = stalled_since and now - stalled_since > 3 * runtime.expiry_ms / 1000
-        is_over = run.phase == "ended" and run.status != "outcome_unknown"
+        is_over = run.phase == "parked" or (run.phase == "ended" and run.status != "outcome_unknown")
         seconds_left = math.inf if timeout is None else began + timeout - now
         if is_over or gives_up or seconds_left <= 0:
             return await report_of(runtime, plan, run)

@@ -136,6 +136,23 @@ def _reason(returned: bytes) -> str:
     return ": " + returned[68 : 68 + int.from_bytes(returned[36:68])].decode(errors="replace")
 
 
+def _get_block_by_number(request: NodeRequest, number: object, in_full: object) -> Json | None:
+    """Only the fields that name it."""
+    height = request.head.number if number == "latest" else int.from_bytes(_bytes(number))
+    if (block := request.store.block(height) if height <= request.head.number else None) is None:
+        return None
+    ids = {"hash": "0x" + block.id.hex(), "parentHash": "0x" + block.parent_id.hex()}
+    return {"number": hex(height), "timestamp": hex(block.time_ms // 1000), **ids}
+
+
+def _get_transaction_by_hash(request: NodeRequest, txid: object) -> Json | None:
+    """Only the fields that place it."""
+    entry = request.store.landed_entry(_bytes(txid), request.head.number)
+    return (
+        {"hash": "0x" + entry.transaction.txid.hex(), "blockNumber": hex(entry.receipt.block_number)} if entry else None
+    )
+
+
 def _send_raw_transaction(request: NodeRequest, signed: object) -> str:
     raise _RpcError(_NO_METHOD, "the method eth_sendRawTransaction does not exist/is not available")
 
@@ -146,8 +163,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "eth_chainId": _chain_id,
     "eth_gasPrice": _gas_price,
     "eth_getBalance": _get_balance,
+    "eth_getBlockByNumber": _get_block_by_number,
     "eth_getCode": _get_code,
     "eth_getStorageAt": _get_storage_at,
+    "eth_getTransactionByHash": _get_transaction_by_hash,
     "eth_sendRawTransaction": _send_raw_transaction,
     "net_version": _chain_id,
 }

@@ -11,6 +11,7 @@ from tronplan.model.intent import Asset, Step
 from tronplan.model.names import Names
 from tronplan.model.plan import Failure, Forecast, Funding, Route
 from tronplan.model.results import TraceFrame
+from tronplan.model.run import SignedAhead
 from tronplan.node.fork import Key
 from tronplan.simulation.loans import Loan
 from tronplan.tron.address import Address
@@ -33,6 +34,8 @@ class Script:
     failed: Mapping[int, Failure] = field(default_factory=dict)  # Steps that are left out without being tried.
     is_wave: bool = False  # The steps are of several plans, so a step's number means nothing to their owners.
     is_behind_others: bool = False  # Runs of the same wallet come before it.
+    signed_ahead: Mapping[int, SignedAhead] = field(default_factory=dict)
+    valid_ms: int = 0  # Of transactions that are built to be exported.
     same_block: bool = False
     trace: bool = False
     finds_empty: bool = False  # Only a new plan does. For one that runs, a balance that is gone is a failure.

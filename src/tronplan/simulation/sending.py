@@ -8,6 +8,7 @@ from tronplan.ledger.accounts import Source
 from tronplan.ledger.apply import Applied, apply
 from tronplan.ledger.world import World
 from tronplan.model import quorum
+from tronplan.model.run import SignedAhead
 from tronplan.model.view import Prepared
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
@@ -31,11 +32,13 @@ class Sender:
     number: int
     memo: str | None
     permission_id: int
+    ahead: SignedAhead | None = None
 
     @cached_property
     def signature_count(self) -> int:
-        view = self.view
-        return signature_count(view.source, view.names.signers, view.sender, self.permission_id)
+        signer = self.view.sender, self.permission_id
+        signers = {signer: self.ahead.keys} if self.ahead else self.view.names.signers
+        return signature_count(self.view.source, signers, *signer)
 
     def transaction(self, prepared: Prepared, fee_limit_sun: int) -> Transaction:
         head = self.view.fork.head

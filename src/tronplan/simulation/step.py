@@ -51,10 +51,17 @@ class StepSimulation:
     def __post_init__(self) -> None:
         self.fork, self.chain = self.view.fork, self.view.fork.chain
         self.amount, self._own_limit = 0, self.step.fee_limit_sun
+        self._ahead = self.script.signed_ahead.get(self.number)
+        if self._ahead:
+            self._own_limit = self._ahead.transaction.raw.fee_limit
+            if not (self.step.trade and self.step.trade.amount_out):
+                self.step = self.step.model_copy(update={"amount": self._ahead.amount})
+        elif self.script.valid_ms:
+            self.view = replace(self.view, valid_ms=self.script.valid_ms)
         self.route: Route | None = self.script.routes.get(self.number)
         self.ways: list[Way] = []
         self.routing_reads: set[Key] = set()
-        self._sender = Sender(self.view, self.number, self.step.memo, self.script.permission_id)
+        self._sender = Sender(self.view, self.number, self.step.memo, self.script.permission_id, self._ahead)
         self._fixed_route = self.route
         self._approved: World | None = None
         self.trial: Trial | None = None
@@ -214,6 +221,8 @@ class StepSimulation:
         except StepFailed:
             self._require_balance(amount)
             raise
+        if self._ahead:
+            prepared = replace(prepared, operation=self._ahead.transaction.operation)
         self.route = prepared.route
         transaction, layer = self._sender.transaction(prepared, fee_limit_sun), World(self.world)
         try:

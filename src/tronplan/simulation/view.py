@@ -50,6 +50,7 @@ class ForkView:
     # What earlier steps did to the sender's tokens, where the state that answers has not seen them.
     unseen_by_fork: Mapping[Asset, int] = field(default_factory=dict)
     wallet: str = "the wallet"  # What a message calls the sender.
+    valid_ms: int = 0
 
     @property
     def time_ms(self) -> int:

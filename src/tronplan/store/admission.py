@@ -65,6 +65,8 @@ class Admission(Repository):
                 return objection
             row = self._row(connection, application, origin_hash, now)
             connection.execute(runs.insert(), row)
+            if plan.quorum:
+                notices.note(connection, plan.id)
             unexecuted.unshelve(connection, plan.id)
             counts.add(connection, "tables", {f"{plan.chain_id} {wallet}": int(row["from_table"])})
             spending.replace(connection, {plan.id: application.amounts})
@@ -146,8 +148,8 @@ class Admission(Repository):
             "wallet": wallet,
             "position": (connection.scalar(last) or 0) + 1,
             "revision": 0,
-            "phase": "queued",
-            "status": "queued",
+            "phase": "parked" if plan.quorum else "queued",
+            "status": "awaiting_signatures" if plan.quorum else "queued",
             "settled": False,
             "approved": application.approved,
             "cancelled": False,

@@ -76,7 +76,7 @@ def last_block(chain_id: int, account: str) -> sa.Select[int]:
 
 
 def _going(chain_id: int) -> sa.Select[str]:
-    is_going = (runs.c.phase != "ended") | (runs.c.status == "outcome_unknown")
+    is_going = (runs.c.phase != "parked") & ((runs.c.phase != "ended") | (runs.c.status == "outcome_unknown"))
     return sa.select(runs.c.wallet).filter_by(settled=False, chain_id=chain_id).where(is_going).distinct()
 
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from tronplan.model.plan import Plan
 from tronplan.model.run import Run
-from tronplan.store import holds
+from tronplan.store import holds, notices
 from tronplan.store.database import Repository, off_loop
 from tronplan.store.runs import Overtaken, revise
 from tronplan.store.tables import plans, runs
@@ -31,10 +32,11 @@ class MovableRun(NamedTuple):
 
 
 _UNSETTLED = sa.select(*runs.c["id", "chain_id", "wallet", "key_ids", "worker", "phase", "cancelled", "position"])
-_UNSETTLED = _UNSETTLED.filter_by(settled=False)
+_UNSETTLED = _UNSETTLED.filter_by(settled=False).where(runs.c.phase != "parked")
 _LINE = {"settled": False, "chain_id": sa.bindparam("chain_id"), "wallet": sa.bindparam("wallet")}
 _KEY_IDS = sa.select(runs.c.key_ids).filter_by(**_LINE).distinct()
-_LATEST_PHASE = sa.select(runs.c.phase).filter_by(**_LINE).order_by(runs.c.position.desc()).limit(1)
+_LATEST_PHASE = sa.select(runs.c.phase).filter_by(**_LINE).where(runs.c.phase != "parked")
+_LATEST_PHASE = _LATEST_PHASE.order_by(runs.c.position.desc()).limit(1)
 
 
 class LineStore(Repository):
@@ -117,6 +119,27 @@ class LineStore(Repository):
             connection.execute(runs.update().where(runs.c.id.in_(own_ids)).values(turn))
             return True
         return False
+
+    @off_loop
+    def parked(self, chain_id: int | None = None) -> list[str]:
+        query = sa.select(runs.c.id).filter_by(settled=False, phase="parked").order_by(runs.c.created_ms)
+        return [row.id for row in self._database.rows(query.filter_by(chain_id=chain_id) if chain_id else query)]
+
+    @off_loop
+    def park(self, run: Run, status: str, cost_sun: int) -> None:
+        """Take it out of the line."""
+        aside: dict[str, Any] = {"phase": "parked", "worker": None, "trouble": None, "ended_ms": None}
+        with revise(self._database, [run], alone=True, status=status, cost_sun=cost_sun, **aside) as connection:
+            notices.note_status(connection, run.id, status)
+
+    @off_loop
+    def unpark(self, run: Run, plan: Plan, *, retry: bool = False) -> None:
+        """Put it at the end of the line. With `retry`, the steps that it went on without are tried again too."""
+        last = sa.select(sa.func.max(runs.c.position)).filter_by(chain_id=plan.chain_id, wallet=str(plan.intent.sender))
+        queued: dict[str, Any] = {"phase": "queued", "status": "queued", "stop": None}
+        queued |= {"touched_ms": self._database.clock.now_ms(), **({"left_out": None} if retry else {})}
+        with revise(self._database, [run], alone=True, **queued) as connection:
+            connection.execute(runs.update().filter_by(id=run.id).values(position=(connection.scalar(last) or 0) + 1))
 
     @off_loop
     def touch(self, chain_id: int, account: str, *, if_after_ms: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from tronplan.model.intent import Asset
+from tronplan.model.intent import Asset, has_signers
 from tronplan.model.plan import Failure
 from tronplan.model.run import Attempt, Fate, Opening, Rental, Run, Share, Signing
 from tronplan.store import notices, payees, spending
@@ -161,7 +161,8 @@ class RunStore(Repository):
             each.append({"status": status, "new_last_block": newest, "new_last_signed_ms": last_ms})
         trace = {name: _at_least(name) for name in ("last_block", "last_signed_ms")}
         with revise(self._database, [finding.run for finding in findings], each, alone=False, **trace) as connection:
-            connection.execute(fates.update().where(fates.c.txid == sa.bindparam("id")), rows)
+            if rows:
+                connection.execute(fates.update().where(fates.c.txid == sa.bindparam("id")), rows)
             for run, _, status in findings:
                 if status != run.status:
                     notices.note_status(connection, run.id, status)
@@ -270,7 +271,8 @@ def _read(connection: sa.Connection, run_ids: Sequence[str], known: Mapping[str,
     openings = {run_id: run.opening for run_id, run in before.items() if run.opening}
     # The revisions are read first, so whatever changes during the other reads makes them stale.
     rows = connection.execute(_WHOLE if len(openings) < len(run_ids) else _BUT_OPENING, {"ids": run_ids}).all()
-    opened = [row.id for row in rows if row.id in openings or row.opening]  # The others have signed and bought nothing.
+    # The others have built and bought nothing.
+    opened = [row.id for row in rows if row.id in openings or row.opening or has_signers(row.key_ids)]
     since = min((before[run_id].revision if run_id in before else -1 for run_id in opened), default=0)
     attempts, rented = (_attempts(connection, opened, since), _rentals(connection, opened)) if opened else ({}, {})
     return {
@@ -299,6 +301,8 @@ def _attempts(connection: sa.Connection, run_ids: Sequence[str], since: int) -> 
         attempt = Attempt(
             txid, row.purpose, row.number, row.attempt, row.signed, signing, Fate.model_validate_json(row.fate)
         )
+        if release := attempt.fate.collected and attempt.fate.collected.release:
+            attempt = replace(attempt, signed=release.signed, signing=release.signing)
         found.setdefault(row.run_id, {})[txid] = attempt
     return found
 

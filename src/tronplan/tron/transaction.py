@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
-from tronplan.tron.crypto import SIGNATURE_BYTES, sha256
+from tronplan.tron.crypto import SIGNATURE_BYTES, recover, sha256
 
 Resource = Literal["energy", "bandwidth"]
 RESOURCES: tuple[Resource, ...] = ("energy", "bandwidth")
@@ -144,6 +144,12 @@ class Transaction:
         operation = _TYPES[contract.type]()
         _parse(operation, contract.parameter.value)
         return operation
+
+    @cached_property
+    def signers(self) -> tuple[Address | None, ...]:
+        """Whose each signature is. None for one that is broken."""
+        keys = (recover(self.txid, signature) for signature in self.signatures)
+        return tuple(Address(key) if key else None for key in keys)
 
     @property
     def owner(self) -> Address:

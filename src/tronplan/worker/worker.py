@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tronplan.errors import Error
 from tronplan.model.plan import Plan
-from tronplan.plans import history
+from tronplan.plans import history, signatures
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.database import Database
 from tronplan.store.workers import SILENCE_MS, LiveWorker
@@ -65,6 +65,7 @@ class Worker:
         if self._automation:  # A wrong passphrase should stop it now, not a payment later.
             await asyncio.gather(*(each.unlock() for each in runtime.wallets.one_of_each if each.open_signer))
             await self.listen()
+            self._repeat("watch of exports", lambda: signatures.watch(runtime), runtime.check_ms / 1000)
             await self._enqueue([(shared_queue(runtime), Job("keep_house", ""))])
         self._repeat("liveness", self._check, LIVENESS_SECONDS if self.queues else None, self._woken)
 

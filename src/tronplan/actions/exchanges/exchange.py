@@ -69,7 +69,7 @@ class Exchange(Protocol):
 
 
 def deadline_seconds(view: View) -> int:
-    return view.time_ms // 1000 + DEADLINE_SECONDS
+    return (view.time_ms + view.valid_ms) // 1000 + DEADLINE_SECONDS
 
 
 def path_of(route: Route) -> Path:

@@ -31,7 +31,10 @@ LONGEST_TEXT = 2_000
 _STYLES = {
     **dict.fromkeys(("ready_to_execute", "all_steps_completed", "completed", "delivered", "ok"), "green"),
     **dict.fromkeys(("simulation_failed", "refused", "failed", "partial_execution", "undelivered", "error"), "red"),
-    **dict.fromkeys(("needs_approval", "outcome_unknown", "unknown", "sent", "running", "warning", "slow"), "yellow"),
+    **dict.fromkeys(
+        ("needs_approval", "awaiting_signatures", "outcome_unknown", "unknown", "sent", "running", "warning", "slow"),
+        "yellow",
+    ),
 }
 
 

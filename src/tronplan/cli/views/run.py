@@ -7,7 +7,7 @@ from rich.text import Text
 
 from tronplan.cli.output import Lines
 from tronplan.cli.views import components
-from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, PlanList
+from tronplan.model.results import ExecutedStep, Execution, ExecutionResult, PlanList, Signatures
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.text import counted
 
@@ -26,7 +26,9 @@ def run_view(run: ExecutionResult, *, in_full: bool = False) -> RenderableType:
             Lines("\n" + components.line(f"{run.error}: {run.message}"), "red"),
             Lines(components.line(run.remedy or "")),
         ]
-    if run.status in ("queued", "running", "outcome_unknown"):
+    if run.signatures and run.error in ("SIGNATURES_REQUIRED", "STILL_VALID", "OUTCOME_UNKNOWN"):
+        views.append(components.section(_signers(run.signatures)))
+    elif run.status in ("queued", "running", "outcome_unknown"):
         views.append(Lines(f"\nTo see it to its end:\n  tronplan status {run.plan_id} --wait"))
     elif run.status != "all_steps_completed" and not run.resumed_by:
         views.append(Lines(f"\nTo do the steps that are left:\n  tronplan resume {run.plan_id}"))
@@ -42,6 +44,14 @@ def list_view(plans: PlanList) -> RenderableType:
         views += ["", title + components.status_text(plan.status)]
         views.append(Lines(f"  {components.line(plan.summary)}; fees {trx_text(plan.cost_sun)}"))
     return Group(*views)
+
+
+def _signers(signatures: Signatures) -> RenderableType:
+    table = components.table("Key", "Weight", "Has signed", numbers=("Weight",))
+    for key in signatures.keys:
+        count = f"{key.signed:,} of {signatures.transaction_count:,}" if key.signed else "no"
+        table.add_row(key.address, str(key.weight), "is here, and signs last" if key.is_here else count)
+    return table
 
 
 def _steps(execution: Execution, in_full: bool) -> RenderableType:
