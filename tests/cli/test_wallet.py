@@ -62,6 +62,8 @@ def test_a_mistyped_key_is_refused_without_being_repeated(tronplan, monkeypatch)
     monkeypatch.setenv("TRONPLAN_PASSPHRASE", PASSPHRASE)
     outcome = tronplan("wallet", "import", stdin=KEY[:-1].encode())
     assert outcome.code == 2 and "63 hex digits" in outcome.err and KEY[:16] not in outcome.err
+    as_arguments = tronplan("wallet", "import", *PHRASE.split())
+    assert as_arguments.code == 2 and "abandon" not in as_arguments.err and "about" not in as_arguments.err
 
 
 def test_a_key_file_of_wallet_cli_is_imported_under_our_own_passphrase(tronplan, monkeypatch):
@@ -105,7 +107,7 @@ def test_an_unreadable_key_file_is_named_beside_the_other_wallets(stage, tronpla
 
 def test_a_phrase_is_imported_and_gives_its_addresses_while_locked_and_pays_when_not(stage, tronplan):
     stage.set_environment(TRONPLAN_PASSPHRASE=PASSPHRASE)
-    made = tronplan("wallet", "import", "deposits", "--json", stdin=f" {PHRASE.upper()}\r\n".encode()).json
+    made = tronplan("wallet", "import", "deposits", "--json", stdin=f" {PHRASE.upper()}\r\n".encode("utf-16")).json
     assert made["address"] == FIRST and b"abandon" not in Path(made["file"]).read_bytes()
     stage.set_environment(TRONPLAN_PASSPHRASE=None)
     assert tronplan("wallet", "show", "deposits", "--json").json["address"] == FIRST

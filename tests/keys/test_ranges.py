@@ -8,8 +8,8 @@ from tronplan.config.sandbox_accounts import account_key
 from tronplan.errors import ConfigError, InputError
 from tronplan.keys import bip32
 from tronplan.keys.bip32 import HARDENED, ExtendedKey
-from tronplan.keys.keyring import Keyring
-from tronplan.keys.phrase import LEDGER_PATH, Phrase
+from tronplan.keys.keyring import Keyring, keystore_of
+from tronplan.keys.phrase import LEDGER_PATH, Phrase, is_like_phrase
 from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
 
@@ -88,6 +88,8 @@ ANOTHERS_XPUB = Phrase("test " * 11 + "junk").account.xpub
     ("lines", "cause"),
     [
         (['mnemonic_env = "UNSET"'], "UNSET is not set"),
+        ([f'mnemonic_env = "{PHRASE}"'], "mnemonic_env takes a name"),
+        ([f'key_env = "{"ab" * 32}"'], "key_env takes a name"),
         ([FROM_PHRASE, f'xpub = "{ANOTHERS_XPUB}"'], "does not belong"),
         ([f'xpub = "{XPUB[:-1]}e"'], "typo"),
         (['xpub = "xprv9s21ZrQH143K"'], "private key"),
@@ -103,17 +105,38 @@ ANOTHERS_XPUB = Phrase("test " * 11 + "junk").account.xpub
 def test_a_mistaken_table_is_refused_with_its_cause(keyring, lines, cause):
     with pytest.raises(ConfigError, match=cause) as caught:
         keyring(*lines)
-    assert "xprv9" not in str(caught.value)
+    assert not any(secret in str(caught.value) for secret in ("xprv9", "abandon", "abab"))
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("abandon " * 11, "11 words"), ("abandon " * 11 + "abuot", "word 12 is not"), ("abandon " * 12, "checksum")],
+    [
+        ("abandon " * 11, "11 words"),
+        ("abandon " * 11 + "abuot", "word 12 is not"),
+        ("abandon " * 12, "checksum"),
+        ("1. abandon " * 11 + "12. about", "do not count its words"),
+    ],
 )
 def test_a_mistyped_phrase_is_refused_without_being_repeated(text, cause):
     with pytest.raises(ConfigError, match=cause) as caught:
         Phrase.parse(text, "PHRASE")
     assert "abandon" not in str(caught.value) and "abuot" not in str(caught.value)
+
+
+def test_a_phrase_is_read_as_wallets_and_editors_give_it():
+    words = Phrase.new().text.split()
+    columns = "\r\n".join(f"{n + 1:02}. {words[n]}\t{n + 7}) {words[n + 6]}" for n in range(6))
+    for text in (columns, ",".join(words), f'\ufeff"{" ".join(words)}" ', "\u200b\u00a0".join(words), str(words)):
+        assert is_like_phrase(text) and Phrase.parse(text, "it").text.split() == words
+    assert not is_like_phrase("dead beef 0123 " * 2 + "4567 " * 10)
+
+
+def test_a_stored_phrase_must_agree_with_the_xpub_and_the_variable_of_its_name(keyring):
+    keystore_of(load_config()).add("deposits", Phrase("test " * 11 + "junk"), "passphrase")
+    assert keyring(f'xpub = "{ANOTHERS_XPUB}"', "count = 2").ranges
+    for line, cause in ((f'xpub = "{XPUB}"', "does not belong"), (FROM_PHRASE, "another in the keystore")):
+        with pytest.raises(ConfigError, match=cause):
+            keyring(line, "count = 2")
 
 
 def test_a_derived_address_pays_by_name_or_address_but_not_with_only_an_xpub(stage):

@@ -4,7 +4,6 @@ import atexit
 import copy
 import gc
 import logging
-import re
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -15,11 +14,10 @@ from typer.core import TyperGroup
 
 from tronplan.cli import automation, commands, exits, output
 from tronplan.errors import Error, InputError
+from tronplan.tron.text import without_secrets
 
 JSON_FLAG = "--json"
 GARBAGE_THRESHOLD = 20_000  # New objects between two collections.
-
-_KEY_LIKE = re.compile(r"[0-9a-fA-F]{48,}")  # A private key given as an argument is not repeated.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,7 +57,7 @@ def _leaves(error: Exception) -> list[Exception]:
 def _usage_error(error: typer.TyperException) -> InputError:
     context = getattr(error, "ctx", None)
     remedy = f"See `{context.command_path if context else 'tronplan'} --help`."
-    message = _KEY_LIKE.sub("(hidden)", error.format_message())
+    message = without_secrets(error.format_message())
     if context and isinstance(context.command, TyperGroup) and "command" in message:
         remedy = f"The commands are {', '.join(context.command.commands)}. {remedy}"
     return InputError(message, remedy=remedy)

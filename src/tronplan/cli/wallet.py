@@ -16,6 +16,7 @@ from tronplan.keys.phrase import Phrase, is_like_phrase
 from tronplan.keys.signer import parse_key
 from tronplan.model.settings import WalletSettings
 from tronplan.tron.address import Address
+from tronplan.tron.text import decoded
 
 FILE_PASSPHRASE_VARIABLE = "TRONPLAN_IMPORT_PASSPHRASE"
 
@@ -33,17 +34,22 @@ def bring(name: str) -> None:
     name = DEFAULT_NAME if file else name
     config = _config_without(name, "`tronplan wallet import NAME < FILE` gives it another name." if file else None)
     if file:
-        key = _key_in_file(config, _content_of(file))
+        key = _held_in(config, _content_of(file), "The file")
     elif asking.has_terminal():
         key = _key_or_phrase(asking.secret("Private key or recovery phrase (hidden): "), "The answer")
-    elif content := sys.stdin.buffer.read(MAX_KEY_FILE_BYTES + 1).strip():
-        text = content.decode("utf-8-sig", "replace")
-        key = _key_in_file(config, content) if "{" in text else _key_or_phrase(text, "Standard input")
+    elif (content := sys.stdin.buffer.read(MAX_KEY_FILE_BYTES + 1)).strip():
+        key = _held_in(config, content, "Standard input")
     elif text := config.secret(KEY_VARIABLE) or "":
         key = parse_key(text, KEY_VARIABLE)
     else:
         raise InputError("No key was given.", remedy=f"Use a terminal, pipe the key in, or set {KEY_VARIABLE}.")
-    _tell(config, name, keystore_of(config).add(name, key, _new_passphrase(config)))
+    address = keystore_of(config).add(name, key, _new_passphrase(config))
+    _tell(config, name, address, word_count=len(key.text.split()) if isinstance(key, Phrase) else 0)
+
+
+def _held_in(config: Config, content: bytes, source: str) -> bytes | Phrase:
+    text = decoded(content)
+    return _key_in_file(config, content) if "{" in text else _key_or_phrase(text, source)
 
 
 def _key_or_phrase(text: str, source: str) -> bytes | Phrase:
@@ -84,7 +90,9 @@ def _config_without(name: str, remedy: str | None = None) -> Config:
     return config
 
 
-def _tell(config: Config, name: str, address: Address, new_phrase: Phrase | None = None) -> None:
+def _tell(
+    config: Config, name: str, address: Address, new_phrase: Phrase | None = None, *, word_count: int = 0
+) -> None:
     file = config.home / "keys" / f"{name}.json"
     result = {"network": config.settings.network, "name": name, "address": str(address), "file": str(file)}
     notes = ["Back up that file and its passphrase: without both, the funds are lost."]
@@ -94,6 +102,8 @@ def _tell(config: Config, name: str, address: Address, new_phrase: Phrase | None
             f"{new_phrase.text}\n",
             "Write this phrase down: it is shown only now, and it opens the wallet.",
         ]
+    if word_count:  # A prompt reads one line, and half of a long phrase can be a valid one.
+        notes.append(f"The phrase has {word_count} words. Check that your wallet shows the same address for it.")
     if keystore_of(config).xpub(name) and not config.settings.wallets.get(name, WalletSettings()).is_derived:
         notes.append(f"That is the phrase's first address. For more, set `count` under [wallets.{name}].")
     elif config.settings.wallets.get(name, WalletSettings()).path:

@@ -16,6 +16,7 @@ from tronplan.config.contacts import with_addresses_in_policy
 from tronplan.config.networks import PRESETS
 from tronplan.errors import ConfigError
 from tronplan.model.settings import Network, NodeSetting, Settings, WalletSettings
+from tronplan.tron.text import without_secrets
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -119,9 +120,23 @@ def _settings(values: Mapping[str, Any], where: str) -> Settings:
             raise ConfigError(
                 f"{where}: [providers.{name}] holds a secret. Set {provider_variable(name, 'KEY')} instead."
             )
+    _refuse_secrets_as_names(settings, where)
     for name, network in settings.networks.items():
         _check_network(network, f"{where}: [networks.{name}]")
     return settings
+
+
+def _refuse_secrets_as_names(settings: Settings, where: str) -> None:
+    """Other errors repeat these names."""
+    names = {"`wallet`": settings.wallet}
+    for name, table in settings.wallets.items():
+        names |= {f"[wallets.{name}] key_env": table.key_env, f"[wallets.{name}] mnemonic_env": table.mnemonic_env}
+    for setting, value in names.items():
+        if value and without_secrets(value) != value:
+            raise ConfigError(
+                f"{where}: {setting} takes a name, and holds what looks like a key or a recovery phrase.",
+                remedy="Take it out of the file. Put it in a variable, or store it with `tronplan wallet import`.",
+            )
 
 
 def provider_variable(provider: str, suffix: str) -> str:

@@ -40,6 +40,12 @@ class Derivation:
             phrase = Phrase.parse(text, table.mnemonic_env or "")
             derivation = cls(name, path, public, lambda: phrase)
             _ = derivation._private_stem  # An xpub of another phrase must not give out one address.
+            stored = keystore.xpub(name) if name in keystore.names() else None
+            if stored and stored.point != phrase.account.point:  # Where the variable is not set, that one is used.
+                raise ConfigError(
+                    f"The wallet {name} has one recovery phrase in {table.mnemonic_env}, and another in the keystore.",
+                    remedy="Give out none of its addresses until one of the two has another name.",
+                )
             return derivation
         if name in keystore.names():
             return cls._stored(name, path, public, keystore, config.secret("TRONPLAN_PASSPHRASE"))
@@ -57,8 +63,10 @@ class Derivation:
                 f"[wallets.{name}] needs a recovery phrase, and the keystore's file of that name states none.",
                 remedy="Store the phrase with `tronplan wallet import` under a new name.",
             )
-        if public is None and path.stem[:3] == ACCOUNT and path.xpub_depth == len(ACCOUNT):
-            public = account
+        if path.stem[:3] == ACCOUNT and path.xpub_depth == len(ACCOUNT):
+            if public and cls(name, path, public, None).id != cls(name, path, account, None).id:
+                raise _foreign_xpub(name)
+            public = public or account
         if public is None and passphrase is None:
             raise NeedsPassphrase(
                 f"The addresses of the wallet {name} follow from no xpub, and its phrase is locked.",
@@ -100,11 +108,15 @@ class Derivation:
     def _private_stem(self) -> ExtendedKey:
         stem = self._phrase.root.descendant(*self.path.stem)
         if self.public and (stem.point, stem.chain_code) != (self._stem.point, self._stem.chain_code):
-            raise ConfigError(
-                f"The xpub of the wallet {self.name} does not belong to its recovery phrase and its path.",
-                remedy="Give out none of its addresses until that is corrected.",
-            )
+            raise _foreign_xpub(self.name)
         return stem
+
+
+def _foreign_xpub(name: str) -> ConfigError:
+    return ConfigError(
+        f"The xpub of the wallet {name} does not belong to its recovery phrase and its path.",
+        remedy="Give out none of its addresses until that is corrected.",
+    )
 
 
 def _stated_xpub(name: str, table: WalletSettings, path: KeyPath) -> ExtendedKey:

@@ -13,6 +13,7 @@ LEDGER_PATH = "m/44'/195'/{index}'/0/0"
 ACCOUNT = (44 + HARDENED, 195 + HARDENED, HARDENED)  # The key whose xpub covers TronLink's path.
 
 _WORD_COUNTS = (12, 15, 18, 21, 24)
+_WORD_OR_NUMBER = re.compile(r"""\d+|[^\d\s,;.:()\[\]"'\u2018\u2019\u201c\u201d-]+""")
 _LEVEL = re.compile(r"([0-9]{1,10}|\{index\})(['hH]?)")
 
 
@@ -31,9 +32,11 @@ class Phrase:
         """An error names `source` and a word's place, never a word."""
         from mnemonic import Mnemonic
 
-        english, words = Mnemonic("english"), unicodedata.normalize("NFKD", text).lower().split()
+        english, words = Mnemonic("english"), _words(text)
         unknown = [place for place, word in enumerate(words, 1) if word not in english.wordlist]
-        if len(words) not in _WORD_COUNTS:
+        if any(word.isdecimal() for word in words):
+            fault = "it has numbers, and they do not count its words from 1"
+        elif len(words) not in _WORD_COUNTS:
             fault = f"it has {len(words)} word{'s' * (len(words) != 1)}, not 12, 15, 18, 21 or 24"
         elif unknown:
             fault = f"word {unknown[0]} is not on BIP-39's English list"
@@ -63,7 +66,16 @@ class Phrase:
 
 
 def is_like_phrase(text: str) -> bool:
-    return len(text.split()) > 1 and re.search(r"[0-9]", text) is None
+    return len(_words(text)) > 1 and (not re.search(r"[0-9]", text) or len(re.findall(r"\b[^\W\d]{3,}\b", text)) > 5)
+
+
+def _words(text: str) -> list[str]:
+    """Numbered words go by their numbers: copied from two columns they are out of order, yet may pass the checksum."""
+    visible = "".join(c for c in unicodedata.normalize("NFKD", text).lower() if unicodedata.category(c) != "Cf")
+    words = _WORD_OR_NUMBER.findall(visible)
+    numbers = [str(number) for number in range(1, (len(words) + 1) // 2 + 1)]
+    numbered = {number.lstrip("0"): word for number, word in zip(words[::2], words[1::2], strict=False)}
+    return [numbered[number] for number in numbers] if numbered.keys() == set(numbers) else words
 
 
 @dataclass(frozen=True)

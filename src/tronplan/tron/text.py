@@ -1,6 +1,10 @@
 """Text to be shown, mostly a stranger's: revert reasons, token names, a node's or a provider's messages."""
 
+import re
 import unicodedata
+
+# A private key, or most of the words of a recovery phrase.
+_SECRET = re.compile(r"[0-9a-f]{48,}|\b[a-z]{3,8}(?:[\s,][\s,.0-9]*[a-z]{3,8}\b){8,}", re.IGNORECASE)
 
 
 def clean(text: str, limit: int = 200) -> str:
@@ -13,6 +17,16 @@ def clean(text: str, limit: int = 200) -> str:
 def quoted(text: str, limit: int = 200) -> str:
     """Cleaned and fenced, so that a reader, a model included, can tell where the stranger's words end."""
     return "«" + clean(text, limit).replace("«", '"').replace("»", '"') + "»"
+
+
+def without_secrets(text: str) -> str:
+    """For repeating what a user gave in the place of a name."""
+    return _SECRET.sub("(hidden)", text)
+
+
+def decoded(content: bytes) -> str:
+    """A file's text. PowerShell's > writes UTF-16."""
+    return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
 
 
 def counted(count: int, noun: str) -> str:
