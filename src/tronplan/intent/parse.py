@@ -140,6 +140,9 @@ def parse_intent(document: object, names: Names, find_sender: Callable[[object],
     if any(step.sender for step in steps.values()):
         message = "cannot be in a plan whose steps have their own `from`, which rents what they need by itself"
         problems += [Problem("VALIDATION_ERROR", message, n, row=step.row) for n, step in steps.items() if step.rental]
+        if row := next((step.row for step in steps.values() if step.row), None):  # Tables are compared by wallet.
+            message = "a payout table is paid from one wallet, so steps with a `row` cannot have their own `from`"
+            problems.append(Problem("VALIDATION_ERROR", message, row=row))
     others = (number for number, step in steps.items() if not step.is_fixed_transfer)
     if request.on_failure == "continue" and (other := next(others, None)):
         message = "is not a transfer of a fixed amount, and only a plan of those can have on_failure: continue"

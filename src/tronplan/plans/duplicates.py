@@ -27,10 +27,15 @@ Payment = tuple[object, ...]
 
 
 def steps_hash(sender: Address, steps: Sequence[Step]) -> str:
-    """The same for the same payments, however they were spelled. It is stored, so it must never change."""
-    ignored = {"row", "label", "key", "is_empty", "is_internal", "fee_limit_sun", "signature"}
+    """The same for the same payments, however they were spelled and whoever sponsors them.
+
+    It is stored, so it must never change.
+    """
+    ignored = {"row", "label", "sender", "key", "is_empty", "is_internal", "fee_limit_sun", "signature"}
+    senders = [step.sender or sender for step in steps] or [sender]
+    payers = str(senders[0]) if len(set(senders)) == 1 else [each.hex() for each in senders]
     plain = [for_hashing(step.model_dump(mode="json", exclude=ignored, exclude_none=True)) for step in steps]
-    return sha256(json.dumps([str(sender), plain], sort_keys=True).encode()).hex()
+    return sha256(json.dumps([payers, plain], sort_keys=True).encode()).hex()
 
 
 async def bound_run(runtime: Runtime, intent: Intent) -> tuple[str, str] | None:
@@ -100,13 +105,13 @@ async def _repeated_references(store: Store, plan: Plan) -> list[Hazard]:
     if not any(step.reference for step in plan.intent.steps):
         return []
     payments = [(number, step, (step.reference or "").strip().casefold()) for number, step, _ in plan.payments()]
-    paid = await store.payees.paid(plan, {reference for _, _, reference in payments if reference})
+    paid = await store.payees.paid(plan)
     found, first = [], dict[str, str]()
     for number, step, reference in payments:
-        if reference in paid or reference in first:
+        if number in paid or reference in first:
             how = (
-                f"was paid, or is being paid, by {paid[reference]}"
-                if reference in paid
+                f"was paid, or is being paid, by {paid[number]}"
+                if number in paid
                 else f"stands in {first[reference]} too"
             )
             found.append(hazard("REPEATED_REFERENCE", number, step, f"its reference {step.reference!r:.80} {how}"))

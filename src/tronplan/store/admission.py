@@ -178,7 +178,7 @@ def _paid_before(connection: sa.Connection, run_id: str) -> set[int]:
     own, other = paid_references, paid_references.alias("other")
     is_same = [other.c[name] == own.c[name] for name in ("chain_id", "wallet", "digest")]
     is_repeat = sa.exists().where(*is_same, other.c.run_id != run_id)
-    return set(connection.scalars(sa.select(own.c.step).where(own.c.run_id == run_id, is_repeat)))
+    return set(map(abs, connection.scalars(sa.select(own.c.step).where(own.c.run_id == run_id, is_repeat))))
 
 
 def _twin(
@@ -199,7 +199,11 @@ def _twin(
 
 def _later_twin(connection: sa.Connection, stopped: sa.Row[Any], rest_hash: str) -> str | None:
     """A run that was started by hand in place of a resume. One with a key of its own is another payment."""
-    is_later = (runs.c.position > stopped.position) & runs.c.idempotency_key.is_(None) & (runs.c.status != "failed")
+    is_in_line = runs.c.wallet == stopped.wallet  # Under another sponsor, the same steps wait in another.
+    is_later = (is_in_line & (runs.c.position > stopped.position)) | (
+        ~is_in_line & (runs.c.created_ms > stopped.created_ms)
+    )
+    is_later &= runs.c.idempotency_key.is_(None) & (runs.c.status != "failed")
     has_effect = sa.case((is_later & ~CAME_TO_NOTHING, sa.true()), else_=sa.false())
     same = [runs.c.steps_hash == rest_hash]
     if connection.scalar(sa.select(CAME_TO_NOTHING).where(runs.c.id == stopped.id)):  # So its retry was let through.

@@ -1,5 +1,6 @@
 """Whom each wallet has paid, and under which references: what a new plan is compared with for hazards."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
@@ -26,32 +27,44 @@ class PayeeStore(Repository):
             return _ending_like(connection, plan, addresses)
 
     @off_loop
-    def paid(self, plan: Plan, references: Collection[str]) -> dict[str, str]:
-        """Of these references, those that the plan's wallet has paid, each with a run that did."""
-        by_digest, found = {reference_digest(reference): reference for reference in references}, dict[str, str]()
-        query = sa.select(*paid_references.c["digest", "run_id"]).filter_by(**_wallet(plan)).limit(CHUNK)
+    def paid(self, plan: Plan) -> dict[int, str]:
+        """The steps whose reference their sender or their sponsor has paid, each with a run that did."""
+        references, digests, found = list(_references(plan)), defaultdict(list), dict[tuple[str, str], str]()
+        for _, wallet, digest in references:
+            digests[wallet].append(digest)
+        query = sa.select(*paid_references.c["digest", "run_id"]).filter_by(chain_id=plan.chain_id).limit(CHUNK)
         with self._database.read() as connection:
-            for chunk in map(set, _chunks(list(by_digest))):
+            for wallet, chunk in ((wallet, set(each)) for wallet, own in digests.items() for each in _chunks(own)):
+                own = query.filter_by(wallet=wallet)
                 # In pages, since one reference may stand on any number of payments.
-                while chunk and (rows := connection.execute(query.where(paid_references.c.digest.in_(chunk))).all()):
-                    found |= {by_digest[row.digest]: row.run_id for row in rows}
+                while chunk and (rows := connection.execute(own.where(paid_references.c.digest.in_(chunk))).all()):
+                    found |= {(wallet, row.digest): row.run_id for row in rows}
                     chunk -= {row.digest for row in rows}
-        return found
+        return {abs(step): found[wallet, digest] for step, wallet, digest in references if (wallet, digest) in found}
 
 
 def add(connection: sa.Connection, plan: Plan) -> None:
     """As the plan is admitted, inside that transaction."""
-    payments = [(number, step, list(map(str, to))) for number, step, to in plan.payments()]
-    addresses = {address for _, _, to in payments for address in to}
+    addresses = {str(address) for address in {address for _, _, to in plan.payments() for address in to}}
     if new := addresses - _ending_like(connection, plan, addresses):
         connection.execute(payees.insert(), [_wallet(plan) | {"ending": ending(a), "address": a} for a in new])
-    run, references = _wallet(plan) | {"run_id": plan.id}, [(n, step.reference or "") for n, step, _ in payments]
-    if rows := [run | {"step": n, "digest": reference_digest(text)} for n, text in references if text.strip()]:
+    run = {"chain_id": plan.chain_id, "run_id": plan.id}
+    if rows := [run | {"step": n, "wallet": wallet, "digest": digest} for n, wallet, digest in _references(plan)]:
         connection.execute(paid_references.insert(), rows)
 
 
+def _references(plan: Plan) -> Iterator[tuple[int, str, str]]:
+    """Step, wallet and digest. A step with its own sender stands for that one too, under its number negated."""
+    wallet = str(plan.intent.sender)
+    for number, step, _ in plan.payments() if any(step.reference for step in plan.intent.steps) else ():
+        if step.reference and step.reference.strip():
+            yield number, wallet, (digest := reference_digest(step.reference))
+            if step.sender:
+                yield -number, str(step.sender), digest
+
+
 def forget_references(connection: sa.Connection, run_id: str, unpaid_steps: Sequence[int]) -> None:
-    for chunk in _chunks(unpaid_steps):
+    for chunk in _chunks([*unpaid_steps, *(-number for number in unpaid_steps)]):
         connection.execute(paid_references.delete().filter_by(run_id=run_id).where(paid_references.c.step.in_(chunk)))
 
 
