@@ -80,8 +80,28 @@ async def take_turn(runtime: Runtime, chain_id: int, account: str, beside: Wave 
     senders = {str(intent.sender_of(step)) for step in intent.steps}
     sponsored = Accounts(str(intent.sender), senders) if intent.is_sponsored else None
     if not await store.lines.take_turn(chain_id, account, wave, active, own_id, sponsored):
+        if sponsored:
+            await store.holds.reserve(chain_id, wave[0], sponsored)
+        else:
+            await _free_if_abandoned(runtime, chain_id, account)
         return None
     return await reread(runtime, [Progress(plans[run.id], run) for run in wave])
+
+
+async def _free_if_abandoned(runtime: Runtime, chain_id: int, account: str) -> None:
+    """A sponsored run whose process has died may need keys that no other has. It must not stop its sponsor for good.
+
+    It keeps the senders that it has taken, and asks for the rest again when it is carried on.
+    """
+    store, holder = runtime.store, await runtime.store.holds.holder(chain_id, account)
+    if holder is None or not (holder.phase == "queued" or holder.line == f"{account}+"):
+        return
+    if runtime.clock.now_ms() < holder.touched_ms + runtime.expiry_ms or await store.workers.is_alive(holder.worker):
+        return
+    if holder.phase == "queued" or all(step.sender for step in (await store.plans.get(holder.id)).plan.intent.steps):
+        run = await store.runs.get(holder.id)
+        if run and (run.phase, run.worker) == (holder.phase, holder.worker):
+            await store.holds.release(chain_id, account, run)
 
 
 def _borrows(progress: Progress) -> bool:

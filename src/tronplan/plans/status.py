@@ -88,6 +88,9 @@ async def lacks_worker(runtime: Runtime, plan: Plan, run: Run) -> str | None:
     if run.phase == "queued" and not await lines.key_ids(plan.chain_id, account) <= runtime.key_ids:
         line = await lines.movable(account)
         needs |= {each.id: each.key_ids for each in line if each.chain_id == plan.chain_id and not each.has_ended}
+    is_waiting = run.phase == "queued" and runtime.clock.now_ms() > run.created_ms + 1_000  # A new one saves the query.
+    if is_waiting and (holder := await runtime.store.holds.holder(plan.chain_id, str(plan.intent.sender))):
+        needs[holder.id] = frozenset(holder.key_ids.split())
     for run_id, key_ids in needs.items():
         if not key_ids <= runtime.key_ids and not await runtime.store.workers.holding(key_ids, plan.network):
             return f"The run is waiting: no running process has the keys of {run_id}. Start one, or cancel that plan."

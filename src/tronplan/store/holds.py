@@ -2,6 +2,9 @@
 
 A run takes all its senders or none, and never while another's sponsor is among them, or its own is another's sender. So
 once it is active it waits only for its sponsor's own line, which waits for nothing: there is no deadlock.
+
+Until then it may reserve the senders whose own lines it waits for. That holds back only their later runs, for which it
+does not wait, and other sponsored runs pass over it.
 """
 
 from collections.abc import Collection, Set
@@ -20,7 +23,23 @@ _HOLDER = runs.alias("holder")
 _IS_GOING = ~_HOLDER.c.settled & ((_HOLDER.c.phase != "ended") | (_HOLDER.c.status == "outcome_unknown"))
 _HELD = sa.select(holds.c.account).join_from(holds, _HOLDER, holds.c.run_id == _HOLDER.c.id)
 _HELD = _HELD.where(holds.c.is_held, _IS_GOING)
-_IS_HELD = _HELD.where(holds.c.chain_id == sa.bindparam("chain_id"), holds.c.account == sa.bindparam("account"))
+_TAKEN = _HELD.where(_HOLDER.c.phase != "queued")  # The others are only reserved.
+_HOLDER_OF = _HELD.with_only_columns(
+    *_HOLDER.c["id", "wallet", "phase", "worker", "key_ids", "created_ms", "touched_ms"]
+)
+_HOLDER_OF = _HOLDER_OF.where(holds.c.chain_id == sa.bindparam("chain_id"), holds.c.account == sa.bindparam("account"))
+
+
+class Holder(NamedTuple):
+    """The run that holds an account, or has reserved it."""
+
+    id: str
+    line: str
+    phase: str
+    worker: str | None
+    key_ids: str
+    created_ms: int
+    touched_ms: int
 
 
 class Accounts(NamedTuple):
@@ -33,8 +52,30 @@ class HoldStore(Repository):
     def hold_sponsor(self, chain_id: int, sponsor: str, run_id: str) -> bool:
         """No run of its own line begins from now on. True once those that had begun are over."""
         with self._database.write(alone=True) as connection:
-            _hold(connection, chain_id, [sponsor], run_id)
+            if not connection.scalar(_TAKEN.where(holds.c.chain_id == chain_id, holds.c.account == sponsor)):
+                _hold(connection, chain_id, [sponsor], run_id)
             return not connection.scalar(_going(chain_id).where(runs.c.wallet == sponsor, runs.c.phase != "queued"))
+
+    @off_loop
+    def reserve(self, chain_id: int, run: Run, accounts: Accounts) -> None:
+        """If only its senders' own lines are in its way. A sender that is never idle would starve it otherwise."""
+
+        def unreserved(connection: sa.Connection) -> set[str]:
+            busy, is_behind_sponsored = _obstacles(connection, chain_id, run, accounts)
+            held = connection.scalars(_HELD.where(holds.c.chain_id == chain_id))
+            return busy - set(held) if not is_behind_sponsored else set()
+
+        with self._database.read() as connection:
+            if not unreserved(connection):
+                return
+        with self._database.write(alone=True) as connection:
+            if found := unreserved(connection):
+                _hold(connection, chain_id, found, run.id)
+
+    @off_loop
+    def holder(self, chain_id: int, account: str) -> Holder | None:
+        with self._database.read() as connection:
+            return _holder(connection, chain_id, account)
 
     @off_loop
     def release(self, chain_id: int, sponsor: str, run: Run) -> None:
@@ -50,23 +91,45 @@ class HoldStore(Repository):
         return self._database.rows(query)[0][0] or 0
 
 
+def _holder(connection: sa.Connection, chain_id: int, account: str) -> Holder | None:
+    row = connection.execute(_HOLDER_OF, {"chain_id": chain_id, "account": account}).first()
+    return Holder(*row) if row else None
+
+
 def is_free(connection: sa.Connection, chain_id: int, account: str) -> bool:
-    return not connection.scalar(_IS_HELD, {"chain_id": chain_id, "account": account})
+    holder = _holder(connection, chain_id, account)
+    if holder is None or holder.phase != "queued":
+        return holder is None
+    earlier = _going(chain_id).where(runs.c.wallet == account, _is_queued_before(holder.created_ms))
+    return bool(connection.scalar(earlier))
 
 
 def take(connection: sa.Connection, chain_id: int, run: Run, accounts: Accounts) -> bool:
     """In a transaction that runs alone. The runs of its senders that were admitted before it go first."""
-    is_ahead = (runs.c.phase != "queued") | ((runs.c.created_ms < run.created_ms) & ~runs.c.cancelled)
-    lines = set(connection.scalars(_going(chain_id).where(is_ahead, runs.c.id != run.id)))
-    held = set(connection.scalars(_HELD.where(holds.c.chain_id == chain_id)))
-    if {line.removesuffix("+") for line in lines} & accounts.senders or held & {accounts.sponsor, *accounts.senders}:
+    if any(_obstacles(connection, chain_id, run, accounts)):
         return False
     _hold(connection, chain_id, accounts.senders, run.id)
     return True
 
 
-def held_by_line(chain_id: int, line: str) -> sa.Select[str]:
-    return _HELD.where(_HOLDER.c.chain_id == chain_id, _HOLDER.c.wallet == line)
+def _obstacles(connection: sa.Connection, chain_id: int, run: Run, accounts: Accounts) -> tuple[set[str], bool]:
+    """The senders whose own lines go first, and whether another sponsored run does."""
+    is_earlier = _is_queued_before(run.created_ms) & (runs.c.wallet != f"{accounts.sponsor}+")  # It leads that line.
+    lines = set(connection.scalars(_going(chain_id).where((runs.c.phase != "queued") | is_earlier)))
+    sponsors = {line.removesuffix("+") for line in lines if line.endswith("+")}
+    taken = set(connection.scalars(_TAKEN.where(holds.c.chain_id == chain_id)))
+    return lines & accounts.senders, bool(sponsors & accounts.senders or taken & {accounts.sponsor, *accounts.senders})
+
+
+def _is_queued_before(created_ms: int) -> sa.ColumnElement[bool]:
+    return (runs.c.phase == "queued") & (runs.c.created_ms < created_ms) & ~runs.c.cancelled
+
+
+def lines_waiting_for(chain_id: int, line: str) -> sa.CompoundSelect[tuple[str]]:
+    """Those of the accounts that it holds, and that of a run which has reserved it."""
+    held = _HELD.where(_HOLDER.c.chain_id == chain_id, _HOLDER.c.wallet == line)
+    reserving = _HELD.with_only_columns(_HOLDER.c.wallet).where(_HOLDER.c.phase == "queued")
+    return sa.union_all(held, reserving.where(holds.c.chain_id == chain_id, holds.c.account == line))
 
 
 def last_block(chain_id: int, account: str) -> sa.Select[int]:

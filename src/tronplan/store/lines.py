@@ -144,7 +144,7 @@ class LineStore(Repository):
     @off_loop
     def touch(self, chain_id: int, account: str, *, if_after_ms: int) -> None:
         """Note that the line is moving, as are those that wait for it. Runs that are stale already stay so."""
-        is_waiting = (runs.c.phase == "queued") & runs.c.wallet.in_(holds.held_by_line(chain_id, account))
+        is_waiting = (runs.c.phase == "queued") & runs.c.wallet.in_(holds.lines_waiting_for(chain_id, account))
         line = runs.update().filter_by(settled=False, chain_id=chain_id)
         line = line.where((runs.c.wallet == account) | is_waiting, runs.c.phase != "ended")
         now_ms = self._database.clock.now_ms()

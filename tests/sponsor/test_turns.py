@@ -1,0 +1,48 @@
+"""Who waits for a sponsored run, and whom it waits for."""
+
+from tests.engine.conftest import start_engine  # noqa: F401  A fixture.
+from tests.support import processes
+from tests.support.deposits import deposits_table
+from tests.support.proxy import Proxy, lose_request
+from tests.support.sponsored import DOLLAR, TRX, deposit, sent_from, use_phrase
+from tests.support.stage import HOLDER, intent, send_trx
+
+
+def test_a_sender_that_is_never_idle_does_not_starve_a_sponsored_run(stage):
+    use_phrase(stage, count=1)
+    deposit(stage.chain, sun={0: 90 * TRX})
+    documents = [
+        intent(send_trx(HOLDER, f"{n} TRX"), confirmation="solidified") | {"from": "deposits/0"} for n in (1, 3)
+    ]
+    documents.insert(1, intent(sent_from(0, send_trx(HOLDER, "2 TRX"))))
+    with Proxy(stage.url) as proxy:
+        use_phrase(stage, count=1, url=proxy.url)
+        proxy.on("broadcasthex", lose_request)
+        with stage.client() as client:
+            plans = [client.simulate(each) for each in documents]
+            for plan in plans:
+                client.execute(plan.plan_id, wait=False)
+            proxy.off()
+            blocks = [client.status(plan.plan_id, wait=True).execution.steps[0].block for plan in plans]
+    assert blocks == sorted(set(blocks))
+
+
+def test_a_sweep_whose_process_has_died_lets_its_sponsor_go(stage, start_engine, monkeypatch):  # noqa: F811
+    deposit(stage.chain, usdt={0: 10 * DOLLAR})
+    with Proxy(stage.url) as proxy:
+        use_phrase(stage, count=1, url=proxy.url)
+        activation = proxy.on("broadcasthex", lose_request)
+        with processes.running(
+            "sweep", "deposits", "--token=USDT", f"--to={HOLDER}", "--idempotency-key=sweep", "--yes"
+        ):
+            stage.chain.wait_until(lambda: activation.used, "the activation to be sent")
+    stage.configure(deposits_table(1))
+    runtime = start_engine().runtime
+    with stage.client(run_engine=False) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(type(runtime), "expiry_ms", 3_600_000)  # However slow this machine is.
+            withdrawal = client.execute(intent(send_trx(HOLDER, "1 TRX")), wait=False).plan_id
+            (warning,) = stage.chain.wait_until(lambda: client.status(withdrawal).execution.warnings, "a warning")
+        assert f"the keys of {client.status(idempotency_key='sweep').plan_id}" in warning
+        runtime.clock.ahead_seconds = 20
+        assert client.status(withdrawal, wait=True, timeout=60).status == "all_steps_completed"
