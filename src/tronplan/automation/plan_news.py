@@ -11,6 +11,8 @@ from tronplan.store.notices import News, QueuedNotice
 TROUBLE_IS_NEWS_MS = 3 * DAY_MS  # So that a new channel is not told of all the past.
 NEWS_AT_ONCE = 100
 
+_NEED_A_PERSON = ("needs_approval", "awaiting_signatures", "partial_execution", "outcome_unknown")
+
 
 async def write_notices(runtime: Runtime, notifier: Notifier) -> None:
     """Of the oldest news. A change that comes meanwhile makes news of its own."""
@@ -25,7 +27,7 @@ def _listeners(notifier: Notifier, news: News, now_ms: int) -> dict[str, set[str
     if news.status in ("queued", "running") or (news.status == "needs_approval" and news.expires_ms <= now_ms):
         return {}
     channels = set(notifier.asking.get(f"plan.{news.status}", ()))
-    is_trouble = news.was_unknown or news.status in ("needs_approval", "partial_execution", "outcome_unknown")
+    is_trouble = news.was_unknown or news.status in _NEED_A_PERSON
     if is_trouble and now_ms - news.created_ms < TROUBLE_IS_NEWS_MS:
         channels.update(notifier.plan_channels)
     events = {news.status: channels, "final": set(notifier.asking.get("plan.final", ()) if news.is_settled else ())}

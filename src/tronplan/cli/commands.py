@@ -262,6 +262,14 @@ def sandbox_fund(
     cli.funding.fund(address, {"TRX": trx, "USDT": usdt, "USDD": usdd})
 
 
+def sandbox_treasury(
+    keys: Annotated[list[str], Argument(metavar="KEY...", help="Wallets or addresses.")],
+    threshold: Annotated[int, Option("--threshold", min=1, metavar="N", help="How many must sign.")] = 2,
+) -> None:
+    """Make an account that takes several signatures."""
+    cli.funding.treasury(keys, threshold)
+
+
 def sandbox_reset() -> None:
     """Start the sandbox again from a new genesis."""
     cli.services.reset_sandbox()
@@ -352,5 +360,6 @@ def register(app: typer.Typer) -> None:
     sandbox = typer.Typer(help="A TRON chain on this machine, with no real funds.")
     sandbox.command("serve")(sandbox_serve)
     sandbox.command("fund")(sandbox_fund)
+    sandbox.command("treasury")(sandbox_treasury)
     sandbox.command("reset")(sandbox_reset)
     app.add_typer(sandbox, name="sandbox")

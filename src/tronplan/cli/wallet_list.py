@@ -9,10 +9,12 @@ from tronplan.cli.views import components
 from tronplan.config.loading import Config, load_config
 from tronplan.errors import InputError
 from tronplan.keys.derivation import Derivation
+from tronplan.keys.joint import JointWallet
 from tronplan.keys.keyring import DEFAULT_NAME, Keyring, keystore_of
 from tronplan.keys.ranges import AddressRange
 from tronplan.keys.wallet import Wallet
 from tronplan.model.settings import WalletSettings
+from tronplan.tron.text import counted
 
 
 def show(name: str | None) -> None:
@@ -81,6 +83,8 @@ def _unknown(wallets: Keyring) -> InputError:
 
 def _key_text(wallet: Wallet) -> str:
     key = "at hand" if wallet.open_signer else "only an xpub" if wallet.has_only_xpub else "locked, or elsewhere"
+    if isinstance(wallet, JointWallet):
+        key = f"{counted(len(wallet.signers), 'signer')} here" + ("" if wallet.open_signer else ", locked")
     return key + (f", permission {wallet.permission_id}" if wallet.permission_id else "")
 
 

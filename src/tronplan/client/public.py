@@ -196,10 +196,10 @@ class AsyncClient(_BaseClient):
 
     @_on_loop
     async def import_signatures(
-        self, plan_id: str, signed: Json | str, wait: bool = True, *, timeout: float | None = None
+        self, plan_id: str, signed: Json | str | bytes, wait: bool = True, *, timeout: float | None = None
     ) -> Report:
-        """`signed` is an export with signatures added, or a file's text. With enough of them the run goes on."""
-        transactions = portable.read(signed if isinstance(signed, str) else json.dumps(signed, default=repr))
+        """`signed` is an export with signatures added, or a file's content. With enough of them the run goes on."""
+        transactions = portable.read(signed if isinstance(signed, str | bytes) else json.dumps(signed, default=repr))
         report = await self._ask(signatures.import_signatures, plan_id=plan_id, transactions=transactions)
         return await self._waited(report, wait, timeout)
 

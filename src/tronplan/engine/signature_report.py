@@ -1,7 +1,7 @@
 """What a report says of a run whose transactions others sign."""
 
 from tronplan.engine.progress import Progress
-from tronplan.model.clock import moment
+from tronplan.model.clock import expiry_text, moment
 from tronplan.model.plan import Failure
 from tronplan.model.results import RunStatus, Signatures, SigningKeyResult
 
@@ -32,15 +32,19 @@ def reason(progress: Progress, status: RunStatus) -> Failure | None:
     run, summary = progress.run, signatures(progress)
     if summary is None or run.phase != "parked" or not (progress.held or status == "awaiting_signatures"):
         return None
-    until = f"{summary.valid_until:%Y-%m-%d %H:%M:%S} UTC" if summary.valid_until else None
+    until = expiry_text(progress.valid_until_ms) if progress.valid_until_ms else None
     if status == "awaiting_signatures":
         message = f"Its signatures weigh {summary.weight} of the {summary.threshold} that it needs."
-        remedy = f"Have them signed and then run `tronplan signatures import {run.id} FILE`."
+        bring = f"`tronplan signatures import {run.id} FILE`"
         if until is None:
-            remedy = f"Run `tronplan signatures export {run.id}`. {remedy}"
-            return Failure(error="SIGNATURES_REQUIRED", message=f"{message} Nothing is bought yet.", remedy=remedy)
-        message += f" Its transactions are exported, and valid until {until}."
-        return Failure(error="SIGNATURES_REQUIRED", message=message, remedy=f"{remedy} Do not pay in another way.")
+            message += " Nothing is bought yet."
+            export = f"`tronplan signatures export {run.id} > FILE`"
+            steps = f"runs {export}, has the keys' holders run `tronplan signatures sign FILE`, and then runs {bring}"
+        else:
+            message += f" Its transactions are exported, and valid until {until}."
+            steps = f"has more of the keys' holders run `tronplan signatures sign FILE`, and then runs {bring}"
+        remedy = f"Do not send its steps in another way. It goes on once the operator {steps}."
+        return Failure(error="SIGNATURES_REQUIRED", message=message, remedy=remedy)
     valid = f"Its exported transactions stay valid until {until}: whoever holds them can still complete and send them."
     remedy = f"Do not pay in another way until they have expired; then resume {run.id} to do what is left."
     if (cause := run.stop or next(iter(progress.failures.values()), None)) is None:

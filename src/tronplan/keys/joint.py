@@ -47,6 +47,10 @@ class JointWallet(Wallet):
         weight = sum(permission.weights.get(key, 0) for key in self.signers)
         return f"the keys here weigh {weight}, and {where} takes {permission.threshold}"
 
+    @property
+    def _remedy_for_weight(self) -> str:
+        return f"Signatures are collected only for a plan's own wallet. Give its steps a plan from {self.name}."
+
     async def unlock(self) -> None:
         await asyncio.gather(*(each.unlock() for each in self.keys))
 

@@ -62,22 +62,25 @@ class Wallet:
             return None
         return f"the key of {self.key_address} cannot sign alone under {where}"
 
+    @property
+    def _remedy_for_weight(self) -> str | None:
+        return None
+
     def cannot_sign(
         self, account: Account | None, operations: Iterable[Operation] = (), *, with_others: bool = False
     ) -> Failure | None:
         """Why a node would refuse its signature. Finding that out by sending takes over a minute."""
         permission = account.permission(self.address, self.permission_id) if account else None
         where = f"permission {self.permission_id} of {self.address}"
-        cause = None
+        cause, remedy = None, f"Check the key, the permission_id and the `signers` of the wallet {self.name}."
         if permission is None:
             cause = f"there is no {where}"
         elif not with_others and (lack := self._lack_of_weight(permission, where)):
-            cause = lack
+            cause, remedy = lack, self._remedy_for_weight or remedy
         elif self.permission_id:
             for kind in {type(operation) for operation in operations}:
                 if not int.from_bytes(permission.operations, "little") >> TYPE_NUMBERS[kind] & 1:
                     cause = f"{where} does not allow a {kind.__name__}"
-        remedy = f"Check the key, the permission_id and the `signers` of the wallet {self.name}."
         return Failure(error="UNAUTHORIZED", message=cause, remedy=remedy) if cause else None
 
     @cached_property

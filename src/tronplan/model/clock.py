@@ -29,3 +29,8 @@ def moment(time_ms: int) -> datetime:
 
 def time_text(time_ms: int) -> str:
     return f"{moment(time_ms):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def expiry_text(time_ms: int) -> str:
+    """Rounded up, so that nothing is said to have expired before it has."""
+    return f"{moment(time_ms + 999):%Y-%m-%d %H:%M:%S} UTC"

@@ -278,9 +278,8 @@ class Plan(Record):
     repeats: dict[str, str] = {}  # For each payout whose rows it would pay again, the warning that says so.
     contact_names: dict[str, str] = {}  # By address, for those that it shows.
     rule_id: str | None = None  # The standing order or monitor whose firing this is.
-    quorum: Quorum | None = Field(
-        default=None, exclude_if=lambda quorum: quorum is None
-    )  # If the keys here are too few.
+    # If the keys here are too few.
+    quorum: Quorum | None = Field(default=None, exclude_if=lambda quorum: quorum is None)
 
     def payments(self) -> Iterator[tuple[int, Step, set[Address]]]:
         """Each step that gives to someone, with its number and those whom it gives to."""

@@ -137,6 +137,7 @@ class PolicySettings(Record):
 
 PlanEvent = Literal[
     "plan.needs_approval",
+    "plan.awaiting_signatures",
     "plan.outcome_unknown",
     "plan.all_steps_completed",
     "plan.partial_execution",
@@ -154,7 +155,7 @@ class ChannelSettings(Record):
     webhook: SecretStr | None = None
     webhook_env: str | None = None
     secret_env: str | None = None  # The variable that holds the webhook's signing secret.
-    plans: bool = True  # Whether it hears of plans that need approval, stop part-way or have an unknown outcome.
+    plans: bool = True  # Whether it hears of plans that wait for a person, stop part-way or have an unknown outcome.
     events: tuple[PlanEvent, ...] = ()  # What it hears of every plan, besides.
 
 

@@ -36,6 +36,8 @@ class Unended:
     unknown: Listing
     held_up: Listing
     moving: Listing
+    unsigned: Listing
+    still_valid: Listing  # Cancelled, with exported transactions that have not expired.
     causes: dict[str, str]  # Why each that is held up cannot move, by its id.
 
 
@@ -57,7 +59,7 @@ class Overview:
 
     @property
     def trouble_count(self) -> int:
-        lists = (self.unended.unknown, self.unended.held_up, self.stopped, self.troubled_rules)
+        lists = (self.unended.unknown, self.unended.held_up, self.unended.unsigned, self.stopped, self.troubled_rules)
         others = bool(self.node_trouble) + bool(self.worker_trouble) + len(self.failing_channels)
         return sum(each.total for each in lists) + others
 
@@ -155,10 +157,11 @@ async def _unended(runtime: Runtime) -> Unended:
     runs = await attention.unended(store.database, network)
     other_keys = {run.key_ids for run in runs if not run.key_ids <= runtime.key_ids}
     absent_keys = {key_ids for key_ids in other_keys if not await store.workers.holding(key_ids, network)}
-    unknown, moving, causes = [], [], {}
+    by_status: dict[str, list[str]] = {"outcome_unknown": [], "awaiting_signatures": [], "cancelled": []}
+    moving, causes = [], {}
     for run in runs:
-        if run.status == "outcome_unknown":
-            unknown.append(run.id)
+        if run.status in by_status:
+            by_status[run.status].append(run.id)
         elif run.key_ids in absent_keys:
             causes[run.id] = "No running process has the keys that it needs."
         elif run.trouble:
@@ -166,7 +169,8 @@ async def _unended(runtime: Runtime) -> Unended:
         else:
             moving.append(run.id)
     first = partial(attention.first, store.database, limit=RUNS_SHOWN)
-    return Unended(await first(unknown), await first(list(causes)), await first(moving), causes)
+    unknown, unsigned, still_valid = [await first(run_ids) for run_ids in by_status.values()]
+    return Unended(unknown, await first(list(causes)), await first(moving), unsigned, still_valid, causes)
 
 
 async def _worker_trouble(runtime: Runtime, chain_id: int) -> str | None:

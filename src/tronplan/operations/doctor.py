@@ -9,6 +9,7 @@ import httpx2
 
 from tronplan.config.loading import Config, provider_variable
 from tronplan.errors import ConfigError, Error
+from tronplan.keys.joint import JointWallet
 from tronplan.keys.keyring import KEY_VARIABLE, Keyring
 from tronplan.keys.ranges import AddressRange
 from tronplan.keys.wallet import Wallet
@@ -181,11 +182,16 @@ class _Doctor:
         found = str(wallet.address)
         if self._chain_id is not None:
             self._wallets.refuse_public_key(wallet, self._chain_id)
-            if not (account := await node.account(wallet.address)):
+            is_signer = any(wallet.key_address in keys for keys in self._wallets.signers.values())
+            if record := await node.account(wallet.address):
+                account = decode.account(record, now_ms())
+                if refusal := wallet.cannot_sign(account, with_others=isinstance(wallet, JointWallet)):
+                    return "error", f"{refusal.message[0].upper()}{refusal.message[1:]}. {refusal.remedy}"
+                found += f", {trx_text(record.get('balance', 0))}"
+                if lack := wallet.cannot_sign(account):
+                    found += f". Its plans wait for signatures: {lack.message}"
+            elif isinstance(wallet, JointWallet) or not is_signer:  # A key needs no account to sign for another.
                 return "warning", f"{found} is not activated. Send it some TRX."
-            if refusal := wallet.cannot_sign(decode.account(account, now_ms())):
-                return "error", f"{refusal.message[0].upper()}{refusal.message[1:]}. {refusal.remedy}"
-            found += f", {trx_text(account.get('balance', 0))}"
         if wallet.open_signer is None:
             return "warning", f"{found}. Its key is locked or elsewhere, so it only simulates: set TRONPLAN_PASSPHRASE."
         return "ok", found

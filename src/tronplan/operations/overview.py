@@ -25,7 +25,7 @@ from tronplan.store import listings
 from tronplan.store.listings import Listing
 from tronplan.tron.address import Address
 
-UNENDED: tuple[RunStatus, ...] = ("queued", "running", "outcome_unknown")
+UNENDED: tuple[RunStatus, ...] = ("awaiting_signatures", "queued", "running", "outcome_unknown")
 STOPPED: tuple[RunStatus, ...] = ("partial_execution", "failed", "cancelled")
 
 

@@ -38,7 +38,7 @@ def _obstacle(intent: Intent) -> Failure | None:
         return Failure(
             error=CANNOT_SIGN_AHEAD,
             message="its wallet would sponsor other senders, and what those will lack is not known in time for signing",
-            remedy="Give the steps with their own `from` a plan of their own, from a wallet whose keys are here.",
+            remedy="Choose a sponsor whose keys are here: the plan's `from`, or a sweep's `sponsor`.",
         )
     for number, step in enumerate(intent.steps, 1):
         if number > 1 and step.is_derived and not step.is_empty:

@@ -12,7 +12,7 @@ from tronplan.engine.progress import Progress
 from tronplan.errors import InputError, Problem, Refused
 from tronplan.intent.tidy import with_params
 from tronplan.keys.keyring import Keyring
-from tronplan.model.clock import moment
+from tronplan.model.clock import expiry_text
 from tronplan.model.names import Names
 from tronplan.model.plan import Plan
 from tronplan.model.run import Run
@@ -89,8 +89,9 @@ async def _settled(runtime: Runtime, plan: Plan, run: Run, seconds: float) -> Ru
     while not run.settled:
         run = await reconciled(runtime, plan, await runtime.store.runs.get(plan.id, run) or run)
         if (progress := Progress(plan, run)).held and run.phase == "parked":
-            until_text = f"{moment(progress.valid_until_ms + 999):%Y-%m-%d %H:%M:%S} UTC"
-            message = f"{run.id} has exported transactions that others can send until {until_text}."
+            message = (
+                f"{run.id} has exported transactions that others can send until {expiry_text(progress.valid_until_ms)}."
+            )
             remedy = "Do not send its steps in another plan. Resume it once they have expired."
             raise Refused(message, code="OUTCOME_UNKNOWN", remedy=remedy, plan_id=run.id)
         is_going = (

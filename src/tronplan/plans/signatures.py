@@ -97,7 +97,7 @@ def _with_signatures(progress: Progress, signed: Sequence[Transaction]) -> dict[
                 fault = (
                     f"is by {key}, which is not a key of this permission, or is for other bytes" if key else "is broken"
                 )
-                remedy = f"Have it signed again. The keys are {', '.join(plan.quorum.weights)}."
+                remedy = f"Export again, and have that file signed. The keys are {', '.join(plan.quorum.weights)}."
                 raise _unusable(f"A signature of step {attempt.number} {fault}.", remedy)
             found.get(attempt.txid, {}).setdefault(str(key), signature)
     return {txid: attempts[txid].with_collected(signatures=each, release=None) for txid, each in found.items()}

@@ -1,16 +1,19 @@
 """Play money for any address: ordinary transfers from the market maker, so it works on a served sandbox too."""
 
 import asyncio
+import secrets
 import time
+from collections.abc import Sequence
 
 from tronplan.config.sandbox_accounts import MARKET_MAKER, account_address, account_key
 from tronplan.errors import InputError, NodeUnavailable
 from tronplan.node.api import Call, Node
 from tronplan.tron import trc20
+from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX
-from tronplan.tron.crypto import sign
-from tronplan.tron.transaction import Transaction, call, transfer
+from tronplan.tron.crypto import address_of_key, sign
+from tronplan.tron.transaction import TYPE_NUMBERS, Operation, Transaction, call, transfer
 
 _GIVER = account_address(MARKET_MAKER)
 _FEE_LIMIT_SUN = 100 * SUN_PER_TRX
@@ -21,9 +24,29 @@ _POLL_SECONDS = 0.1
 async def fund(node: Node, address: Address, sun: int, tokens: dict[Address, int]) -> list[bytes]:
     """The txIDs, once all are in a block. Nothing is sent unless the market maker has enough of everything."""
     await _check(node, address, sun, tokens)
-    head, solid = await asyncio.gather(node.head(), node.head(solid=True))
-    operations = [transfer(_GIVER, address, sun)] if sun else []
+    operations: list[Operation] = [transfer(_GIVER, address, sun)] if sun else []
     operations += [call(_GIVER, token, trc20.transfer(address, amount)) for token, amount in tokens.items() if amount]
+    return await _send(node, account_key(MARKET_MAKER), operations)
+
+
+async def shared_account(node: Node, threshold: int, keys: Sequence[Address]) -> Address:
+    """A new one, for which `threshold` of the keys sign, as its owner and as permission 2. Its own key is forgotten."""
+    key = secrets.token_bytes(32)
+    account = Address(address_of_key(key))
+    await fund(node, account, (await node.parameters())["getUpdateAccountPermissionFee"], {})
+    kinds = (number for kind, number in TYPE_NUMBERS.items() if kind is not wire.AccountPermissionUpdateContract)
+    operations = sum(1 << number for number in kinds).to_bytes(32, "little")
+    weights = [wire.Key(address=each, weight=1) for each in keys]
+    owner = wire.Permission(type="Owner", permission_name="owner", threshold=threshold, keys=weights)
+    active = wire.Permission(
+        type="Active", permission_name="active", threshold=threshold, keys=weights, operations=operations
+    )
+    await _send(node, key, [wire.AccountPermissionUpdateContract(owner_address=account, owner=owner, actives=[active])])
+    return account
+
+
+async def _send(node: Node, key: bytes, operations: Sequence[Operation]) -> list[bytes]:
+    head, solid = await asyncio.gather(node.head(), node.head(solid=True))
     txids: list[bytes] = []
     for operation in operations:
         transaction = Transaction.build(
@@ -33,7 +56,7 @@ async def fund(node: Node, address: Address, sun: int, tokens: dict[Address, int
             timestamp_ms=time.time_ns() // 1_000_000,
             fee_limit_sun=_FEE_LIMIT_SUN,
         )
-        reply = await node.broadcast(transaction.signed_with([sign(account_key(MARKET_MAKER), transaction.txid)]))
+        reply = await node.broadcast(transaction.signed_with([sign(key, transaction.txid)]))
         if reply.outcome != "accepted":
             raise NodeUnavailable(f"The sandbox did not take transfer {len(txids) + 1}: {reply.message}")
         txids.append(transaction.txid)

@@ -17,6 +17,7 @@ _IS_UNSETTLED = runs.c.settled == sa.false()
 _IS_LEFT_STOPPED = sa.and_(
     runs.c.dismissed == sa.false(),
     runs.c.resumed_by.is_(None),
+    runs.c.phase != "parked",
     runs.c.status.in_(["partial_execution", "failed", "cancelled"]),
     ~WITHDRAWN,
 )
@@ -49,7 +50,8 @@ def dismiss(database: Database, network: str, plan_id: str | None, ended_by_ms: 
 def unended(database: Database, network: str) -> list[UnendedRun]:
     """The oldest first."""
     query = sa.select(*runs.c["id", "status", "trouble", "key_ids"]).where(_IS_UNSETTLED, _is_on(network, runs.c.id))
-    query = query.where(runs.c.status.in_(["queued", "running", "outcome_unknown"])).order_by(runs.c.created_ms)
+    is_unended = runs.c.status.in_(["queued", "running", "outcome_unknown"]) | (runs.c.phase == "parked")
+    query = query.where(is_unended).order_by(runs.c.created_ms)
     return [
         UnendedRun(run_id, status, Failure.model_validate_json(trouble) if trouble else None, frozenset(keys.split()))
         for run_id, status, trouble, keys in database.rows(query)

@@ -18,7 +18,7 @@ from tronplan.tron.transaction import TYPE_URL_PREFIX, Transaction
 MAX_FILE_BYTES = 32 * 1024 * 1024
 MAX_SIGNATURES = 5  # A node takes no more.
 
-_REMEDY = "Nothing was signed or kept. Get the file from `tronplan signatures export` again."
+_REMEDY = "Nothing was signed or kept. Export again, which gives the same transactions, and use that file."
 
 
 def as_json(transaction: Transaction) -> dict[str, Any]:
@@ -40,20 +40,38 @@ def write(transactions: Sequence[Transaction], *, as_hex: bool = False) -> str:
     return json.dumps({"transactions": list(map(as_json, transactions))}, indent=2) + "\n"
 
 
-def is_hex(text: str) -> bool:
-    return not text.lstrip().startswith(("{", "["))
+def is_hex(content: bytes | str) -> bool:
+    return not _text(content).startswith(("{", "["))
 
 
-def read(text: str) -> list[Transaction]:
+def read_file(name: str, content: bytes) -> list[Transaction]:
+    try:
+        return read(content)
+    except InputError as error:
+        raise InputError(f"{name}: {error.message}", remedy=error.remedy) from None
+
+
+def read(content: bytes | str) -> list[Transaction]:
     """Our own file, one transaction or a list of them in JSON, or one in hex on each line."""
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError("It is larger than any export.", remedy=_REMEDY)
+    text = _text(content)
     try:
         found = text.split() if is_hex(text) else json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"It is not valid JSON, at line {error.lineno}.", remedy=_REMEDY) from None
     except (ValueError, RecursionError):
-        raise InputError("It is not valid JSON, or names a field twice.", remedy=_REMEDY) from None
+        raise InputError("It names a field twice, or is no export.", remedy=_REMEDY) from None
     entries = found.get("transactions", [found]) if isinstance(found, dict) else found
     if not isinstance(entries, list) or not entries:
         raise InputError("It holds no transaction.", remedy=_REMEDY)
     return [_read_one(entry, number) for number, entry in enumerate(entries, 1)]
+
+
+def _text(content: bytes | str) -> str:
+    """PowerShell's > writes UTF-16."""
+    text = content if isinstance(content, str) else content.decode(json.detect_encoding(content), "replace")
+    return text.lstrip("\ufeff").strip()
 
 
 def _read_one(entry: Any, number: int) -> Transaction:

@@ -21,12 +21,14 @@ from tronplan.operations.automation import (
 )
 from tronplan.operations.seen import ChangedMeanwhile
 from tronplan.operations.service import Service
+from tronplan.tron.portable import MAX_FILE_BYTES
 from tronplan.web import history
 from tronplan.web.gate import Endpoint, Gate
 from tronplan.web.login import Login
 from tronplan.web.pages import Pages
 from tronplan.web.plan_pages import PlanPages
 from tronplan.web.rendering import HEADERS, ProtectiveHeaders, Renderer
+from tronplan.web.signing import MAX_FILES, Signing
 
 MAX_FORM_BYTES = 32 * 1024
 
@@ -38,6 +40,7 @@ def build_app(service: Service) -> Starlette:
     login = Login(service.runtime.config)
     render = Renderer(service.runtime, login)
     gate, pages, plan_pages = Gate(login, render), Pages(service, render), PlanPages(service, render)
+    signing = Signing(service, render)
     views: dict[str, Endpoint] = {
         "/": pages.home,
         "/runs": plan_pages.runs,
@@ -55,6 +58,7 @@ def build_app(service: Service) -> Starlette:
         "/plans/{id}/approve": plan_pages.approve,
         "/plans/{id}/cancel": plan_pages.cancel,
         "/plans/{id}/resume": plan_pages.resume,
+        "/plans/{id}/export": signing.export,
         "/rules/{id}/approve": partial(pages.change_rule, approve_rule),
         "/rules/{id}/pause": partial(pages.change_rule, pause_standing_order),
         "/rules/{id}/resume": partial(pages.change_rule, pause_standing_order, paused=False),
@@ -82,10 +86,12 @@ def build_app(service: Service) -> Starlette:
         title = "That did not go through" if request.method == "POST" else "This cannot be shown"
         return render.problem(request, status_code, title, error.message, error.remedy, plan_id=error.plan_id)
 
+    upload = gate.guard(signing.bring, max_files=MAX_FILES)
     app = Starlette(
         routes=[
             *(Route(path, gate.guard(view)) for path, view in views.items()),
             *(Route(path, gate.guard(action), methods=["POST"]) for path, action in actions.items()),
+            Route("/plans/{id}/import", upload, methods=["POST"], max_body_size=MAX_FILE_BYTES + MAX_FORM_BYTES),
             Route("/login", gate.sign_in, methods=["GET", "POST"]),
             Mount("/static", StaticFiles(packages=[("tronplan.web", "static")])),
         ],

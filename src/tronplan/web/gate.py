@@ -25,7 +25,7 @@ class Gate:
     def __init__(self, login: Login, render: Renderer) -> None:
         self._login, self._render = login, render
 
-    def guard(self, endpoint: Endpoint) -> Endpoint:
+    def guard(self, endpoint: Endpoint, *, max_files: int = 0) -> Endpoint:
         """Only the session's cookie opens it. An Authorization header is never read."""
 
         async def guarded(request: Request) -> Response:
@@ -38,7 +38,7 @@ class Gate:
             if session is None:
                 return redirect("/login?" + urlencode({"next": _own_page(request.url.path)}))
             mark_as_operators(request.scope)
-            if is_form and await own_form(request, session.form_token) is None:
+            if is_form and await own_form(request, session.form_token, max_files=max_files) is None:
                 cause = "This form did not come from this page, or is from before you last signed in."
                 return self._render.problem(request, 403, "Nothing was done", cause, "Open the page again.")
             return await endpoint(request)

@@ -90,12 +90,12 @@ def is_same(given: str, secret: str | None) -> bool:
     return bool(secret) and secrets.compare_digest(*digests)
 
 
-async def own_form(request: Request, form_token: str | None) -> dict[str, str] | None:
+async def own_form(request: Request, form_token: str | None, *, max_files: int = 0) -> dict[str, str] | None:
     """The form's fields, or None unless it was sent from a page that we served."""
     # Cookies and SameSite do not tell ports apart, so another server on this host counts as the same site.
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         return None
-    fields = {name: str(value) for name, value in (await request.form(max_files=0)).items()}
+    fields = {name: str(value) for name, value in (await request.form(max_files=max_files)).items()}
     return fields if is_same(fields.get("form_token", ""), form_token) else None
 
 

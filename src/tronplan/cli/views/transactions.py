@@ -1,19 +1,21 @@
 """What a transaction does, told from its bytes and this machine's configuration alone."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
 
 from tronplan.cli.output import Lines
+from tronplan.cli.views.calls import explained
 from tronplan.config.loading import Config
 from tronplan.config.networks import DECIMALS, PRESETS
 from tronplan.errors import InputError
-from tronplan.model.clock import moment, now_ms
+from tronplan.model.clock import expiry_text, now_ms
 from tronplan.tron import abi, trc20
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import to_whole, trx_text
+from tronplan.tron.amounts import TRX, to_whole, trx_text
 from tronplan.tron.text import quoted
 from tronplan.tron.transaction import Operation, Transaction
 
@@ -27,12 +29,28 @@ _SENTENCES = {
 }
 
 
-def transactions_view(described: Sequence[Mapping[str, str]]) -> RenderableType:
+def transactions_view(described: Sequence[Mapping[str, str]], in_all: str) -> RenderableType:
     blocks = (
         "\n".join(f"  {name.replace('_', ' ').capitalize():<13}{text}" for name, text in each.items())
         for each in described
     )
-    return Group(*(Lines(f"\nTransaction {n} of {len(described)}\n{block}") for n, block in enumerate(blocks, 1)))
+    views = [Lines(f"\nTransaction {n} of {len(described)}\n{block}") for n, block in enumerate(blocks, 1)]
+    return Group(*views, *([Lines(f"\n{in_all}", "bold")] if len(views) > 1 else []))
+
+
+def total(transactions: Sequence[Transaction], config: Config) -> str:
+    """So that a long file cannot bury a payment."""
+    words, sent, others = _Words(config), Counter[str](), []
+    for number, operation in enumerate((each.operation for each in transactions), 1):
+        if isinstance(operation, wire.TransferContract) and operation.amount >= 0:
+            sent[TRX] += operation.amount
+        elif isinstance(operation, wire.TriggerSmartContract) and words.is_plain_transfer(operation):
+            sent[str(Address(operation.contract_address))] += int.from_bytes(operation.data[-32:])
+        else:
+            others.append(str(number))
+    amounts = " and ".join(words.amount(asset, units) for asset, units in sent.items())
+    sentences = [f"The transfers send {amounts} in all."] if sent else []
+    return " ".join(sentences + ([f"Not plain transfers, so read each: {', '.join(others)}."] if others else []))
 
 
 def described(transaction: Transaction, config: Config) -> dict[str, str]:
@@ -40,19 +58,23 @@ def described(transaction: Transaction, config: Config) -> dict[str, str]:
     try:
         facts = {"does": words.action(transaction.operation), "from": words.party(transaction.owner)}
     except ValueError as error:
-        raise InputError(
-            f"Transaction {transaction.txid.hex()} cannot be shown: {error}.", remedy="Nothing was signed."
-        ) from None
+        message = f"Transaction {transaction.txid.hex()} cannot be shown: {error}."
+        raise InputError(message, remedy="Nothing was signed.") from None
     facts |= dict(words.details(transaction.operation))
     facts["permission"] = str(raw.contract[0].Permission_id)
     if raw.data:
         facts["memo"] = quoted(raw.data.decode(errors="replace"), 1_000)
     if raw.fee_limit:
         facts["fee_limit"] = trx_text(raw.fee_limit)
-    until = f"{moment(min(max(raw.expiration, 0), _LAST_MS)):%Y-%m-%d %H:%M:%S} UTC"
+    until = expiry_text(min(max(raw.expiration, 0), _LAST_MS))
     facts["valid_until"] = until + (", which has passed by this machine's clock" if raw.expiration < now_ms() else "")
     signers = (words.party(key) if key else "a broken signature" for key in transaction.signers)
     return facts | {"signed_by": ", ".join(signers) or "nobody yet", "id": transaction.txid.hex()}
+
+
+def _routers(network: Mapping[str, Any]) -> list[str]:
+    single = (network[name] for name in ("router", "v3_router", "universal_router", "permit2"))
+    return [str(each) for each in (*single, *network["other_routers"]) if each]
 
 
 class _Words:
@@ -61,7 +83,9 @@ class _Words:
         tokens = [*PRESETS["mainnet"]["tokens"].items(), *config.network.tokens.items()]
         self._symbols = {str(address): symbol for symbol, address in tokens}
         wallets = {str(each.address): name for name, each in config.settings.wallets.items() if each.address}
-        self._names = self._symbols | wallets | {str(each): name for name, each in config.settings.contacts.items()}
+        contacts = {str(each): name for name, each in config.settings.contacts.items()}
+        routers = (each for network in (PRESETS["mainnet"], dict(config.network)) for each in _routers(network))
+        self._names = dict.fromkeys(routers, "SunSwap") | self._symbols | wallets | contacts
 
     def party(self, raw: bytes) -> str:
         text = str(Address(raw))
@@ -107,6 +131,9 @@ class _Words:
         if self._token_call(operation):
             yield "token", self.party(operation.contract_address)
             return
+        if lines := explained(operation.data, self.party):
+            yield from ((f"call_{number}", line) for number, line in enumerate(lines, 1))
+            return
         yield "function", f"{operation.data[:4].hex()}, which this machine cannot explain"
         for index, start in enumerate(range(4, len(operation.data), 32)):
             word = operation.data[start : start + 32]
@@ -114,16 +141,24 @@ class _Words:
             reading = self.party(Address.from_word(number)) if 2**128 <= number < 2**160 else f"{number:,}"
             yield f"word_{index + 1}", reading if number < 2**160 and len(word) == 32 else word.hex()
 
+    def is_plain_transfer(self, call: wire.TriggerSmartContract) -> bool:
+        has_value = call.call_value or call.call_token_value
+        return call.data[:4] == trc20.TRANSFER and not has_value and self._token_call(call) is not None
+
+    def amount(self, asset: str, units: int) -> str:
+        if asset == TRX:
+            return trx_text(units)
+        if asset in DECIMALS and asset in self._symbols:
+            return f"{to_whole(units, DECIMALS[asset])} {self._symbols[asset]}"
+        return f"{units} base units of {self._symbols.get(asset, asset)}"
+
     def _token_call(self, call: Any) -> str | None:
         token, selector, arguments = str(Address(call.contract_address)), call.data[:4], call.data[4:]
         *parties, units = [int.from_bytes(arguments[at : at + 32]) for at in range(0, len(arguments), 32)] or [0]
         if len(arguments) != (96 if selector == trc20.TRANSFER_FROM else 64) or any(each >> 160 for each in parties):
             return None
         names = [self.party(Address.from_word(each)) for each in parties]
-        symbol = self._symbols.get(token, token)
-        amount = f"{units} base units of {symbol}"
-        if token in DECIMALS and token in self._symbols:
-            amount = f"{to_whole(units, DECIMALS[token])} {symbol}"
+        symbol, amount = self._symbols.get(token, token), self.amount(token, units)
         if selector == _APPROVE:
             amount = f"ANY AMOUNT of {symbol}" if units >= _UNLIMITED else amount
             return f"Allow {names[0]} to take {amount}"
