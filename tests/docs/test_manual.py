@@ -29,7 +29,7 @@ def blocks(language, keep=lambda text: True):
     return [
         pytest.param(match[1], id=f"{page.name}:{match.string.count(chr(10), 0, match.start()) + 1}")
         for page in PAGES
-        if page.name != "processor.md"  # It builds on its earlier blocks, and has a test of its own.
+        if page.name not in ("processor.md", "treasury.md")  # Each builds on its earlier blocks, in a test of its own.
         for match in re.finditer(rf"^```{language}\n(.*?)^```$", page.read_text(), re.M | re.S)
         if keep(match[1])
     ]
