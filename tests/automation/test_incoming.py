@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from functools import partial
 
 import pytest
 
@@ -46,10 +47,10 @@ class Desk:
     def __init__(self, chain, stage, node, stack):
         self.chain, self.stage, self.node, self._stack = chain, stage, node, stack
 
-    def configure(self, count=20, top=""):
+    def configure(self, count=20, top="", tables=""):
         webhook = f'webhook = "{self.node.url}/notices"\nsecret_env = "SECRET"\n'
         self.stage.configure(
-            f"[channels.books]\n{webhook}[channels.ops]\n{webhook}" + (deposits_table(count) if count else ""),
+            f"[channels.books]\n{webhook}[channels.ops]\n{webhook}{deposits_table(count) if count else ''}{tables}",
             url=self.node.url,
             top=top,
         )
@@ -255,21 +256,44 @@ async def test_a_raised_count_holds_for_workers_that_have_not_restarted(desk):
 
 
 @pytest.mark.anyio
-async def test_a_monitor_that_replaces_another_leaves_no_gap(desk):
-    old = await desk.watch(wallets="deposits")
-    desk.pay(1, 1)
-    await desk.follower.look()
-    await cancel_monitor(desk.service, {"monitor_id": old.id}, PERSON)
-    await desk.watch(wallets="deposits", tokens="USDT")
-    await desk.catch_up()
+async def test_a_count_holds_that_only_the_monitors_maker_or_an_idle_worker_has(desk):
+    old, runtime = desk.follower, desk.service.runtime
+    stored = partial(runtime.store.incoming.widest, {runtime.wallets.ranges["deposits"].key_id: 1})
+    desk.configure(count=25)
+    desk.stage.set_environment(SECRET="whsec_" + "A" * 32)
+    async with Service(desk.stage.config(), engine="lasting"), asyncio.timeout(60):
+        while [*(await stored()).values()] != [25]:
+            await asyncio.sleep(0.05)
+    desk.configure(count=30)
+    await desk.open()
+    await desk.watch(wallets="deposits")
+    desk.configure(count=20)
+    desk.pay(29, 1)
+    await desk.catch_up(old)
     assert desk.amounts() == [1]
+
+
+@pytest.mark.anyio
+async def test_a_monitor_that_replaces_others_leaves_no_gap_or_warns_of_it(desk, monkeypatch):
+    old, _ = await desk.watch(wallets="deposits"), await desk.watch(wallets="default")
+    await desk.watch(wallets="deposits", tokens="TRX")
+    await cancel_monitor(desk.service, {"monitor_id": old.id}, PERSON)
+    paid = desk.pay(1, 1)
+    await desk.catch_up()
+    new = await desk.watch(wallets=["deposits", "default"])
+    await cancel_monitor(desk.service, {"monitor_id": new.id}, PERSON)
+    with monkeypatch.context() as patch:
+        patch.setattr("tronplan.automation.incoming.HANDOVER_BLOCKS", 2)
+        late = await desk.watch(wallets="deposits")
+    assert any(f"from_block {paid.block_number}." in warning for warning in late.warnings)
+    assert new.followed_block == old.followed_block < paid.block_number < late.followed_block
 
 
 @pytest.mark.anyio
 async def test_sweeps_are_no_payments_but_a_withdrawal_to_a_customer_is(desk):
     await desk.watch(wallets=["deposits", "default"])
     desk.pay(1, 5 * USDT_UNIT)
-    desk.pay(1, 20 * TRX, "TRX")
+    desk.pay(1, 50 * TRX, "TRX")
     desk.pay(WALLET, 4 * USDT_UNIT, key=deposit_key(1))
     desk.pay(2, USDT_UNIT, key=deposit_key(1))
     desk.pay(3, 2 * USDT_UNIT, key=account_key(0))
@@ -282,6 +306,14 @@ async def test_sweeps_are_no_payments_but_a_withdrawal_to_a_customer_is(desk):
         ("default", "deposits/3"),
         (None, "default"),
     ]
+
+    desk.configure(top='wallet = "deposits/1"', tables=f'[wallets.cold]\naddress = "{WALLET}"')
+    await desk.open()
+    desk.pay(1, 3)
+    desk.pay(WALLET, 1, key=deposit_key(1))
+    desk.pay(2, 2, key=deposit_key(1))
+    await desk.catch_up()
+    assert desk.amounts()[4:] == [3, 2]
 
 
 @pytest.mark.anyio

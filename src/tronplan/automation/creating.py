@@ -17,6 +17,7 @@ from tronplan.automation.parse.conditions import USUAL_AMOUNTS
 from tronplan.automation.parse.monitor import parse_monitor
 from tronplan.automation.parse.order import parse_order
 from tronplan.automation.parse.section import RESOURCES, RuleScope
+from tronplan.automation.watched import share_counts
 from tronplan.errors import InputError, NodeUnavailable, Problem, Refused
 from tronplan.model.clock import now_ms
 from tronplan.model.intent import for_hashing
@@ -37,7 +38,7 @@ _NOTHING_MADE = "No rule was created, and nothing was spent."
 
 async def create(runtime: Runtime, kind: RuleKind, document: object, context: RuleScope) -> tuple[Rule, list[str]]:
     """The stored rule, and warnings about it."""
-    terms, warnings, now = await _parse(runtime, kind, document, context), [], now_ms()
+    terms, warnings, now = await _parse(runtime, kind, document, context), list[str](), now_ms()
     tick_ms, expires_ms = next_tick_ms(terms.schedule, now), terms.constraints.expires_ms
     if tick_ms and expires_ms and expires_ms <= tick_ms:
         raise InputError.of([Problem("VALIDATION_ERROR", "is before its first tick", field="constraints.expires_at")])
@@ -45,7 +46,9 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
     rule = Rule(rule_id, await runtime.chain_id(), runtime.network_name, 0, now, terms, "active", RuleState())
     reason, identity = None, terms.model_dump(mode="json", exclude={"key", "trial"})
     if terms.incoming:
-        rule = replace(rule, followed_block=await first_position(runtime, rule.chain_id, terms.incoming))
+        await share_counts(runtime)
+        position, warnings = await first_position(runtime, rule.chain_id, terms.incoming)
+        rule = replace(rule, followed_block=position)
     if terms.action:
         if not context.may_spend:
             remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."

@@ -22,17 +22,23 @@ from tronplan.tron.chain import Block
 HANDOVER_BLOCKS = 1_200  # An hour.
 
 
-async def first_position(runtime: Runtime, chain_id: int, incoming: Incoming) -> int:
-    """The block before a new monitor's first. One that replaces another goes on where that one is, leaving no gap."""
+async def first_position(runtime: Runtime, chain_id: int, incoming: Incoming) -> tuple[int, list[str]]:
+    """The block before a new monitor's first, and warnings. One that replaces others goes on where they are."""
     head = await runtime.node.head()
     if incoming.from_block and incoming.from_block > head.number + 1:
         message = f"is after the next block, which is {head.number + 1:,}"
         raise InputError.of([Problem("VALIDATION_ERROR", message, field="config.from_block")])
     if incoming.from_block:
-        return incoming.from_block - 1
-    recent = await runtime.store.incoming.past(chain_id, max(0, head.number - HANDOVER_BLOCKS))
-    alike = (block for terms, block in recent if terms.incoming and terms.incoming.places & incoming.places)
-    return min(head.number, max(alike, default=head.number))
+        return incoming.from_block - 1, []
+    read_to, subjects = dict[object, int](), incoming.subjects
+    for terms, block in await runtime.store.incoming.past(chain_id):
+        for subject in terms.incoming.subjects & subjects if terms.incoming else ():
+            read_to[subject] = max(block, read_to.get(subject, 0))
+    position = min([head.number, *(block for block in read_to.values() if block >= head.number - HANDOVER_BLOCKS)])
+    if (oldest := min(read_to.values(), default=position)) >= position:
+        return position, []
+    gap = f"Earlier monitors of these payments have read only up to block {oldest:,}, and this one begins later."
+    return position, [f"{gap} To be told of those between, make one with from_block {oldest + 1}."]
 
 
 class Follower:

@@ -12,6 +12,16 @@ from tronplan.runtime.runtime import Runtime
 from tronplan.tron.address import Address
 
 
+async def share_counts(runtime: Runtime) -> dict[str, tuple[int, AddressRange]]:
+    """Tells the database how many addresses each range has here. By id, the most that any process has told."""
+    if not (ranges := runtime.wallets.ranges):
+        return {}
+    on_disk = await asyncio.to_thread(counts_on_disk, runtime.config)
+    ranked = sorted((max(each.count, on_disk.get(name, 0)), name) for name, each in ranges.items())
+    counts = await runtime.store.incoming.widest({ranges[name].key_id: count for count, name in ranked})
+    return {ranges[name].key_id: (counts[ranges[name].key_id], ranges[name]) for _, name in ranked}
+
+
 class OwnAddresses:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._wallets = runtime, runtime.wallets
@@ -20,15 +30,9 @@ class OwnAddresses:
 
     async def refresh(self) -> None:
         """An address may be handed out before this process restarts, so the highest count known anywhere holds."""
-        if not self._wallets.ranges:
-            return
-        on_disk = await asyncio.to_thread(counts_on_disk, self._runtime.config)
-        ranked = sorted((max(each.count, on_disk.get(name, 0)), name) for name, each in self._wallets.ranges.items())
-        configured = {self._wallets.ranges[name].key_id: (count, name) for count, name in ranked}
-        counts = await self._runtime.store.incoming.widest({key: count for key, (count, _) in configured.items()})
-        for range_id, count in counts.items():
+        for range_id, (count, configured) in (await share_counts(self._runtime)).items():
             if range_id not in self._ranges or self._ranges[range_id].count != count:
-                whole = self._wallets.ranges[configured[range_id][1]].with_count(count)
+                whole = configured.with_count(count)
                 await asyncio.to_thread(whole.addresses)
                 self._ranges[range_id] = whole
 
@@ -48,8 +52,8 @@ class OwnAddresses:
         """Out of a deposit address. One of a range may also be the wallet that pays, and so may pay a customer's."""
         payer = self._wallets.default.address if self._wallets.default else None
         sources, targets = self.ranges_of(transfer.source), self.ranges_of(transfer.target)
-        is_to_ours = transfer.target in self._names or transfer.target == payer or targets == sources
-        return bool(sources) and transfer.source != payer and is_to_ours
+        is_within = targets == sources and transfer.source != payer
+        return bool(sources) and (transfer.target in self._names or transfer.target == payer or is_within)
 
 
 class Watchers:

@@ -78,13 +78,13 @@ def load_config(source: ConfigSource = None, environment: Mapping[str, str] | No
 
 
 def counts_on_disk(config: Config) -> dict[str, int]:
-    """Each range's `count` as the file has it by now, if nothing else about that wallet has changed."""
+    """Each range's `count` as the file has it by now, if its addresses still come from the same source."""
     counts = {}
     with suppress(ConfigError, ValidationError, AttributeError):
         tables = _read(config.file).get("wallets", {})
         for name, loaded in config.settings.wallets.items():
             now = WalletSettings.model_validate(tables.get(name, {}))
-            if now.count and now == loaded.model_copy(update={"count": now.count}):
+            if now.count and all(getattr(now, key) == getattr(loaded, key) for key in ("mnemonic_env", "xpub", "path")):
                 counts[name] = now.count
     return counts
 

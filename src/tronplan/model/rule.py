@@ -75,8 +75,9 @@ class Incoming(Record):
     from_block: int | None = None
 
     @property
-    def places(self) -> set[object]:
-        return {each.range_id or each.address for each in self.watched}
+    def subjects(self) -> set[tuple[object, Asset]]:
+        """Each range or address, with each asset."""
+        return {(each.range_id or each.address, asset) for each in self.watched for asset in self.minimums}
 
 
 class Execute(Record):

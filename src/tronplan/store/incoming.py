@@ -34,18 +34,18 @@ class IncomingStore(Repository):
     @off_loop
     def positions(self, chain_id: int) -> dict[str, int]:
         """By active monitor, the last block that it has read."""
-        query = sa.select(rules.c.id, rules.c.followed_block).where(_follows(chain_id, 0), rules.c.status == "active")
+        query = sa.select(rules.c.id, rules.c.followed_block).where(_follows(chain_id), rules.c.status == "active")
         return {row.id: row.followed_block for row in self._database.rows(query)}
 
     @off_loop
     def follows_any(self, chain_id: int) -> bool:
-        query = sa.select(rules.c.id).where(_follows(chain_id, 0), rules.c.status == "active")
+        query = sa.select(rules.c.id).where(_follows(chain_id), rules.c.status == "active")
         return bool(self._database.rows(query.limit(1)))
 
     @off_loop
-    def past(self, chain_id: int, block: int) -> list[tuple[Terms, int]]:
-        """The monitors that have read so far, whatever their status, each with its last block."""
-        rows = self._database.rows(sa.select(rules.c.terms, rules.c.followed_block).where(_follows(chain_id, block)))
+    def past(self, chain_id: int) -> list[tuple[Terms, int]]:
+        """The monitors, whatever their status, each with its last block."""
+        rows = self._database.rows(sa.select(rules.c.terms, rules.c.followed_block).where(_follows(chain_id)))
         return [(Terms.model_validate_json(row.terms), row.followed_block) for row in rows]
 
     @off_loop
@@ -96,8 +96,8 @@ class IncomingStore(Repository):
             post(connection, (notice for key, notice in notices.items() if key not in told))
 
 
-def _follows(chain_id: int, block: int) -> sa.ColumnElement[bool]:
-    return (rules.c.chain_id == chain_id) & (rules.c.followed_block >= block)
+def _follows(chain_id: int) -> sa.ColumnElement[bool]:
+    return (rules.c.chain_id == chain_id) & (rules.c.followed_block >= 0)
 
 
 def _parts(values: Collection[_T]) -> Iterator[list[_T]]:

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from tronplan.automation.watched import share_counts
 from tronplan.errors import Error
 from tronplan.model.plan import Plan
 from tronplan.plans import history, signatures
@@ -66,6 +67,8 @@ class Worker:
             await asyncio.gather(*(each.unlock() for each in runtime.wallets.one_of_each if each.open_signer))
             await self.listen()
             self._repeat("watch of exports", lambda: signatures.watch(runtime), runtime.check_ms / 1000)
+            # Payments are followed by one worker at a time, which may be on a machine whose `count` is not raised yet.
+            self._repeat("count of addresses", lambda: share_counts(runtime), HEARTBEAT_SECONDS)
             await self._enqueue([(shared_queue(runtime), Job("keep_house", ""))])
         self._repeat("liveness", self._check, LIVENESS_SECONDS if self.queues else None, self._woken)
 
