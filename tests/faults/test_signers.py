@@ -37,6 +37,17 @@ def test_two_of_three_sign_and_the_bill_is_as_simulated(stage):
         assert len(signed_by) == 2 and signed_by < set(map(account_address, (ALICE, BOB, CAROL)))
 
 
+def test_a_sponsor_gives_a_joint_sender_the_fee_for_its_signatures(stage):
+    make_treasury(stage, signers=["alice", "bob"], top="")
+    stage.use_account(0)
+    with stage.client() as client:
+        assert client.execute(intent(send_trx(HOLDER, "all"), **{"from": "treasury"})).status == "all_steps_completed"
+        plan = client.simulate(intent({"from": "treasury", **send_usdt(HOLDER, "7 USDT")}))
+        report = client.execute(plan.plan_id)
+    assert (report.status, report.execution.total_cost_sun) == ("all_steps_completed", plan.simulation.total_cost_sun)
+    assert stage.chain.transactions_from(TREASURY)[-1].receipt.fee_sun >= 10**6
+
+
 @pytest.mark.parametrize(
     ("wallets", "cause"),
     [

@@ -14,6 +14,7 @@ from tronplan.simulation import approvals, failures, funding, stake
 from tronplan.simulation.fallback import UnseenChanges
 from tronplan.simulation.loans import Loan
 from tronplan.simulation.script import Script, SimulatedPass, Supply
+from tronplan.simulation.sending import signature_count
 from tronplan.simulation.step import StepSimulation
 from tronplan.simulation.top_up import StepOutcome, TopUp
 from tronplan.simulation.view import ForkView
@@ -104,8 +105,10 @@ class _Pass:
         if is_measuring and step.sender:  # As its sponsor will.
             if self.world.account(sender) is None:
                 self.world.accounts[sender] = Account.opened(sender, self.fork.head.time_ms)
-            if step.memo:
-                self.world.balances[sender] = self.world.balance(sender) + self.fork.chain["getMemoFee"]
+            count = signature_count(self.world, self.script.names.signers, sender, self.script.of(step).permission_id)
+            chain = self.fork.chain
+            if flat_sun := chain["getMemoFee"] * bool(step.memo) + chain["getMultiSignFee"] * (count > 1):
+                self.world.balances[sender] = self.world.balance(sender) + flat_sun
         if is_measuring and sender not in self.unlimited:
             self.unlimited.add(sender)
             self._deliver(sender, "energy", UNLIMITED_UNITS)
