@@ -6,8 +6,9 @@ Fields named `*_trx` and `price` are numbers in TRX, for reading; `*_sun` are ex
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
+from tronplan.model.base import Frozen
 from tronplan.model.market import PriceRow
 from tronplan.model.plan import Hazard, PlanStatus, Unswept
 from tronplan.tron.transaction import Resource
@@ -29,8 +30,8 @@ T = TypeVar("T")
 Omissible = Annotated[T | None, Field(exclude_if=lambda value: value is None)]  # Left out of JSON when absent.
 
 
-class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, serialize_by_alias=True, validate_by_name=True)
+class Result(Frozen):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
