@@ -3,11 +3,12 @@
 import pytest
 
 from tests.support.sandbox import address_of
-from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, stranger
-from tronplan.config.sandbox_accounts import MARKET_MAKER, STAKER, account_address, account_key
+from tests.support.stage import HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger
+from tronplan.config.sandbox_accounts import MARKET_MAKER, STAKER, USDT, account_address, account_key
 from tronplan.tron import wire_pb2 as wire
 from tronplan.tron.amounts import trx_text
 from tronplan.tron.crypto import keccak
+from tronplan.tron.transaction import delegate
 
 TRX = 10**6
 KEY = keccak(b"a staker")
@@ -96,6 +97,28 @@ def test_a_staker_with_bandwidth_to_spare_lends_for_nothing(stage):
     configure(stage, account_key(STAKER))
     orders = run_at_its_price(stage, PAYMENTS, "per_step", account_address(STAKER))
     assert len(orders) > len(PAYMENTS) and {order.cost_sun for order in orders} == {0}
+
+
+def test_a_step_takes_back_the_users_own_delegation_and_never_a_loan(stage):
+    set_up(stage)
+    stage.chain.send(KEY, delegate(LENDER, WALLET, "energy", 100 * TRX))
+
+    def delegated():
+        return stage.chain.post("/wallet/getdelegatedresourcev2", fromAddress=LENDER, toAddress=WALLET)
+
+    def take_back(amount):
+        document = intent(step("undelegate", to=WALLET, resource_type="energy", amount=amount), **{"from": "cold"})
+        return client.execute(document)
+
+    stage.sandbox.set_solid_lag(1_000)
+    with stage.client() as client:
+        paying = client.execute(intent(PAYMENTS[0]), wait=False)
+        stage.chain.wait_until(lambda: stage.chain.token_balance(USDT, stranger(0)), "the step")
+        stopped = take_back("all")
+        assert paying.plan_id in stopped.message and "at most 100 TRX" in stopped.remedy
+        assert take_back("100 TRX").status == "all_steps_completed" and delegated()
+        stage.sandbox.set_solid_lag(1)
+        stage.chain.wait_until(lambda: not delegated(), "the loan's return")
 
 
 def test_the_sender_does_not_borrow_from_itself(stage):

@@ -13,8 +13,10 @@ from tronplan.planner.planner import over_budget
 from tronplan.policy.policy import at_stake
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.runs import Claim, Note
+from tronplan.tron import wire_pb2
 from tronplan.tron.address import Address
-from tronplan.tron.amounts import TRX
+from tronplan.tron.amounts import TRX, trx_text
+from tronplan.tron.transaction import Operation, Resource
 
 STALE_AFTER_MS = 15 * MINUTE_MS
 
@@ -103,6 +105,27 @@ async def release_sponsor(runtime: Runtime, progress: Progress) -> None:
     plan = progress.plan
     if all(step.sender for step in plan.intent.steps):
         await runtime.store.holds.release(plan.chain_id, str(plan.intent.sender), progress.run)
+
+
+async def require_loans_kept(runtime: Runtime, progress: Progress, number: int, operation: Operation) -> None:
+    """The chain keeps a user's delegation and our loan as one sum. Were a step to take the loan back, its run would
+    lose the energy, and its return would be refused for minutes, or take what the user had delegated since.
+    """
+    if not isinstance(operation, wire_pb2.UnDelegateResourceContract):
+        return
+    resource: Resource = "energy" if operation.resource == wire_pb2.ENERGY else "bandwidth"
+    owner, to, store = Address(operation.owner_address), Address(operation.receiver_address), runtime.store
+    run_ids = await store.rentals.unsettled_runs(progress.plan.chain_id, to, resource)
+    plans, runs = await store.plans.many(run_ids), await store.runs.many(run_ids, {})
+    lent = {key: sun for key, run in runs.items() if (sun := Progress(plans[key], run).lent_sun(owner, to, resource))}
+    if not lent:
+        return
+    fork = await Fork.open(runtime.node, runtime.cache, owner, fresh=True, at_least=progress.trace.block)
+    held = await fork.evaluate(lambda: fork.delegation(owner, to, resource).at(fork.head.time_ms))
+    if operation.balance > (own_sun := max(0, held.unlocked_sun - sum(lent.values()))):
+        message = f"would take back stake that is lent for {min(lent)}, which returns it by itself"
+        remedy = f"Resume this run once that one has ended, or take back at most {trx_text(own_sun)}."
+        raise Stop(Failure(error="INSUFFICIENT_STAKE", message=message, remedy=remedy, step=number), progress)
 
 
 def require_within_plans(fresh: Mapping[Progress, Mapping[int, Forecast]]) -> None:

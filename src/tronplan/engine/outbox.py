@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from tronplan.engine import release
-from tronplan.engine.checks import require_not_stale
+from tronplan.engine.checks import require_loans_kept, require_not_stale
 from tronplan.engine.progress import Progress, succeeded
 from tronplan.engine.wave import trace_of
 from tronplan.keys.joint import JointWallet
@@ -40,6 +40,8 @@ async def post(runtime: Runtime, wallet: Wallet, drafts: Sequence[Draft]) -> Non
     earlier = [draft.progress.latest(draft.number, draft.purpose) for draft in drafts]
     if any(attempt and not _may_be_repeated(attempt) for attempt in earlier):
         raise AssertionError("a step is signed anew only when its last transaction is proved dead")
+    for draft in (each for each in drafts if each.purpose == "step"):
+        await require_loans_kept(runtime, draft.progress, draft.number, draft.operation)
     node, wave = runtime.node, list(dict.fromkeys(draft.progress for draft in drafts))
     # No fork can take a solidified block away, so that is the one to refer to.
     head, solid = await asyncio.gather(node.head(at_least=trace_of(wave).block), node.head(solid=True))

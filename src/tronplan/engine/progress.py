@@ -13,7 +13,8 @@ from tronplan.model.run import Attempt, Bill, Fate, Outcome, Purpose, Rental, Ru
 from tronplan.store.lines import Trace
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import TRX
-from tronplan.tron.transaction import Transaction
+from tronplan.tron.transaction import Resource, Transaction
+from tronplan.tron.wire_pb2 import DelegateResourceContract
 
 MAX_ATTEMPTS = 3
 NO_POSITION = "NO_POSITION"  # The failure of a return that found nothing to return.
@@ -230,6 +231,17 @@ class Progress:
             return bool(outcome.failure and outcome.failure.error != NO_POSITION and failed < MAX_ATTEMPTS)
         # One that expired has cost nothing, and a deposit that is given up on is lost.
         return bool(rental.purchase.deposit) or back.attempt < 2 * MAX_ATTEMPTS
+
+    def lent_sun(self, staker: Address, to: Address, resource: Resource) -> int:
+        """The stake that it has lent, or is lending, and has yet to take back."""
+        total_sun = 0
+        for rental in self.run.rentals:
+            if (rental.staker, rental.purchase.receiver, rental.purchase.resource) == (str(staker), to, resource):
+                made = self.latest(rental.number, "delegate")
+                if made and (made.fate.state == "pending" or self._is_lent(rental)):
+                    operation = Transaction.decode(made.signed).operation
+                    total_sun += operation.balance if isinstance(operation, DelegateResourceContract) else 0
+        return total_sun
 
     def bills(self, *, is_final: bool) -> list[Rental]:
         """The loans that it has made for a wave, each with its cost so far."""

@@ -82,6 +82,13 @@ class RentalStore(Repository):
             return _beside(connection, chain_id, own)
 
     @off_loop
+    def unsettled_runs(self, chain_id: int, to: Address, resource: str) -> list[str]:
+        """Those that have ordered some for that account."""
+        query = sa.select(runs.c.id).where(~runs.c.settled, runs.c.id == rentals.c.run_id).distinct()
+        query = query.where(rentals.c.chain_id == chain_id, rentals.c.receiver == str(to))
+        return [row.id for row in self._database.rows(query.where(rentals.c.resource == resource))]
+
+    @off_loop
     def delivered(self, chain_id: int, to: Address, resource: str, near: Collection[tuple[int, int]]) -> list[Rental]:
         """All that a step asked for and that may not have ended, and one other that ends in each span of `near`."""
         ours, since_ms = _of(chain_id, to, resource), min([self._database.clock.now_ms(), *(ms for ms, _ in near)])
