@@ -2,10 +2,11 @@
 
 from tests.engine.conftest import start_engine  # noqa: F401  A fixture.
 from tests.support import processes
-from tests.support.deposits import deposits_table
+from tests.support.deposits import deposit_address, deposits_table
 from tests.support.proxy import Proxy, lose_request
 from tests.support.sponsored import DOLLAR, TRX, deposit, sent_from, use_phrase
-from tests.support.stage import HOLDER, intent, send_trx
+from tests.support.stage import HOLDER, WALLET, intent, send_trx
+from tronplan.config.sandbox_accounts import account_key
 
 
 def test_a_sender_that_is_never_idle_does_not_starve_a_sponsored_run(stage):
@@ -46,3 +47,21 @@ def test_a_sweep_whose_process_has_died_lets_its_sponsor_go(stage, start_engine,
         assert f"the keys of {client.status(idempotency_key='sweep').plan_id}" in warning
         runtime.clock.ahead_seconds = 20
         assert client.status(withdrawal, wait=True, timeout=60).status == "all_steps_completed"
+
+
+def test_a_sponsor_that_has_spent_its_trx_meanwhile_is_told_what_its_stake_waits_for(stage):
+    use_phrase(stage, '[providers.stake]\nwallet = "default"\n', count=3, sandbox_providers=False)
+    stage.sandbox.set_energy_stake(WALLET, 100_000)
+    deposit(stage.chain, usdt=dict.fromkeys(range(3), 10 * DOLLAR))
+    with stage.client() as client:
+        stage.sandbox.set_solid_lag(1_000)  # The stake stays out until the steps are final.
+        sweep = client.sweep("deposits", "USDT", str(HOLDER), wait=False).plan_id
+        stage.chain.wait_until(lambda: client.status(sweep).execution.completed_steps == 3, "the steps")
+        assert client.execute(intent(send_trx(HOLDER, "all"))).status == "all_steps_completed"
+        stage.sandbox.set_solid_lag(2)
+        warning = f"refuses to let {WALLET} take back 3 loans"
+        stage.chain.wait_until(lambda: warning in str(client.status(sweep).execution.warnings), "a warning")
+        stage.chain.pay(account_key(1), WALLET, TRX)
+        assert client.status(sweep, wait=True).status == "all_steps_completed"
+    resources = (stage.chain.post("/wallet/getaccountresource", address=deposit_address(n)) for n in range(3))
+    assert not any(each.get("EnergyLimit") for each in resources)

@@ -18,6 +18,7 @@ from tronplan.model.results import (
 from tronplan.model.run import Attempt, Outcome, Rental
 from tronplan.planner.report import funding_line, heading, label, order_line, rental_line
 from tronplan.tron.amounts import TRX, trx_number, trx_text
+from tronplan.tron.text import counted
 
 MAX_WARNINGS = 50
 NOTHING_COMPLETED = "Nothing was completed."
@@ -182,6 +183,7 @@ def _warnings(progress: Progress) -> Iterator[str]:
             + " A rental at JustLend is returned at any price."
             * any(each.purchase.deposit for each in run.rentals)
         )
+    yield from _refused_returns(progress)
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
         fate, signing = attempt.fate, attempt.signing
         if fate.refusal and fate.state == "pending":
@@ -204,6 +206,19 @@ def _warnings(progress: Progress) -> Iterator[str]:
         yield from _loan_warnings(progress, rental)
 
 
+def _refused_returns(progress: Progress) -> Iterator[str]:
+    """One for each staker, whose own plans may have spent the TRX that it needs for them."""
+    returns = ((r.staker, progress.latest(r.number, "undelegate")) for r in progress.run.rentals if r.staker)
+    refused = [(staker, back.fate) for staker, back in returns if back and back.fate.refusal and not back.fate.outcome]
+    counts = Counter(staker for staker, _ in refused)
+    for staker, fate in dict(refused).items():
+        advice = "" if progress.run.settled else " If it lacks TRX for their bandwidth, send it some now."
+        yield (
+            f"A node refuses to let {staker} take back {counted(counts[staker], 'loan')} of its stake "
+            f"({fate.refusal}: {fate.refusal_message}).{advice}"
+        )
+
+
 def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
     made, back = (progress.latest(rental.number, purpose) for purpose in ("delegate", "undelegate"))
     first, now = (made.fate.replaced, made.fate.outcome) if made else (None, None)
@@ -222,7 +237,8 @@ def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
     outcome = back.fate.outcome if back else None
     if deposit is None:
         if not succeeded(back):
-            yield f"The stake that {rental.staker} lent could not be taken back; undelegate it yourself."
+            to = f" to {rental.purchase.receiver}" * progress.is_sponsored
+            yield f"The stake that {rental.staker} lent{to} could not be taken back; undelegate it yourself."
         return
     lost = f"The whole deposit of {trx_text(deposit.sun)} at {rental.purchase.provider} counts as spent"
     if outcome and outcome.failure and outcome.failure.error == NO_POSITION:
