@@ -7,7 +7,7 @@ from tests.cli.conftest import tronplan  # noqa: F401  A fixture.
 from tests.support.agent import in_process
 from tests.support.deposits import PHRASE, deposit_address, deposits_table
 from tests.support.sponsored import DOLLAR, TRX, deposit, held_sun, phrase_table, use_phrase
-from tests.support.stage import HOLDER, NON_HOLDER, WALLET
+from tests.support.stage import HOLDER, NON_HOLDER, WALLET, stranger
 from tests.web.site import API_TOKEN, PASSWORD, open_site
 from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_key
 from tronplan.errors import Error, InputError
@@ -122,3 +122,14 @@ def test_the_page_shows_what_the_sponsor_supplies_and_who_is_left_out(stage):
                 "deposits/2, which holds 0.000001",
             ):
                 assert words in page.text
+
+
+def test_the_sponsor_pays_for_activating_a_new_collector_of_trx(stage):
+    use_phrase(stage, count=2)
+    deposit(stage.chain, sun={0: 90 * TRX, 1: 50 * TRX})
+    before_sun = held_sun(stage.chain, WALLET)
+    with stage.client() as client:
+        run = client.sweep("deposits", "TRX", str(stranger(1)))
+    assert run.status == "all_steps_completed", run.message
+    assert (held_sun(stage.chain, stranger(1)), held_sun(stage.chain, indexes=range(2))) == (140 * TRX, 0)
+    assert run.execution.total_cost_sun == before_sun - held_sun(stage.chain, WALLET) == 1_100_000

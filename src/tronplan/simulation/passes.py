@@ -19,6 +19,7 @@ from tronplan.simulation.step import StepSimulation
 from tronplan.simulation.top_up import StepOutcome, TopUp
 from tronplan.simulation.view import ForkView
 from tronplan.tron.address import Address
+from tronplan.tron.amounts import TRX
 from tronplan.tron.chain import BLOCK_MS, Block
 from tronplan.tron.transaction import Resource
 
@@ -107,7 +108,10 @@ class _Pass:
                 self.world.accounts[sender] = Account.opened(sender, self.fork.head.time_ms)
             count = signature_count(self.world, self.script.names.signers, sender, self.script.of(step).permission_id)
             chain = self.fork.chain
-            if flat_sun := chain["getMemoFee"] * bool(step.memo) + chain["getMultiSignFee"] * (count > 1):
+            flat_sun = chain["getMemoFee"] * bool(step.memo) + chain["getMultiSignFee"] * (count > 1)
+            if step.payee and step.asset == TRX and not self.world.exists(step.payee):
+                flat_sun += chain["getCreateNewAccountFeeInSystemContract"]
+            if flat_sun:
                 self.world.balances[sender] = self.world.balance(sender) + flat_sun
         if is_measuring and sender not in self.unlimited:
             self.unlimited.add(sender)
