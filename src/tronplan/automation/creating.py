@@ -27,7 +27,7 @@ from tronplan.model.rule_results import RuleKind
 from tronplan.node.fork import Fork
 from tronplan.planner.report import heading
 from tronplan.plans import creation
-from tronplan.plans.sweep import step_entry
+from tronplan.plans.sweep import never_swept, range_of, step_entry
 from tronplan.runtime.runtime import Runtime
 from tronplan.simulation.view import ForkView
 from tronplan.store.rules_usage import RuleUsage
@@ -53,10 +53,12 @@ async def create(runtime: Runtime, kind: RuleKind, document: object, context: Ru
         if not context.may_spend:
             remedy = f"{_NOTHING_MADE} The operator can make one with `tronplan wallet new`."
             raise Refused("This server has no wallet, so its rules cannot spend.", code="UNAUTHORIZED", remedy=remedy)
-        intent = await creation.parse(runtime, _trial_intent(terms), key=terms.key)
+        intent = await creation.parse(runtime, _trial_intent(runtime, terms), key=terms.key)
         plan = _with_stated_amounts((await creation.trial(runtime, intent))[0])
+        sponsored = runtime.wallets.sponsored_by(plan.intent)
         if isinstance(terms.action, Sweep):
-            plan = _as_any_address(plan)
+            plan, sponsored = _as_any_address(plan), frozenset([range_of(runtime, terms.action.wallet).key_id])
+        terms = terms.model_copy(update={"sponsored": tuple(sorted(sponsored))})
         if isinstance(terms.action, Execute):  # The same payments, however they were spelled.
             incidental = {"__all__": {"label", "key", "is_empty", "is_internal"}}
             action = plan.intent.model_dump(mode="json", exclude={"key": True, "contacts": True, "steps": incidental})
@@ -107,13 +109,15 @@ async def _parse(runtime: Runtime, kind: RuleKind, document: object, context: Ru
     return terms.model_copy(update={"tokens": context.tokens})
 
 
-def _trial_intent(terms: Terms) -> dict[str, Any]:
+def _trial_intent(runtime: Runtime, terms: Terms) -> dict[str, Any]:
     action = terms.action
     assert action is not None
     if isinstance(action, Execute):
         return action.intent
     if isinstance(action, Sweep):
-        steps = [step_entry(action, f"{action.wallet}/0", 1)]
+        addresses, passed_over = range_of(runtime, action.wallet), never_swept(action, terms.sender)
+        swept = (index for index in range(addresses.count) if addresses.wallet(index).address not in passed_over)
+        steps = [step_entry(action, f"{action.wallet}/{next(swept, 0)}", 1)]
     elif isinstance(action, Buy):
         steps = [budgets.purchase_step(action, action.amount or USUAL_AMOUNTS[action.resource])]
     else:  # As if the target had none at all.
@@ -140,7 +144,7 @@ def _with_stated_amounts(plan: Plan) -> Plan:
 
 
 def _as_any_address(plan: Plan) -> Plan:
-    """A sweep's trial sends the least amount from the first address, whatever that one holds."""
+    """A sweep's trial sends the least amount from the first address that it may take from, whatever that one holds."""
     (step,), failure = plan.intent.steps, plan.failure
     moved = [(plan.intent.sender_of(step), -1), (step.payee, 1)]
     forecast = Forecast(changes=tuple(Change(holder=each, asset=step.asset, delta=n) for each, n in moved if each))

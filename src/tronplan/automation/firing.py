@@ -56,7 +56,7 @@ class _Move:
         """`new_tick_ms` is that of a firing which has only just come about, and so gives way to no newer one."""
         self._new_tick_ms = new_tick_ms
         self._runtime, self._store, self._rule, self._terms = runtime, runtime.store, rule, rule.terms
-        self._has_key = runtime.wallets.key_id_today(rule.terms) in runtime.key_ids
+        self._has_key = runtime.wallets.key_ids_today(rule.terms) <= runtime.key_ids
 
     async def next(self) -> Rule:
         rule, firing = self._rule, self._rule.state.firing
@@ -160,6 +160,8 @@ class _Move:
         rule, terms = self._rule, self._terms
         if plan.chain_id != rule.chain_id:
             return self._failed("The node is on another chain than the rule.")
+        if isinstance(terms.action, Execute) and self._has_other_senders(plan):
+            return self._failed("A step's `from` now names another account than when the rule was created.")
         if trespass := budgets.trespass(terms, plan):
             return self._failed(trespass)
         if too_dear := budgets.over_price(terms, plan):
@@ -173,6 +175,13 @@ class _Move:
         if rule.state.approved_ms is None and (reason := budgets.approval_reason(self._runtime, rule, plan)):
             return awaiting_approval(self._skipped("It needs approval now.", notifies=False), reason)
         return None
+
+    def _has_other_senders(self, plan: Plan) -> bool:
+        wallets = self._runtime.wallets
+        now, then = (
+            {*map(wallets.holder_of, ids)} for ids in (wallets.sponsored_by(plan.intent), self._terms.sponsored)
+        )
+        return now != then
 
     async def _start(self, firing: Firing, plan_id: str) -> Rule:
         rule, cause = self._rule, None

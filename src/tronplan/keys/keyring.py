@@ -216,11 +216,17 @@ class Keyring:
         wallet = self.named(key.wallet)
         return wallet.key if wallet and wallet.address == account else key
 
-    def key_id_today(self, terms: Terms) -> str | None:
-        """What a worker must hold to pay for a rule. None if it pays nothing."""
+    def key_ids_today(self, terms: Terms) -> frozenset[str]:
+        """What one worker must hold to pay for a rule."""
         if terms.sender is None:
-            return None
-        return self.holder_of(key_id(terms.sender, terms.key and self.key_today(terms.sender, terms.key)))
+            return frozenset()
+        own = key_id(terms.sender, terms.key and self.key_today(terms.sender, terms.key))
+        return frozenset(map(self.holder_of, (own, *terms.sponsored)))
+
+    def sponsored_by(self, intent: Intent) -> frozenset[str]:
+        """Each of its other senders as a key id that outlasts a change of key: that of its range, or its account."""
+        others = ((sender, self.of(its)) for sender, its in intent.by_sender().items() if sender != intent.sender)
+        return frozenset((wallet and wallet.range_id) or str(sender) for sender, wallet in others)
 
     def of(self, intent: Intent) -> Wallet | None:
         """None for an address that is not the operator's, or whose key is on another machine."""

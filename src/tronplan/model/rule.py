@@ -155,6 +155,8 @@ class Terms(Record):
     is_sweep: bool = False  # Whether it sends all of the balance that it watches.
     sender: Address | None = None
     key: SigningKey | None = None
+    # The other senders of its steps, each as the key id of its range, or as its account.
+    sponsored: tuple[str, ...] = Field(default=(), exclude_if=lambda key_ids: not key_ids)
     message: str | None = None
     channels: tuple[str, ...] = ()  # None named means all.
     constraints: Constraints = Constraints()

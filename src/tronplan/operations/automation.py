@@ -266,9 +266,10 @@ async def _worker_warnings(runtime: Runtime, rules: Sequence[Rule]) -> list[str]
     workers = [worker for worker in await runtime.store.workers.alive() if worker.serves(runtime.network_name)]
     if not workers:
         return [NO_WORKER]
-    senders = {key_id for rule in rules if (key_id := runtime.wallets.key_id_today(rule.terms))}
-    lacking = senders - {key_id for worker in workers for key_id in worker.key_ids}
-    keyless = sorted({account_of(key_id) for key_id in lacking})
+    needs = {runtime.wallets.key_ids_today(rule.terms) for rule in rules}
+    lacking = {key_id for each in needs for key_id in min((each - worker.key_ids for worker in workers), key=len)}
+    names = {each.key_id: name for name, each in runtime.wallets.ranges.items()}
+    keyless = sorted({names.get(key_id) or account_of(key_id) for key_id in lacking})
     return [f"No lasting worker has the key of {sender}, so nothing is paid from it." for sender in keyless]
 
 

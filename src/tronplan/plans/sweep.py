@@ -56,6 +56,11 @@ def step_entry(sweep: Sweep, wallet: str, amount: int) -> dict[str, Any]:
     return {"action": "transfer_trc20", "from": wallet, "params": params}
 
 
+def never_swept(sweep: Sweep, sponsor: Address | None) -> list[Address]:
+    """Either may be of the range. The sponsor needs its TRX."""
+    return [sweep.to, *([sponsor] if sponsor and sweep.asset == TRX else [])]
+
+
 def range_of(runtime: Runtime, name: str) -> AddressRange:
     if error := runtime.wallets.unreadable.get(name):
         raise error
@@ -79,7 +84,7 @@ async def trial(runtime: Runtime, sweep: Sweep, options: Mapping[str, Any], key:
     """Nothing is stored. `options` are an intent's, with the sponsor as `from`; `key` is as for `creation.parse`."""
     addresses, sponsor = range_of(runtime, sweep.wallet), runtime.wallets.find(options.get("from"))
     held = await holders(runtime, await asyncio.to_thread(addresses.addresses), sweep.asset)
-    for own in (sweep.to, *([sponsor] if sweep.asset == TRX else [])):
+    for own in never_swept(sweep, sponsor):
         held.pop(own, None)
     contracts = [] if sweep.asset == TRX else [Address.parse(sweep.asset)]
     fork = await Fork.open(runtime.node, runtime.cache, sponsor, contracts)

@@ -34,7 +34,7 @@ class RuleStore(Repository):
         digest = sha256(json.dumps(identity, sort_keys=True).encode()).hex()
         fixed = {name: getattr(rule, name) for name in _FIXED}
         fixed |= {"kind": rule.terms.kind, "watches": bool(rule.terms.conditions), "digest": digest, "terms": terms}
-        fixed |= {"key_id": rule.terms.key_id}
+        fixed |= {"key_id": rule.terms.key_id and " ".join((rule.terms.key_id, *rule.terms.sponsored))}
         is_live = (rules.c.chain_id == rule.chain_id) & rules.c.status.in_(LIVE_STATUSES)
         with self._database.write(alone=True) as connection:
             twins = sa.select(rules.c.id).where(is_live, rules.c.digest == digest).limit(1)
@@ -101,10 +101,10 @@ class RuleStore(Repository):
         return self._load(query.limit(limit).offset(offset)), counted.total
 
     @off_loop
-    def due(self, chain_id: int, by_ms: int) -> list[tuple[str, str | None]]:
-        """The id of each rule that has work by then, and of the key that it pays with."""
+    def due(self, chain_id: int, by_ms: int) -> list[tuple[str, list[str]]]:
+        """The id of each rule that has work by then, and of the keys that it pays with, its own wallet's first."""
         query = sa.select(rules.c.id, rules.c.key_id).where(rules.c.chain_id == chain_id, rules.c.due_ms <= by_ms)
-        return [(rule_id, key_id) for rule_id, key_id in self._database.rows(query.order_by(rules.c.due_ms))]
+        return [(row.id, (row.key_id or "").split()) for row in self._database.rows(query.order_by(rules.c.due_ms))]
 
     @off_loop
     def watches_any(self, chain_id: int) -> bool:

@@ -45,12 +45,12 @@ class Automation:
             self._chain_id = await chain_id_of_rules(runtime)  # A sandbox can be reset under us.
         if self._chain_id is None:
             return jobs
-        for rule_id, key_id in await self._runtime.store.rules.due(
+        for rule_id, key_ids in await self._runtime.store.rules.due(
             self._chain_id, runtime.clock.now_ms() + LOOK_AHEAD_MS
         ):
             # Its wallet may have been given another key since. With none anywhere, it still expires and reports.
-            wanted = [runtime.wallets.holder_of(key_id), key_id, account_of(key_id)] if key_id else []
-            queue = next(filter(None, (queue_holding(runtime, frozenset([each]), workers) for each in wanted)), None)
+            wanted = [frozenset(map(form, key_ids)) for form in (runtime.wallets.holder_of, str, account_of) if key_ids]
+            queue = next(filter(None, (queue_holding(runtime, each, workers) for each in wanted)), None)
             jobs.append((queue or shared, Job("advance_rule", rule_id)))
         if await self._runtime.store.rules.watches_any(self._chain_id):
             jobs.append((shared, Job("check_conditions", str(self._chain_id))))
@@ -94,7 +94,7 @@ class Automation:
                 self._work_is_due.set()  # A run, or a notice.
             if rule is None or rule.due_ms is None or (wait_ms := rule.due_ms - runtime.clock.now_ms()) > LOOK_AHEAD_MS:
                 return
-            if runtime.wallets.key_id_today(rule.terms) not in (None, *runtime.key_ids):
+            if not runtime.wallets.key_ids_today(rule.terms) <= runtime.key_ids:
                 return  # So that a worker with its key gets it, once there is one.
             revision = rule.revision
             await pause(self._stopping, wait_ms / 1000 if wait_ms > 0 else BUSY_SECONDS)

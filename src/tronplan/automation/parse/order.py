@@ -228,7 +228,7 @@ def _under_the_threshold(action: Action | None, conditions: Sequence[Condition])
 def _empties(steps: Sequence[Step], sender: Address | None, condition: Condition) -> bool:
     """After such steps, a balance that is high again is a new event, even if no reading saw it low in between."""
     gauge = condition.gauge
-    if not isinstance(gauge, Balance) or gauge.address != sender:
+    if not isinstance(gauge, Balance):
         return False
-    emptied = (step.asset for step in steps if step.spends_all and not step.raw_call)
-    return condition.side == "above" and gauge.asset in emptied
+    emptied = ((step.sender or sender, step.asset) for step in steps if step.spends_all and not step.raw_call)
+    return condition.side == "above" and (gauge.address, gauge.asset) in emptied
