@@ -5,14 +5,13 @@ import pytest
 from tests.engine.conftest import market  # noqa: F401  A fixture.
 from tests.support.deposits import deposit_address, deposit_key
 from tests.support.proxy import Proxy, Reply, lose_request
-from tests.support.sponsored import DOLLAR, TRX, deposit, held_sun, phrase_table, sent_from, use_phrase
+from tests.support.sponsored import DOLLAR, OWN_STAKE, TRX, deposit, held_sun, phrase_table, sent_from, use_phrase
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
 from tronplan.config.sandbox_accounts import STAKER, USDT, account_address, account_key
 from tronplan.errors import InputError
 from tronplan.tron.amounts import trx_text
 
 LENDER = account_address(STAKER)
-OWN_STAKE = '[wallets.cold]\nkey_env = "STAKE_KEY"\n[providers.stake]\nwallet = "cold"\n'
 
 
 def collect(indexes, to=HOLDER, amount="10 USDT", **options):
@@ -99,7 +98,8 @@ def test_the_cheapest_sellers_take_what_their_stock_allows_in_bulk(stage, market
         _, run = run_at_its_price(stage, client, collect(range(5)), range(5))
     assert [len(server.orders) for server in (zap, ten, cat)] == [2, 2, 1]
     assert (len(zap.batches), len(ten.batches)) == (1, 1)
-    assert len({each.block for each in run.steps}) <= 2
+    sent = (stage.chain.post("/wallet/gettransactionbyid", value=each.tx_hash) for each in run.steps)
+    assert len({each["raw_data"]["expiration"] for each in sent}) == 1, "they were signed together"
 
 
 def test_a_row_that_never_arrives_fails_alone_and_a_resume_finishes_it(stage, market):  # noqa: F811
@@ -244,6 +244,16 @@ def test_a_node_that_lags_gets_nothing_activated_or_rented_twice(stage):
     assert lagging["left"] == 2
     assert kinds(run.execution) == [(1, "activation"), (1, "energy")]
     assert len(stage.chain.transactions_from(WALLET)) == 1
+
+
+def test_a_sender_that_needs_no_funding_is_not_read_again_after_that_of_the_others(stage):
+    deposit(stage.chain, usdt=dict.fromkeys(range(2), 10 * DOLLAR), sun={1: 1})
+    with Proxy(stage.url) as proxy:
+        use_phrase(stage, url=proxy.url)
+        with stage.client() as client:
+            assert client.execute(collect(range(2))).status == "all_steps_completed"
+        read = [request.json["address"] for request in proxy.seen("/getaccount") if request.path.endswith("account")]
+    assert read.count(deposit_address(1).hex()) < read.count(deposit_address(0).hex())
 
 
 def _more(*replies):

@@ -7,6 +7,7 @@ from tronplan.tron.transaction import call, transfer
 
 CUSTOMER = 6
 TRX = DOLLAR = 10**6
+OWN_STAKE = '[wallets.cold]\nkey_env = "STAKE_KEY"\n[providers.stake]\nwallet = "cold"\n'
 
 
 def phrase_table(count=50):

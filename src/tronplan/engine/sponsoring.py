@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tronplan.engine import checks, outbox
 from tronplan.engine.checks import Cost, NotYet, Stop
@@ -21,6 +21,7 @@ from tronplan.engine.wave import Place, most_in_flight
 from tronplan.ledger.accounts import Account
 from tronplan.ledger.resources import reported_limit
 from tronplan.model.plan import Failure, Forecast, Funding, PlannedRental
+from tronplan.model.run import Run
 from tronplan.node.fork import Fork
 from tronplan.planner.purchases import RentalPlan
 from tronplan.planner.sponsor import Sponsor, round_steps, short_of_trx
@@ -34,10 +35,20 @@ from tronplan.tron.transaction import Resource
 Supplied = TypeVar("Supplied", Funding, PlannedRental)
 
 
+class _Reading(NamedTuple):
+    """Senders that wait for a rental, as they were before the round's fundings. Each is read again once it has it."""
+
+    run: Run
+    time_ms: int
+    accounts: Mapping[Address, Account]
+
+
 class Sponsoring:
     def __init__(self, runtime: Runtime, renting: Renting) -> None:
         self._runtime, self._renting = runtime, renting
         self._waiting_run_id: str | None = None  # It has asked for its sponsor, whose own line still had its turn.
+        self._kept: _Reading | None = None
+        self._read_ms = 0  # Of the oldest account in the present move's fork.
 
     async def next_places(self, progress: Progress) -> list[Place]:
         """The next step, and the transfers after it that may share its block. Nothing of the run is in flight."""
@@ -49,6 +60,17 @@ class Sponsoring:
         self._waiting_run_id = None
         places = _places(progress, min(intent.max_in_flight, round_steps(intent), most_in_flight(self._runtime)))
         return list(independent(places)) or places[:1]
+
+    def recall(self, progress: Progress, fork: Fork) -> None:
+        """An account takes a request of its own, so of a round that is being funded only the funded are read again."""
+        kept, run, self._kept, self._read_ms = self._kept, progress.run, None, fork.head.time_ms
+        if not kept or kept.run.id != run.id or fork.head.time_ms > kept.time_ms + self._runtime.expiry_ms:
+            return
+        since = [attempt for txid, attempt in run.attempts.items() if txid not in kept.run.attempts]
+        if len(run.rentals) == len(kept.run.rentals) and all(attempt.purpose == "fund" for attempt in since):
+            funded = {Place(progress, attempt.number).sender for attempt in since}
+            fork.take_as_read({address: each for address, each in kept.accounts.items() if address not in funded})
+            self._read_ms = kept.time_ms
 
     async def require_caught_up(self, places: Sequence[Place], fork: Fork) -> None:
         progress, senders = places[0].progress, {place.sender for place in places}
@@ -106,6 +128,8 @@ class Sponsoring:
         }
         _require_new_needs(progress, places, chosen, limits, fork.head.number)
         if chosen.fundings:
+            waiting = {receiver: found for receiver, _ in limits if (found := fork.account(receiver))}
+            self._kept = _Reading(progress.run, self._read_ms, waiting)
             self._waiting_run_id = progress.run.id
             at_least = await checks.require_sponsor(runtime, progress)
             self._waiting_run_id = None

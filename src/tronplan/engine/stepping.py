@@ -73,6 +73,7 @@ class Stepping:
         simulator = await self._open(wave, places, wallet.permission_id, fork)
         fork, first = simulator.fork, places[0]
         if is_sponsored:
+            self._sponsoring.recall(wave[0], fork)
             await self._sponsoring.require_caught_up(places, fork)
         else:
             checks.require_caught_up(self._runtime, fork, wallet.address, trace_of(wave).signed_ms)

@@ -6,7 +6,7 @@ is run again until it has none. Round trips so grow with the depth of the depend
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -122,6 +122,11 @@ class Fork(Source):
         for kind, written in (("balance", world.balances), ("account", world.accounts), ("contract", world.contracts)):
             later._known |= {(kind, address): value for address, value in written.items()}
         return later
+
+    def take_as_read(self, accounts: Mapping[Address, Account]) -> None:
+        """Records from an earlier fork. Their balances are still read, since those come in batches."""
+        for address, account in accounts.items():
+            self._known.setdefault(("account", address), account)
 
     def _snapshot(self) -> "Fork":
         other = copy.copy(self)
