@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import costs, deposits, interpreter, limits, overview, runs, simulation, stored_runs, streams, swaps
+from bench import costs, deposits, interpreter, limits, overview, runs, simulation, stored_runs, streams, swaps, sweeps
 
 SECTIONS = {
     "requests": simulation.requests,
@@ -20,6 +20,7 @@ SECTIONS = {
     "withdrawals": streams.at_once,
     "stream": streams.steady,
     "limited": streams.steady_at_a_limit,
+    "sweeps": sweeps.sweeps,
     "holders": deposits.holders,
     "watching": deposits.watching,
     "history": stored_runs.history_pages,
