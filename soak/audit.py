@@ -22,6 +22,9 @@ class Findings:
     reports_differing_from_the_chain: list = field(default_factory=list)
     runs_above_their_max_cost: list = field(default_factory=list)
     loans_not_returned: list = field(default_factory=list)
+    swept_twice: list = field(default_factory=list)
+    left_unswept: list = field(default_factory=list)
+    fundings_unlike_the_reports: list = field(default_factory=list)
     deposits_missed: list = field(default_factory=list)
     deposits_told_twice_or_never_made: list = field(default_factory=list)
 
@@ -31,23 +34,23 @@ class Findings:
             yield from (f"  {case}" for case in cases[:EXAMPLES_SHOWN])
 
 
-def audit(jobs, entries, providers, wallets, lender, renter):
-    """`entries` is every transaction that is in a block."""
+def audit(jobs, entries, providers, wallets, lender, renter, sweep_reports=()):
+    """`entries` is every transaction that is in a block, but for what prepared a sweep's senders."""
     found = Findings()
     at_market = [entry for entry in entries if entry.receipt.contract_address == ENERGY_MARKET]
     sent = {e.transaction.txid.hex(): e for e in entries if e.transaction.owner in wallets and e not in at_market}
     asked = Counter(payment for job in jobs for payment in job.payments)
-    paid = Counter(_payment(entry) for entry in sent.values() if entry.receipt.succeeded)
+    paid = Counter(payment_of(entry) for entry in sent.values() if entry.receipt.succeeded)
     found.paid_twice += (paid - asked).elements()
     found.lost += (asked - paid).elements()
     reports = [report for job in jobs for report in job.reports.values()]
     found.lost += [f"{report.plan_id} is still {report.status}" for report in reports if not report.execution.final]
-    undercut = {key for each in reports if _warns(each, "A fork undid the") for key, _ in _signings(each, sent)}
+    undercut = undercut_signings(reports, sent)
     for job in jobs:
         for plan_id, report in job.reports.items():
             simulation, execution = job.plans[plan_id].simulation, report.execution
-            found.reports_differing_from_the_chain += _differences(report, sent)
-            if execution.total_cost_sun > simulation.max_cost_sun + _forced_burn_sun(report, sent, undercut):
+            found.reports_differing_from_the_chain += differences(report, sent)
+            if execution.total_cost_sun > simulation.max_cost_sun + forced_burn_sun(report, sent, undercut):
                 found.runs_above_their_max_cost.append(f"{plan_id}: {execution.total_cost_sun} sun")
             energy = (order for order in execution.orders if order.resource_type == "energy")
             # A share is of what a wave lacked, of which a seller's minimum or another plan may make any multiple.
@@ -58,8 +61,8 @@ def audit(jobs, entries, providers, wallets, lender, renter):
     found.reports_differing_from_the_chain += [
         f"{txid} is in {reported[txid]} reports" for txid in sent if reported[txid] != 1
     ]
-    _audit_orders(found, reports, providers)
-    _audit_stake(found, reports, [entry for entry in entries if entry.transaction.owner == lender])
+    _audit_orders(found, [*reports, *sweep_reports], providers)
+    _audit_stake(found, [*reports, *sweep_reports], [entry for entry in entries if entry.transaction.owner == lender])
     _audit_market(found, reports, [entry for entry in at_market if entry.transaction.owner == renter])
     return found
 
@@ -70,17 +73,21 @@ def _signings(report, sent):
     return [((entry.transaction.owner, entry.transaction.raw.expiration), entry.receipt) for entry in own]
 
 
+def undercut_signings(reports, sent):
+    return {key for each in reports if _warns(each, "A fork undid the") for key, _ in _signings(each, sent)}
+
+
 def _warns(report, words):
     return any(words in warning for warning in report.execution.warnings)
 
 
-def _forced_burn_sun(report, sent, undercut):
+def forced_burn_sun(report, sent, undercut):
     """No run chooses to burn for energy that a fork takes from under its signed steps, but it must say so."""
     burns_sun = (receipt.energy_fee_sun for signing, receipt in _signings(report, sent) if signing in undercut)
     return sum(burns_sun) if _warns(report, "more than its cap") else 0
 
 
-def _payment(entry):
+def payment_of(entry):
     operation, sender = entry.transaction.operation, entry.transaction.owner
     if isinstance(operation, wire.TransferContract):
         return Payment(sender, Address(operation.to_address), "TRX", operation.amount)
@@ -89,7 +96,7 @@ def _payment(entry):
     return Payment(sender, Address.from_word(log.topics[2]), "USDT", int.from_bytes(log.data))
 
 
-def _differences(report, sent):
+def differences(report, sent):
     execution = report.execution
     for step in execution.steps:
         entry = sent.get(step.tx_hash)
@@ -101,7 +108,7 @@ def _differences(report, sent):
         if shown != real or (step.tx_hash and not (entry and step.final)):
             yield f"{report.plan_id} step {step.step} says {shown}, and the chain {real}"
         elif step.status == "completed":
-            payment = _payment(entry)
+            payment = payment_of(entry)
             if (step.to, step.symbol, round(float(step.amount) * 1e6)) != (
                 str(payment.to),
                 payment.symbol,
@@ -110,6 +117,7 @@ def _differences(report, sent):
                 yield f"{report.plan_id} step {step.step} names the transaction of {payment}"
     completed = sum(step.status == "completed" for step in execution.steps)
     cost_sun = sum(step.burn_sun for step in execution.steps) + sum(order.cost_sun for order in execution.orders)
+    cost_sun += sum(line.cost_sun for line in execution.preparations if line.tx_hash)
     is_complete = report.status == "all_steps_completed"
     if (execution.completed_steps, execution.total_cost_sun, is_complete) != (
         completed,

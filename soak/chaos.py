@@ -69,7 +69,7 @@ class Chaos:
         self._aim, self._aim_after = next(self._moments), 0.0
         self._aiming = threading.Lock()
         self._first_seen = {}  # By worker.
-        self._buyers = {}  # By wallet: the worker that last read its resources.
+        self._buyers = {}  # By wallet: the worker that last read it.
         self._censored = {}  # By txid: whether no node ever passes it on.
         self._order_calls_at_upset = {}
         self._ending = threading.Event()
@@ -94,7 +94,7 @@ class Chaos:
             return self._troubles[trouble](request)
         worker = request.headers[NAME_HEADER]
         self._first_seen.setdefault(worker, time.monotonic())
-        if request.path.endswith("getaccountresource"):
+        if request.path.endswith(("getaccountresource", "getaccount")):
             self._buyers[request.json["address"]] = worker
         if self._kill_at("any moment", worker):
             raise Drop

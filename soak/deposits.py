@@ -16,7 +16,7 @@ from tronplan.tron.transaction import call, transfer
 ADDRESSES = 50
 EVERY_SECONDS = 0.5
 PATIENCE_SECONDS = 90
-SECRET_VARIABLE = "SOAK_WEBHOOK_SECRET"
+SECRET_VARIABLE, PHRASE_VARIABLE = "SOAK_WEBHOOK_SECRET", "SOAK_DEPOSIT_PHRASE"
 CUSTOMER = account_address(MARKET_MAKER)
 
 
@@ -26,7 +26,7 @@ class Deposits:
         self._sent = {}  # By txid: the wallet, the asset and the amount.
         self._listed = []
         hook.on("/notices", answer({}))
-        self.wallets = {"deposits": {"xpub": XPUB, "count": ADDRESSES}}
+        self.wallets = {"deposits": {"xpub": XPUB, "mnemonic_env": PHRASE_VARIABLE, "count": ADDRESSES}}
         self.channels = {"books": {"webhook": f"{hook.url}/notices", "secret_env": SECRET_VARIABLE, "plans": False}}
 
     async def watch(self, service):

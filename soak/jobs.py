@@ -70,7 +70,7 @@ async def carry_out(services, job, *, call_twice=False, race=False):
     In a `race`, each of the services is asked for it at once.
     """
     service = services[0]
-    starts = [partial(_started, each, job, partial(execute_intent, each, job.intent, start=False)) for each in services]
+    starts = [partial(started, each, job, partial(execute_intent, each, job.intent, start=False)) for each in services]
     report, *_ = await asyncio.gather(*(start() for start in starts[: None if race else 1]))
     if call_twice:
         await starts[0]()
@@ -80,10 +80,10 @@ async def carry_out(services, job, *, call_twice=False, race=False):
             report = job.reports[report.plan_id] = await status(service.runtime, report.plan_id, check=False)
         if report.status == "all_steps_completed":
             return
-        report = await _started(service, job, partial(resume_intent, service, {"plan_id": report.plan_id}))
+        report = await started(service, job, partial(resume_intent, service, {"plan_id": report.plan_id}))
 
 
-async def _started(service, job, prepare):
+async def started(service, job, prepare):
     """The report of the run, or None for a duplicate."""
     while True:
         plan = await prepare()

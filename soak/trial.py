@@ -13,9 +13,11 @@ import tomli_w
 
 from soak.audit import Findings, audit, whole_orders
 from soak.chaos import Chaos
-from soak.deposits import SECRET_VARIABLE, Deposits
+from soak.deposits import PHRASE_VARIABLE, SECRET_VARIABLE, Deposits
 from soak.jobs import carry_out, make_job, make_stream
+from soak.sweeps import Sweeps
 from soak.workers import NAME_HEADER, NAME_VARIABLE, Workers
+from tests.support.deposits import PHRASE
 from tests.support.faults import JumpingSandbox
 from tests.support.providers import SERVERS
 from tests.support.proxy import Proxy
@@ -51,6 +53,7 @@ class Trial:
     send_before_store: bool = False
     chaos: type = Chaos
     nodes: int = 1
+    has_sweeps: bool = True
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Result:
     shared_orders: int  # Those for a wave.
     orders: Counter  # By provider.
     runs: Counter  # By how they ended.
+    sweeps: Counter  # What they did, and what met them.
     faults: Counter
     seconds: float
 
@@ -73,7 +77,7 @@ class Result:
         work = f"{self.payments:,} payments and {self.deposits:,} deposits"
         lines = [f"{work} under {self.kills:,} kill -9 in {self.seconds:.0f} s"]
         lines.append(f"orders that a wave shared: {self.shared_orders:,}")
-        for name in ("runs", "orders", "faults"):
+        for name in ("runs", "orders", "sweeps", "faults"):
             counts = sorted((+getattr(self, name)).items())
             lines.append(f"{name}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts))
         return "\n".join(f"  {line}" for line in [*lines, *self.findings.lines()])
@@ -92,18 +96,22 @@ def run_trial(trial, folder):
         nodes = [{"url": proxy.url, "headers_env": {NAME_HEADER: NAME_VARIABLE}} for proxy in proxies]
         environment = _environment(folder, providers)
         (folder / "config.toml").write_text(tomli_w.dumps(_settings(trial, nodes, providers, deposits)))
-        fewer_keys = environment | {_key_variable(index): "" for index in (PAYERS[-1], LENDER)}
+        fewer_keys = environment | {_key_variable(index): "" for index in (PAYERS[-1], LENDER)} | {PHRASE_VARIABLE: ""}
         environments = [environment, fewer_keys, *[environment] * trial.workers][: trial.workers]
         workers = Workers(environments, folder / "workers.log", trial.send_before_store)
+        sweeps = Sweeps(Random(f"sweeps {trial.seed}"), chain, (PAYERS[0], LENDER), lambda: workers.kills)
         chaos = trial.chaos(Random(f"faults {trial.seed}"), sandbox, providers, workers)
         for number, proxy in enumerate(proxies):
             proxy.on("", partial(chaos.on_request, node=number if trial.nodes > 1 else None))
         config = load_config(_settings(trial, node.url, providers, deposits), environment)
         with workers:
-            jobs = asyncio.run(_Callers(trial, workers, chaos).run(config, deposits))
+            jobs = asyncio.run(_Callers(trial, workers, chaos).run(config, deposits, sweeps))
         wallets = set(map(account_address, PAYERS))
-        findings = audit(jobs, sandbox.transactions(), providers, wallets, *map(account_address, (LENDER, RENTER)))
-        deposit_count = deposits.audit(findings, sandbox.transactions())
+        fundings = sweeps.fundings(entries := sandbox.transactions())
+        others = [entry for entry in entries if entry.transaction.txid.hex() not in fundings]
+        findings = audit(jobs, others, providers, wallets, *map(account_address, (LENDER, RENTER)), sweeps.reports)
+        deposit_count = deposits.audit(findings, entries)
+        swept = sweeps.audit(findings, entries) if trial.has_sweeps else Counter()
     reports = [report for job in jobs for report in job.reports.values()]
     orders = whole_orders(reports)
     return Result(
@@ -114,6 +122,7 @@ def run_trial(trial, folder):
         sum(bool(order.wave_amount) for order in orders),
         Counter(order.provider for order in orders),
         Counter(report.error or report.status for report in reports),
+        swept,
         chaos.faults,
         time.monotonic() - began,
     )
@@ -128,13 +137,16 @@ class _Callers:
         self._moved_at = time.monotonic()
         chaos.may_kill = lambda: self._busy and workers.kills < trial.kills * min(1, self._asked / trial.payments)
 
-    async def run(self, config, deposits):
+    async def run(self, config, deposits, sweeps):
         async with Service(config, engine="off") as service, Service(config, engine="off") as rival:
             await deposits.watch(service)
             with self._chaos:
                 paying = asyncio.create_task(self._pay([service, rival]))
-                await asyncio.gather(paying, deposits.pay_until(paying))
+                sweeping = [sweeps.sweep_until(service, paying)] if self._trial.has_sweeps else []
+                await asyncio.gather(paying, deposits.pay_until(paying), *sweeping)
             await deposits.finish(service)
+            if sweeping:
+                await sweeps.finish(service)
         return self._jobs
 
     async def _pay(self, services):
@@ -193,7 +205,11 @@ def _environment(folder, providers):
     environment |= {_key_variable(index): account_key(index).hex() for index in (*PAYERS, LENDER)}
     for provider in providers:
         environment |= provider.environment()
-    return environment | {"TRONPLAN_HOME": str(folder), SECRET_VARIABLE: "example-signing-secret"}
+    return environment | {
+        "TRONPLAN_HOME": str(folder),
+        SECRET_VARIABLE: "example-signing-secret",
+        PHRASE_VARIABLE: PHRASE,
+    }
 
 
 def _settings(trial, full_node, providers, deposits):

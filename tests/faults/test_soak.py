@@ -12,7 +12,8 @@ from tronplan.config.sandbox_accounts import account_address
 @pytest.mark.parametrize("workers", [1, 3], ids=["sqlite", "postgresql"])
 def test_payments_under_kills_and_faults_are_each_made_once(request, tmp_path, workers):
     url = request.getfixturevalue("postgres_url") if workers > 1 else None
-    result = run_trial(Trial(seed=1, payments=30, kills=4, workers=workers, database_url=url, nodes=workers), tmp_path)
+    trial = Trial(seed=1, payments=30, kills=4, workers=workers, database_url=url, nodes=workers, has_sweeps=not url)
+    result = run_trial(trial, tmp_path)
     assert result.is_sound and result.payments >= 30 and result.kills >= 4, str(result)
 
 
@@ -35,6 +36,8 @@ class OneKillAfterAPayment(Chaos):
 
 
 def test_sending_before_storing_is_caught_paying_twice(tmp_path):
-    trial = Trial(seed=1, payments=4, kills=1, workers=1, send_before_store=True, chaos=OneKillAfterAPayment)
+    trial = Trial(
+        1, payments=4, kills=1, workers=1, send_before_store=True, chaos=OneKillAfterAPayment, has_sweeps=False
+    )
     result = run_trial(trial, tmp_path)
     assert result.findings.paid_twice and not result.is_sound, str(result)
