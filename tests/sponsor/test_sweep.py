@@ -133,3 +133,14 @@ def test_the_sponsor_pays_for_activating_a_new_collector_of_trx(stage):
     assert run.status == "all_steps_completed", run.message
     assert (held_sun(stage.chain, stranger(1)), held_sun(stage.chain, indexes=range(2))) == (140 * TRX, 0)
     assert run.execution.total_cost_sun == before_sun - held_sun(stage.chain, WALLET) == 1_100_000
+
+
+def test_a_retry_gets_the_plan_that_waits_or_the_run_even_if_that_swept_only_its_sponsor(stage):
+    use_phrase(stage, '[policy]\napproval_above = ["1 USDT", "50 TRX"]\n', count=1)
+    deposit(stage.chain, usdt={0: 20 * DOLLAR}, sun={0: 20 * TRX})
+    arguments = {"wallet": "deposits", "token": "USDT", "sponsor": "deposits/0"}
+    with in_process() as agent:
+        waiting = [agent.call("sweep", **arguments, to=HOLDER, idempotency_key="out") for _ in range(2)]
+        ran = [agent.run("sweep", **arguments, to="default", idempotency_key="in") for _ in range(2)]
+    for (first, retry), status in ((waiting, "needs_approval"), (ran, "all_steps_completed")):
+        assert (retry["plan_id"], retry["status"]) == (first["plan_id"], status)

@@ -11,6 +11,7 @@ from tronplan.intent import merx
 from tronplan.intent.limits import MAX_STEPS
 from tronplan.intent.parse import MAX_KEY_LENGTH, IntentRequest, tidy_intent
 from tronplan.intent.parse import idempotency_key as read_key
+from tronplan.model.intent import Intent
 from tronplan.model.plan import PlanStatus
 from tronplan.model.request import HIDDEN, Read, Reading, ReadWith, Request, Spelt, integer, text
 from tronplan.model.results import ExecutionResult, PlanList, RunStatus, SimulationResult
@@ -220,9 +221,14 @@ async def submit(
         return await answer(service, await job_status(runtime, run_id), caller)
     starts = (intent.auto_execute if start is None else start) and not intent.dry_run
     is_busy = starts and await runtime.store.lines.is_busy(runtime.cache.chain_id, str(intent.sender))
-    may_be_retry = starts or not (caller.is_local or intent.dry_run)  # A person who asks again wants new figures.
-    options: dict[str, Any] = {"warnings": warnings, "is_busy": is_busy, "may_be_retry": may_be_retry}
+    options: dict[str, Any] = {"warnings": warnings, "is_busy": is_busy}
+    options["may_be_retry"] = may_be_retry(intent, caller, starts=starts)
     return await answer(service, await creation.simulate(runtime, document, intent, **options), caller, starts=starts)
+
+
+def may_be_retry(intent: Intent, caller: Caller, *, starts: bool) -> bool:
+    """A person who asks again wants new figures."""
+    return starts or not (caller.is_local or intent.dry_run)
 
 
 async def answer(service: Service, report: Report, caller: Caller, *, starts: bool = False) -> Report:

@@ -1,5 +1,6 @@
 """Collects a token from a range of deposit addresses."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -17,7 +18,7 @@ from tronplan.model.spelling import same_word
 from tronplan.operations.arguments import fields_of
 from tronplan.operations.operation import Caller, Lookup, operation
 from tronplan.operations.paging import MAX_PAGE_STEPS
-from tronplan.operations.plans import answer
+from tronplan.operations.plans import answer, may_be_retry
 from tronplan.operations.reads import heading
 from tronplan.operations.service import Service
 from tronplan.plans import creation
@@ -74,10 +75,12 @@ async def sweep(
     assert request is not None
     asked = Sweep(wallet=request.wallet, asset=request.asset, to=request.to, minimum=request.minimum)
     if bound := await bound_run(runtime, intent):  # The first call's run has changed the balances since.
-        steps = (await runtime.store.plans.get(bound[0])).plan.intent.steps
-        if not all((step.payee, step.asset) == (asked.to, asked.asset) for step in steps) or not any(
-            step.key and step.key.wallet.startswith(f"{asked.wallet}/") for step in steps
-        ):
+        first, addresses = (
+            (await runtime.store.plans.get(bound[0])).plan.intent,
+            sweeping.range_of(runtime, asked.wallet),
+        )
+        index = await asyncio.to_thread(addresses.index_of, first.sender_of(first.steps[0]))
+        if index is None or any((step.payee, step.asset) != (asked.to, asked.asset) for step in first.steps):
             raise conflict(intent.idempotency_key or "", bound[0])
         return await answer(service, await job_status(runtime, bound[0]), caller)
     found = await sweeping.trial(runtime, asked, options)
@@ -86,5 +89,6 @@ async def sweep(
         left_out = found.unswept if caller.is_local else found.unswept[:MAX_PAGE_STEPS]
         return NothingToSweep(**heading(runtime), message=message, left_out=left_out, warnings=found.warnings)
     starts = (intent.auto_execute if start is None else start) and not intent.dry_run
-    report = await creation.keep(runtime, found.document, found.plan, {}, found.warnings, may_be_retry=starts)
+    is_retry = may_be_retry(intent, caller, starts=starts)
+    report = await creation.keep(runtime, found.document, found.plan, {}, found.warnings, may_be_retry=is_retry)
     return await answer(service, report, caller, starts=starts)
