@@ -1,11 +1,14 @@
 import os
 import secrets
+from pathlib import Path
 
 import pytest
+import tomli_w
 
-import tronplan
-from tests.live.judge import tally
+from tests.cli.conftest import tronplan  # noqa: F401  A fixture.
+from tests.live.judge import tables, tally
 from tests.live.network import LiveChain, Network
+from tronplan import Client
 from tronplan.tron.address import Address
 from tronplan.tron.chain import MAINNET_CHAIN_ID
 
@@ -38,8 +41,20 @@ def wallet(network, monkeypatch, _own_home):
 
 @pytest.fixture
 def client(network, wallet):
-    with tronplan.Client(network.config()) as client:
+    with Client(network.config()) as client:
         yield client
+
+
+@pytest.fixture
+def configure(network, _own_home):
+    """Writes config.toml, for commands and workers."""
+
+    def write(settings):
+        home = Path(os.environ["TRONPLAN_HOME"])
+        home.mkdir(exist_ok=True)
+        (home / "config.toml").write_text(tomli_w.dumps(network.config() | settings))
+
+    return write
 
 
 @pytest.fixture
@@ -49,5 +64,11 @@ def newcomer():
 
 
 def pytest_terminal_summary(terminalreporter):
+    for title, rows in tables.items():
+        terminalreporter.section(title, "-")
+        cells = [[f"{cell:,}" if isinstance(cell, int) else cell or "" for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for row in cells:
+            terminalreporter.write_line("  ".join(map(str.rjust, row, widths)))
     if tally:
         terminalreporter.write_line(f"{tally['compared']} steps compared with receipts, {tally['equal']} equal")

@@ -6,6 +6,7 @@ from tronplan.tron.address import Address
 from tronplan.tron.transaction import RESULT_BYTES, Transaction
 
 tally = Counter()
+tables = {}  # Rows by their title, printed when the tests are over.
 
 
 def execute_and_compare(client, chain, intent):

@@ -47,10 +47,16 @@ class LiveChain(Chain):
     def chain_id(self):
         return int.from_bytes(decode.block(self.post("/wallet/getblock", id_or_num="0")).id[-4:])
 
+    def transactions_of(self, owners, since_block):
+        """The type, fields and receipt of each, in the chain's order."""
+        for number in range(since_block, self.head().number + 1):
+            for sent in self.post("/wallet/getblockbynum", num=number).get("transactions", ()):
+                contract = sent["raw_data"]["contract"][0]
+                if Address.from_hex(contract["parameter"]["value"]["owner_address"]) in owners:
+                    yield contract["type"], contract["parameter"]["value"], self.receipt(sent["txID"])
+
     def transaction_count(self, owner, since_block):
-        blocks = self.post("/wallet/getblockbylimitnext", startNum=since_block, endNum=self.head().number + 1)["block"]
-        contracts = [sent["raw_data"]["contract"][0] for block in blocks for sent in block.get("transactions", ())]
-        return sum(contract["parameter"]["value"]["owner_address"] == owner.hex() for contract in contracts)
+        return len(list(self.transactions_of([owner], since_block)))
 
 
 class Network:

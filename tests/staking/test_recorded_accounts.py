@@ -39,3 +39,10 @@ def test_the_plan_predicts_bandwidth_burn_and_the_account(name, node, monkeypatc
         plan = client.simulate(case["intent"])
     assert plan.status == "ready_to_execute", plan.message
     assert_as_predicted(forecasts_of(config, plan.plan_id), case)
+
+
+def test_the_recordings_have_every_action_and_count_of_signatures():
+    plans = [case for case in CASES.values() if "intent" in case]
+    actions = "stake unstake cancel_unstake withdraw_unstaked delegate undelegate vote claim_rewards"
+    assert {step["action"] for case in plans for step in case["intent"]["steps"]} >= set(actions.split())
+    assert {case["signatures"] for case in plans} == {1, 2, 3, 4, 5}
