@@ -77,9 +77,7 @@ def test_transfers_are_exported_signed_elsewhere_and_paid_once(
     assert before_sun - chain.trx_balance(treasury) == 3 * TRX + plan.simulation.total_cost_sun
 
 
-def test_of_an_export_that_expires_only_what_nobody_sent_is_resumed(
-    network, chain, treasury, signed_offline, newcomer
-):
+def test_of_an_export_that_expires_only_what_nobody_sent_is_resumed(network, chain, treasury, signed_offline, newcomer):
     payee = newcomer()
     plan, file = signed_offline(intent(send_trx(payee, "3 TRX"), send_trx(payee, "4 TRX")), "--valid-seconds", 45)
     unsent, sent = portable.read(file.read_text())

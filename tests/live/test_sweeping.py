@@ -50,10 +50,7 @@ def sweep_and_compare(title, client, network, deposits, payers, collector, token
 
     assert run.status == "all_steps_completed", run.message
     simulation, names = plan.simulation, {str(each): f"deposits/{index}" for index, each in enumerate(deposits)}
-    predicted = {
-        (line.address, line.kind): (None if line.provider else line.amount, line.cost_sun)
-        for line in simulation.preparations
-    } | {(step.from_, "step"): (step.energy_required, step.burn_sun) for step in simulation.steps}
+    predicted, reported = _lines(simulation, "energy_required"), _lines(run.execution, "energy_used")
     billed = _billed(chain, payers, deposits, first_block)
     lost_sun = before_sun - sum(map(chain.trx_balance, parties))
     tables[title] = [
@@ -64,10 +61,25 @@ def sweep_and_compare(title, client, network, deposits, payers, collector, token
         ),
         ("All", "", "", "", simulation.total_cost_sun, lost_sun),
     ]
-    assert predicted == billed
+    assert reported == billed
+    assert _in_any_order(predicted) == _in_any_order(billed)
     compare(chain, plan, run)
     assert simulation.total_cost_sun == run.execution.total_cost_sun == lost_sun
     return plan
+
+
+def _lines(result, energy):
+    preparations = {
+        (line.address, line.kind): (None if line.provider else line.amount, line.cost_sun)
+        for line in result.preparations
+    }
+    return preparations | {(step.from_, "step"): (getattr(step, energy), step.burn_sun) for step in result.steps}
+
+
+def _in_any_order(lines):
+    """A payer's free bandwidth goes to whichever of its transactions the block has first, so fees can change places."""
+    fees = sorted((kind, fee_sun) for (_, kind), (_, fee_sun) in lines.items())
+    return fees, {key: line if key[1] in ("step", "activation") else line[0] for key, line in lines.items()}
 
 
 def _billed(chain, payers, deposits, first_block):

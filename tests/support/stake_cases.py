@@ -85,7 +85,10 @@ def assert_ledger_agrees(case):
         assert apply(world, transaction, block, parent_ms, recorded_chain()).receipt == receipt
     slot, sender = resources.slot_of(after.head.time_ms), Address.parse(case["sender"])
     for address in map(Address.from_hex, case["after"]["resources"]):
-        assert _as_served(world.account(address), slot) == _as_served(after.account(address), slot)
+        ours, theirs = (_as_served(state.account(address), slot) for state in (world, after))
+        if address.hex() not in case["state"]["accounts"]:
+            ours, theirs = map(_without_voted_types, (ours, theirs))
+        assert ours == theirs
         assert world.balance(address) == after.balance(address)
         for resource in RESOURCES:
             assert world.delegation(sender, address, resource) == after.delegation(sender, address, resource)
@@ -96,3 +99,8 @@ def assert_ledger_agrees(case):
 def _as_served(account, slot):
     meters = {resource: resources.recovered(account.meter(resource), slot) for resource in RESOURCES}
     return replace(account, **meters, free_usage=resources.free_usage_at(account, slot), free_used_at_slot=slot)
+
+
+def _without_voted_types(account):
+    """Types from 48 on are in a new account's permission only if proposals added them, and no node tells which."""
+    return replace(account, permissions=[replace(each, operations=each.operations[:6]) for each in account.permissions])
