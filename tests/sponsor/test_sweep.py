@@ -4,6 +4,7 @@ import pytest
 
 from tests.automation.helpers import EVERY_SECOND, opened, working
 from tests.cli.conftest import tronplan  # noqa: F401  A fixture.
+from tests.engine.conftest import market  # noqa: F401  A fixture.
 from tests.support.agent import in_process
 from tests.support.deposits import PHRASE, deposit_address, deposits_table
 from tests.support.sponsored import DOLLAR, TRX, deposit, held_sun, phrase_table, use_phrase
@@ -144,3 +145,13 @@ def test_a_retry_gets_the_plan_that_waits_or_the_run_even_if_that_swept_only_its
         ran = [agent.run("sweep", **arguments, to="default", idempotency_key="in") for _ in range(2)]
     for (first, retry), status in ((waiting, "needs_approval"), (ran, "all_steps_completed")):
         assert (retry["plan_id"], retry["status"]) == (first["plan_id"], status)
+
+
+def test_a_seller_that_took_a_round_and_delivered_nothing_gets_no_other(stage, market):  # noqa: F811
+    stage.set_environment(DEPOSIT_PHRASE=PHRASE)
+    sellers = {"tenergy": {"price_sun": 20, "delivery": "never"}, "catfee": {"price_sun": 25}}
+    faithless, _ = market(top="delivery_timeout_seconds = 3", tables=phrase_table(2), **sellers)
+    deposit(stage.chain, usdt={0: 20 * DOLLAR, 1: 10 * DOLLAR})
+    with stage.client() as client:
+        client.sweep("deposits", "USDT", str(HOLDER), resource_strategy="per_step")
+    assert (len(faithless.orders), balances(stage, 2)) == (1, [20 * DOLLAR, 0])

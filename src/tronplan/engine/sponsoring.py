@@ -110,10 +110,16 @@ class Sponsoring:
         return Simulator(of_group.fork, replace(script, is_sponsored=True))
 
     async def _choose(self, progress: Progress, simulator: Simulator, measured: SimulatedPass) -> RentalPlan:
-        """A provider that has refused a step which is still to do is not asked again."""
+        """A provider that has refused a step which is still to do is not asked again.
+
+        Nor is one that has left most of its orders undelivered: it would be paid for every round, within the cap.
+        """
         runtime, intent = self._runtime, progress.plan.intent
         refused = (each for each in progress.run.rentals if each.state == "refused" and progress.is_to_do(each.step))
-        exclude, wallet = frozenset(each.purchase.provider for each in refused), runtime.wallet(intent.key_id)
+        ends = Counter((each.purchase.provider, each.state) for each in progress.run.rentals)
+        failing = (name for name, _ in ends if ends[name, "undelivered"] > ends[name, "delivered"])
+        exclude = frozenset(each.purchase.provider for each in refused).union(failing)
+        wallet = runtime.wallet(intent.key_id)
         sponsor = Sponsor(runtime.market, intent, simulator.script, simulator.fork, wallet, exclude)
         return await sponsor.choose_rentals(measured, rounds=1)
 
