@@ -53,7 +53,8 @@ def test_empty_addresses_are_activated_and_rented_for_and_a_second_sweep_gets_it
         first, *others = (each.block for each in run.steps)
         assert first < min(others), "the step that has the energy for the collector's first receipt goes ahead"
         assert (run.steps[2].from_, run.steps[2].from_name) == (str(deposit_address(2)), "deposits/2")
-        assert [each.from_ for each in client.history().payments] == [str(deposit_address(n)) for n in (3, 2, 1, 0)]
+        landed = sorted(range(4), key=lambda n: (run.steps[n].block, n), reverse=True)  # A group may straddle blocks.
+        assert [each.from_ for each in client.history().payments] == [str(deposit_address(n)) for n in landed]
 
         plan, _ = run_at_its_price(stage, client, collect([1, 2], to=NON_HOLDER), range(4))
         assert [line.amount for line in plan.preparations if line.kind == "trx"] == [345_000, 345_000]
