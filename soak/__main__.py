@@ -40,6 +40,7 @@ def main(arguments=None):
                 url,
                 options.send_before_store,
                 nodes=options.nodes,
+                has_treasury=True,
             )
             result = run_trial(trial, folder)
         print(f"{database}, {trial.workers} worker(s), {trial.nodes} node(s), seed {trial.seed}\n{result}", flush=True)

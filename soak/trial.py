@@ -11,6 +11,7 @@ from random import Random
 
 import tomli_w
 
+from soak import treasury
 from soak.audit import Findings, audit, whole_orders
 from soak.chaos import Chaos
 from soak.deposits import PHRASE_VARIABLE, SECRET_VARIABLE, Deposits
@@ -53,6 +54,7 @@ class Trial:
     send_before_store: bool = False
     chaos: type = Chaos
     nodes: int = 1
+    has_treasury: bool = False
     has_sweeps: bool = True
 
 
@@ -66,6 +68,7 @@ class Result:
     orders: Counter  # By provider.
     runs: Counter  # By how they ended.
     sweeps: Counter  # What they did, and what met them.
+    exports: Counter  # By what was done with them.
     faults: Counter
     seconds: float
 
@@ -77,7 +80,7 @@ class Result:
         work = f"{self.payments:,} payments and {self.deposits:,} deposits"
         lines = [f"{work} under {self.kills:,} kill -9 in {self.seconds:.0f} s"]
         lines.append(f"orders that a wave shared: {self.shared_orders:,}")
-        for name in ("runs", "orders", "sweeps", "faults"):
+        for name in ("runs", "orders", "sweeps", "exports", "faults"):
             counts = sorted((+getattr(self, name)).items())
             lines.append(f"{name}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts))
         return "\n".join(f"  {line}" for line in [*lines, *self.findings.lines()])
@@ -89,6 +92,7 @@ def run_trial(trial, folder):
         sandbox = stack.enter_context(JumpingSandbox(folder / "chain.sqlite", BLOCK_SECONDS))
         node = stack.enter_context(SandboxServer(sandbox))
         _fund(chain := stack.enter_context(Chain(node.url)))
+        shared = treasury.Treasury(Random(f"treasury {trial.seed}"), chain)
         deposits = Deposits(Random(f"deposits {trial.seed}"), chain, stack.enter_context(Proxy(sandbox)))
         switches = {"balance_sun": 10**12, "bandwidth_price_sun": 2_000, "stock": 10**9}
         providers = [stack.enter_context(server(node.url, **switches)) for server in SERVERS.values()]
@@ -105,13 +109,14 @@ def run_trial(trial, folder):
             proxy.on("", partial(chaos.on_request, node=number if trial.nodes > 1 else None))
         config = load_config(_settings(trial, node.url, providers, deposits), environment)
         with workers:
-            jobs = asyncio.run(_Callers(trial, workers, chaos).run(config, deposits, sweeps))
-        wallets = set(map(account_address, PAYERS))
+            jobs = asyncio.run(_Callers(trial, workers, chaos, shared).run(config, deposits, sweeps))
+        wallets = {*map(account_address, PAYERS), treasury.ADDRESS}
         fundings = sweeps.fundings(entries := sandbox.transactions())
-        others = [entry for entry in entries if entry.transaction.txid.hex() not in fundings]
+        others = [entry for entry in treasury.payments_among(entries) if entry.transaction.txid.hex() not in fundings]
         findings = audit(jobs, others, providers, wallets, *map(account_address, (LENDER, RENTER)), sweeps.reports)
         deposit_count = deposits.audit(findings, entries)
         swept = sweeps.audit(findings, entries) if trial.has_sweeps else Counter()
+    shared.excuse(findings)
     reports = [report for job in jobs for report in job.reports.values()]
     orders = whole_orders(reports)
     return Result(
@@ -123,6 +128,7 @@ def run_trial(trial, folder):
         Counter(order.provider for order in orders),
         Counter(report.error or report.status for report in reports),
         swept,
+        shared.courses,
         chaos.faults,
         time.monotonic() - began,
     )
@@ -131,7 +137,8 @@ def run_trial(trial, folder):
 class _Callers:
     """One for each wallet. They go on until both the payments and the kills are made up."""
 
-    def __init__(self, trial, workers, chaos):
+    def __init__(self, trial, workers, chaos, shared):
+        self._shared = shared
         self._trial, self._workers, self._chaos, self._jobs = trial, workers, chaos, []
         self._asked = self._busy = 0
         self._moved_at = time.monotonic()
@@ -151,7 +158,9 @@ class _Callers:
 
     async def _pay(self, services):
         callers = asyncio.gather(*(self._call(services, index) for index in PAYERS))
-        while not callers.done() and time.monotonic() - self._moved_at < STUCK_SECONDS:
+        if self._trial.has_treasury:
+            callers = asyncio.gather(callers, self._shared.pay_until(callers, services, self._jobs))
+        while not callers.done() and time.monotonic() - max(self._moved_at, self._shared.moved_at) < STUCK_SECONDS:
             await asyncio.wait([callers], timeout=1)
             self._workers.require_alive()
         callers.cancel()
@@ -193,6 +202,7 @@ def _fund(chain):
     chain.call(account_key(MARKET_MAKER), ENERGY_MARKET, configure, ENERGY_MARKET_CODE, MARKET_RATE, False)
     for index in set(PAYERS) - {RENTER}:  # A rental of their own keeps the others to the sellers.
         chain.call(account_key(index), ENERGY_MARKET, rent, account_address(index), 10**6, 1, value=21 * 10**6)
+    treasury.open_account(chain)
     chain.wait_blocks(4)
 
 
@@ -203,6 +213,7 @@ def _key_variable(index):
 def _environment(folder, providers):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TRON")}
     environment |= {_key_variable(index): account_key(index).hex() for index in (*PAYERS, LENDER)}
+    environment |= treasury.ENVIRONMENT
     for provider in providers:
         environment |= provider.environment()
     return environment | {
@@ -222,7 +233,8 @@ def _settings(trial, full_node, providers, deposits):
             f"account-{index}": {"key_env": _key_variable(index), "address": str(account_address(index))}
             for index in (*PAYERS, LENDER)
         }
-        | deposits.wallets,
+        | deposits.wallets
+        | treasury.WALLETS,
         "channels": deposits.channels,
         "providers": {"stake": {"wallet": f"account-{LENDER}"}, "justlend": {}}
         | {p.kind: {"base_url": p.url} for p in providers},

@@ -18,7 +18,8 @@ def test_a_treasury_goes_from_three_keys_to_a_payment_and_its_stake(stage, capsy
     monkeypatch.chdir(stage.home)
     known = {}
     for language, text in BLOCKS:
-        text = re.sub("|".join(PRINTED), lambda match: known[match[0]], text)
+        for name, value in known.items():
+            text = text.replace(name, value)
         if language == "json":
             Path("march.json").write_text(text)
         elif language == "toml":
