@@ -1,5 +1,7 @@
 """A step's own `from`: one plan over many accounts, which costs on the chain what it said."""
 
+from collections import Counter
+
 import pytest
 
 from tests.engine.conftest import market  # noqa: F401  A fixture.
@@ -84,6 +86,18 @@ def test_own_stake_is_lent_used_and_taken_back(stage, sponsor):
         plan, _ = run_at_its_price(stage, client, collect(range(3)) | {"from": sponsor}, range(3))
     assert {line.provider for line in plan.preparations if line.kind == "energy"} == {"stake"}
     assert stage.chain.post("/wallet/getaccount", address=LENDER)["frozenV2"] == staked
+
+
+def test_no_more_preparations_or_returns_are_signed_at_once_than_the_nodes_rate_lets_out_in_time(stage, monkeypatch):
+    monkeypatch.setattr("tronplan.engine.wave.MAX_IN_FLIGHT", 2)  # As a low rate does, which would take minutes.
+    stage.set_environment(STAKE_KEY=account_key(STAKER).hex())
+    use_phrase(stage, OWN_STAKE)
+    deposit(stage.chain, usdt=dict.fromkeys(range(3), 10 * DOLLAR))
+    with stage.client() as client:
+        run_at_its_price(stage, client, collect(range(3)), range(3))
+    for account, sizes in ((WALLET, [2, 1]), (LENDER, [2, 1, 2, 1])):
+        together = Counter(each.transaction.raw.expiration for each in stage.sandbox.transactions(account))
+        assert list(together.values()) == sizes
 
 
 def test_the_cheapest_sellers_take_what_their_stock_allows_in_bulk(stage, market):  # noqa: F811

@@ -12,7 +12,7 @@ from tronplan.engine.credit import closed
 from tronplan.engine.delegations import read_limit
 from tronplan.engine.outbox import Draft
 from tronplan.engine.progress import Progress, succeeded
-from tronplan.engine.wave import Wave
+from tronplan.engine.wave import Wave, most_in_flight
 from tronplan.errors import Refused
 from tronplan.ledger.billing import Payer
 from tronplan.ledger.outcome import Rejected
@@ -77,7 +77,7 @@ def _closed(progress: Progress, rental: Rental, cause: str | None) -> Rental:
 
 
 async def take_back(runtime: Runtime, progress: Progress) -> None:
-    rentals = together(progress, progress.loans_out)
+    rentals = together(progress, progress.loans_out)[: most_in_flight(runtime)]
     if deposit := rentals[0].purchase.deposit:
         calls = [await _return(runtime, progress, deposit)]
     else:

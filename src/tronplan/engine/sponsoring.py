@@ -58,8 +58,12 @@ class Sponsoring:
         else:
             await checks.release_sponsor(self._runtime, progress)
         self._waiting_run_id = None
-        places = _places(progress, min(intent.max_in_flight, round_steps(intent), most_in_flight(self._runtime)))
+        places = _places(progress, min(intent.max_in_flight, self._round_steps(progress)))
         return list(independent(places)) or places[:1]
+
+    def _round_steps(self, progress: Progress) -> int:
+        """A round's fundings are signed together, as are its loans, and all must be sent before they expire."""
+        return min(round_steps(progress.plan.intent), most_in_flight(self._runtime))
 
     def recall(self, progress: Progress, fork: Fork) -> None:
         """An account takes a request of its own, so of a round that is being funded only the funded are read again."""
@@ -86,7 +90,7 @@ class Sponsoring:
         lacking = {each.purchase.receiver for each in chosen.rentals} | {each.receiver for each in _fundings(chosen)}
         if ready := list(takewhile(lambda place: place.sender not in lacking, places[: chosen.prepared_steps])):
             return ready
-        if len(window := _places(progress, round_steps(progress.plan.intent))) > len(places):
+        if len(window := _places(progress, self._round_steps(progress))) > len(places):
             simulator = self._simulator(window, simulator)
             measured, _ = await simulator.measure()
             chosen = await self._choose(progress, simulator, measured)
