@@ -52,7 +52,7 @@ def test_each_field_that_a_description_names_is_known():
     config = MonitorRequest.json_schema()["properties"]["config"]["description"]
     documents = [{"trigger": DAILY, "action": {"type": kind, "params": each}} for kind, each in described(params)]
     documents += [{"monitor_type": kind, "config": each} for kind, each in described(config)]
-    assert len(documents) == 8
+    assert len(documents) == 9
     for document in documents:
         assert not [message for message in mistakes(document).values() if "unknown field" in message]
 

@@ -13,6 +13,7 @@ import pytest
 from typer.core import TyperGroup
 
 import tronplan
+from tests.support.deposits import PHRASE, deposits_table
 from tronplan.cli import main
 from tronplan.cli.app import build_command
 from tronplan.config.loading import load_config
@@ -53,7 +54,8 @@ def test_an_intent_fits_the_schema_and_is_ready(client, text):
 
 @pytest.mark.parametrize("text", blocks("json", has("trigger", "monitor_type")))
 def test_a_rule_can_be_created(stage, text):
-    stage.configure(f'[channels.ops]\nwebhook = "{stage.url}/unused"\nsecret_env = "TRON_PRIVATE_KEY"')
+    channel = f'webhook = "{stage.url}/unused"\nsecret_env = "TRON_PRIVATE_KEY"\n'
+    stage.configure(f"[channels.ops]\n{channel}[channels.books]\n{channel}{deposits_table(10)}")
     rule = json.loads(text)
     with stage.client() as client:
         create = client.create_monitor if "monitor_type" in rule else client.create_standing_order
@@ -64,6 +66,7 @@ def test_a_rule_can_be_created(stage, text):
 def test_a_configuration_loads(tmp_path, text):
     variables = re.findall(r'key_env = "(\w+)"', text)
     keys = {name: account_key(index).hex() for index, name in enumerate(variables)}
+    keys |= dict.fromkeys(re.findall(r'mnemonic_env = "(\w+)"', text), PHRASE)
     config = load_config(tomllib.loads(text), {"TRONPLAN_HOME": str(tmp_path), **keys})
     runtime = Service(config).runtime  # Reads the policy and the wallets. It is never entered, so nothing is asked.
     assert runtime.network_name == tomllib.loads(text).get("network", "sandbox")

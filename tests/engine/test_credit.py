@@ -89,13 +89,14 @@ def test_of_stores_that_credit_one_delegation_at_once_only_one_succeeds(url):
         for each, ours in claims:
             with store.database.write() as connection:
                 connection.execute(tables.runs.insert(), blank | {"id": each.id})
-            assert run(store.rentals.add([(each, Share(0, 1, 1, 1))], 1, ours))
-        besides = [run(store.rentals.beside(1, ours)) for _, ours in claims]
-        assert [len(each) for each in besides] == [3] * 4 and run(store.rentals.beside(2, rental())) == []
+            assert run(store.rentals.add([(each, Share(0, 1, 1, 1))], 1, [ours]))
+        besides = [run(store.rentals.beside(1, [ours])) for _, ours in claims]
+        assert [len(others) for each in besides for others in each.values()] == [3] * 4
+        assert list(run(store.rentals.beside(2, [rental()])).values()) == [[]]
 
     def claim(pair, beside):
         with closing(Store(url)) as store:
-            run(store.rentals.update(pair[0], 1, closed(pair[1], {A: WHOLE}, 12), beside))
+            run(store.rentals.update(pair[0], 1, [closed(pair[1], {A: WHOLE}, 12)], beside))
 
     with ThreadPoolExecutor(4) as pool:
         errors = [

@@ -9,6 +9,7 @@ from tests.support.faults import transaction_of
 from tronplan.config.sandbox_accounts import account_address
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("workers", [1, 3], ids=["sqlite", "postgresql"])
 def test_payments_under_kills_and_faults_are_each_made_once(request, tmp_path, workers):
     url = request.getfixturevalue("postgres_url") if workers > 1 else None

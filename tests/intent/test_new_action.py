@@ -88,12 +88,15 @@ MAY_NAME = {
     "intent/merx.py": None,  # Any.
     "intent/table/payments.py": {"transfer_trx", "transfer_trc20"},
     "intent/tidy.py": {"transfer_trx", "transfer_trc20"},
+    "plans/creation.py": {"buy_energy"},
+    "plans/sweep.py": {"transfer_trx", "transfer_trc20"},
     "cli/demo.py": {"swap", "transfer_trc20"},
     "operations/holdings.py": {"approve", "call_contract"},
     "operations/quotes.py": {"swap"},
     "operations/single_action.py": {"approve", "buy_energy"},
     "automation/parse/order.py": {"buy_resource"},  # The type of a standing order.
     "cli/views/plan.py": {"approve"},  # The command.
+    "plans/signatures.py": {"approve"},
 }
 COMMON_WORDS = {"stake", "vote", "delegate", "undelegate"}  # Also of providers, opcodes and loans.
 ASKING = ("getattr(step,", "hasattr(step,", "step.action")

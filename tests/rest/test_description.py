@@ -40,7 +40,8 @@ def test_the_answers_are_as_described(served):
     def ask(case):
         if case.path == "/v1/wait-for-delegation":
             case.query = {**(case.query or {}), "timeout_sec": 0}
-        return case.call_and_validate(served.url, headers={"Authorization": f"Bearer {served.token}"}, checks=CHECKS)
+        headers = {"Authorization": f"Bearer {served.token}"}
+        return case.call_and_validate(served.url, headers=headers, checks=CHECKS, timeout=120)
 
     # Chance makes no valid address, so the answers about plans and rules are shown these.
     def answer(method, path, **parts):

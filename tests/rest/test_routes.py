@@ -183,8 +183,9 @@ def test_without_the_token_only_the_reads_are_served(served, anyone):
 def test_the_rate_limit_is_shared_with_mcp_and_spares_the_token(api, anyone):
     forwarded = {"X-Forwarded-For": "192.0.2.1"}  # So that the other tests keep their allowance.
     for _ in range(OPEN_RATE_PER_ADDRESS.amount):
-        assert anyone.get("/v1/intents", headers=forwarded).status_code == 401
         assert api.get("/v1/intents/none", headers=forwarded).status_code == 404
+    for _ in range(OPEN_RATE_PER_ADDRESS.amount):  # These must fit in the limit's minute, so nothing goes between them.
+        assert anyone.get("/v1/intents", headers=forwarded).status_code == 401
     for response in (anyone.get("/v1/prices", headers=forwarded), anyone.post("/mcp", json={}, headers=forwarded)):
         assert refusal(response) == (429, "RATE_LIMITED") and int(response.headers["Retry-After"]) > 0
     assert result(api.get("/v1/trx-balance", headers=forwarded))["address"] == str(WALLET)

@@ -5,21 +5,30 @@ import html
 import io
 import re
 
+import pytest
+
 from tests.support.stage import HOLDER, WALLET, intent, send_trx
-from tests.web.site import words
+from tests.web.site import open_site, words
 from tronplan.automation.incoming import Follower
 from tronplan.config.sandbox_accounts import account_key
 
 NAME = "=Zoë <b>Müller</b>"
 
 
-def test_payments_are_paged_searched_and_downloaded(stage, site):
+@pytest.fixture
+def site_with_no_policy(stage):
+    """Its worker may take any run, and judges it by the policy that it began with."""
+    with open_site() as site:
+        yield site
+
+
+def test_payments_are_paged_searched_and_downloaded(stage, site_with_no_policy):
+    site = site_with_no_policy
     operator = site.operator()
     assert "no payments yet" in words(operator.get("/history"))
-    stage.configure()
     steps = [send_trx(HOLDER, f"{n} TRX", reference=f"INV-{n}", label=NAME if n == 1 else None) for n in range(1, 53)]
     with stage.client() as client:
-        client.execute(intent(*steps, max_in_flight=100))
+        assert client.execute(intent(*steps, max_in_flight=100)).status == "all_steps_completed"
 
     first = operator.get("/history?search=inv&since=&until=")
     older = operator.get(html.unescape(re.search(r'rel="next" href="([^"]+)"', first.text)[1]))

@@ -145,8 +145,7 @@ async def ensure_resources(service: Service, arguments: Mapping[str, Any], calle
     plan_id for confirm_intent, or runs with auto_execute."""
     runtime, (params, options), problems = service.runtime, merx.split(arguments), list[Problem]()
     wanted = EnsureRequest.read(params, Lookup.of(service, caller), problems)
-    stand_in = {"action": "buy_energy", "params": {"amount": 1}}  # The options are checked as part of an intent.
-    intent = await creation.parse(runtime, {"steps": [stand_in], **options}, problems)
+    intent = await creation.parse_options(runtime, options, problems)
     assert wanted is not None
     target, energy, bandwidth, seconds = wanted.target or intent.sender, wanted.energy, wanted.bandwidth, wanted.seconds
     request = f"ensure {energy} energy and {bandwidth} bandwidth at {target} for {seconds} s"

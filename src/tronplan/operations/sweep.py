@@ -70,8 +70,7 @@ async def sweep(
         params["sponsor"] = options["from"]
     request = SweepRequest.read(params, Lookup.of(service, caller), problems)
     options["from"] = request and request.sponsor
-    stand_in = {"action": "buy_energy", "params": {"amount": 1}}  # The options are checked as part of an intent.
-    intent = await creation.parse(runtime, {**options, "steps": [stand_in]}, problems)
+    intent = await creation.parse_options(runtime, options, problems)
     assert request is not None
     asked = Sweep(wallet=request.wallet, asset=request.asset, to=request.to, minimum=request.minimum)
     if bound := await bound_run(runtime, intent):  # The first call's run has changed the balances since.

@@ -59,6 +59,11 @@ async def parse(
     raise InputError.of(sorted(found, key=lambda problem: problem.row or problem.step or 0))
 
 
+async def parse_options(runtime: Runtime, options: Mapping[str, Any], problems: Sequence[Problem]) -> Intent:
+    """Checks the options of an intent whose steps are not known yet. Its one step only stands in for them."""
+    return await parse(runtime, {**options, "steps": [{"action": "buy_energy", "params": {"amount": 1}}]}, problems)
+
+
 async def trial(
     runtime: Runtime, intent: Intent, *, trace: bool = False, is_busy: bool = False, fork: Fork | None = None
 ) -> tuple[Plan, Mapping[int, TraceFrame]]:
