@@ -99,15 +99,23 @@ def test_tronweb_signs_an_export_of_any_kind_of_step(stage, tronplan):
 def test_a_signer_is_shown_the_bytes_and_never_what_a_file_says(offline, tmp_path):
     file, payment = tmp_path / "file.json", built(transfer(TREASURY, NON_HOLDER, 900 * 10**6))
     modest = portable.as_json(built(transfer(TREASURY, HOLDER, 1)))
+    scripted = type(payment.raw).FromString(payment.raw_bytes)
+    scripted.scripts = b"billed, and not shown"
     for entry, complaint in [
         (portable.as_json(payment) | {"raw_data": modest["raw_data"]}, "raw_data that disagrees"),
         (portable.as_json(payment) | {"txID": modest["txID"]}, "txID that disagrees"),
         ({"raw_data_hex": (payment.raw_bytes + b"\xf8\x01\x01").hex()}, "cannot be shown"),
+        ({"raw_data_hex": scripted.SerializeToString().hex()}, "cannot be shown"),
         (portable.as_json(built(permission_update(TREASURY, 1, [HOLDER]))), "which no plan holds"),
     ]:
         file.write_text(text := json.dumps({"transactions": [modest, entry]}))
         outcome = offline(ALICE, file, "--yes")
         assert (outcome.code, file.read_text()) == (2, text) and complaint in outcome.err
+
+    own = built(call(account_address(ALICE), USDT, b""), memo=b" " * 5_000 + b"hidden", fee_limit_sun=9 * 10**9)
+    file.write_text(portable.write([payment, own]))
+    shown = " ".join(offline(ALICE, file, "--yes").out.split())
+    assert all(each in shown for each in ("its 5,006 bytes", "add up to 9000 TRX", "from 2 DIFFERENT ACCOUNTS"))
 
     swapping = "swapExactTokensForETH(uint256,uint256,address[],address,uint256)"
     sell = calldata(swapping, 5, 4_000, [USDT], HOLDER, 9)

@@ -97,7 +97,7 @@ def _fault_in_bytes(transaction: Transaction) -> str | None:
     again.DiscardUnknownFields()
     again.contract[0].parameter.value = known.SerializeToString()
     again.contract[0].parameter.type_url = TYPE_URL_PREFIX + type(operation).__name__
-    if again.SerializeToString() != transaction.raw_bytes:
+    if raw.scripts or again.SerializeToString() != transaction.raw_bytes:
         return "has bytes that cannot be shown"
     if len(transaction.signatures) > MAX_SIGNATURES or any(len(s) != SIGNATURE_BYTES for s in transaction.signatures):
         return f"has more than {MAX_SIGNATURES} signatures, or one that is not {SIGNATURE_BYTES} bytes long"

@@ -50,6 +50,10 @@ def total(transactions: Sequence[Transaction], config: Config) -> str:
             others.append(str(number))
     amounts = " and ".join(words.amount(asset, units) for asset, units in sent.items())
     sentences = [f"The transfers send {amounts} in all."] if sent else []
+    if limits_sun := sum(max(0, each.raw.fee_limit) for each in transactions):
+        sentences.append(f"The fee limits add up to {trx_text(limits_sun)}.")
+    if len(owners := dict.fromkeys(each.owner for each in transactions)) > 1:  # One may be the signer's own.
+        sentences.append(f"They are from {len(owners):,} DIFFERENT ACCOUNTS: {', '.join(map(words.party, owners))}.")
     return " ".join(sentences + ([f"Not plain transfers, so read each: {', '.join(others)}."] if others else []))
 
 
@@ -64,6 +68,8 @@ def described(transaction: Transaction, config: Config) -> dict[str, str]:
     facts["permission"] = str(raw.contract[0].Permission_id)
     if raw.data:
         facts["memo"] = quoted(raw.data.decode(errors="replace"), 1_000)
+        if facts["memo"][1:-1].encode() != raw.data:  # Each byte is billed, and a recipient may act on any.
+            facts["memo"] += f", which is not all of its {len(raw.data):,} bytes as they are"
     if raw.fee_limit:
         facts["fee_limit"] = trx_text(raw.fee_limit)
     until = expiry_text(min(max(raw.expiration, 0), _LAST_MS))
