@@ -48,7 +48,8 @@ def test_a_retry_gets_the_waiting_run_and_an_agent_is_told_what_comes_next(stage
         keyed = client.execute(document).plan_id
         for plan_id in (keyed, payout):
             client.export_signatures(plan_id)
-        client.cancel(payout)
+    assert (main(["cancel", payout]), main(["status", payout, "--wait"])) == (0, 3)
+    capsys.readouterr()
     table.write_text(f"to,amount\n{HOLDER},2 USDT\n{HOLDER},3 USDT\n")
     assert main(["execute", str(table), "--yes", "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["error"] == "DUPLICATE_INTENT"

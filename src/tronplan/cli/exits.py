@@ -19,6 +19,11 @@ def of_status(status: str) -> int:
     return NOT_KNOWN_YET if status in ("awaiting_signatures", "queued", "running", "outcome_unknown") else FAILED
 
 
+def of_report(status: str, error: str | None) -> int:
+    """A cancelled run may yet pay, for as long as others can send what it exported."""
+    return NOT_KNOWN_YET if status == "cancelled" and error in ("STILL_VALID", "OUTCOME_UNKNOWN") else of_status(status)
+
+
 def of_error(error: Error) -> int:
     if isinstance(error, InputError):
         return BAD_INPUT

@@ -25,7 +25,7 @@ from tronplan.plans.waiting import wait
 
 def answer(report: Report, *, in_full: bool = False) -> NoReturn:
     show_report(report, in_full=in_full)
-    raise typer.Exit(exits.of_status(report.status))
+    raise typer.Exit(exits.of_report(report.status, report.error))
 
 
 def show_report(report: Report, *, in_full: bool = False) -> None:

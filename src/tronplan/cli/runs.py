@@ -55,7 +55,7 @@ def resume(
     if isinstance(report := ask(get_intent, {"plan_id": plan_id}, config), ExecutionResult):
         steps = report.execution.steps
         arguments |= {"skip": amendments.skipped_steps(skip, steps), "changes": amendments.changed_steps(change, steps)}
-        if not report.execution.final and exits.of_status(report.status) == exits.FAILED:
+        if not report.execution.final and exits.of_report(report.status, report.error) == exits.FAILED:
             output.say("Waiting until the run's transactions are solidified.", stderr=True)
     carry_out(config, ask(resume_intent, arguments, config), yes=yes, in_full=in_full)
 
