@@ -5,10 +5,12 @@ import pytest
 from tests.faults.scenes import broadcast_ids, expire, payments, report_when, undo_from
 from tests.support.clock import later
 from tests.support.faults import swallow
+from tests.support.providers import SERVERS
 from tests.support.proxy import rewrite
 from tests.support.stage import HOLDER, intent, send_trx, send_usdt, swap
-from tests.support.treasury import ALICE, BOB, CAROL, OUTSIDER, TREASURY, make_treasury, signed_by
+from tests.support.treasury import ALICE, BOB, CAROL, OUTSIDER, TREASURY, configure_treasury, make_treasury, signed_by
 from tronplan.config.sandbox_accounts import USDT, account_address, account_key
+from tronplan.engine.watching import CHUNK_BLOCKS
 from tronplan.errors import InputError, Refused
 from tronplan.tron import portable
 from tronplan.tron.transaction import transfer
@@ -132,6 +134,52 @@ def test_a_step_that_would_now_fail_is_not_sent_and_can_be_tried_again_with_the_
     assert stage.chain.token_balance(USDT, TREASURY) == 0
 
 
+def test_energy_that_comes_late_is_used_after_a_new_import_and_not_rented_again(stage):
+    with SERVERS["catfee"](stage.url, delivery="never", price_sun=10, bandwidth_price_sun=2_000) as seller:
+        stage.set_environment(**seller.environment())
+        top, tables = (
+            'wallet = "treasury"\ndelivery_timeout_seconds = 1',
+            f'[providers.catfee]\nbase_url = "{seller.url}"',
+        )
+        make_treasury(stage, signers=[], top=top, tables=tables)
+        with stage.client() as client:
+            plan_id, file = exported(client, send_usdt(HOLDER, "7 USDT"))
+            signed = signed_by(file, ALICE, BOB)
+            assert "DELEGATION_TIMEOUT" in bring(client, plan_id, signed).message
+            assert "COST_EXCEEDED" in bring(client, plan_id, signed).message  # The lost rent counts against its cap.
+            seller.deliver(seller.orders[0])
+            report = bring(client, plan_id, signed)
+    assert (report.status, len(report.execution.orders)) == ("all_steps_completed", 1)
+    assert stage.sandbox.transactions(TREASURY)[-1].receipt.energy_fee_sun == 0
+
+
+@pytest.mark.parametrize(("before", "after", "missing"), [([], ["alice"], ()), (["alice"], [], (CAROL,))])
+def test_a_waiting_run_goes_on_with_the_signers_that_are_configured_by_then(stage, before, after, missing):
+    make_treasury(stage, signers=before)
+    with stage.client() as client:
+        plan_id, file = exported(client, *payments(1))
+        stopped = client.cancel(client.execute(intent(*payments(1, first=5))).plan_id).plan_id
+    configure_treasury(stage, signers=after)
+    with stage.client() as client:
+        report = bring(client, plan_id, signed_by(file, BOB))
+        assert [key.is_here for key in report.signatures.keys] == [bool(after), False, False]
+        if missing:
+            assert (report.status, report.signatures.weight) == ("awaiting_signatures", 1)
+            report = bring(client, plan_id, signed_by(file, *missing))
+        assert report.status == "all_steps_completed" and paid(stage) == [1]
+        assert client.resume(stopped).status == "awaiting_signatures"
+
+
+def test_what_others_sent_is_followed_until_it_is_solidified_if_the_plan_asks_for_that(stage, treasurer):
+    plan_id, file = exported(treasurer, *payments(1), confirmation="solidified")
+    stage.sandbox.set_solid_lag(1_000)
+    stage.chain.wait_blocks(2)
+    send_early(stage, signed_by(file, ALICE, BOB)[0])
+    assert treasurer.status(plan_id).status == "running"
+    stage.sandbox.set_solid_lag(6)
+    assert treasurer.status(plan_id, wait=True).status == "all_steps_completed"
+
+
 def test_one_that_no_node_includes_frees_the_line_and_is_never_built_anew(stage, treasurer):
     plan_id, file = exported(treasurer, *payments(2))
     stage.proxy.on("broadcasthex", swallow)
@@ -184,12 +232,13 @@ def test_its_death_takes_few_requests_unless_the_node_cannot_vouch_for_all_the_b
 def test_one_whose_receipt_no_node_shows_is_never_taken_for_dead(stage, treasurer):
     plan_id, file = exported(treasurer, *payments(1))
     stage.chain.pay(account_key(0), HOLDER, 1)
-    stage.chain.wait_blocks(1)
+    stage.chain.wait_blocks(CHUNK_BLOCKS)
     send_early(stage, signed_by(file, ALICE, BOB)[0])
     stage.sandbox.skip(DAY_SECONDS)
     stage.chain.wait_blocks(6)
     stage.proxy.on("gettransactioninfobyid", rewrite(lambda reply: {}))
-    assert not treasurer.status(plan_id).execution.final and stage.proxy.seen("/jsonrpc")
+    report = treasurer.status(plan_id)
+    assert not report.execution.final and "expired at" in report.message and stage.proxy.seen("/jsonrpc")
     stage.proxy.off()
     assert settled(stage, treasurer, plan_id).status == "all_steps_completed"
 
@@ -204,6 +253,9 @@ def test_what_cannot_be_signed_ahead_or_has_changed_is_not_exported(stage, treas
     with pytest.raises(Refused, match="Step 1") as caught:
         treasurer.export_signatures(plan_id)
     assert caught.value.error == "INSUFFICIENT_BALANCE"
+    later(monkeypatch, 20)
+    with pytest.raises(Refused, match="waits for signatures"):
+        treasurer.resume(plan_id)
     later(monkeypatch, 24 * 60 + 1)
     report = treasurer.status(plan_id)
     assert (report.status, report.error, report.execution.final) == ("failed", "PLAN_EXPIRED", True)

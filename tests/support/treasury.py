@@ -11,9 +11,13 @@ ALICE, BOB, CAROL, OUTSIDER = 7, 8, 9, 5  # The numbers of their accounts.
 _KEYS = {"alice": ALICE, "bob": BOB, "carol": CAROL, "outsider": OUTSIDER}
 
 
-def make_treasury(stage, *, signers, settings="", tables="", top='wallet = "treasury"', url=None):
+def make_treasury(stage, **configuration):
     stage.chain.call(account_key(0), USDT, "transfer(address,uint256)", TREASURY, 100 * 10**6)
     stage.chain.require_signatures(account_key(6), 2, [account_address(each) for each in (ALICE, BOB, CAROL)])
+    configure_treasury(stage, **configuration)
+
+
+def configure_treasury(stage, *, signers, settings="", tables="", top='wallet = "treasury"', url=None):
     tables += f'\n[wallets.treasury]\naddress = "{TREASURY}"\npermission_id = 2\nsigners = {json.dumps(signers)}\n'
     tables += settings
     stage.set_environment(TRON_PRIVATE_KEY=None)

@@ -73,8 +73,21 @@ class Progress:
         return next((Transaction.decode(attempt.signed).raw.expiration for attempt in exported), 0)
 
     @property
+    def joint_key_id(self) -> str:
+        """The run's own, since `signers` may have changed after it was planned."""
+        planned = self.plan.intent.key_id
+        prefix = planned.partition("+")[0] + "+"
+        return next((each for each in self.run.key_ids if each.startswith(prefix)), planned)
+
+    @cached_property
     def keys_here(self) -> tuple[Address, ...]:
-        return (self.plan.intent.key and self.plan.intent.key.signers) or ()
+        return tuple(Address.parse(each) for each in self.joint_key_id.split("+")[1:] if each)
+
+    @property
+    def undelivered(self) -> list[Rental]:
+        """Those that stop it. An import after one is a wish to go on, with whatever has arrived by then."""
+        before = max((each.collected.rentals_before for each in self.held), default=0)
+        return [r for r in self.run.rentals if r.state == "undelivered" and (r.explicit or r.number > before)]
 
     def keys_for(self, attempt: Attempt) -> frozenset[Address]:
         return frozenset([*attempt.collected.by_key, *self.keys_here])

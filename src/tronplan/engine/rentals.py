@@ -280,7 +280,7 @@ class Renting:
 def require_delivered(wave: Wave) -> None:
     """In a sponsored run, what one sender did not get is the failure of its own steps."""
     stop = Stop()
-    for progress, rental in ((p, rental) for p in wave for rental in p.run.rentals if rental.state == "undelivered"):
+    for progress, rental in ((p, rental) for p in wave for rental in p.undelivered):
         purchase, was_placed = rental.purchase, rental.reply and rental.reply.state == "placed"
         price = "this plan's share" if rental.share else "its price"
         message = (

@@ -33,6 +33,10 @@ def reason(progress: Progress, status: RunStatus) -> Failure | None:
     if summary is None or run.phase != "parked" or not (progress.held or status == "awaiting_signatures"):
         return None
     until = expiry_text(progress.valid_until_ms) if progress.valid_until_ms else None
+    if any(attempt.collected.absent_through for attempt in progress.held):  # Without JSON-RPC this can take hours.
+        message = f"Its exported transactions expired at {until}. Blocks are being read, to prove that none was sent."
+        remedy = f"Do not pay in another way yet. A worker, or each look at the status of {run.id}, reads on."
+        return Failure(error="OUTCOME_UNKNOWN", message=message, remedy=remedy)
     if status == "awaiting_signatures":
         message = f"Its signatures weigh {summary.weight} of the {summary.threshold} that it needs."
         bring = f"`tronplan signatures import {run.id} FILE`"

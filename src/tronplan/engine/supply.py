@@ -85,7 +85,7 @@ class Supplier:
             return False
         rentals = [rental for progress in wave for rental in progress.run.rentals]
         spent = frozenset(
-            each.purchase.provider for each in rentals if each.state == "refused" or each.purchase.deposit
+            r.purchase.provider for r in rentals if r.state in ("refused", "undelivered") or r.purchase.deposit
         )
         chosen = RentalPlan(len(demands), lenders(self._market), spent)
         unsupplied = stock

@@ -13,7 +13,7 @@ from tronplan.keys.keystore import Keystore
 from tronplan.keys.ranges import AddressRange
 from tronplan.keys.signer import KeySigner, Signer, parse_key
 from tronplan.keys.wallet import Wallet
-from tronplan.model.intent import Intent, SigningKey, account_of, key_id
+from tronplan.model.intent import Intent, SigningKey, account_of, has_signers, key_id
 from tronplan.model.rule import Terms
 from tronplan.model.settings import Settings, WalletSettings
 from tronplan.tron.address import Address
@@ -158,8 +158,11 @@ class Keyring:
         return next((each.wallet(index) for each in ranked if (index := each.index_of(address)) is not None), None)
 
     def with_key_id(self, key_id: str) -> Wallet | None:
-        """A range's id gives its first wallet."""
+        """A range's id gives its first wallet, and one with other `signers` the wallet as it is now."""
         wallet = self.by_key_id.get(key_id)
+        if wallet is None and has_signers(key_id):
+            joint = self.by_key_id.get(key_id.partition("/+")[0])
+            return joint if isinstance(joint, JointWallet) else None
         if not self.ranges or (wallet and wallet.open_signer):
             return wallet
         if not key_id.startswith("T"):

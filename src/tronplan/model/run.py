@@ -80,6 +80,7 @@ class Collected(Record):
     signatures: dict[str, bytes] = {}  # Verified, by each key's address.
     release: Release | None = None  # The latest.
     absent_through: bytes = b""  # The id of the solidified block up to which it is proved to be in none.
+    rentals_before: int = 0  # The number of its run's last rental as of the latest import.
 
     @property
     def by_key(self) -> dict[Address, bytes]:

@@ -94,6 +94,9 @@ async def _settled(runtime: Runtime, plan: Plan, run: Run, seconds: float) -> Ru
             )
             remedy = "Do not send its steps in another plan. Resume it once they have expired."
             raise Refused(message, code="OUTCOME_UNKNOWN", remedy=remedy, plan_id=run.id)
+        if run.status == "awaiting_signatures":
+            remedy = f"Have it signed, starting with `tronplan signatures export {run.id}`, or cancel it first."
+            raise Refused(f"{run.id} waits for signatures.", code="RUN_NOT_SETTLED", remedy=remedy, plan_id=run.id)
         is_going = (
             run.phase != "ended"
             and not (run.stop or run.cancelled)

@@ -45,10 +45,15 @@ async def collect(runtime: Runtime, plan_id: str, signed: Sequence[Transaction])
             if progress.run.phase == "ended" and not progress.is_complete:
                 raise _nothing_to_sign(progress)
             return progress
-        again = Progress(progress.plan, replace(progress.run, stop=None, left_out={})).with_fates(changed)
+        key_ids = await _key_ids_today(runtime, progress)
+        again = Progress(progress.plan, replace(progress.run, stop=None, left_out={}, key_ids=key_ids))
+        again = again.with_fates(changed)
         if goes_on := not (again.is_over or again.unsigned):
-            await require_engine(runtime, progress.run.key_ids)
+            await require_engine(runtime, key_ids)
         with suppress(Overtaken):
+            if key_ids != progress.run.key_ids:
+                await runtime.store.lines.set_key_ids(progress.run, key_ids)
+                continue
             progress = await parking.store_fates(runtime, progress, changed)
             if goes_on:
                 await runtime.store.lines.unpark(progress.run, progress.plan, retry=True)
@@ -81,6 +86,14 @@ async def _waiting(runtime: Runtime, plan_id: str) -> Progress:
     return Progress(stored.plan, run if run.settled else await reconciled(runtime, stored.plan, run))
 
 
+async def _key_ids_today(runtime: Runtime, progress: Progress) -> frozenset[str]:
+    """Exported bytes cannot be planned anew, so the run takes the `signers` here, unless a worker still has its own."""
+    key_ids, stored, wallet = progress.run.key_ids, progress.joint_key_id, runtime.wallets.of(progress.plan.intent)
+    if wallet is None or wallet.key_id == stored or await runtime.store.workers.holding(key_ids, runtime.network_name):
+        return key_ids
+    return key_ids - {stored} | {wallet.key_id}
+
+
 def _with_signatures(progress: Progress, signed: Sequence[Transaction]) -> dict[bytes, Fate]:
     """The fates of all that are held. Their earlier sendings are forgotten, so that each gets its tries anew."""
     plan, attempts = progress.plan, progress.run.attempts
@@ -100,7 +113,8 @@ def _with_signatures(progress: Progress, signed: Sequence[Transaction]) -> dict[
                 remedy = f"Export again, and have that file signed. The keys are {', '.join(plan.quorum.weights)}."
                 raise _unusable(f"A signature of step {attempt.number} {fault}.", remedy)
             found.get(attempt.txid, {}).setdefault(str(key), signature)
-    return {txid: attempts[txid].with_collected(signatures=each, release=None) for txid, each in found.items()}
+    anew = {"release": None, "rentals_before": max((rental.number for rental in progress.run.rentals), default=0)}
+    return {txid: attempts[txid].with_collected(signatures=each, **anew) for txid, each in found.items()}
 
 
 def _unusable(message: str, remedy: str) -> InputError:

@@ -44,12 +44,16 @@ async def _wait(runtime: Runtime, plan_id: str, timeout: float | None, on_progre
         now = runtime.clock.monotonic_seconds()
         if now - checked_at > 1:
             checked_at = now
-            run = run if run.key_ids <= runtime.key_ids else await reconciled(runtime, plan, run)
+            is_driven = run.key_ids <= runtime.key_ids and run.phase != "parked"
+            run = run if is_driven else await reconciled(runtime, plan, run)
             is_stalled = run.status == "outcome_unknown" or run.trouble or not await _can_move(runtime, plan, run)
             stalled_since = (stalled_since or now) if is_stalled else None
         # Long enough for a lost transaction to expire, and for solidified blocks to prove it.
         gives_up = stalled_since and now - stalled_since > 3 * runtime.expiry_ms / 1000
-        is_over = run.phase == "parked" or (run.phase == "ended" and run.status != "outcome_unknown")
+        # One that is parked and running was sent by others, and waits for that to be solidified.
+        is_over = (run.phase == "parked" and run.status != "running") or (
+            run.phase == "ended" and run.status != "outcome_unknown"
+        )
         seconds_left = math.inf if timeout is None else began + timeout - now
         if is_over or gives_up or seconds_left <= 0:
             return await report_of(runtime, plan, run)

@@ -142,6 +142,11 @@ class LineStore(Repository):
             connection.execute(runs.update().filter_by(id=run.id).values(position=(connection.scalar(last) or 0) + 1))
 
     @off_loop
+    def set_key_ids(self, run: Run, key_ids: frozenset[str]) -> None:
+        with revise(self._database, [run], key_ids=" ".join(sorted(key_ids))):
+            pass
+
+    @off_loop
     def touch(self, chain_id: int, account: str, *, if_after_ms: int) -> None:
         """Note that the line is moving, as are those that wait for it. Runs that are stale already stay so."""
         is_waiting = (runs.c.phase == "queued") & runs.c.wallet.in_(holds.lines_waiting_for(chain_id, account))
