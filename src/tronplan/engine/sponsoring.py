@@ -22,7 +22,7 @@ from tronplan.ledger.accounts import Account
 from tronplan.ledger.resources import reported_limit
 from tronplan.model.plan import Failure, Forecast, Funding, PlannedRental
 from tronplan.model.run import Run
-from tronplan.node.fork import Fork
+from tronplan.node.fork import Fork, Key
 from tronplan.planner.purchases import RentalPlan
 from tronplan.planner.sponsor import Sponsor, round_steps, short_of_trx
 from tronplan.runtime.runtime import Runtime
@@ -48,6 +48,7 @@ class Sponsoring:
         self._runtime, self._renting = runtime, renting
         self._waiting_run_id: str | None = None  # It has asked for its sponsor, whose own line still had its turn.
         self._kept: _Reading | None = None
+        self._slots: set[Key] = set()  # What the round in preparation reads. Known ahead, they save it a pass.
         self._read_ms = 0  # Of the oldest account in the present move's fork.
 
     async def next_places(self, progress: Progress) -> list[Place]:
@@ -82,6 +83,8 @@ class Sponsoring:
         for attempt in (each for each in progress.run.attempts.values() if each.purpose == "step"):
             if attempt.fate.outcome and (sender := Place(progress, attempt.number).sender) in senders:
                 checks.require_caught_up(self._runtime, fork, sender, attempt.signing.head_ms)
+        fork.expect_slots(self._slots)  # Only now, so that they are read after the accounts, which take long.
+        self._slots = set()
 
     async def supply(self, places: Sequence[Place], simulator: Simulator, measured: SimulatedPass) -> list[Place]:
         """The first of these that lack nothing. If there are none, it has begun to prepare the round that they open."""
@@ -137,6 +140,7 @@ class Sponsoring:
             (p.receiver, p.resource): _limit(fork, p.receiver, p.resource) for p in (r.purchase for r in chosen.rentals)
         }
         _require_new_needs(progress, places, chosen, limits, fork.head.number)
+        self._slots = fork.slots_read()
         if chosen.fundings:
             waiting = {receiver: found for receiver, _ in limits if (found := fork.account(receiver))}
             self._kept = _Reading(progress.run, self._read_ms, waiting)

@@ -228,6 +228,13 @@ class Fork(Source):
                 name, address, *slot = text.split()
                 self._hinted.add((name, Address.from_hex(address), *(int(digits, 16) for digits in slot)))
 
+    def slots_read(self) -> set[Key]:
+        return {key for key in self._known if key[0] == "slot"}
+
+    def expect_slots(self, keys: Iterable[Key]) -> None:
+        """Have the next batch bring these too."""
+        self._hinted.update(keys)
+
     def remember(self, kind: str, keys: Iterable[Key]) -> None:
         """An account costs a request of its own, so only those of owners who pay for their contracts are kept."""
         contracts = (record for key, record in self._known.copy().items() if key[0] == "contract" and record)

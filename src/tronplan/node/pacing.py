@@ -42,7 +42,8 @@ class Pacer:
 
     def _next_start(self) -> float:
         since, rate = self._clock() - WINDOW_SECONDS, self.per_second
-        self._arrivals = {request: moment for request, moment in self._arrivals.items() if moment > since}
+        if rate or next(iter(self._arrivals.values()), since) < since - WINDOW_SECONDS:  # With no rate, now and then.
+            self._arrivals = {request: moment for request, moment in self._arrivals.items() if moment > since}
         if rate and len(self._arrivals) >= rate:
             return max(self._resume_at, sorted(self._arrivals.values())[-rate] + WINDOW_SECONDS)
         return self._resume_at
