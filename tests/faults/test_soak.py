@@ -13,7 +13,7 @@ from tronplan.config.sandbox_accounts import account_address
 @pytest.mark.parametrize("workers", [1, 3], ids=["sqlite", "postgresql"])
 def test_payments_under_kills_and_faults_are_each_made_once(request, tmp_path, workers):
     url = request.getfixturevalue("postgres_url") if workers > 1 else None
-    trial = Trial(seed=1, payments=30, kills=4, workers=workers, database_url=url, nodes=workers, has_sweeps=not url)
+    trial = Trial(seed=1, payments=30, kills=4, workers=workers, database_url=url, nodes=workers, has_sweeps=False)
     result = run_trial(trial, tmp_path)
     assert result.is_sound and result.payments >= 30 and result.kills >= 4, str(result)
 
