@@ -1,16 +1,22 @@
 """A step's own `from`: one plan over many accounts, which costs on the chain what it said."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
+from tests.automation.helpers import run as wait
+from tests.automation.helpers import working
 from tests.engine.conftest import market  # noqa: F401  A fixture.
 from tests.support.deposits import deposit_address, deposit_key
 from tests.support.proxy import Proxy, Reply, lose_request
 from tests.support.sponsored import DOLLAR, OWN_STAKE, TRX, deposit, held_sun, phrase_table, sent_from, use_phrase
 from tests.support.stage import HOLDER, NON_HOLDER, WALLET, intent, send_trx, send_usdt, step, stranger, swap
 from tronplan.config.sandbox_accounts import STAKER, USDT, account_address, account_key
+from tronplan.engine.progress import Progress
+from tronplan.engine.report import execution_result
 from tronplan.errors import InputError
+from tronplan.model.run import Fate
 from tronplan.tron.amounts import trx_text
 
 LENDER = account_address(STAKER)
@@ -88,6 +94,31 @@ def test_own_stake_is_lent_used_and_taken_back(stage, sponsor):
     assert stage.chain.post("/wallet/getaccount", address=LENDER)["frozenV2"] == staked
 
 
+def test_a_staker_keeps_the_trx_for_its_returns_instead_of_lending_more(stage):
+    staker = account_address(2)
+    stage.set_environment(STAKE_KEY=account_key(2).hex())
+    use_phrase(stage, OWN_STAKE, count=4, sandbox_providers=False)
+    stage.sandbox.set_energy_stake(staker, 100_000)
+    stage.chain.pay(account_key(2), HOLDER, stage.chain.trx_balance(staker) - TRX)
+    deposit(stage.chain, usdt=dict.fromkeys(range(4), 10 * DOLLAR))
+    with stage.client() as client:
+        run = client.execute(collect(range(4)))
+    assert (run.status, run.execution.warnings) == ("all_steps_completed", [])
+    assert "stake" in {order.provider for order in run.execution.orders}
+    resources = (stage.chain.post("/wallet/getaccountresource", address=deposit_address(n)) for n in range(4))
+    assert not any(each.get("EnergyLimit") for each in resources)
+
+    with working() as service:  # Had every return expired.
+        store = service.runtime.store
+        plan, stored = wait(store.plans.get(run.plan_id)).plan, wait(store.runs.get(run.plan_id))
+    dead = {txid: Fate(state="dead") for txid, each in stored.attempts.items() if each.purpose == "undelegate"}
+    report = execution_result(Progress(plan, replace(stored, settled=True)).with_fates(dead)).execution
+    lent = [each.transaction.operation for each in stage.sandbox.transactions(staker)][-len(dead) :]
+    (warning,) = report.warnings
+    assert f"{trx_text(sum(each.balance for each in lent))} to {deposit_address(0)} and {len(dead) - 1} more" in warning
+    assert all("is still delegated" in order.message for order in report.orders)
+
+
 def test_no_more_preparations_or_returns_are_signed_at_once_than_the_nodes_rate_lets_out_in_time(stage, monkeypatch):
     monkeypatch.setattr("tronplan.engine.wave.MAX_IN_FLIGHT", 2)  # As a low rate does, which would take minutes.
     stage.set_environment(STAKE_KEY=account_key(STAKER).hex())
@@ -130,6 +161,9 @@ def test_a_row_that_never_arrives_fails_alone_and_a_resume_finishes_it(stage, ma
         run = client.execute(collect(range(2)))
         assert run.status == "partial_execution"
         assert sorted(each.error or "" for each in run.execution.steps) == ["", "DELEGATION_TIMEOUT"]
+        lines = client.history().payments
+        assert sorted(line.status for line in lines) == ["completed", "not_sent"]
+        assert sum(line.cost_sun for line in lines) == run.execution.total_cost_sun
         cheap.stock = 0
         rest = client.resume(run.plan_id, dry_run=True)
         assert [line.kind for line in rest.simulation.preparations] == ["energy"]
@@ -273,3 +307,20 @@ def test_a_sender_that_needs_no_funding_is_not_read_again_after_that_of_the_othe
 
 def _more(*replies):
     return len({len(reply.get("account_resource", ())) for reply in replies}) > 1
+
+
+def test_what_a_step_delegates_to_another_sender_or_takes_back_is_counted(stage):
+    stage.set_environment(STAKE_KEY=account_key(STAKER).hex())
+    use_phrase(stage, '[wallets.cold]\nkey_env = "STAKE_KEY"\n', count=1)
+    deposit(stage.chain, usdt={0: 20 * DOLLAR}, sun={0: TRX})
+    terms, payment = (
+        {"to": str(deposit_address(0)), "resource_type": "energy"},
+        sent_from(0, send_usdt(HOLDER, "10 USDT")),
+    )
+    with stage.client() as client:
+        for first, is_rented in (
+            (step("delegate", **terms, units=200_000), False),
+            (step("undelegate", **terms, amount="all"), True),
+        ):
+            plan, _ = run_at_its_price(stage, client, intent(first, payment) | {"from": "cold"}, [0])
+            assert ((2, "energy") in kinds(plan)) == is_rented

@@ -1,5 +1,6 @@
 """Who waits for a sponsored run, and whom it waits for."""
 
+from tests.automation.helpers import run
 from tests.engine.conftest import start_engine  # noqa: F401  A fixture.
 from tests.support import processes
 from tests.support.deposits import deposit_address, deposits_table
@@ -26,6 +27,21 @@ def test_a_sender_that_is_never_idle_does_not_starve_a_sponsored_run(stage):
             proxy.off()
             blocks = [client.status(plan.plan_id, wait=True).execution.steps[0].block for plan in plans]
     assert blocks == sorted(set(blocks))
+
+
+def test_a_run_that_waits_for_another_sponsors_does_not_go_stale_while_that_moves(stage, start_engine):  # noqa: F811
+    use_phrase(stage, count=2)
+    deposit(stage.chain, sun=dict.fromkeys(range(2), 9 * TRX))
+    runtime = start_engine().runtime
+    stage.sandbox.set_solid_lag(1_000)
+    with stage.client(run_engine=False) as client:
+        first = client.execute(intent(sent_from(0, send_trx(HOLDER, "1 TRX")), confirmation="solidified"), wait=False)
+        second = client.execute(intent(sent_from(0, send_trx(HOLDER, "2 TRX"))) | {"from": "deposits/1"}, wait=False)
+        stage.chain.wait_until(lambda: client.status(first.plan_id).execution.steps[0].block, "the first's step")
+        runtime.clock.ahead_seconds = 11
+        since_ms = runtime.clock.now_ms()
+        stage.chain.wait_until(lambda: run(runtime.store.runs.get(second.plan_id)).touched_ms >= since_ms, "a touch")
+        assert client.status(second.plan_id).status == "queued"
 
 
 def test_a_sweep_whose_process_has_died_lets_its_sponsor_go(stage, start_engine, monkeypatch):  # noqa: F811

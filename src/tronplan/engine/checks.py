@@ -19,6 +19,7 @@ from tronplan.tron.amounts import TRX, trx_text
 from tronplan.tron.transaction import Operation, Resource
 
 STALE_AFTER_MS = 15 * MINUTE_MS
+TOUCH_EVERY_MS = 10_000
 
 _RESUME = "Resume the run to simulate the rest again, as things stand now."
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from tronplan.engine import loans, release
-from tronplan.engine.checks import STALE_AFTER_MS, NotYet, Stop, require_not_stale
+from tronplan.engine.checks import STALE_AFTER_MS, TOUCH_EVERY_MS, NotYet, Stop, require_not_stale
 from tronplan.engine.follower import WrongChain
 from tronplan.engine.opening import fresh_fork, open_wave
 from tronplan.engine.progress import Move, Progress
@@ -22,7 +22,6 @@ from tronplan.node.fork import Fork
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.runs import Overtaken
 
-TOUCH_EVERY_MS = 10_000
 OPENING_PATIENCE_MS = 20_000  # With nothing bought or sent, a node that is down fails the run soon.
 MAX_FAULTS = 5
 AHEAD_BLOCKS = 5  # For so long after a wave is signed, the next can be simulated on what it will leave.

@@ -81,7 +81,7 @@ async def take_back(runtime: Runtime, progress: Progress) -> None:
     if deposit := rentals[0].purchase.deposit:
         calls = [await _return(runtime, progress, deposit)]
     else:
-        calls = [(_as_signed(progress, rental).operation(back=True), None) for rental in rentals]
+        calls = [(as_signed(progress, rental).operation(back=True), None) for rental in rentals]
     await _post(runtime, progress, "undelegate", rentals, calls)
 
 
@@ -96,7 +96,7 @@ async def _post(
 
 
 def stake_out(wave: Wave) -> Iterator[StakeLoan]:
-    return (_as_signed(progress, rental) for progress in wave for rental in progress.loans_out if rental.staker)
+    return (as_signed(progress, rental) for progress in wave for rental in progress.loans_out if rental.staker)
 
 
 def _key_id(progress: Progress, rental: Rental) -> str:
@@ -119,7 +119,7 @@ async def _delegations(node: Node, staker: Address, rentals: Sequence[Rental]) -
     return calls
 
 
-def _as_signed(progress: Progress, rental: Rental) -> StakeLoan:
+def as_signed(progress: Progress, rental: Rental) -> StakeLoan:
     attempt, purchase = progress.latest(rental.number, "delegate"), rental.purchase
     assert attempt is not None
     sent = Transaction.decode(attempt.signed)

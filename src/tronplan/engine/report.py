@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tronplan.engine import signature_report
+from tronplan.engine.loans import as_signed
 from tronplan.engine.progress import NO_POSITION, Progress, succeeded
 from tronplan.model.plan import Failure, Funding, Plan
 from tronplan.model.results import (
@@ -137,7 +138,9 @@ def _step(progress: Progress, number: int, burn_sun: int, explorer: str | None) 
 
 
 def _rental(progress: Progress, rental: Rental) -> RentalResult:
-    reply = rental.reply
+    reply, message = rental.reply, rental.reply and rental.reply.message
+    if left_sun := _unreturned_sun(progress, rental):
+        message = f"{trx_text(left_sun)} of stake is still delegated: it could not be taken back"
     return order_line(
         rental.purchase.model_copy(update={"amount": rental.own(rental.purchase.amount)}),
         rental.step,
@@ -148,7 +151,7 @@ def _rental(progress: Progress, rental: Rental) -> RentalResult:
         deposit_sun=rental.own(deposit.sun) if (deposit := rental.purchase.deposit) else None,
         provider_order_id=reply.provider_order_id if reply else None,
         filled_by=reply.filled_by if reply else None,
-        message=(reply.message or None) if reply else None,
+        message=message or None,
     )
 
 
@@ -184,6 +187,7 @@ def _warnings(progress: Progress) -> Iterator[str]:
             * any(each.purchase.deposit for each in run.rentals)
         )
     yield from _refused_returns(progress)
+    yield from _stake_left_out(progress)
     for attempt in (attempt for attempt in run.attempts.values() if attempt.purpose == "step"):
         fate, signing = attempt.fate, attempt.signing
         if fate.refusal and fate.state == "pending":
@@ -219,6 +223,26 @@ def _refused_returns(progress: Progress) -> Iterator[str]:
         )
 
 
+def _stake_left_out(progress: Progress) -> Iterator[str]:
+    """One for each staker: a sweep may leave more loans than a report has warnings."""
+    left: dict[str | None, list[Rental]] = {}
+    for rental in (each for each in progress.run.rentals if _unreturned_sun(progress, each)):
+        left.setdefault(rental.staker, []).append(rental)
+    for staker, rentals in left.items():
+        total = trx_text(sum(_unreturned_sun(progress, each) for each in rentals))
+        first, *others = dict.fromkeys(each.purchase.receiver for each in rentals)
+        more = f" and {len(others):,} more, which `orders` names" * bool(others)
+        yield f"The stake that {staker} lent could not be taken back; undelegate it yourself: {total} to {first}{more}."
+
+
+def _unreturned_sun(progress: Progress, rental: Rental) -> int:
+    """The stake of a loan whose return has been given up."""
+    made, back = (progress.latest(rental.number, purpose) for purpose in ("delegate", "undelegate"))
+    if not (rental.staker and progress.run.settled and succeeded(made)) or succeeded(back):
+        return 0
+    return as_signed(progress, rental).stake_sun
+
+
 def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
     made, back = (progress.latest(rental.number, purpose) for purpose in ("delegate", "undelegate"))
     first, now = (made.fate.replaced, made.fate.outcome) if made else (None, None)
@@ -232,14 +256,9 @@ def _loan_warnings(progress: Progress, rental: Rental) -> Iterator[str]:
             f"{back.fate.refusal_message}). If that lasts, return {deposit.stake_sun:,} sun at {deposit.contract} "
             f"yourself, before the deposit of {trx_text(deposit.sun)} is liquidated."
         )
-    if not (progress.run.settled and succeeded(made)):
+    if not (deposit and progress.run.settled and succeeded(made)):
         return
     outcome = back.fate.outcome if back else None
-    if deposit is None:
-        if not succeeded(back):
-            to = f" to {rental.purchase.receiver}" * progress.is_sponsored
-            yield f"The stake that {rental.staker} lent{to} could not be taken back; undelegate it yourself."
-        return
     lost = f"The whole deposit of {trx_text(deposit.sun)} at {rental.purchase.provider} counts as spent"
     if outcome and outcome.failure and outcome.failure.error == NO_POSITION:
         yield f"{lost}: the position was liquidated, or returned by hand. What that refunded is in the wallet."

@@ -13,6 +13,7 @@ from tronplan.engine import checks, outbox
 from tronplan.engine.checks import Cost, NotYet, Stop
 from tronplan.engine.credit import is_whole
 from tronplan.engine.group import independent
+from tronplan.engine.loans import stake_out
 from tronplan.engine.outbox import Draft
 from tronplan.engine.progress import LASTING_REFUSALS, MAX_ATTEMPTS, Progress
 from tronplan.engine.rentals import Receiver, Renting
@@ -126,8 +127,8 @@ class Sponsoring:
         ends = Counter((each.purchase.provider, each.state) for each in progress.run.rentals)
         failing = (name for name, _ in ends if ends[name, "undelivered"] > ends[name, "delivered"])
         exclude = frozenset(each.purchase.provider for each in refused).union(failing)
-        wallet = runtime.wallet(intent.key_id)
-        sponsor = Sponsor(runtime.market, intent, simulator.script, simulator.fork, wallet, exclude)
+        wallet, loans_out = runtime.wallet(intent.key_id), stake_out([progress])
+        sponsor = Sponsor(runtime.market, intent, simulator.script, simulator.fork, wallet, exclude, loans_out)
         return await sponsor.choose_rentals(measured, rounds=1)
 
     async def _prepare(

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, takewhile
 from typing import NamedTuple, TypeVar
 
+from tronplan.engine.checks import STALE_AFTER_MS, TOUCH_EVERY_MS
 from tronplan.engine.progress import Progress
 from tronplan.intent.parse import MAX_IN_FLIGHT
 from tronplan.model.intent import Intent, Step
 from tronplan.model.plan import Plan
+from tronplan.model.run import Run
 from tronplan.runtime.runtime import Runtime
 from tronplan.store.holds import Accounts
 from tronplan.store.lines import Trace
@@ -82,10 +84,18 @@ async def take_turn(runtime: Runtime, chain_id: int, account: str, beside: Wave 
     if not await store.lines.take_turn(chain_id, account, wave, active, own_id, sponsored):
         if sponsored:
             await store.holds.reserve(chain_id, wave[0], sponsored)
+            await _keep_fresh(runtime, chain_id, account, wave[0], sponsored)
         else:
             await _free_if_abandoned(runtime, chain_id, account)
         return None
     return await reread(runtime, [Progress(plans[run.id], run) for run in wave])
+
+
+async def _keep_fresh(runtime: Runtime, chain_id: int, account: str, run: Run, needed: Accounts) -> None:
+    """As in its own line, a run does not go stale while one that it waits for is moving."""
+    store, now_ms = runtime.store, runtime.clock.now_ms()
+    if now_ms > run.touched_ms + TOUCH_EVERY_MS and await store.holds.last_move_ms(chain_id, needed) > run.touched_ms:
+        await store.lines.touch(chain_id, account, if_after_ms=now_ms - STALE_AFTER_MS)
 
 
 async def _free_if_abandoned(runtime: Runtime, chain_id: int, account: str) -> None:

@@ -22,6 +22,7 @@ class Measured(NamedTuple):
     step: Step
     forecast: Forecast
     sender: Address
+    delegatee: Address | None = None  # To whom it delegates, or from whom it takes back.
 
     @property
     def demand(self) -> Demand:
@@ -49,6 +50,11 @@ class Sender:
         stock = Stock.of(fork, address)
         return cls(True, Stock(free_bandwidth=stock.free_bandwidth) if bare else stock, fork.balance(address))
 
+    def delegated(self, resource: Resource, units: int) -> None:
+        """Negative `units` are taken back. What it has used of them goes with them, so it is left no debt."""
+        held = self.stock.energy if resource == "energy" else self.stock.staked_bandwidth
+        self.stock = self.stock.plus([(resource, max(units, -max(0, held)))])
+
     def shortfalls(self, chain: Chain) -> dict[Resource, Shortfall]:
         return use(self.stock, [each.demand for each in self.steps], {}, chain).shortfalls
 
@@ -67,10 +73,14 @@ class Sender:
 
 
 def first_round(steps: Sequence[Measured], most: int) -> Iterator[Measured]:
-    """Those that can be prepared at once. An earlier step's TRX may activate a sender, or pay its fees."""
+    """Those that can be prepared at once. An earlier step's TRX may activate a sender or pay its fees.
+
+    Its stake may change what a sender has.
+    """
     paid: set[Address] = set()
     for each in steps[:most]:
         if each.sender in paid:
             return
         yield each
         paid |= {c.holder for c in each.forecast.changes if c.asset == TRX and c.delta > 0} - {each.sender}
+        paid |= {each.delegatee} if each.delegatee else set()

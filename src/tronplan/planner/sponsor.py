@@ -5,7 +5,7 @@ Senders are prepared in rounds, each of which is used before the next is bought.
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from statistics import median_low
@@ -30,12 +30,15 @@ from tronplan.simulation.lending import can_lend, stake_to_lend
 from tronplan.simulation.loans import StakeLoan
 from tronplan.simulation.script import Script, SimulatedPass
 from tronplan.simulation.sending import signature_count
+from tronplan.tron import wire_pb2
 from tronplan.tron.address import Address
 from tronplan.tron.amounts import SUN_PER_TRX, TRX, trx_text
 from tronplan.tron.transaction import RESOURCES, Resource
 
 MAX_ROUND_STEPS = 1_000
 ROUND_SECONDS = 60  # What the sellers cannot take in this time waits for the next round.
+
+_LENDING = wire_pb2.DelegateResourceContract | wire_pb2.UnDelegateResourceContract
 
 Senders = dict[Address, Sender]
 
@@ -61,7 +64,9 @@ class Sponsor:
         fork: Fork,
         wallet: Wallet | None,
         exclude: frozenset[str] = frozenset(),
+        loans_out: Iterable[StakeLoan] = (),
     ) -> None:
+        self._loans_out = Counter(loan.signer for loan in loans_out)
         self._market, self._intent, self._script, self._fork, self._wallet = market, intent, script, fork, wallet
         self._chain, self._exclude = fork.chain, exclude
         self._stakers = {name: each for name, each in market.providers.items() if isinstance(each, StakeProvider)}
@@ -71,7 +76,10 @@ class Sponsor:
         """For the steps that pass. If `bare`, with no staked or rented resource to count on."""
         script, fork = self._script, self._fork
         numbered = enumerate(zip(measured.steps, measured.forecasts, strict=False), script.first_number)
-        steps = [Measured(n, step, f, step.sender or script.sender) for n, (step, f) in numbered if f.bandwidth]
+        delegatees = {n: Address(o.receiver_address) for n, o in measured.operations.items() if isinstance(o, _LENDING)}
+        steps = [
+            Measured(n, s, f, s.sender or script.sender, delegatees.get(n)) for n, (s, f) in numbered if f.bandwidth
+        ]
         steps = [each for each in steps if not each.forecast.failure]
         accounts = {script.sender, *(each.sender for each in steps), *(each.staker for each in self._stakers.values())}
         senders = await fork.evaluate(lambda: {each: Sender.of(fork, each, bare=bare) for each in accounts})
@@ -112,6 +120,9 @@ class Sponsor:
             for change in (c for c in each.forecast.changes if c.asset == TRX and c.holder != each.sender):
                 if receiver := senders.get(change.holder):
                     receiver.exists, receiver.balance_sun = True, receiver.balance_sun + change.delta
+            if each.delegatee in senders and each.forecast.stake:
+                for resource, sun in each.forecast.stake.delegated_sun.items():
+                    senders[each.delegatee].delegated(resource, units_of(sun, self._fork.pool(resource)))
         return len(steps)
 
     async def _choose(
@@ -161,10 +172,16 @@ class Sponsor:
         available = units_of(max(0, free_sun - (len(wanted) + 1) * SUN_PER_TRX), pool) * 1000 // 1001
         available -= sum(each.demand.energy for each in staker.steps) if resource == "energy" else all_bytes
         stock = Stock.of(fork, provider.staker)
-        burned_bytes = max(0, all_bytes - stock.staked_bandwidth - stock.free_bandwidth)
-        flat_sun = burned_bytes * self._chain.byte_price_sun // len(wanted)
-        flat_sun += 2 * self._chain["getMultiSignFee"] * (self._signature_count(provider) > 1)
-        spare_sun = staker.balance_sun
+        covered = max(0, stock.staked_bandwidth) // DELEGATION_BYTES + stock.free_bandwidth // DELEGATION_BYTES
+
+        def cost_sun(transactions: int) -> int:
+            fee_sun = self._chain["getMultiSignFee"] * (self._signature_count(provider) > 1)
+            burned_bytes = max(0, transactions - covered) * DELEGATION_BYTES
+            return transactions * fee_sun + burned_bytes * self._chain.byte_price_sun
+
+        owed = self._loans_out[provider.staker]  # The TRX for those returns is not spent on further loans.
+        flat_sun = (cost_sun(owed + 2 * len(wanted)) - cost_sun(owed)) // len(wanted)
+        spare_sun = staker.balance_sun - cost_sun(owed)
         if provider.staker == self._script.sender:
             spare_sun -= sum(self._fee_sun(senders[each], 0) for each in wanted)
         quote = replace(answer.quote, flat_sun=flat_sun, available=max(0, available))

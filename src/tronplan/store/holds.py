@@ -73,6 +73,16 @@ class HoldStore(Repository):
                 _hold(connection, chain_id, found, run.id)
 
     @off_loop
+    def last_move_ms(self, chain_id: int, accounts: Accounts) -> int:
+        """Of the active runs that are in the way of one which needs these accounts."""
+        active = sa.select(*runs.c["wallet", "touched_ms"]).filter_by(settled=False, chain_id=chain_id, phase="active")
+        taken = _TAKEN.add_columns(_HOLDER.c.touched_ms).where(holds.c.chain_id == chain_id)
+        needed = {accounts.sponsor, *accounts.senders}
+        lines = {*accounts.senders, *(f"{sender}+" for sender in accounts.senders)}
+        moves = [time_ms for line, time_ms in self._database.rows(active) if line in lines]
+        return max([0, *moves, *(time_ms for account, time_ms in self._database.rows(taken) if account in needed)])
+
+    @off_loop
     def holder(self, chain_id: int, account: str) -> Holder | None:
         with self._database.read() as connection:
             return _holder(connection, chain_id, account)
