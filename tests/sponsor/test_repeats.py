@@ -31,3 +31,19 @@ def test_another_sponsor_or_none_does_not_get_a_payment_past_the_checks_for_repe
         with pytest.raises(InputError, match="paid from one wallet"):
             client.simulate(intent(sent_from(0, later) | {"row": 2}))
     assert (held_sun(stage.chain, indexes=[0]), len(stage.chain.transactions_from(deposit_address(0)))) == (45 * TRX, 1)
+
+
+def test_a_forged_address_is_known_by_what_the_sender_has_paid_whoever_sponsors_it(stage):
+    genuine, forged = "TBULCMt3dcGhzHxLjasDKzbA8bnfazDQA4", "TBULCMt3dk5oHzR34FocKPZBrYSMm8DQA4"
+    use_phrase(stage, count=2)
+    deposit(stage.chain, sun=dict.fromkeys(range(2), 50 * TRX))
+    payment, other = send_trx(forged, "5 TRX"), {"from": "deposits/1"}
+    with stage.client() as client:
+        client.execute(intent(sent_from(0, send_trx(genuine, "5 TRX"))))
+        documents = (
+            intent(payment) | {"from": "deposits/0"},
+            intent(sent_from(0, payment)) | other,
+            intent(payment) | other,
+        )
+        found = [[hazard.code for hazard in client.simulate(each).simulation.hazards] for each in documents]
+    assert found == [["LOOKALIKE_ADDRESS"], ["LOOKALIKE_ADDRESS"], []]

@@ -14,7 +14,7 @@ async def with_lookalikes(runtime: Runtime, plan: Plan) -> Plan:
     named = await asyncio.to_thread(list, _recipients(plan))
     addresses = dict.fromkeys(address for _, _, address in named)
     configured = {str(plan.intent.sender), *_configured(runtime)}
-    paid = await runtime.store.payees.ending_like(plan, addresses)
+    paid = await runtime.store.payees.ending_like(plan, [(step, address) for _, step, address in named])
     twins = await asyncio.to_thread(lookalikes, addresses, [*configured, *paid])
 
     def warning(address: str) -> str:

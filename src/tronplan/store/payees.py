@@ -1,14 +1,16 @@
 """Whom each wallet has paid, and under which references: what a new plan is compared with for hazards."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import sqlalchemy as sa
 
+from tronplan.model.intent import Step
 from tronplan.model.plan import Plan
 from tronplan.store.database import Repository, off_loop
 from tronplan.store.tables import paid_references, payees
+from tronplan.tron.address import Address
 from tronplan.tron.crypto import sha256
 from tronplan.tron.lookalike import ending
 
@@ -16,15 +18,16 @@ CHUNK = 500
 
 T = TypeVar("T")
 
-_ENDING_LIKE = sa.select(payees.c.address).filter_by(chain_id=sa.bindparam("chain_id"), wallet=sa.bindparam("wallet"))
+_ENDING_LIKE = sa.select(*payees.c["wallet", "address"]).filter_by(chain_id=sa.bindparam("chain_id"))
+_ENDING_LIKE = _ENDING_LIKE.where(payees.c.wallet.in_(sa.bindparam("wallets", expanding=True)))
 _ENDING_LIKE = _ENDING_LIKE.where(payees.c.ending.in_(sa.bindparam("endings", expanding=True)))
 
 
 class PayeeStore(Repository):
     @off_loop
-    def ending_like(self, plan: Plan, addresses: Collection[str]) -> set[str]:
+    def ending_like(self, plan: Plan, named: Iterable[tuple[Step, str]]) -> set[str]:
         with self._database.read() as connection:
-            return _ending_like(connection, plan, addresses)
+            return {address for _, address in _ending_like(connection, plan, _by_payer(plan, named))}
 
     @off_loop
     def paid(self, plan: Plan) -> dict[int, str]:
@@ -45,9 +48,10 @@ class PayeeStore(Repository):
 
 def add(connection: sa.Connection, plan: Plan) -> None:
     """As the plan is admitted, inside that transaction."""
-    addresses = {str(address) for address in {address for _, _, to in plan.payments() for address in to}}
-    if new := addresses - _ending_like(connection, plan, addresses):
-        connection.execute(payees.insert(), [_wallet(plan) | {"ending": ending(a), "address": a} for a in new])
+    paid = _by_payer(plan, ((step, address) for _, step, to in plan.payments() for address in to))
+    if new := paid - _ending_like(connection, plan, paid):
+        added = [{"chain_id": plan.chain_id, "wallet": wallet, "ending": ending(a), "address": a} for wallet, a in new]
+        connection.execute(payees.insert(), added)
     run = {"chain_id": plan.chain_id, "run_id": plan.id}
     if rows := [run | {"step": n, "wallet": wallet, "digest": digest} for n, wallet, digest in _references(plan)]:
         connection.execute(paid_references.insert(), rows)
@@ -68,13 +72,21 @@ def forget_references(connection: sa.Connection, run_id: str, unpaid_steps: Sequ
         connection.execute(paid_references.delete().filter_by(run_id=run_id).where(paid_references.c.step.in_(chunk)))
 
 
-def _ending_like(connection: sa.Connection, plan: Plan, addresses: Collection[str]) -> set[str]:
-    chunks = _chunks(list({ending(address) for address in addresses}))
-    return {each for chunk in chunks for each in connection.scalars(_ENDING_LIKE, _wallet(plan) | {"endings": chunk})}
+def _by_payer(plan: Plan, named: Iterable[tuple[Step, Address | str]]) -> set[tuple[str, str]]:
+    """Wallet and address. A step with its own sender stands for that one too, unless it only collects."""
+    sponsor, wallet, found = plan.intent.sender, str(plan.intent.sender), set[tuple[Address, Address | str]]()
+    for step, address in named:
+        found |= {(sponsor, address), (sponsor if step.is_internal else step.sender or sponsor, address)}
+    return {(wallet if payer == sponsor else str(payer), str(address)) for payer, address in found}
 
 
-def _wallet(plan: Plan) -> dict[str, object]:
-    return {"chain_id": plan.chain_id, "wallet": str(plan.intent.sender)}
+def _ending_like(connection: sa.Connection, plan: Plan, paid: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    found = set[tuple[str, str]]()
+    for chunk in _chunks(sorted({(wallet, ending(address)) for wallet, address in paid})):
+        wallets, endings = (list(set(column)) for column in zip(*chunk, strict=True))
+        rows = connection.execute(_ENDING_LIKE, {"chain_id": plan.chain_id, "wallets": wallets, "endings": endings})
+        found |= {(row.wallet, row.address) for row in rows}
+    return found
 
 
 def reference_digest(reference: str) -> str:
