@@ -55,12 +55,14 @@ def test_an_agent_sweeps_once_for_a_key_and_an_equal_deposit_is_swept_again(stag
     assert stage.chain.token_balance(USDT, WALLET) == 1_040 * DOLLAR
 
 
-def test_trx_is_swept_whole_and_dust_cannot_make_a_sweep_too_dear_for_its_sponsor(stage):
+def test_trx_is_swept_whole_and_dust_cannot_make_a_sweep_too_dear_for_its_sponsor(stage, monkeypatch):
+    monkeypatch.setattr("tronplan.plans.sweep.MAX_LISTED", 3)
     use_phrase(stage)
     deposit(stage.chain, usdt={0: 30 * DOLLAR, **dict.fromkeys(range(1, 5), 1)}, sun={5: 9 * TRX, 9: 2 * TRX})
     with stage.client() as client:
         run = client.sweep("deposits", "USDT", str(HOLDER), sponsor="deposits/9")
-        assert (run.status, len(run.left_out)) == ("all_steps_completed", 4)
+        assert (run.status, len(run.left_out)) == ("all_steps_completed", 3)
+        assert "leaves out 4 wallets" in client.sweep("deposits", "USDT", str(HOLDER), minimum="1 USDT").warnings[0]
         assert client.sweep("deposits", "TRX", str(HOLDER), sponsor="deposits/9").execution.step_count == 1
     assert (held_sun(stage.chain, indexes=[5]), held_sun(stage.chain, indexes=[9])) == (0, 900_000)
 
@@ -73,11 +75,13 @@ def test_mistakes_are_named_and_an_xpub_only_plans(stage):
             ({"wallet": "default"}, "those are: deposits"),
             ({"minimum": "5"}, 'such as "5 USDT"'),
             ({"minimum": "5 TRX"}, 'such as "5 USDT"'),
-            ({"sponsor": "nobody"}, "there is no wallet 'nobody'"),
-            ({"to": "nobody"}, "to"),
+            ({"sponsor": "nobody"}, "sponsor: there is no wallet 'nobody'"),
+            ({"to": "nobody"}, "to: .* nor is it a wallet .default, deposits/0"),
         ):
             with pytest.raises(InputError, match=words):
                 client.sweep(**{"wallet": "deposits", "token": "USDT", "to": str(HOLDER)} | changes)
+        plan = client.sweep("deposits", "USDT", str(HOLDER), sponsor="deposits/4", dry_run=True)
+        assert f"the sponsor {deposit_address(4)} has never been activated" in plan.message
         plan = client.sweep("deposits", "USDT", str(HOLDER), dry_run=True)
         assert plan.status == "ready_to_execute"
         with pytest.raises(Error, match="only an xpub"):

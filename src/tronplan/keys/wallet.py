@@ -87,8 +87,9 @@ class Wallet:
     def _signer(self) -> Signer:
         if self.has_only_xpub:
             raise ConfigError(
-                f"The wallet {self.name} has only an xpub here, which can watch but not sign.",
-                remedy="Start `tronplan worker` where its recovery phrase is, with the same database.",
+                f"The wallet {self.name.partition('/')[0]} has only an xpub here, which can watch but not sign.",
+                remedy="Start `tronplan worker`, with the same database, where its recovery phrase and the key of any "
+                "sponsor are. Then try again.",
             )
         if self.open_signer is None:
             raise ConfigError(

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import create_model
 
-from tronplan.errors import Problem
+from tronplan.errors import InputError, Problem
 from tronplan.intent import merx
 from tronplan.intent.parse import IntentRequest
 from tronplan.model.intent import Asset
@@ -43,8 +44,14 @@ def _range_name(value: object, reading: Reading[Lookup]) -> str:
 
 
 def _collector(value: object, reading: Reading[Lookup]) -> Address:
-    wallet = reading.context.service.runtime.wallets.named(value) if isinstance(value, str) else None
-    return wallet.address if wallet else reading.context.names.address(value)
+    wallets = reading.context.service.runtime.wallets
+    if isinstance(value, str) and (wallet := wallets.named(value)):
+        return wallet.address
+    try:
+        return reading.context.names.address(value)
+    except InputError as error:
+        known = ", ".join(wallets.listed) or "none"
+        raise InputError(f"{error.message}; nor is it a wallet ({known})", code=error.error) from None
 
 
 class SweepRequest(Request):
@@ -70,7 +77,11 @@ async def sweep(
         params["sponsor"] = options["from"]
     request = SweepRequest.read(params, Lookup.of(service, caller), problems)
     options["from"] = request and request.sponsor
-    intent = await creation.parse_options(runtime, options, problems)
+    try:
+        intent = await creation.parse_options(runtime, options, problems)
+    except InputError as error:  # An intent's `from` is called `sponsor` here.
+        named = [replace(each, field="sponsor") if each.field == "from" else each for each in error.problems]
+        raise (InputError.of(named) if named else error) from None
     assert request is not None
     asked = Sweep(wallet=request.wallet, asset=request.asset, to=request.to, minimum=request.minimum)
     if bound := await bound_run(runtime, intent):  # The first call's run has changed the balances since.

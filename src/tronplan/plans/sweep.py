@@ -1,7 +1,6 @@
 """A sweep: an ordinary plan in which each address of a range that holds enough sends its whole balance."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +27,7 @@ from tronplan.tron.text import counted
 
 MAX_TRIALS = 4
 NAMED_IN_WARNINGS = 5
+MAX_LISTED = 1_000  # For each reason. They are stored with every plan, and anyone can send dust.
 
 _WHY = {
     "blacklisted": "blacklisted",
@@ -65,8 +65,9 @@ def range_of(runtime: Runtime, name: str) -> AddressRange:
     if error := runtime.wallets.unreadable.get(name):
         raise error
     if (found := runtime.wallets.ranges.get(name)) is None:
-        known = ", ".join(runtime.wallets.ranges) or "none"
-        raise InputError(f"{name!r:.60} is not a wallet with a `count` of addresses; those are: {known}")
+        known = ", ".join(runtime.wallets.ranges)
+        advice = f"those are: {known}" if known else "set one under [wallets.NAME] for a recovery phrase"
+        raise InputError(f"{name!r:.60} is not a wallet with a `count` of addresses; {advice}")
     return found
 
 
@@ -121,6 +122,7 @@ async def trial(runtime: Runtime, sweep: Sweep, options: Mapping[str, Any], key:
     if found.plan and not unit_sun:
         found.warnings.append(f"No pool prices {token.symbol}, so an address may hold less than its sweep costs.")
     found.warnings += _warnings(found.unswept)
+    found.unswept = [each for listed in _by_reason(found.unswept).values() for each in listed[:MAX_LISTED]]
     found.plan = found.plan and found.plan.model_copy(update={"unswept": tuple(found.unswept)})
     return found
 
@@ -152,9 +154,14 @@ def _unfit(plan: Plan, unit_sun: int, view: ForkView) -> Iterator[tuple[Address,
             yield sender, "below_cost", f"it is worth {trx_text(value_sun)}, and costs {trx_text(cost_sun)} to sweep"
 
 
+def _by_reason(unswept: Sequence[Unswept]) -> dict[str, list[Unswept]]:
+    """The gravest first, so that a page of them shows those."""
+    return {reason: listed for reason in _WHY if (listed := [each for each in unswept if each.reason == reason])}
+
+
 def _warnings(unswept: Sequence[Unswept]) -> Iterator[str]:
-    counts = Counter[str](each.reason for each in unswept)
-    for reason, why in ((reason, why) for reason, why in _WHY.items() if counts[reason]):
-        named = [f"{each.wallet} ({each.address})" for each in unswept if each.reason == reason][:NAMED_IN_WARNINGS]
-        more = ", and more in `left_out`" if counts[reason] > len(named) else ""
-        yield f"The sweep leaves out {counted(counts[reason], 'wallet')} as {why}: {', '.join(named)}{more}."
+    for reason, listed in _by_reason(unswept).items():
+        named = [f"{each.wallet} ({each.address})" for each in listed[:NAMED_IN_WARNINGS]]
+        more = ", and more in `left_out`" * (len(listed) > len(named))
+        more += f", which has the first {MAX_LISTED:,}" * (len(listed) > MAX_LISTED)
+        yield f"The sweep leaves out {counted(len(listed), 'wallet')} as {_WHY[reason]}: {', '.join(named)}{more}."

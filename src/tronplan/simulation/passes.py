@@ -169,6 +169,9 @@ class _Pass:
         rental = step.rental
         payer = (rental.receiver if rental else None) or self.script.sender
         if (account := self.world.account(payer)) is None:
+            if step.sender:
+                message = f"the sponsor {payer} has never been activated, so it cannot pay for its senders"
+                return _failed(number, "ACCOUNT_NOT_ACTIVATED", message, "Send the sponsor some TRX first.")
             message = f"{payer} has never been activated, so it can neither send nor be given energy, whatever it holds"
             return _failed(number, "ACCOUNT_NOT_ACTIVATED", message, "Send it some TRX first.")
         if rental and account.is_contract:
