@@ -36,12 +36,17 @@ def test_a_run_that_waits_for_another_sponsors_does_not_go_stale_while_that_move
     stage.sandbox.set_solid_lag(1_000)
     with stage.client(run_engine=False) as client:
         first = client.execute(intent(sent_from(0, send_trx(HOLDER, "1 TRX")), confirmation="solidified"), wait=False)
-        second = client.execute(intent(sent_from(0, send_trx(HOLDER, "2 TRX"))) | {"from": "deposits/1"}, wait=False)
         stage.chain.wait_until(lambda: client.status(first.plan_id).execution.steps[0].block, "the first's step")
+        second = client.execute(intent(sent_from(0, send_trx(HOLDER, "2 TRX"))) | {"from": "deposits/1"}, wait=False)
         runtime.clock.ahead_seconds = 11
         since_ms = runtime.clock.now_ms()
         stage.chain.wait_until(lambda: run(runtime.store.runs.get(second.plan_id)).touched_ms >= since_ms, "a touch")
         assert client.status(second.plan_id).status == "queued"
+
+        # A holder that has sent nothing does not hide the block that a node must show for the account.
+        chain_id, block = run(runtime.chain_id()), client.status(first.plan_id).execution.steps[0].block
+        run(runtime.store.holds.hold_sponsor(chain_id, str(HOLDER), second.plan_id))
+        assert run(runtime.store.lines.trace(chain_id, str(HOLDER))).block >= block
 
 
 def test_a_sweep_whose_process_has_died_lets_its_sponsor_go(stage, start_engine, monkeypatch):  # noqa: F811

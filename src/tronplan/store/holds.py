@@ -97,8 +97,11 @@ class HoldStore(Repository):
     @off_loop
     def newest_block(self, chain_id: int) -> int:
         """With a transaction of any run that is not final yet."""
-        query = sa.select(sa.func.max(runs.c.last_block)).filter_by(settled=False, chain_id=chain_id)
-        return self._database.rows(query)[0][0] or 0
+        return self._database.rows(_newest_block(chain_id))[0][0] or 0
+
+
+def _newest_block(chain_id: int) -> sa.Select[int]:
+    return sa.select(sa.func.max(runs.c.last_block)).filter_by(settled=False, chain_id=chain_id)
 
 
 def _holder(connection: sa.Connection, chain_id: int, account: str) -> Holder | None:
@@ -143,8 +146,10 @@ def lines_waiting_for(chain_id: int, line: str) -> sa.CompoundSelect[tuple[str]]
 
 
 def last_block(chain_id: int, account: str) -> sa.Select[int]:
-    """Of the run that last held the account."""
-    query = sa.select(_HOLDER.c.last_block).join_from(holds, _HOLDER, holds.c.run_id == _HOLDER.c.id)
+    """Of the run that last held the account. One that has sent nothing may have replaced any that is not final."""
+    newest = _newest_block(chain_id).scalar_subquery()
+    block = sa.case((_HOLDER.c.last_block > 0, _HOLDER.c.last_block), else_=newest)
+    query = sa.select(block).join_from(holds, _HOLDER, holds.c.run_id == _HOLDER.c.id)
     return query.where(holds.c.chain_id == chain_id, holds.c.account == account)
 
 
