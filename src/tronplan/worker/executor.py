@@ -225,10 +225,13 @@ def prune() -> None:
     with _lock:
         client, until = _launched(), (datetime.now(UTC) - timedelta(seconds=KEEP_SECONDS)).isoformat()
         old = client.list_workflows(end_time=until, limit=5_000, load_input=False, load_output=False)
-        is_needed = ("ENQUEUED", "PENDING")
-        ids = [w.workflow_id for w in old if w.status not in is_needed or w.schedule_name or w.app_version != VERSION]
-        if ids:
+        if ids := [each.workflow_id for each in old if not _is_needed(each)]:
             client.delete_workflows(ids)
+
+
+def _is_needed(workflow: WorkflowStatus) -> bool:
+    is_due = workflow.status == "ENQUEUED" and not workflow.schedule_name
+    return workflow.app_version == VERSION and (is_due or workflow.status == "PENDING")
 
 
 def _unfinished(client: DBOSClient) -> list[WorkflowStatus]:
