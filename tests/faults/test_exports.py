@@ -11,7 +11,7 @@ from tests.support.stage import HOLDER, intent, send_trx, send_usdt, swap
 from tests.support.treasury import ALICE, BOB, CAROL, OUTSIDER, TREASURY, configure_treasury, make_treasury, signed_by
 from tronplan.config.sandbox_accounts import USDT, account_address, account_key
 from tronplan.engine.watching import CHUNK_BLOCKS
-from tronplan.errors import InputError, Refused
+from tronplan.errors import ConfigError, InputError, Refused
 from tronplan.tron import portable
 from tronplan.tron.transaction import transfer
 
@@ -259,3 +259,15 @@ def test_what_cannot_be_signed_ahead_or_has_changed_is_not_exported(stage, treas
     later(monkeypatch, 24 * 60 + 1)
     report = treasurer.status(plan_id)
     assert (report.status, report.error, report.execution.final) == ("failed", "PLAN_EXPIRED", True)
+
+
+def test_a_treasury_with_no_signers_setting_is_told_to_add_it(stage):
+    make_treasury(stage, signers=[])
+    stage.configure(f'[wallets.treasury]\naddress = "{TREASURY}"\npermission_id = 2')
+    document = intent(send_trx(HOLDER, "3 TRX"))
+    with stage.client() as client, pytest.raises(ConfigError) as refusal:
+        client.execute(document)
+    assert "put `signers = []` under [wallets.treasury]" in refusal.value.remedy
+    configure_treasury(stage, signers=[])
+    with stage.client() as client:
+        assert client.execute(document).status == "awaiting_signatures"

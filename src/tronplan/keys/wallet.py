@@ -91,6 +91,12 @@ class Wallet:
                 remedy="Start `tronplan worker`, with the same database, where its recovery phrase and the key of any "
                 "sponsor are. Then try again.",
             )
+        if self.is_watch_only:
+            raise ConfigError(
+                f"The wallet {self.name} has no key here, and no worker with its key is running.",
+                remedy="Start `tronplan worker` where its key is, with the same database. To collect signatures from "
+                f"elsewhere instead, put `signers = []` under [wallets.{self.name}], and make the plan again.",
+            )
         if self.open_signer is None:
             raise ConfigError(
                 f"The key of the wallet {self.name} is locked.", remedy="Set TRONPLAN_PASSPHRASE, and try again."
