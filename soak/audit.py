@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from soak.jobs import Payment
 from tronplan.config.sandbox_accounts import ENERGY_MARKET, USDT
@@ -10,6 +11,7 @@ from tronplan.tron.abi import word_at
 from tronplan.tron.address import Address
 
 EXAMPLES_SHOWN = 5
+ENERGY_PRICE_SUN = 100
 
 
 @dataclass
@@ -34,7 +36,14 @@ class Findings:
             yield from (f"  {case}" for case in cases[:EXAMPLES_SHOWN])
 
 
-def audit(jobs, entries, providers, wallets, lender, renter, sweep_reports=()):
+class Interference(NamedTuple):
+    """What a third party did to a run, by sending exported transactions."""
+
+    was_sent: bool = False  # Some of the run's own, which no cap could hold back.
+    taken_energy: int = 0  # Used by those of other runs, after this one may have rented and before its last step.
+
+
+def audit(jobs, entries, providers, wallets, lender, renter, sweep_reports=(), interference=None):
     """`entries` is every transaction that is in a block, but for what prepared a sweep's senders."""
     found = Findings()
     at_market = [entry for entry in entries if entry.receipt.contract_address == ENERGY_MARKET]
@@ -50,12 +59,15 @@ def audit(jobs, entries, providers, wallets, lender, renter, sweep_reports=()):
         for plan_id, report in job.reports.items():
             simulation, execution = job.plans[plan_id].simulation, report.execution
             found.reports_differing_from_the_chain += differences(report, sent)
-            if execution.total_cost_sun > simulation.max_cost_sun + forced_burn_sun(report, sent, undercut):
+            was_sent, taken_energy = (interference or {}).get(plan_id, Interference())
+            excused_sun = forced_burn_sun(report, sent, undercut)
+            excused_sun += taken_energy * ENERGY_PRICE_SUN * _warns(report, "more than its cap")
+            if execution.total_cost_sun > simulation.max_cost_sun + excused_sun and not was_sent:
                 found.runs_above_their_max_cost.append(f"{plan_id}: {execution.total_cost_sun} sun")
             energy = (order for order in execution.orders if order.resource_type == "energy")
             # A share is of what a wave lacked, of which a seller's minimum or another plan may make any multiple.
             bought = [o.amount for o in energy if o.status != "refused" and o.provider != "stake" and not o.wave_amount]
-            if bought[1:] and sum(bought[:-1]) >= simulation.total_energy:
+            if bought[1:] and sum(bought[:-1]) >= simulation.total_energy + taken_energy:
                 found.orders_placed_twice.append(f"{plan_id} bought {bought} for {simulation.total_energy} energy")
     reported = Counter(step.tx_hash for report in reports for step in report.execution.steps)
     found.reports_differing_from_the_chain += [

@@ -2,10 +2,12 @@
 
 import asyncio
 import itertools
+import math
 import time
 from collections import Counter
 from contextlib import suppress
 
+from soak.audit import Interference
 from soak.jobs import POLL_SECONDS, carry_out, make_job
 from tests.support.sandbox import address_of
 from tronplan.config.sandbox_accounts import MARKET_MAKER, USDT, account_key
@@ -47,7 +49,8 @@ class Treasury:
     def __init__(self, random, chain):
         self._random, self._chain = random, chain
         self.courses, self.moved_at = Counter(), 0.0
-        self._sent_by_others = set()  # The ids of plans.
+        self._sent_by_others = {}  # The ids of plans, by those of their transactions.
+        self._imported_at_block = {}  # By plan. Nothing is rented for it before.
 
     async def pay_until(self, done, services, jobs):
         """Adds to `jobs`. Several wait at once, so each also shows that it holds up no other."""
@@ -83,14 +86,16 @@ class Treasury:
             await asyncio.sleep(random.random())
             if action == "import":
                 signed = _signed(exported, [random.choice(_ELSEWHERE)])
+                self._imported_at_block[plan_id] = (await asyncio.to_thread(self._chain.head)).number
                 with suppress(Refused):  # They have expired.
                     await _patiently(import_signatures, service, plan | {"transactions": signed})
             elif action == "cancel":
                 await cancel_intent(service, plan)
             else:
                 count = len(exported) if action == "send all" else random.randint(1, max(1, len(exported) - 1))
-                self._sent_by_others.add(plan_id)
-                await self._send(random.sample(exported, count))
+                chosen = random.sample(exported, count)
+                self._sent_by_others |= {each.txid: plan_id for each in chosen}
+                await self._send(chosen)
         while not (await status(service.runtime, plan_id)).execution.final:
             await asyncio.sleep(POLL_SECONDS)
         await self._send(exported)  # If one was taken for dead too soon, it lands beside its resume.
@@ -99,10 +104,20 @@ class Treasury:
         for each in _signed(transactions, _ELSEWHERE):
             await asyncio.to_thread(self._chain.broadcast, each)
 
-    def excuse(self, found):
-        """What others sent had no rented energy, and no cap could hold it back."""
-        above = found.runs_above_their_max_cost
-        above[:] = [case for case in above if case.partition(":")[0] not in self._sent_by_others]
+    def interference(self, jobs, entries):
+        """By plan. What others sent had no rented energy of its own, so it used any that the account held."""
+        theirs = [(self._sent_by_others.get(each.transaction.txid), each.receipt) for each in entries]
+        theirs = [(plan_id, receipt) for plan_id, receipt in theirs if plan_id]
+        found = {}
+        for plan_id, report in (pair for job in jobs for pair in job.reports.items()):
+            first = self._imported_at_block.get(plan_id, math.inf)
+            last = max(step.block or 0 for step in report.execution.steps)
+            meanwhile = (
+                receipt for other, receipt in theirs if other != plan_id and first <= receipt.block_number <= last
+            )
+            taken_energy = sum(receipt.energy_from_stake for receipt in meanwhile)
+            found[plan_id] = Interference(any(other == plan_id for other, _ in theirs), taken_energy)
+        return found
 
 
 def payments_among(entries):

@@ -113,10 +113,10 @@ def run_trial(trial, folder):
         wallets = {*map(account_address, PAYERS), treasury.ADDRESS}
         fundings = sweeps.fundings(entries := sandbox.transactions())
         others = [entry for entry in treasury.payments_among(entries) if entry.transaction.txid.hex() not in fundings]
-        findings = audit(jobs, others, providers, wallets, *map(account_address, (LENDER, RENTER)), sweeps.reports)
+        lender, renter, interference = *map(account_address, (LENDER, RENTER)), shared.interference(jobs, entries)
+        findings = audit(jobs, others, providers, wallets, lender, renter, sweeps.reports, interference)
         deposit_count = deposits.audit(findings, entries)
         swept = sweeps.audit(findings, entries) if trial.has_sweeps else Counter()
-    shared.excuse(findings)
     reports = [report for job in jobs for report in job.reports.values()]
     orders = whole_orders(reports)
     return Result(
