@@ -8,6 +8,7 @@ import asyncio
 import logging
 import threading
 import time
+import warnings
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -160,6 +161,8 @@ def _schedule(queue: str, name: JobName, cron: str) -> Any:
 
 def _shut_down() -> None:
     global _client, _database
+    # DBOS stops its loop before its queues, so it may drop a workflow that it has just taken. That one is recovered.
+    warnings.filterwarnings("ignore", "coroutine 'execute_dequeued_workflow", RuntimeWarning)
     if _client:
         _client.destroy()
     if _database:
