@@ -54,7 +54,9 @@ def total(transactions: Sequence[Transaction], config: Config) -> str:
         sentences.append(f"The fee limits add up to {trx_text(limits_sun)}.")
     if len(owners := dict.fromkeys(each.owner for each in transactions)) > 1:  # One may be the signer's own.
         sentences.append(f"They are from {len(owners):,} DIFFERENT ACCOUNTS: {', '.join(map(words.party, owners))}.")
-    return " ".join(sentences + ([f"Not plain transfers, so read each: {', '.join(others)}."] if others else []))
+    if others:
+        sentences.append(f"Read what is not a plain transfer, above: transaction {', '.join(others)}.")
+    return " ".join(sentences)
 
 
 def described(transaction: Transaction, config: Config) -> dict[str, str]:
