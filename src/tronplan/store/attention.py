@@ -65,11 +65,13 @@ def first(database: Database, plan_ids: Sequence[str], limit: int) -> Listing:
 
 @off_loop
 def recent(database: Database, network: str, limit: int) -> list[ListedPlan]:
-    """Runs that have ended, the newest plan first."""
+    """Of the newest plans whose runs have ended, the last to start first."""
     is_over = (runs.c.phase == "ended") & (runs.c.status != "outcome_unknown") & runs.c.resumed_by.is_(None)
     has_ended = sa.select(is_over).where(runs.c.id == plans.c.id).scalar_subquery()
-    query = sa.select(plans.c.id).where(plans.c.network == network, has_ended).order_by(plans.c.created_ms.desc())
-    return listed(database, [row.id for row in database.rows(query.limit(limit))])
+    started_ms = sa.select(runs.c.created_ms).where(runs.c.id == plans.c.id).scalar_subquery()
+    query = sa.select(started_ms, plans.c.id).where(plans.c.network == network, has_ended)
+    rows = database.rows(query.order_by(plans.c.created_ms.desc()).limit(limit))
+    return listed(database, [plan_id for _, plan_id in sorted(map(tuple, rows), reverse=True)])
 
 
 @off_loop
