@@ -182,6 +182,7 @@ def test_a_run_found_long_after_its_crash_settles_what_was_sent_and_stops(
     crash(stage, spawn, plan_id, "broadcasthex", arrives=arrives, when=pays(2))
     stage.chain.wait_until(lambda: amounts_paid(stage) == paid, "what was sent")
     stage.sandbox.skip(16 * 60)
+    stage.chain.wait_blocks(1)  # A transaction can still land in the first block after its expiration.
     monkeypatch.setattr("tronplan.model.clock.time", SimpleNamespace(time_ns=lambda: time.time_ns() + 16 * 60 * 10**9))
     with stage.client() as client:
         run = final_report(stage, client, plan_id)
